@@ -1,0 +1,147 @@
+//===- Simulator.h - C interface of the gfx950 simulator ----------*- C -*-===//
+//
+// Runs gfx950 code objects on the CPU and checks them as it goes. The library
+// is libmla_sim.so; link it, or dlopen it and look up MLA_SIM_FUNCTIONS.
+//
+// A device may be used by one thread at a time. A function that returns
+// MlaSimStatus leaves its reason in mlaSimLastError when it fails.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef MLA_SIMULATOR_SIMULATOR_H
+#define MLA_SIMULATOR_SIMULATOR_H
+
+// NOLINTBEGIN(modernize-*, performance-enum-size): this header is C.
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define MLA_SIM_EXPORT __attribute__((visibility("default")))
+
+/// Changes whenever this interface does; compare with mlaSimVersion().
+#define MLA_SIM_VERSION 1
+
+typedef struct MlaSimDevice MlaSimDevice;
+typedef struct MlaSimModule MlaSimModule;
+
+typedef enum MlaSimStatus {
+  MLA_SIM_OK = 0,
+  /// A bad argument, code object or launch. Nothing ran.
+  MLA_SIM_INVALID = 1,
+  /// The kernel failed a check or did something the simulator cannot execute.
+  MLA_SIM_FAULT = 2,
+} MlaSimStatus;
+
+/// Checks that can be switched off. Accesses outside a buffer, unknown
+/// instructions and the instruction limit are always errors.
+typedef enum MlaSimCheck {
+  MLA_SIM_CHECK_WAITS = 1 << 0,     ///< Data used before the wait that covers its load.
+  MLA_SIM_CHECK_LDS_RACES = 1 << 1, ///< Two waves touch an LDS byte with no barrier between.
+  MLA_SIM_CHECK_BARRIERS = 1 << 2,  ///< A barrier that some wave never reaches.
+  MLA_SIM_CHECK_HAZARDS = 1 << 3,   ///< Missing wait states.
+  MLA_SIM_CHECK_ADDRESSES = 1 << 4, ///< Misaligned accesses; LDS beyond the allocation.
+  MLA_SIM_CHECK_COHERENCE = 1 << 5, ///< Data passed between workgroups without fences.
+} MlaSimCheck;
+
+/// All zeros is the default: every check on, in order, on all cores.
+typedef struct MlaSimOptions {
+  /// MlaSimCheck bits to switch off.
+  uint32_t disabledChecks;
+  /// Host threads; 0 uses every core.
+  uint32_t threads;
+  /// Nonzero shuffles the order of workgroups, and of the waves in each.
+  uint64_t shuffleSeed;
+  /// The most instructions one wave may execute; 0 picks the default.
+  uint64_t instructionLimit;
+} MlaSimOptions;
+
+typedef enum MlaSimAccess { MLA_SIM_READ_ONLY = 0, MLA_SIM_READ_WRITE = 1 } MlaSimAccess;
+
+typedef struct MlaSimLaunch {
+  /// The kernel's name, without ".kd".
+  const char *kernel;
+  /// In workgroups.
+  uint32_t grid[3];
+  /// In threads.
+  uint32_t block[3];
+  /// Bytes of LDS beyond what the kernel declares.
+  uint32_t dynamicLdsBytes;
+  /// The explicit arguments, laid out as the kernel expects. Hidden arguments
+  /// are filled in from the object's metadata.
+  const void *arguments;
+  size_t argumentBytes;
+} MlaSimLaunch;
+
+typedef enum MlaSimReportKind {
+  /// `wave_instructions` totals all launches; `launches` has the detail.
+  MLA_SIM_REPORT_JSON = 0,
+  MLA_SIM_REPORT_TABLE = 1,
+  /// Each launched kernel's instructions, with how often each was executed.
+  MLA_SIM_REPORT_DISASSEMBLY = 2,
+} MlaSimReportKind;
+
+MLA_SIM_EXPORT uint32_t mlaSimVersion(void);
+
+/// `options` may be null. Never returns null.
+MLA_SIM_EXPORT MlaSimDevice *mlaSimCreate(const MlaSimOptions *options);
+
+/// Also frees the device's modules. Accepts null.
+MLA_SIM_EXPORT void mlaSimDestroy(MlaSimDevice *device);
+
+/// Why the last call failed. Valid until the next call on the device.
+MLA_SIM_EXPORT const char *mlaSimLastError(const MlaSimDevice *device);
+
+MLA_SIM_EXPORT uint32_t mlaSimComputeUnits(const MlaSimDevice *device);
+
+/// Lets kernels reach `bytes` of host memory, in place: the device address is
+/// the host address. `name` appears in diagnoses. Buffers may not overlap. An
+/// empty buffer is accepted and ignored.
+MLA_SIM_EXPORT MlaSimStatus mlaSimRegisterBuffer(MlaSimDevice *device, const char *name,
+                                                 const void *address, size_t bytes,
+                                                 MlaSimAccess access);
+
+/// Forgets the buffer that starts at `address`.
+MLA_SIM_EXPORT MlaSimStatus mlaSimUnregisterBuffer(MlaSimDevice *device, const void *address);
+
+/// Loads a linked gfx950 code object. The image is copied. The module lives as
+/// long as the device.
+MLA_SIM_EXPORT MlaSimStatus mlaSimLoadModule(MlaSimDevice *device, const void *image, size_t bytes,
+                                             MlaSimModule **module);
+
+/// The name of the module's kernel number `index`, or null past the last.
+MLA_SIM_EXPORT const char *mlaSimKernelName(const MlaSimModule *module, uint32_t index);
+
+/// Runs a kernel to completion.
+MLA_SIM_EXPORT MlaSimStatus mlaSimLaunch(MlaSimDevice *device, const MlaSimModule *module,
+                                         const MlaSimLaunch *launch);
+
+/// Describes every launch since creation or mlaSimClearReport. The text is
+/// valid until the next call on the device.
+MLA_SIM_EXPORT const char *mlaSimReport(MlaSimDevice *device, MlaSimReportKind kind);
+
+MLA_SIM_EXPORT void mlaSimClearReport(MlaSimDevice *device);
+
+/// Applies X to the name of every function, for loaders that use dlsym.
+#define MLA_SIM_FUNCTIONS(X)                                                                       \
+  X(mlaSimVersion)                                                                                 \
+  X(mlaSimCreate)                                                                                  \
+  X(mlaSimDestroy)                                                                                 \
+  X(mlaSimLastError)                                                                               \
+  X(mlaSimComputeUnits)                                                                            \
+  X(mlaSimRegisterBuffer)                                                                          \
+  X(mlaSimUnregisterBuffer)                                                                        \
+  X(mlaSimLoadModule)                                                                              \
+  X(mlaSimKernelName)                                                                              \
+  X(mlaSimLaunch)                                                                                  \
+  X(mlaSimReport)                                                                                  \
+  X(mlaSimClearReport)
+
+#ifdef __cplusplus
+}
+#endif
+// NOLINTEND(modernize-*, performance-enum-size)
+
+#endif // MLA_SIMULATOR_SIMULATOR_H
