@@ -1,0 +1,1 @@
+"""An MLIR compiler for MLA decode attention kernels."""
