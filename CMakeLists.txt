@@ -25,6 +25,10 @@ if(MLA_BUILD_COMPILER OR MLA_BUILD_SIMULATOR)
   include(MLAFindLLVM)
 endif()
 
+if(MLA_BUILD_RUNTIME OR MLA_BUILD_COMPILER)
+  add_subdirectory(lib/Safetensors)
+endif()
+
 if(MLA_BUILD_RUNTIME)
   add_subdirectory(lib/Runtime)
   add_subdirectory(tools/mla-run)

@@ -1,0 +1,26 @@
+//===- SimulatorDevice.h - The simulator's options and reports ----*- C -*-===//
+
+#ifndef MLA_RUNTIME_SIMULATORDEVICE_H
+#define MLA_RUNTIME_SIMULATORDEVICE_H
+
+#include "mla/Runtime/Runtime.h"
+#include "mla/Simulator/Simulator.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/// Like mlaDeviceOpen(MLA_DEVICE_SIM, 0, device), with options, which may be
+/// null. The simulator is the file that the environment variable MLA_SIMULATOR
+/// names, or else libmla_sim.so beside the runtime library.
+MLA_EXPORT MlaStatus mlaDeviceOpenSimulator(const MlaSimOptions *options, MlaDevice **device);
+
+/// Describes every launch so far. The caller releases `text` with free().
+MLA_EXPORT MlaStatus mlaDeviceSimulatorReport(MlaDevice *device, MlaSimReportKind kind,
+                                              char **text);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif // MLA_RUNTIME_SIMULATORDEVICE_H

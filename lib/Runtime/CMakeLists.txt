@@ -1,0 +1,22 @@
+find_package(Threads REQUIRED)
+
+add_library(mla_runtime SHARED
+  Contents.c
+  CudaDevice.c
+  Device.c
+  Elf.c
+  Error.c
+  Gpu.c
+  HipDevice.c
+  Kernel.c
+  Manifest.c
+  Object.c
+  Plan.c
+  Scanner.c
+  SimulatorDevice.c
+  Tensor.c
+)
+target_include_directories(mla_runtime PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_compile_definitions(mla_runtime PRIVATE _GNU_SOURCE)
+target_link_libraries(mla_runtime PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+set_target_properties(mla_runtime PROPERTIES C_VISIBILITY_PRESET hidden)

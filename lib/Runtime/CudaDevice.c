@@ -1,0 +1,132 @@
+//===- CudaDevice.c - NVIDIA GPUs, through CUDA's driver API --------------===//
+
+#include "Error.h"
+#include "Gpu.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+/// From cuda.h.
+enum { ATTRIBUTE_UNITS = 16, ATTRIBUTE_MAJOR = 75, ATTRIBUTE_MINOR = 76 };
+enum { FUNCTION_MAX_DYNAMIC_SHARED_BYTES = 8, LAUNCH_PROGRAMMATIC_SERIALIZATION = 6 };
+enum { PARAM_END = 0, PARAM_BUFFER_POINTER = 1, PARAM_BUFFER_SIZE = 2 };
+
+/// CUlaunchAttribute, whose value is a union of 64 bytes.
+typedef struct LaunchAttribute {
+  int id;
+  _Alignas(8) int value[16];
+} LaunchAttribute;
+
+/// CUlaunchConfig.
+typedef struct LaunchConfig {
+  unsigned grid[3], block[3];
+  unsigned sharedBytes;
+  void *stream;
+  LaunchAttribute *attributes;
+  unsigned attributeCount;
+} LaunchConfig;
+
+typedef struct Cuda {
+  Gpu gpu;
+  void *context;
+  int (*errorString)(int, const char **);
+  int (*retainContext)(void **, int);
+  int (*releaseContext)(int);
+  int (*pushContext)(void *);
+  int (*popContext)(void **);
+  int (*setAttribute)(void *function, int attribute, int value);
+  int (*launch)(const LaunchConfig *, void *function, void **parameters, void **extra);
+} Cuda;
+
+static MlaStatus bind(Gpu *gpu, void *library) {
+  Cuda *cuda = (Cuda *)gpu;
+#define BIND(symbol, member) mlaBindSymbol(library, "CUDA", symbol, (void *)&cuda->member)
+  TRY(BIND("cuGetErrorString", errorString));
+  TRY(BIND("cuDevicePrimaryCtxRetain", retainContext));
+  TRY(BIND("cuDevicePrimaryCtxRelease_v2", releaseContext));
+  TRY(BIND("cuCtxPushCurrent_v2", pushContext));
+  TRY(BIND("cuCtxPopCurrent_v2", popContext));
+  TRY(BIND("cuFuncSetAttribute", setAttribute));
+  return BIND("cuLaunchKernelEx", launch);
+#undef BIND
+}
+
+static const char *errorText(const Gpu *gpu, int error) {
+  const char *text = NULL;
+  ((const Cuda *)gpu)->errorString(error, &text);
+  return text ? text : "unknown error";
+}
+
+static MlaStatus attach(Gpu *gpu, int major, int minor) {
+  Cuda *cuda = (Cuda *)gpu;
+  snprintf(gpu->device.target, sizeof gpu->device.target, "sm_%d%d%s", major, minor,
+           major >= 9 ? "a" : "");
+  return mlaGpuCheck(gpu, cuda->retainContext(&cuda->context, gpu->id), "open the GPU's context");
+}
+
+static void closeCuda(MlaDevice *device) {
+  Cuda *cuda = (Cuda *)device;
+  cuda->releaseContext(cuda->gpu.id);
+  free(cuda);
+}
+
+static MlaStatus enter(MlaDevice *device, Visit *visit) {
+  Cuda *cuda = (Cuda *)device;
+  return mlaGpuCheck(&cuda->gpu, cuda->pushContext(cuda->context), "select the GPU");
+}
+
+static void leave(MlaDevice *device, Visit *visit) {
+  void *popped;
+  ((Cuda *)device)->popContext(&popped);
+}
+
+static MlaStatus findFunction(MlaDevice *device, void *module, const char *name,
+                              uint32_t sharedBytes, void **function) {
+  Cuda *cuda = (Cuda *)device;
+  TRY(mlaGpuFindFunction(device, module, name, sharedBytes, function));
+  Phrase action = {""};
+  mlaAppend(&action, "give kernel '%s' %u bytes of shared memory", name, sharedBytes);
+  int result = cuda->setAttribute(*function, FUNCTION_MAX_DYNAMIC_SHARED_BYTES, (int)sharedBytes);
+  return mlaGpuCheck(&cuda->gpu, result, action.text);
+}
+
+static MlaStatus dispatch(MlaDevice *device, const Dispatch *work, MlaStream stream) {
+  Cuda *cuda = (Cuda *)device;
+  LaunchAttribute overlap = {LAUNCH_PROGRAMMATIC_SERIALIZATION, {1}};
+  LaunchConfig config = {
+      .grid = {work->grid[0], work->grid[1], work->grid[2]},
+      .block = {work->threads, 1, 1},
+      .sharedBytes = work->sharedBytes,
+      .stream = stream,
+      .attributes = &overlap,
+      .attributeCount = work->dependent ? 1 : 0,
+  };
+  size_t bytes = work->argumentBytes;
+  void *extra[] = {(void *)PARAM_BUFFER_POINTER, work->arguments, (void *)PARAM_BUFFER_SIZE, &bytes,
+                   (void *)PARAM_END};
+  int result = cuda->launch(&config, work->function, NULL, bytes ? extra : NULL);
+  return mlaGpuCheckDispatch(&cuda->gpu, result, work);
+}
+
+static const Vendor nvidia = {
+    .kind = MLA_DEVICE_CUDA,
+    .name = "CUDA",
+    .libraries = {"libcuda.so.1"},
+    .deviceBytes = sizeof(Cuda),
+    .unitsAttribute = ATTRIBUTE_UNITS,
+    .majorAttribute = ATTRIBUTE_MAJOR,
+    .minorAttribute = ATTRIBUTE_MINOR,
+    .bind = bind,
+    .errorText = errorText,
+    .attach = attach,
+    .ops = {.close = closeCuda,
+            .enter = enter,
+            .leave = leave,
+            .findFunction = findFunction,
+            .dispatch = dispatch,
+            GPU_SHARED_OPS},
+};
+
+MlaStatus mlaOpenCuda(int ordinal, MlaDevice **device) {
+  return mlaGpuOpen(&nvidia, ordinal, device);
+}

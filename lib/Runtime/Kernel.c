@@ -1,0 +1,228 @@
+//===- Kernel.c - An object loaded on a device ----------------------------===//
+
+#include "Device.h"
+#include "Object.h"
+#include "Plan.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct MlaKernel {
+  MlaDevice *device;
+  const Manifest *manifest;
+  void *module;
+  /// One for each of the manifest's launches.
+  void *functions[MAX_LAUNCHES];
+};
+
+//===----------------------------------------------------------------------===//
+// Loading
+//===----------------------------------------------------------------------===//
+
+static uint32_t mostSharedBytes(const Manifest *manifest, const char *kernel) {
+  uint32_t most = 0;
+  for (uint32_t i = 0; i < manifest->launchCount; ++i) {
+    const Launch *launch = &manifest->launches[i];
+    if (strcmp(launch->kernel, kernel) == 0 && launch->sharedBytes > most)
+      most = launch->sharedBytes;
+  }
+  return most;
+}
+
+static MlaStatus loadFunctions(MlaKernel *kernel, const MlaObject *object) {
+  MlaDevice *device = kernel->device;
+  const Manifest *manifest = kernel->manifest;
+  void *module = NULL;
+  TRY(device->ops->loadModule(device, object->image, object->imageBytes, &module));
+  kernel->module = module;
+  for (uint32_t i = 0; i < manifest->launchCount; ++i) {
+    const char *name = manifest->launches[i].kernel;
+    TRY(device->ops->findFunction(device, module, name, mostSharedBytes(manifest, name),
+                                  &kernel->functions[i]));
+  }
+  return MLA_OK;
+}
+
+MlaStatus mlaKernelLoad(MlaDevice *device, const MlaObject *object, MlaKernel **kernel) {
+  REQUIRE(kernel);
+  *kernel = NULL;
+  REQUIRE(device);
+  REQUIRE(object);
+  if (strcmp(object->manifest->target, device->target) != 0)
+    return mlaFail(MLA_WRONG_TARGET, "the object is compiled for %s, but the device (%s) runs %s",
+                   object->manifest->target, device->name, device->target);
+  MlaKernel *loaded = calloc(1, sizeof *loaded);
+  if (!loaded)
+    return mlaFail(MLA_OUT_OF_MEMORY, "out of memory for a kernel");
+  loaded->device = device;
+  loaded->manifest = object->manifest;
+  Visit visit = {0};
+  MlaStatus status = device->ops->enter(device, &visit);
+  if (status == MLA_OK) {
+    status = loadFunctions(loaded, object);
+    device->ops->leave(device, &visit);
+  }
+  if (status == MLA_OK)
+    *kernel = loaded;
+  else
+    mlaKernelUnload(loaded);
+  return status;
+}
+
+void mlaKernelUnload(MlaKernel *kernel) {
+  if (!kernel)
+    return;
+  MlaDevice *device = kernel->device;
+  Visit visit = {0};
+  if (kernel->module && device->ops->enter(device, &visit) == MLA_OK) {
+    device->ops->unloadModule(device, kernel->module);
+    device->ops->leave(device, &visit);
+  }
+  free(kernel);
+}
+
+//===----------------------------------------------------------------------===//
+// Queries
+//===----------------------------------------------------------------------===//
+
+static MlaStatus planCall(const MlaKernel *kernel, const MlaArguments *arguments, Plan *plan) {
+  return mlaPlanCall(kernel->manifest, arguments, kernel->device->computeUnits, plan);
+}
+
+MlaStatus mlaKernelInferOutputs(const MlaKernel *kernel, MlaArguments *arguments) {
+  REQUIRE(kernel);
+  REQUIRE(arguments);
+  return mlaPlanOutputs(kernel->manifest, arguments, kernel->device->computeUnits);
+}
+
+MlaStatus mlaKernelWorkspaceSize(const MlaKernel *kernel, const MlaArguments *arguments,
+                                 size_t *bytes) {
+  REQUIRE(kernel);
+  REQUIRE(arguments);
+  REQUIRE(bytes);
+  Plan plan;
+  TRY(planCall(kernel, arguments, &plan));
+  *bytes = plan.workspaceBytes;
+  return MLA_OK;
+}
+
+MlaStatus mlaKernelCheckContents(const MlaKernel *kernel, const MlaArguments *arguments) {
+  REQUIRE(kernel);
+  REQUIRE(arguments);
+  Plan plan;
+  TRY(planCall(kernel, arguments, &plan));
+  return mlaPlanCheckContents(&plan);
+}
+
+//===----------------------------------------------------------------------===//
+// Launching
+//===----------------------------------------------------------------------===//
+
+static MlaStatus checkAddresses(const Plan *plan, const void *workspace, size_t workspaceBytes) {
+  for (uint32_t i = 0; i < plan->manifest->tensorCount; ++i)
+    TRY(mlaTensorCheckAddress(&plan->manifest->tensors[i], &plan->tensors[i], &plan->layouts[i]));
+  size_t available = workspace ? workspaceBytes : 0;
+  if (available < (size_t)plan->workspaceBytes)
+    return REFUSE("workspace: expected at least %" PRId64 " bytes, found %zu", plan->workspaceBytes,
+                  available);
+  if (plan->workspaceBytes && (uintptr_t)workspace % MLA_WORKSPACE_ALIGNMENT)
+    return REFUSE("workspace: expected an address that is a multiple of %d, found %p",
+                  MLA_WORKSPACE_ALIGNMENT, workspace);
+  return MLA_OK;
+}
+
+static char *scratchAddress(const Plan *plan, char *workspace, uint32_t index) {
+  return workspace ? workspace + plan->scratchOffsets[index] : NULL;
+}
+
+static void addBuffer(Visit *visit, const char *name, const char *data, int64_t bytes,
+                      bool writable) {
+  if (bytes)
+    visit->buffers[visit->bufferCount++] = (Buffer){name, data, data + bytes, writable};
+}
+
+static void listBuffers(const Plan *plan, char *workspace, Visit *visit) {
+  const Manifest *manifest = plan->manifest;
+  for (uint32_t i = 0; i < manifest->tensorCount; ++i)
+    addBuffer(visit, manifest->tensors[i].name, plan->tensors[i].data, plan->layouts[i].extentBytes,
+              manifest->tensors[i].direction != MLA_IN);
+  for (uint32_t i = 0; i < manifest->scratchCount; ++i)
+    addBuffer(visit, manifest->scratches[i].name, scratchAddress(plan, workspace, i),
+              valueOf(plan, manifest->scratches[i].bytes), true);
+}
+
+static int64_t argumentBits(const Plan *plan, char *workspace, const Argument *argument) {
+  switch (argument->kind) {
+  case ARG_TENSOR:
+    return (intptr_t)plan->tensors[argument->index].data;
+  case ARG_SCRATCH:
+    return (intptr_t)scratchAddress(plan, workspace, argument->index);
+  default:
+    return valueOf(plan, argument->value);
+  }
+}
+
+/// Lays the arguments out at their natural alignment and returns the bytes used.
+static size_t packArguments(const Plan *plan, char *workspace, const Launch *launch,
+                            uint32_t *words) {
+  size_t used = 0;
+  for (uint32_t i = 0; i < launch->argumentCount; ++i) {
+    const Argument *argument = &launch->arguments[i];
+    uint64_t bits = argumentBits(plan, workspace, argument);
+    bool wide = argument->kind != ARG_I32;
+    if (wide && used % 2)
+      words[used++] = 0;
+    words[used++] = (uint32_t)bits;
+    if (wide)
+      words[used++] = bits >> 32;
+  }
+  return used * sizeof *words;
+}
+
+static MlaStatus enqueue(const MlaKernel *kernel, const Plan *plan, char *workspace,
+                         MlaStream stream) {
+  MlaDevice *device = kernel->device;
+  const Manifest *manifest = kernel->manifest;
+  for (uint32_t i = 0; i < manifest->scratchCount; ++i) {
+    int64_t bytes = valueOf(plan, manifest->scratches[i].bytes);
+    if (manifest->scratches[i].zeroed && bytes)
+      TRY(device->ops->fill(device, scratchAddress(plan, workspace, i), 0, bytes, stream));
+  }
+  for (uint32_t i = 0; i < manifest->launchCount; ++i) {
+    const Launch *launch = &manifest->launches[i];
+    if (isSkipped(plan, launch))
+      continue;
+    _Alignas(8) uint32_t words[2 * MAX_LAUNCH_ARGUMENTS];
+    Dispatch dispatch = {
+        .name = launch->kernel,
+        .function = kernel->functions[i],
+        .grid = {valueOf(plan, launch->grid[0]), valueOf(plan, launch->grid[1]),
+                 valueOf(plan, launch->grid[2])},
+        .threads = launch->threads,
+        .sharedBytes = launch->sharedBytes,
+        .dependent = launch->dependent,
+        .arguments = words,
+        .argumentBytes = packArguments(plan, workspace, launch, words),
+    };
+    TRY(device->ops->dispatch(device, &dispatch, stream));
+  }
+  return MLA_OK;
+}
+
+MlaStatus mlaKernelLaunch(const MlaKernel *kernel, const MlaArguments *arguments, void *workspace,
+                          size_t workspaceBytes, MlaStream stream) {
+  REQUIRE(kernel);
+  REQUIRE(arguments);
+  Plan plan;
+  TRY(planCall(kernel, arguments, &plan));
+  TRY(checkAddresses(&plan, workspace, workspaceBytes));
+  Buffer buffers[MAX_TENSORS + MAX_SCRATCHES];
+  Visit visit = {.buffers = buffers};
+  listBuffers(&plan, workspace, &visit);
+  MlaDevice *device = kernel->device;
+  TRY(device->ops->enter(device, &visit));
+  MlaStatus status = enqueue(kernel, &plan, workspace, stream);
+  device->ops->leave(device, &visit);
+  return status;
+}

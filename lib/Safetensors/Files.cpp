@@ -1,0 +1,139 @@
+//===- Files.cpp - Mapped input and all-or-nothing output -----------------===//
+
+#include "mla/Safetensors/Files.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdint>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+using namespace mla::safetensors;
+
+static constexpr size_t chunkBytes = size_t{4} << 20;
+static constexpr size_t maxStreamBytes = size_t{1} << 30;
+
+static bool failWithErrno(const char *action, const std::string &path, std::string &error) {
+  error = std::string("cannot ") + action + " '" + path + "': " + std::strerror(errno);
+  return false;
+}
+
+static bool readStream(int descriptor, std::vector<std::byte> &contents) {
+  std::vector<std::byte> chunk(chunkBytes);
+  while (ssize_t count = read(descriptor, chunk.data(), chunk.size())) {
+    if (count < 0 && errno != EINTR)
+      return false;
+    if (count > 0 && contents.size() + count > maxStreamBytes) {
+      errno = EFBIG;
+      return false;
+    }
+    contents.insert(contents.end(), chunk.begin(), chunk.begin() + std::max<ssize_t>(count, 0));
+  }
+  return true;
+}
+
+std::unique_ptr<InputFile> InputFile::open(const std::string &path, std::string &error) {
+  std::unique_ptr<InputFile> file(new InputFile);
+  int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  struct stat status = {};
+  bool succeeded = descriptor >= 0 && fstat(descriptor, &status) == 0;
+  if (succeeded && S_ISREG(status.st_mode) && status.st_size > 0) {
+    void *address = mmap(nullptr, status.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+    succeeded = file->mapped = address != MAP_FAILED;
+    if (succeeded)
+      file->contents = Bytes(static_cast<const std::byte *>(address), status.st_size);
+  } else if (succeeded) {
+    succeeded = readStream(descriptor, file->streamed);
+    file->contents = file->streamed;
+  }
+  if (!succeeded)
+    failWithErrno("read", path, error);
+  if (descriptor >= 0)
+    close(descriptor);
+  return succeeded ? std::move(file) : nullptr;
+}
+
+InputFile::~InputFile() {
+  if (mapped)
+    munmap(const_cast<std::byte *>(contents.data()), contents.size());
+}
+
+void InputFile::copyOut(Bytes part, std::byte *destination) const {
+  const size_t pageBytes = sysconf(_SC_PAGESIZE);
+  for (size_t done = 0; done < part.size(); done += chunkBytes) {
+    Bytes chunk = part.subspan(done, std::min(chunkBytes, part.size() - done));
+    std::memcpy(destination + done, chunk.data(), chunk.size());
+    size_t lead = reinterpret_cast<uintptr_t>(chunk.data()) % pageBytes;
+    if (mapped)
+      madvise(const_cast<std::byte *>(chunk.data()) - lead, lead + chunk.size(), MADV_DONTNEED);
+  }
+}
+
+/// Follows symbolic links, so that the file behind one is replaced rather than the link.
+static std::string resolve(const std::string &path) {
+  std::unique_ptr<char, decltype(&std::free)> real(realpath(path.c_str(), nullptr), std::free);
+  return real ? real.get() : path;
+}
+
+/// Creates a file beside `path` under a name that nothing else has.
+static int createBeside(const std::string &path, std::string &temporaryPath) {
+  std::string stem = path.substr(0, path.rfind('/') + 1) + ".mla-" + std::to_string(getpid());
+  for (unsigned attempt = 0;; ++attempt) {
+    std::string candidate = stem + "-" + std::to_string(attempt) + ".tmp";
+    int descriptor = open(candidate.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (descriptor >= 0)
+      temporaryPath = candidate;
+    if (descriptor >= 0 || errno != EEXIST)
+      return descriptor;
+  }
+}
+
+std::unique_ptr<OutputFile> OutputFile::create(const std::string &path, std::string &error) {
+  std::unique_ptr<OutputFile> file(new OutputFile);
+  struct stat status = {};
+  bool exists = stat(path.c_str(), &status) == 0;
+  if (exists && !S_ISREG(status.st_mode)) {
+    file->path = path;
+    file->descriptor = open(path.c_str(), O_WRONLY | O_CLOEXEC);
+  } else {
+    file->path = resolve(path);
+    file->descriptor = createBeside(file->path, file->temporaryPath);
+    if (exists && file->descriptor >= 0)
+      fchmod(file->descriptor, status.st_mode & 0777);
+  }
+  if (file->descriptor >= 0)
+    return file;
+  failWithErrno("write", path, error);
+  return nullptr;
+}
+
+OutputFile::~OutputFile() {
+  if (descriptor >= 0)
+    close(descriptor);
+  if (!temporaryPath.empty())
+    unlink(temporaryPath.c_str());
+}
+
+bool OutputFile::write(Bytes bytes, std::string &error) {
+  while (!bytes.empty()) {
+    ssize_t count = ::write(descriptor, bytes.data(), bytes.size());
+    if (count < 0 && errno != EINTR)
+      return failWithErrno("write", path, error);
+    bytes = bytes.subspan(std::max<ssize_t>(count, 0));
+  }
+  return true;
+}
+
+bool OutputFile::commit(std::string &error) {
+  if (temporaryPath.empty())
+    return true;
+  if (fsync(descriptor) != 0 || std::rename(temporaryPath.c_str(), path.c_str()) != 0)
+    return failWithErrno("write", path, error);
+  temporaryPath.clear();
+  return true;
+}

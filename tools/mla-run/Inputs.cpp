@@ -1,0 +1,124 @@
+//===- Inputs.cpp - Takes tensors as people save them ---------------------===//
+
+#include "Inputs.h"
+
+#include <algorithm>
+#include <cstring>
+
+using namespace mla;
+using namespace mla::run;
+
+const char *mla::run::dtypeOf(MlaType type) {
+  static constexpr const char *names[] = {"BF16", "F16", "F32", "I32", "F8_E4M3", "U8"};
+  return names[type];
+}
+
+static std::vector<std::string_view> acceptedDtypes(const MlaParameter &parameter) {
+  switch (parameter.type) {
+  case MLA_I32:
+    return {"I32", "I64"};
+  case MLA_E4M3:
+    return {"F8_E4M3", "U8"};
+  case MLA_U8:
+    // A packed row of fixed size that mixes formats is often saved as fp8. A row
+    // of scales must not be: fp8 scales belong to another block format.
+    if (parameter.rank && parameter.shape[parameter.rank - 1] != MLA_DYNAMIC)
+      return {"U8", "F4", "F8_E8M0", "F8_E4M3"};
+    return {"U8", "F4", "F8_E8M0"};
+  default:
+    return {dtypeOf(parameter.type)};
+  }
+}
+
+static std::string join(const auto &items, std::string_view separator) {
+  std::ostringstream text;
+  for (size_t i = 0; i < items.size(); ++i)
+    text << (i ? separator : "") << items[i];
+  return text.str();
+}
+
+/// Counts 4-bit elements in bytes, and drops or adds axes of size 1 if that gives the right rank.
+static std::vector<int64_t> adaptShape(const MlaParameter &parameter,
+                                       const safetensors::Tensor &stored) {
+  std::vector<int64_t> shape = stored.shape;
+  if (stored.dtype == "F4") {
+    if (shape.empty() || shape.back() % 2)
+      refuse("tensor '", parameter.name, "': expected rows of whole bytes, found F4 of shape [",
+             join(shape, ", "), "]");
+    shape.back() /= 2;
+  }
+  if (shape.empty() && parameter.rank == 1 && parameter.shape[0] == 1)
+    return {1};
+  if (shape.size() > MLA_MAX_RANK)
+    refuse("tensor '", parameter.name, "': expected rank ", parameter.rank, ", found ",
+           shape.size());
+  std::vector<int64_t> squeezed = shape;
+  for (size_t axis = shape.size(); axis-- > 0 && squeezed.size() > parameter.rank;)
+    if (shape[axis] == 1)
+      squeezed.erase(squeezed.begin() + axis);
+  return squeezed.size() == parameter.rank ? squeezed : shape;
+}
+
+static std::vector<int32_t> narrow(const char *name, safetensors::Bytes data) {
+  std::vector<int32_t> entries(data.size() / sizeof(int64_t));
+  for (size_t i = 0; i < entries.size(); ++i) {
+    int64_t wide = 0;
+    std::memcpy(&wide, &data[i * sizeof wide], sizeof wide);
+    entries[i] = static_cast<int32_t>(wide);
+    if (entries[i] != wide)
+      refuse("tensor '", name, "': expected entry ", i, " to fit in 32 bits, found ", wide);
+  }
+  return entries;
+}
+
+Inputs::Inputs(const std::string &path) : path(path) {
+  std::string error;
+  file = safetensors::InputFile::open(path, error);
+  if (!file)
+    refuse("--input: ", error);
+  std::optional<safetensors::Tensors> parsed = safetensors::parse(file->bytes(), error);
+  if (!parsed)
+    refuse(path, ": ", error);
+  tensors = std::move(*parsed);
+}
+
+const safetensors::Tensor &Inputs::stored(const MlaParameter &parameter) const {
+  if (auto found = tensors.find(parameter.name); found != tensors.end())
+    return found->second;
+  constexpr size_t mostListed = 20;
+  std::vector<std::string_view> names;
+  for (auto next = tensors.begin(); next != tensors.end() && names.size() <= mostListed; ++next)
+    names.push_back(names.size() < mostListed ? std::string_view(next->first) : "...");
+  refuse("tensor '", parameter.name, "' is missing from ", path, ", which holds ",
+         names.empty() ? "no tensors" : join(names, ", "));
+}
+
+MlaTensor Inputs::take(const MlaParameter &parameter) {
+  const safetensors::Tensor &source = stored(parameter);
+  std::vector<std::string_view> dtypes = acceptedDtypes(parameter);
+  if (std::ranges::find(dtypes, source.dtype) == dtypes.end())
+    refuse("tensor '", parameter.name, "': expected type ", join(dtypes, " or "), ", found ",
+           source.dtype);
+
+  std::vector<int64_t> shape = adaptShape(parameter, source);
+  MlaTensor tensor = {};
+  tensor.type = parameter.type;
+  tensor.rank = shape.size();
+  std::ranges::copy(shape, tensor.shape);
+  mlaTensorSetDenseStrides(&tensor);
+  if (source.dtype == "I64")
+    tensor.data = narrowed.emplace_back(narrow(parameter.name, source.data)).data();
+  else
+    tensor.data = const_cast<std::byte *>(source.data.data());
+  return tensor;
+}
+
+void Inputs::copyOut(const MlaTensor &tensor, void *destination) const {
+  safetensors::Bytes data(static_cast<const std::byte *>(tensor.data), byteCount(tensor));
+  auto *target = static_cast<std::byte *>(destination);
+  // Indices are small, and may be a narrowed copy rather than a part of the file.
+  if (tensor.type == MLA_I32)
+    std::ranges::copy(data, target);
+  else
+    file->copyOut(data, target);
+}

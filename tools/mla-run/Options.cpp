@@ -1,0 +1,211 @@
+//===- Options.cpp - The command line of mla-run --------------------------===//
+
+#include "Options.h"
+
+#include "Support.h"
+
+#include <algorithm>
+#include <charconv>
+#include <filesystem>
+#include <iomanip>
+#include <vector>
+
+using namespace mla::run;
+
+namespace {
+
+/// A flag's value, which knows the flag's name for its messages.
+struct Value {
+  std::string_view flag, text;
+
+  uint64_t number(uint64_t low, uint64_t high) const {
+    uint64_t result = 0;
+    auto [end, error] = std::from_chars(text.begin(), text.end(), result);
+    if (error != std::errc() || end != text.end() || result < low || result > high)
+      refuse(flag, ": expected an integer from ", low, " to ", high, ", found '", text, "'");
+    return result;
+  }
+
+  template <typename T>
+  T choose(std::initializer_list<std::pair<std::string_view, T>> choices) const {
+    std::string names;
+    for (auto [name, choice] : choices) {
+      if (name == text)
+        return choice;
+      names.append(names.empty() ? "" : ", ").append(name);
+    }
+    refuse(flag, ": expected one of ", names, "; found '", text, "'");
+  }
+
+  bool boolean() const { return choose<bool>({{"true", true}, {"false", false}}); }
+
+  MlaDeviceKind device() const {
+    return choose<MlaDeviceKind>(
+        {{"sim", MLA_DEVICE_SIM}, {"hip", MLA_DEVICE_HIP}, {"cuda", MLA_DEVICE_CUDA}});
+  }
+
+  uint32_t checks() const {
+    size_t comma = text.find(',');
+    auto first = Value{flag, text.substr(0, comma)}.choose<uint32_t>({
+        {"waits", MLA_SIM_CHECK_WAITS},
+        {"lds-races", MLA_SIM_CHECK_LDS_RACES},
+        {"barriers", MLA_SIM_CHECK_BARRIERS},
+        {"hazards", MLA_SIM_CHECK_HAZARDS},
+        {"addresses", MLA_SIM_CHECK_ADDRESSES},
+        {"coherence", MLA_SIM_CHECK_COHERENCE},
+        {"all", UINT32_MAX},
+    });
+    return comma == text.npos ? first : first | Value{flag, text.substr(comma + 1)}.checks();
+  }
+};
+
+struct Flag {
+  std::string_view name;
+  /// Empty for a switch.
+  std::string_view placeholder;
+  std::string_view help;
+  void (*apply)(Options &, Value);
+};
+
+} // namespace
+
+static constexpr Flag generalFlags[] = {
+    {"--input", "FILE", "The input tensors, as safetensors",
+     [](Options &o, Value v) { o.input = v.text; }},
+    {"--output", "FILE", "Where the results go, as safetensors",
+     [](Options &o, Value v) { o.output = v.text; }},
+    {"--device", "NAME", "sim, hip or cuda (default: a matching GPU, else sim)",
+     [](Options &o, Value v) { o.device = v.device(); }},
+    {"--splits", "N", "Cut each request's tokens into at most N parts",
+     [](Options &o, Value v) { o.splits = v.number(1, INT32_MAX); }},
+    {"--batch-invariant", "", "Make a request's result independent of its batch",
+     [](Options &o, Value v) { o.batchInvariant = v.boolean(); }},
+    {"--time", "", "Print the microseconds that a call takes on a GPU",
+     [](Options &o, Value v) { o.time = v.boolean(); }},
+    {"--describe", "", "Print the object's target and tensors, and stop",
+     [](Options &o, Value v) { o.describe = v.boolean(); }},
+    {"--help", "", "Print this text", [](Options &o, Value v) { o.help = v.boolean(); }},
+};
+
+static constexpr Flag simulatorFlags[] = {
+    {"--report", "FILE", "Write the counters as JSON",
+     [](Options &o, Value v) { o.report = v.text; }},
+    {"--table", "", "Print the counters as a table",
+     [](Options &o, Value v) { o.table = v.boolean(); }},
+    {"--listing", "FILE", "Write the disassembly, annotated with counts",
+     [](Options &o, Value v) { o.listing = v.text; }},
+    {"--shuffle", "SEED", "Shuffle workgroups and waves (0 keeps their order)",
+     [](Options &o, Value v) { o.simulator.shuffleSeed = v.number(0, UINT64_MAX); }},
+    {"--threads", "N", "Host threads (default: every core)",
+     [](Options &o, Value v) { o.simulator.threads = v.number(1, 1024); }},
+    {"--instruction-limit", "N", "Stop a wave that executes more than N instructions",
+     [](Options &o, Value v) { o.simulator.instructionLimit = v.number(1, UINT64_MAX); }},
+    {"--no-check", "LIST", "Skip waits, lds-races, barriers, hazards, addresses, coherence or all",
+     [](Options &o, Value v) { o.simulator.disabledChecks |= v.checks(); }},
+};
+
+static const Flag *findFlag(std::span<const Flag> flags, std::string_view name) {
+  auto found = std::ranges::find(flags, name, &Flag::name);
+  return found == flags.end() ? nullptr : &*found;
+}
+
+/// Takes `--flag=value`, `--flag value` or `--switch` off the front of `words`.
+static void parseFlag(std::span<char *const> &words, Options &options) {
+  std::string_view word = words.front();
+  words = words.subspan(1);
+  std::string_view name = word.substr(0, word.find('='));
+  const Flag *flag = findFlag(simulatorFlags, name);
+  if (flag)
+    options.simulatorFlag = name;
+  else
+    flag = findFlag(generalFlags, name == "-h" ? "--help" : name);
+  if (!flag)
+    refuse("unknown flag '", name, "'; see --help");
+
+  std::string_view text;
+  if (name != word) {
+    text = word.substr(name.size() + 1);
+  } else if (flag->placeholder.empty()) {
+    text = "true";
+  } else if (!words.empty() && !std::string_view(words.front()).starts_with("--")) {
+    text = words.front();
+    words = words.subspan(1);
+  }
+  if (text.empty())
+    refuse(name, ": expected a value, found none");
+  flag->apply(options, {name, text});
+}
+
+/// Writing over a file that another flag names would lose it.
+static void checkFilesDiffer(const Options &options) {
+  namespace fs = std::filesystem;
+  std::vector<std::pair<const char *, fs::path>> seen;
+  for (auto [flag, name] : {std::pair("the object", &options.object),
+                            {"--input", &options.input},
+                            {"--output", &options.output},
+                            {"--report", &options.report},
+                            {"--listing", &options.listing}}) {
+    std::error_code error;
+    fs::path path = fs::weakly_canonical(fs::absolute(*name, error), error);
+    if (name->empty() || error || fs::is_other(path, error))
+      continue;
+    for (const auto &[otherFlag, otherPath] : seen)
+      if (path == otherPath)
+        refuse(flag, ": expected a file of its own, found '", *name, "', which is also ",
+               otherFlag);
+    seen.emplace_back(flag, path);
+  }
+}
+
+static void checkConsistent(Options &options) {
+  if (options.object.empty())
+    refuse("expected a code object; see --help");
+  if (options.describe)
+    return;
+  if (options.input.empty())
+    refuse("--input: expected a safetensors file, found none");
+  if (options.output.empty() && !options.time && options.simulatorFlag.empty())
+    refuse("--output: expected a file for the results, found none");
+  checkFilesDiffer(options);
+  if (!options.simulatorFlag.empty()) {
+    if (options.device.value_or(MLA_DEVICE_SIM) != MLA_DEVICE_SIM)
+      refuse(options.simulatorFlag, ": expected --device=sim, found a GPU");
+    options.device = MLA_DEVICE_SIM;
+  }
+  if (options.time && options.device == MLA_DEVICE_SIM)
+    refuse("--time: expected a GPU, found the simulator");
+}
+
+Options mla::run::parseOptions(std::span<char *const> words) {
+  Options options;
+  while (!words.empty()) {
+    if (words.front()[0] == '-') {
+      parseFlag(words, options);
+      continue;
+    }
+    if (!options.object.empty())
+      refuse("expected one code object, found '", options.object, "' and '", words.front(), "'");
+    options.object = words.front();
+    words = words.subspan(1);
+  }
+  if (!options.help)
+    checkConsistent(options);
+  return options;
+}
+
+std::string mla::run::usage() {
+  std::ostringstream text;
+  auto list = [&](std::span<const Flag> flags) {
+    for (const Flag &flag : flags) {
+      std::string form(flag.name);
+      form.append(flag.placeholder.empty() ? "" : "=").append(flag.placeholder);
+      text << "  " << std::left << std::setw(23) << form << flag.help << '\n';
+    }
+  };
+  text << "Usage: mla-run OBJECT --input=FILE --output=FILE [flags]\n\n"
+       << "Runs a code object from mla-translate on the tensors of a file.\n\n";
+  list(generalFlags);
+  text << "\nSimulator flags, which imply --device=sim:\n";
+  list(simulatorFlags);
+  return text.str();
+}

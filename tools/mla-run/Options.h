@@ -1,0 +1,34 @@
+//===- Options.h - The command line of mla-run ------------------*- C++ -*-===//
+
+#ifndef MLA_TOOLS_RUN_OPTIONS_H
+#define MLA_TOOLS_RUN_OPTIONS_H
+
+#include "mla/Runtime/SimulatorDevice.h"
+
+#include <optional>
+#include <span>
+#include <string>
+
+namespace mla::run {
+
+struct Options {
+  std::string object, input, output;
+  std::optional<MlaDeviceKind> device;
+  uint32_t splits = 0;
+  bool batchInvariant = false;
+  bool help = false, describe = false, time = false;
+
+  MlaSimOptions simulator = {};
+  std::string report, listing;
+  bool table = false;
+  /// One of the given flags that only the simulator can honour, if any.
+  std::string simulatorFlag;
+};
+
+Options parseOptions(std::span<char *const> words);
+
+std::string usage();
+
+} // namespace mla::run
+
+#endif // MLA_TOOLS_RUN_OPTIONS_H
