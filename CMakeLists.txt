@@ -5,6 +5,7 @@ option(MLA_BUILD_COMPILER "Build the dialects, passes and mla-opt, -translate, -
 option(MLA_BUILD_SIMULATOR "Build the gfx950 simulator (needs LLVM 22)" ON)
 option(MLA_BUILD_RUNTIME "Build the runtime and mla-run (needs no LLVM)" ON)
 option(MLA_BUILD_TESTS "Build what the tests need" ON)
+option(MLA_BUILD_FUZZERS "Build the libFuzzer targets (needs clang)" OFF)
 
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_CXX_STANDARD 20)
@@ -46,4 +47,12 @@ if(MLA_BUILD_COMPILER)
   foreach(tool opt translate gen eval)
     add_subdirectory(tools/mla-${tool})
   endforeach()
+endif()
+
+if(MLA_BUILD_RUNTIME AND MLA_BUILD_TESTS)
+  add_subdirectory(test/Runtime)
+endif()
+
+if(MLA_BUILD_RUNTIME AND MLA_BUILD_FUZZERS)
+  add_subdirectory(test/Fuzz)
 endif()
