@@ -1,0 +1,99 @@
+"""Drives the command-line tools."""
+
+import hashlib
+import os
+import subprocess
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from .bounds import Error, check_result
+from .formats import Tensors, load_tensors, save_tensors
+from .kernel import Kernel
+from .problem import Problem
+
+_OBJECT_FORMATS = {"gfx950": "hsaco", "sm_90a": "cubin"}
+_COMPILER = ("mla-gen", "mla-opt", "mla-translate")
+_TIMEOUT_SECONDS = 900
+
+
+class ToolError(Exception):
+    """A tool ended with a non-zero status, which is negative if a signal ended it."""
+
+    def __init__(self, tool: str, status: int, stderr: str) -> None:
+        super().__init__(f"{tool} exited with {status}: {stderr.strip()}")
+        self.tool, self.status, self.stderr = tool, status, stderr
+
+
+def _default_build_dir() -> Path:
+    return Path(os.environ.get("MLA_BUILD_DIR") or Path(__file__).parents[3] / "build").resolve()
+
+
+@dataclass(frozen=True)
+class Tools:
+    """The tools of one build. The defaults come from MLA_BUILD_DIR, MLA_TARGET and MLA_DEVICE."""
+
+    build_dir: Path = field(default_factory=_default_build_dir)
+    target: str = field(default_factory=lambda: os.environ.get("MLA_TARGET", "gfx950"))
+    device: str = field(default_factory=lambda: os.environ.get("MLA_DEVICE", "sim"))
+
+    def path(self, tool: str) -> Path:
+        return self.build_dir / "bin" / tool
+
+    def call(self, tool: str, *arguments: str | Path, stdin: str = "") -> str:
+        """The tool's standard output."""
+        done = subprocess.run(
+            [self.path(tool), *arguments],
+            input=stdin,
+            capture_output=True,
+            errors="replace",
+            timeout=_TIMEOUT_SECONDS,
+        )
+        if done.returncode != 0:
+            raise ToolError(tool, done.returncode, done.stderr)
+        return done.stdout
+
+    def generate(self, kernel: Kernel) -> str:
+        return self.call("mla-gen", *kernel.flags())
+
+    def lower(self, source: str, options: str = "") -> str:
+        """`options` are further options of --mla-lower, separated by spaces."""
+        return self.call("mla-opt", f"--mla-lower=target={self.target} {options}".strip(), stdin=source)
+
+    def compile(self, source: Kernel | str, options: str = "") -> Path:
+        """The code object of a kernel, or of IR text.
+
+        Objects are kept in the build's `objects` folder and reused until the compiler is rebuilt, so a
+        copy of that folder serves a machine that has only mla-run.
+        """
+        kind = _OBJECT_FORMATS[self.target]
+        key = hashlib.sha256(repr((self.target, str(source), options)).encode()).hexdigest()[:20]
+        path = self.build_dir / "objects" / f"{key}.{kind}"
+        if self._is_current(path):
+            return path
+        lowered = self.lower(self.generate(source) if isinstance(source, Kernel) else source, options)
+        path.parent.mkdir(exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+            fresh = Path(folder, path.name)
+            self.call("mla-translate", f"--mla-to-{kind}", "-o", fresh, stdin=lowered)
+            return fresh.replace(path)
+
+    def _is_current(self, path: Path) -> bool:
+        built = [tool.stat().st_mtime_ns for tool in map(self.path, _COMPILER) if tool.exists()]
+        return path.exists() and path.stat().st_mtime_ns > max(built, default=0)
+
+    def run(self, code_object: Path, tensors: Tensors, *flags: str) -> Tensors:
+        """The tensors that mla-run writes. `flags` go to it."""
+        with tempfile.TemporaryDirectory() as folder:
+            inputs, outputs = Path(folder, "in.safetensors"), Path(folder, "out.safetensors")
+            save_tensors(inputs, tensors)
+            files = f"--input={inputs}", f"--output={outputs}"
+            self.call("mla-run", code_object, f"--device={self.device}", *files, *flags)
+            return load_tensors(outputs)
+
+    def solve(self, problem: Problem, *flags: str, options: str = "") -> Tensors:
+        return self.run(self.compile(problem.kernel, options), problem.tensors, *flags)
+
+    def check(self, problem: Problem, *flags: str, options: str = "") -> Error:
+        """Compiles, runs, and raises AssertionError unless the result is within its bound."""
+        return check_result(problem, self.solve(problem, *flags, options=options))
