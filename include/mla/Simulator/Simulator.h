@@ -96,6 +96,11 @@ MLA_SIM_EXPORT const char *mlaSimLastError(const MlaSimDevice *device);
 
 MLA_SIM_EXPORT uint32_t mlaSimComputeUnits(const MlaSimDevice *device);
 
+/// Changes one assumption of the timing model for later launches. The names are
+/// those under `parameters` in the JSON report.
+MLA_SIM_EXPORT MlaSimStatus mlaSimSetModelParameter(MlaSimDevice *device, const char *name,
+                                                    double value);
+
 /// Lets kernels reach `bytes` of host memory, in place: the device address is
 /// the host address. `name` appears in diagnoses. Buffers may not overlap. An
 /// empty buffer is accepted and ignored.
@@ -131,6 +136,7 @@ MLA_SIM_EXPORT void mlaSimClearReport(MlaSimDevice *device);
   X(mlaSimDestroy)                                                                                 \
   X(mlaSimLastError)                                                                               \
   X(mlaSimComputeUnits)                                                                            \
+  X(mlaSimSetModelParameter)                                                                       \
   X(mlaSimRegisterBuffer)                                                                          \
   X(mlaSimUnregisterBuffer)                                                                        \
   X(mlaSimLoadModule)                                                                              \

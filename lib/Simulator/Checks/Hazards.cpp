@@ -1,0 +1,132 @@
+//===- Hazards.cpp - Wait states that software must provide ---------------===//
+
+#include "Checks/Hazards.h"
+
+#include "Error.h"
+
+#include <algorithm>
+
+namespace mla::sim {
+namespace {
+
+using enum InstructionClass;
+
+bool isVectorAlu(const Instruction &inst) { return inst.kind() == Valu || inst.kind() == Mfma; }
+
+unsigned passes(const Instruction &mfma) { return mfma.matrix.cycles / 4; }
+
+/// Until an MFMA's result is in the register file.
+unsigned matrixLatency(const Instruction &mfma) {
+  return passes(mfma) + (mfma.has(SinglePrecisionMatrix) ? 2 : 4);
+}
+
+unsigned afterMatrixWrite(const Instruction &writer, const RegisterUse &use) {
+  if (use.role != Role::Accumulator)
+    return matrixLatency(writer);
+  const Operand &result = writer.results[0];
+  bool forwarded = use.first == numScalarRegisters + result.reg && use.count == result.count;
+  return forwarded ? 0 : matrixLatency(writer) - 2;
+}
+
+unsigned afterVectorWrite(const Instruction &writer, const Instruction &reader,
+                          const RegisterUse &use) {
+  if (writer.kind() == Mfma)
+    return afterMatrixWrite(writer, use);
+  if (writer.kind() != Valu)
+    return 0;
+  if (writer.has(DotProduct))
+    return reader.opcode == writer.opcode && use.role == Role::Accumulator ? 0 : 3;
+  if (reader.kind() == Mfma || use.role == Role::Permuted)
+    return 2;
+  if (reader.kind() != Valu)
+    return 0;
+  bool movedBits = writer.results[0].field.shift != 0;
+  bool slowResult = writer.has(Transcendental) && !reader.has(Transcendental);
+  return movedBits || slowResult || reader.has(LaneAccess) ? 1 : 0;
+}
+
+unsigned afterScalarWrite(const Instruction &writer, const Instruction &reader,
+                          const RegisterUse &use) {
+  if (writer.kind() == Salu)
+    return use.first == m0Register && reader.memory.toLds ? 1 : 0;
+  if (writer.kind() != Valu || use.role == Role::CarryIn)
+    return 0;
+  if (reader.kind() == Vmem)
+    return 5;
+  if (!isVectorAlu(reader))
+    return 0;
+  return use.role == Role::LaneSelect || (reader.has(ReadsVcc) && use.first == vccRegister) ? 4 : 2;
+}
+
+/// For the implicit use of EXEC.
+unsigned afterExecWrite(const Instruction &writer, const Instruction &reader) {
+  if (writer.kind() != Valu)
+    return 0;
+  if (reader.usesDpp())
+    return 5;
+  return reader.kind() == Mfma || reader.has(LaneAccess | LaneSwap) ? 4 : 0;
+}
+
+/// Before a VALU instruction overwrites what `writer` wrote.
+unsigned beforeOverwritingResult(const Instruction &writer, const Instruction &inst) {
+  if (writer.kind() == Mfma)
+    return matrixLatency(writer);
+  return writer.has(DotProduct) && writer.opcode != inst.opcode ? 3 : 0;
+}
+
+/// Before a VALU instruction overwrites what `reader` is still reading.
+unsigned beforeOverwritingSource(const Instruction &reader) {
+  if (reader.kind() == Mfma)
+    return reader.has(SinglePrecisionMatrix) ? 0 : passes(reader) - 1;
+  // The manual exempts buffer stores with an SGPR offset, but the chip has been seen to need one.
+  return reader.sources[3].isScalar() ? 1 : 2;
+}
+
+bool isSlowRead(const Instruction &inst, const RegisterUse &use) {
+  return (use.role == Role::Accumulator && inst.kind() == Mfma) ||
+         (use.role == Role::StoreData && use.count > 2);
+}
+
+} // namespace
+
+template <typename Rule>
+void HazardCheck::require(const Event &event, unsigned id, const Program &program,
+                          Rule rule) const {
+  uint64_t passed = now - event.time;
+  if (passed >= longestHazard)
+    return;
+  const Instruction &earlier = program[event.instruction];
+  if (unsigned needed = rule(earlier); passed < needed)
+    fail("missing wait states: the use of ", registerName(id), " needs ", needed, " after ",
+         earlier.describe(), ", but has ", passed);
+}
+
+void HazardCheck::step(const Instruction &inst, const Program &program) {
+  require(lastWrite[execRegister], execRegister, program,
+          [&](const Instruction &writer) { return afterExecWrite(writer, inst); });
+  for (const RegisterUse &use : inst.uses) {
+    for (unsigned id = use.first; id < use.first + use.count; ++id) {
+      if (use.role != Role::Result) {
+        require(lastWrite[id], id, program, [&](const Instruction &writer) {
+          return id < numScalarRegisters ? afterScalarWrite(writer, inst, use)
+                                         : afterVectorWrite(writer, inst, use);
+        });
+      } else if (inst.kind() == Valu) {
+        require(lastWrite[id], id, program,
+                [&](const Instruction &writer) { return beforeOverwritingResult(writer, inst); });
+        require(lastSlowRead[id], id, program, beforeOverwritingSource);
+      }
+    }
+  }
+
+  now += inst.waitStates;
+  Event event{.time = now, .instruction = inst.index};
+  for (const RegisterUse &use : inst.uses) {
+    if (use.role == Role::Result)
+      std::fill_n(&lastWrite[use.first], use.count, event);
+    else if (isSlowRead(inst, use))
+      std::fill_n(&lastSlowRead[use.first], use.count, event);
+  }
+}
+
+} // namespace mla::sim

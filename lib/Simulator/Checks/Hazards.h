@@ -1,0 +1,40 @@
+//===- Hazards.h - Wait states that software must provide -----------------===//
+
+#ifndef MLA_SIMULATOR_CHECKS_HAZARDS_H
+#define MLA_SIMULATOR_CHECKS_HAZARDS_H
+
+#include "Decode/Program.h"
+
+namespace mla::sim {
+
+/// Follows the path that a wave really takes, and applies the tables of sections 4.5 and 7.6 of
+/// the CDNA4 manual to it.
+class HazardCheck {
+public:
+  /// Forgets the past by moving far enough beyond it.
+  void reset() { now += longestHazard; }
+
+  /// Fails if `inst` comes too soon after an instruction that it depends on.
+  void step(const Instruction &inst, const Program &program);
+
+private:
+  static constexpr uint64_t longestHazard = 20;
+
+  struct Event {
+    /// The wait states that had passed just after the instruction.
+    uint64_t time = 0;
+    uint32_t instruction = 0;
+  };
+
+  template <typename Rule>
+  void require(const Event &event, unsigned id, const Program &program, Rule rule) const;
+
+  uint64_t now = longestHazard;
+  std::array<Event, numRegisters> lastWrite;
+  /// Reads that go on after their instruction has issued: MFMA accumulators and wide stores.
+  std::array<Event, numRegisters> lastSlowRead;
+};
+
+} // namespace mla::sim
+
+#endif // MLA_SIMULATOR_CHECKS_HAZARDS_H

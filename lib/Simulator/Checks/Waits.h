@@ -1,0 +1,93 @@
+//===- Waits.h - Memory operations in flight, and use before the wait -----===//
+
+#ifndef MLA_SIMULATOR_CHECKS_WAITS_H
+#define MLA_SIMULATOR_CHECKS_WAITS_H
+
+#include "Decode/Program.h"
+
+namespace mla::sim {
+
+/// The queues behind s_waitcnt. LDS and scalar loads share lgkmcnt, but only LDS returns in order.
+enum class Queue : uint8_t { Memory, Lds, Scalar };
+
+/// The operands of s_waitcnt.
+struct WaitCounts {
+  static constexpr unsigned maxVm = 63;
+  static constexpr unsigned maxLgkm = 15;
+
+  explicit WaitCounts(uint32_t encoding)
+      : vm((encoding & 0xf) | ((encoding >> 10) & 0x30)), lgkm((encoding >> 8) & 0xf) {}
+
+  unsigned vm;
+  unsigned lgkm;
+};
+
+/// Numbers a wave's operations in each queue from 1, and knows which a wait has proved complete.
+class WaitCounters {
+public:
+  void reset() { *this = {}; }
+
+  /// Notes a new operation, and that the instruction's results depend on it.
+  void issue(Queue queue, const Instruction &inst, unsigned bytesLoaded = 0);
+  void wait(WaitCounts counts);
+  /// Fails if `inst` touches a register whose load may still be in flight.
+  void check(const Instruction &inst, const Program &program) const;
+
+  uint32_t issued(Queue queue) const { return progress[index(queue)].issued; }
+  uint32_t completed(Queue queue) const { return progress[index(queue)].completed; }
+  /// Bytes of vector loads that no wait has covered yet.
+  uint64_t bytesInFlight() const {
+    return loadedBy(issued(Queue::Memory)) - loadedBy(completed(Queue::Memory));
+  }
+
+private:
+  struct Progress {
+    uint32_t issued = 0;
+    uint32_t completed = 0;
+  };
+  struct Load {
+    uint32_t number = 0;
+    uint32_t instruction = 0;
+    Queue queue = Queue::Memory;
+  };
+
+  static unsigned index(Queue queue) { return static_cast<unsigned>(queue); }
+  uint64_t loadedBy(uint32_t number) const { return bytesLoadedBy[number % bytesLoadedBy.size()]; }
+  void leaveInFlight(Queue queue, unsigned count);
+
+  std::array<Progress, 3> progress;
+  std::array<Load, numRegisters> lastLoad;
+  /// A running total, kept for the latest vector memory operations.
+  std::array<uint64_t, 128> bytesLoadedBy{};
+};
+
+/// What every wave of a workgroup knows to be complete: the operations that their own wave had
+/// waited for when it arrived at the last barrier.
+class BarrierRecord {
+public:
+  void arrive(unsigned wave, const WaitCounters &waits) {
+    for (Queue queue : {Queue::Memory, Queue::Lds})
+      published[static_cast<unsigned>(queue)][wave] = waits.completed(queue);
+    issuedLoads[wave] = waits.issued(Queue::Memory);
+    issuedLds[wave] = waits.issued(Queue::Lds);
+  }
+
+  uint32_t completed(unsigned wave, Queue queue) const {
+    return published[static_cast<unsigned>(queue)][wave];
+  }
+  /// The operations that came before the barrier, complete or not.
+  uint32_t issued(unsigned wave, Queue queue) const {
+    return queue == Queue::Lds ? issuedLds[wave] : issuedLoads[wave];
+  }
+
+private:
+  using PerWave = std::array<uint32_t, maxWavesPerWorkgroup>;
+
+  std::array<PerWave, 2> published{};
+  PerWave issuedLoads{};
+  PerWave issuedLds{};
+};
+
+} // namespace mla::sim
+
+#endif // MLA_SIMULATOR_CHECKS_WAITS_H

@@ -1,0 +1,33 @@
+//===- Program.h - The decoded code of one object -------------------------===//
+
+#ifndef MLA_SIMULATOR_DECODE_PROGRAM_H
+#define MLA_SIMULATOR_DECODE_PROGRAM_H
+
+#include "Decode/Instruction.h"
+
+#include <optional>
+
+namespace mla::sim {
+
+class Program {
+public:
+  /// Decodes `code`, whose first byte has the ELF address `address`. What cannot be decoded or
+  /// is not implemented becomes an instruction that fails if a wave reaches it.
+  Program(std::span<const uint8_t> code, uint64_t address);
+
+  const Instruction &operator[](size_t index) const { return instructions[index]; }
+  size_t size() const { return instructions.size(); }
+  std::optional<uint32_t> indexAt(uint64_t address) const;
+  /// Whether any instruction has one of `traits`.
+  bool has(unsigned traits) const { return (allTraits & traits) != 0; }
+
+private:
+  void resolveBranch(Instruction &inst) const;
+
+  std::vector<Instruction> instructions;
+  unsigned allTraits = 0;
+};
+
+} // namespace mla::sim
+
+#endif // MLA_SIMULATOR_DECODE_PROGRAM_H

@@ -1,0 +1,20 @@
+//===- Opcodes.cpp - The table of implemented opcodes ---------------------===//
+
+#include "ISA/Opcodes.h"
+
+namespace mla::sim {
+
+const Opcode *findOpcode(std::string_view mnemonic) {
+  static const OpcodeTable table = [] {
+    OpcodeTable opcodes;
+    for (auto define : {defineControl, defineScalarAlu, defineScalarMemory, defineVectorInteger,
+                        defineVectorFloat, defineVectorCompare, defineConversions, definePacked,
+                        defineCrossLane, defineMatrix, defineDataShare, defineVectorMemory})
+      define(opcodes);
+    return opcodes;
+  }();
+  auto entry = table.find(std::string(mnemonic));
+  return entry == table.end() ? nullptr : &entry->second;
+}
+
+} // namespace mla::sim

@@ -1,0 +1,62 @@
+//===- Dispatch.h - One launch of a kernel --------------------------------===//
+
+#ifndef MLA_SIMULATOR_MACHINE_DISPATCH_H
+#define MLA_SIMULATOR_MACHINE_DISPATCH_H
+
+#include "Decode/Program.h"
+#include "Machine/Memory.h"
+#include "Model/Counters.h"
+#include "Model/Parameters.h"
+#include "Object/CodeObject.h"
+
+#include "mla/Simulator/Simulator.h"
+
+namespace mla::sim {
+
+struct Module {
+  explicit Module(std::string_view file);
+
+  CodeObject object;
+  Program program;
+};
+
+/// What all workgroups of a launch share and none changes.
+struct Dispatch {
+  /// Fails unless the GPU would accept `launch`. `buffers` are those that the user registered.
+  Dispatch(const Module &module, const MlaSimLaunch &launch, Memory buffers,
+           const MlaSimOptions &options, const ModelParameters &model);
+
+  /// Runs every workgroup. Fails with the diagnosis of the first that does.
+  LaunchRecord run() const;
+
+  bool checks(MlaSimCheck check) const { return (options.disabledChecks & check) == 0; }
+  unsigned threads() const { return block[0] * block[1] * block[2]; }
+  unsigned waves() const { return (threads() + waveSize - 1) / waveSize; }
+  uint32_t workgroups() const { return grid[0] * grid[1] * grid[2]; }
+  std::array<uint32_t, 3> coordinates(uint32_t id) const {
+    return {id % grid[0], id / grid[0] % grid[1], id / grid[0] / grid[1]};
+  }
+
+  const Module &module;
+  const Kernel &kernel;
+  std::array<uint32_t, 3> grid;
+  std::array<uint32_t, 3> block;
+  uint32_t ldsBytes = 0;
+  MlaSimOptions options;
+  ModelParameters model;
+  Memory memory;
+  std::vector<uint32_t> arguments;
+  /// The HSA dispatch packet.
+  std::vector<uint32_t> packet;
+  /// The first SGPRs of every wave.
+  std::vector<uint32_t> userSgprs;
+
+private:
+  void checkShape(const MlaSimLaunch &launch) const;
+  void buildArguments(const MlaSimLaunch &launch);
+  void buildUserSgprs();
+};
+
+} // namespace mla::sim
+
+#endif // MLA_SIMULATOR_MACHINE_DISPATCH_H

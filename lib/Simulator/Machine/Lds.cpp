@@ -1,0 +1,70 @@
+//===- Lds.cpp - A workgroup's local data share ---------------------------===//
+
+#include "Machine/Lds.h"
+
+#include "Error.h"
+#include "Machine/Dispatch.h"
+#include "Machine/Transfer.h"
+#include "Model/BankConflicts.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace mla::sim {
+
+Lds::Lds(const Dispatch &dispatch, const BarrierRecord &barriers)
+    : bytes(dispatch.ldsBytes), checksAddresses(dispatch.checks(MLA_SIM_CHECK_ADDRESSES)),
+      races(dispatch, barriers, bytes) {}
+
+void Lds::reset() {
+  if (!std::exchange(touched, false))
+    return;
+  std::ranges::fill(bytes, poisonByte);
+  races.reset();
+}
+
+void Lds::admit(Wave &wave, LdsAccess &access) {
+  touched = true;
+  forEachLane(access.lanes, [&](unsigned lane) {
+    uint32_t address = access.addresses[lane];
+    if (uint64_t{address} + access.bytes > bytes.size()) {
+      if (checksAddresses)
+        fail("out of range: lane ", lane, " accesses ", access.bytes, " bytes at LDS address ",
+             hex(address), ", but the workgroup has ", bytes.size(), " bytes");
+      access.lanes &= ~(LaneMask{1} << lane);
+    }
+    if ((address & (access.alignment - 1)) != 0 && checksAddresses)
+      fail("misaligned access: lane ", lane, " uses LDS address ", hex(address),
+           ", which must be a multiple of ", access.alignment);
+  });
+  LdsCost cost = bankCost(access);
+  wave.traffic.ldsCycles += cost.cycles;
+  wave.traffic.ldsConflictCycles += cost.conflictCycles;
+}
+
+void Lds::read(Wave &wave, LdsAccess access, LaneData &data) {
+  LaneMask requested = access.lanes;
+  admit(wave, access);
+  races.read(wave, access);
+  forEachLane(requested & ~access.lanes, [&](unsigned lane) { data[lane] = {}; });
+  forEachLane(access.lanes, [&](unsigned lane) {
+    copyBytes(data[lane].data(), &bytes[access.addresses[lane]], access.bytes);
+  });
+}
+
+void Lds::write(Wave &wave, LdsAccess access, const LaneData &data) {
+  admit(wave, access);
+  races.write(wave, access, &data);
+  forEachLane(access.lanes, [&](unsigned lane) {
+    copyBytes(&bytes[access.addresses[lane]], data[lane].data(), access.bytes);
+  });
+}
+
+void Lds::modify(Wave &wave, LdsAccess access,
+                 const std::function<void(unsigned, uint8_t *)> &update) {
+  admit(wave, access);
+  races.write(wave, access, nullptr);
+  forEachLane(access.lanes, [&](unsigned lane) { update(lane, &bytes[access.addresses[lane]]); });
+}
+
+} // namespace mla::sim

@@ -1,0 +1,44 @@
+//===- Counters.cpp - What a launch counted -------------------------------===//
+
+#include "Model/Counters.h"
+
+#include "Machine/Dispatch.h"
+
+#include <algorithm>
+
+namespace mla::sim {
+
+void Counters::countWait(uint64_t bytesBefore, uint64_t bytesAfter) {
+  if (bytesAfter == bytesBefore)
+    return;
+  ++loadWaits;
+  drainingWaits += bytesAfter == 0 ? 1 : 0;
+  bytesBeforeWaits += bytesBefore;
+  bytesAfterWaits += bytesAfter;
+}
+
+Counters &Counters::operator+=(const Counters &other) {
+  for (auto member : {&Counters::executed, &Counters::taken, &Counters::bytesRead,
+                      &Counters::bytesWritten, &Counters::bytesMissed, &Counters::ldsCycles,
+                      &Counters::ldsConflictCycles, &Counters::loadWaits, &Counters::drainingWaits,
+                      &Counters::bytesBeforeWaits, &Counters::bytesAfterWaits})
+    this->*member += other.*member;
+  return *this;
+}
+
+unsigned workgroupsPerComputeUnit(const Kernel &kernel, unsigned waves, uint32_t ldsBytes) {
+  unsigned wavesPerSimd =
+      std::min(maxWavesPerSimd, numVectorRegisters / (kernel.vgprs + kernel.agprs));
+  unsigned byRegisters = wavesPerSimd * simdsPerComputeUnit / waves;
+  unsigned ldsUnits = (ldsBytes + ldsAllocationUnit - 1) / ldsAllocationUnit;
+  return ldsUnits == 0
+             ? byRegisters
+             : std::min(byRegisters, ldsBytesPerComputeUnit / ldsAllocationUnit / ldsUnits);
+}
+
+LaunchRecord::LaunchRecord(const Dispatch &dispatch)
+    : program(&dispatch.module.program), kernel(&dispatch.kernel), grid(dispatch.grid),
+      block(dispatch.block), waves(dispatch.waves()), ldsBytes(dispatch.ldsBytes),
+      model(dispatch.model), counters(program->size()), profiles(dispatch.workgroups()) {}
+
+} // namespace mla::sim

@@ -1,0 +1,68 @@
+//===- Counters.h - What a launch counted ---------------------------------===//
+
+#ifndef MLA_SIMULATOR_MODEL_COUNTERS_H
+#define MLA_SIMULATOR_MODEL_COUNTERS_H
+
+#include "Machine/Wave.h"
+#include "Model/Parameters.h"
+#include "Model/WorkgroupTimer.h"
+#include "Object/CodeObject.h"
+
+namespace mla::sim {
+
+struct Dispatch;
+
+/// Totals over the executions of one instruction, or of several.
+struct Counters {
+  uint64_t executed = 0;
+  uint64_t taken = 0;
+  uint64_t bytesRead = 0;
+  uint64_t bytesWritten = 0;
+  uint64_t bytesMissed = 0;
+  uint64_t ldsCycles = 0;
+  uint64_t ldsConflictCycles = 0;
+  /// Waits that covered a vector load, and those of them that left none in flight.
+  uint64_t loadWaits = 0;
+  uint64_t drainingWaits = 0;
+  /// The waiting wave's bytes in flight, summed over `loadWaits`.
+  uint64_t bytesBeforeWaits = 0;
+  uint64_t bytesAfterWaits = 0;
+
+  void count(const Traffic &traffic, bool jumped) {
+    ++executed;
+    taken += jumped ? 1 : 0;
+    bytesRead += traffic.bytesRead;
+    bytesWritten += traffic.bytesWritten;
+    bytesMissed += traffic.bytesMissed;
+    ldsCycles += traffic.ldsCycles;
+    ldsConflictCycles += traffic.ldsConflictCycles;
+  }
+
+  void countWait(uint64_t bytesBefore, uint64_t bytesAfter);
+  Counters &operator+=(const Counters &other);
+};
+
+/// How many workgroups of a kernel one compute unit holds at once.
+unsigned workgroupsPerComputeUnit(const Kernel &kernel, unsigned waves, uint32_t ldsBytes);
+
+struct LaunchRecord {
+  explicit LaunchRecord(const Dispatch &dispatch);
+
+  unsigned occupancy() const { return workgroupsPerComputeUnit(*kernel, waves, ldsBytes); }
+
+  const Program *program;
+  const Kernel *kernel;
+  std::array<uint32_t, 3> grid;
+  std::array<uint32_t, 3> block;
+  unsigned waves;
+  uint32_t ldsBytes;
+  ModelParameters model;
+  /// One for each instruction of the program.
+  std::vector<Counters> counters;
+  /// One for each workgroup.
+  std::vector<WorkgroupProfile> profiles;
+};
+
+} // namespace mla::sim
+
+#endif // MLA_SIMULATOR_MODEL_COUNTERS_H

@@ -1,0 +1,42 @@
+//===- Parameters.h - The assumptions of the timing model -----------------===//
+
+#ifndef MLA_SIMULATOR_MODEL_PARAMETERS_H
+#define MLA_SIMULATOR_MODEL_PARAMETERS_H
+
+#include <array>
+#include <string_view>
+
+namespace mla::sim {
+
+/// Latencies are in cycles. docs/timing-model.md gives the source of each value.
+struct ModelParameters {
+  double clockGhz = 2.4;
+  double memoryTerabytesPerSecond = 6.9;
+  double memoryLatency = 790;
+  double cacheLatency = 200;
+  double ldsLatency = 64;
+  /// The most that one compute unit may have on its way from memory.
+  double maxBytesInFlight = 32 * 1024;
+  double launchMicroseconds = 2.2;
+
+  double memoryBytesPerCycle() const { return memoryTerabytesPerSecond * 1000 / clockGhz; }
+};
+
+struct NamedParameter {
+  std::string_view name;
+  double ModelParameters::*member;
+};
+
+constexpr std::array<NamedParameter, 7> namedParameters{{
+    {"clock_ghz", &ModelParameters::clockGhz},
+    {"memory_tb_per_s", &ModelParameters::memoryTerabytesPerSecond},
+    {"memory_latency", &ModelParameters::memoryLatency},
+    {"cache_latency", &ModelParameters::cacheLatency},
+    {"lds_latency", &ModelParameters::ldsLatency},
+    {"max_bytes_in_flight", &ModelParameters::maxBytesInFlight},
+    {"launch_us", &ModelParameters::launchMicroseconds},
+}};
+
+} // namespace mla::sim
+
+#endif // MLA_SIMULATOR_MODEL_PARAMETERS_H

@@ -1,0 +1,153 @@
+//===- WorkgroupTimer.cpp - Times a workgroup alone on a compute unit -----===//
+
+#include "Model/WorkgroupTimer.h"
+
+#include <algorithm>
+
+namespace mla::sim {
+namespace {
+
+using enum InstructionClass;
+
+constexpr double issueCycles = 4;
+constexpr double transcendentalCycles = 8;
+/// An MFMA keeps other VALU work out while it reads its operands.
+constexpr double matrixIssueCycles = 8;
+constexpr double portBytesPerCycle = 64;
+
+/// Waits until at most `count` operations are in flight.
+void waitFor(std::deque<double> &queue, size_t count, double &now) {
+  for (; queue.size() > count; queue.pop_front())
+    now = std::max(now, queue.front());
+}
+
+} // namespace
+
+void Phase::absorb(Phase &other) {
+  for (unsigned unit = 0; unit < NumUnits; ++unit)
+    busy[unit] += other.busy[unit];
+  memoryBytes += other.memoryBytes;
+  other = {};
+}
+
+void WorkgroupTimer::reset() {
+  for (WaveClock &wave : waves) {
+    wave.now = wave.scalarDone = 0;
+    wave.memory.clear();
+    wave.lds.clear();
+  }
+  simds = {};
+  ldsPort = memoryPort = lastReturn = 0;
+  firstLoad.reset();
+  profile = {};
+}
+
+void WorkgroupTimer::advance() {
+  while (true) {
+    WaveClock *earliest = nullptr;
+    for (WaveClock &wave : waves)
+      if (wave.next < wave.trace.size() && (earliest == nullptr || wave.now < earliest->now))
+        earliest = &wave;
+    if (earliest == nullptr)
+      break;
+    step(*earliest, simds[(earliest - waves.data()) % simdsPerComputeUnit]);
+  }
+  for (WaveClock &wave : waves) {
+    wave.trace.clear();
+    wave.next = 0;
+  }
+}
+
+void WorkgroupTimer::step(WaveClock &wave, Simd &simd) {
+  const auto &[inst, traffic] = wave.trace[wave.next];
+  if (inst->kind() == Valu || inst->kind() == Mfma) {
+    bool needsMatrixCore = inst->kind() == Mfma || inst->has(PackedF32);
+    double ready = std::max(simd.vectorAlu, needsMatrixCore ? simd.matrixCore : 0);
+    if (ready > wave.now) {
+      wave.now = ready; // Another wave may get there first.
+      return;
+    }
+    issueToVectorAlu(wave, simd, *inst);
+  } else if (inst->kind() == Lds) {
+    issueToLds(wave, traffic);
+  } else if (inst->kind() == Vmem && !inst->has(Uncounted)) {
+    issueToMemory(wave, *inst, traffic);
+  } else if (inst->kind() == Smem) {
+    wave.scalarDone =
+        std::max(wave.scalarDone,
+                 wave.now + (traffic.bytesMissed != 0 ? model.memoryLatency : model.ldsLatency));
+  } else if (inst->kind() == Wait) {
+    WaitCounts counts(inst->immediate);
+    waitFor(wave.memory, counts.vm, wave.now);
+    waitFor(wave.lds, counts.lgkm, wave.now);
+    wave.now = std::max(wave.now, counts.lgkm == 0 ? wave.scalarDone : 0);
+  }
+  wave.now += issueCycles * inst->waitStates;
+  ++wave.next;
+}
+
+void WorkgroupTimer::issueToVectorAlu(WaveClock &wave, Simd &simd, const Instruction &inst) {
+  Phase &phase = profile.back();
+  double cycles = inst.has(Transcendental) ? transcendentalCycles : issueCycles;
+  if (inst.kind() == Mfma) {
+    cycles = matrixIssueCycles;
+    simd.matrixCore = wave.now + inst.matrix.cycles;
+    phase.busy[Phase::MatrixCore] += static_cast<double>(inst.matrix.cycles) / simdsPerComputeUnit;
+  }
+  simd.vectorAlu = wave.now + cycles;
+  phase.busy[Phase::VectorAlu] += cycles / simdsPerComputeUnit;
+}
+
+void WorkgroupTimer::issueToLds(WaveClock &wave, Traffic traffic) {
+  waitFor(wave.lds, WaitCounts::maxLgkm - 1, wave.now);
+  ldsPort = std::max(ldsPort, wave.now) + traffic.ldsCycles;
+  wave.lds.push_back(ldsPort + model.ldsLatency);
+  profile.back().busy[Phase::LdsPort] += traffic.ldsCycles;
+}
+
+void WorkgroupTimer::issueToMemory(WaveClock &wave, const Instruction &inst, Traffic traffic) {
+  waitFor(wave.memory, WaitCounts::maxVm - 1, wave.now);
+  double memoryBytes = inst.has(Scratch) ? 0 : traffic.bytesMissed + traffic.bytesWritten;
+  // By Little's law, a cap on the bytes in flight is a cap on the rate.
+  double cycles = std::max((traffic.bytesRead + traffic.bytesWritten) / portBytesPerCycle,
+                           memoryBytes * model.memoryLatency / model.maxBytesInFlight);
+  memoryPort = std::max(memoryPort, wave.now) + cycles;
+  ldsPort += traffic.ldsCycles;
+
+  // An ordinary store is complete when it reaches L2.
+  bool isAtomic = traffic.bytesWritten != 0 && inst.results[0].isPresent();
+  bool reachesMemory = traffic.bytesMissed != 0 || inst.memory.coherent || isAtomic;
+  double done = memoryPort + (reachesMemory ? model.memoryLatency : model.cacheLatency);
+  wave.memory.push_back(done);
+
+  Phase &phase = profile.back();
+  if (traffic.bytesRead != 0 && !firstLoad) {
+    firstLoad = wave.now;
+    profile[0].absorb(phase);
+  }
+  phase.busy[Phase::MemoryPort] += cycles;
+  phase.busy[Phase::LdsPort] += traffic.ldsCycles;
+  phase.memoryBytes += memoryBytes;
+  if (traffic.bytesRead != 0) {
+    lastReturn = std::max(lastReturn, done);
+    profile[1].absorb(phase);
+  }
+}
+
+void WorkgroupTimer::passBarrier() {
+  double release = std::ranges::max_element(waves, {}, &WaveClock::now)->now;
+  for (WaveClock &wave : waves)
+    wave.now = release;
+}
+
+WorkgroupProfile WorkgroupTimer::finish() {
+  for (WaveClock &wave : waves)
+    waitFor(wave.memory, 0, wave.now);
+  passBarrier();
+  profile[0].cycles = firstLoad.value_or(0);
+  profile[1].cycles = lastReturn - profile[0].cycles;
+  profile[2].cycles = waves.front().now - lastReturn;
+  return profile;
+}
+
+} // namespace mla::sim

@@ -1,0 +1,81 @@
+//===- WorkgroupTimer.h - Times a workgroup alone on a compute unit -------===//
+
+#ifndef MLA_SIMULATOR_MODEL_WORKGROUPTIMER_H
+#define MLA_SIMULATOR_MODEL_WORKGROUPTIMER_H
+
+#include "Machine/Wave.h"
+#include "Model/Parameters.h"
+
+#include <deque>
+
+namespace mla::sim {
+
+/// A stretch of a workgroup's life, and what it uses that others may have to share.
+struct Phase {
+  enum Unit : uint8_t { VectorAlu, MatrixCore, LdsPort, MemoryPort, NumUnits };
+
+  double cycles = 0;
+  /// Cycles for which each unit of the compute unit is busy.
+  std::array<double, NumUnits> busy{};
+  double memoryBytes = 0;
+
+  void absorb(Phase &other);
+};
+
+/// Before the first vector load, until the last one returns, and after.
+using WorkgroupProfile = std::array<Phase, 3>;
+
+/// Waves are executed one after another, so their instructions are first recorded, and then
+/// replayed here in the order of their modelled times.
+class WorkgroupTimer {
+public:
+  WorkgroupTimer(const ModelParameters &model, unsigned waves) : model(model), waves(waves) {}
+
+  void reset();
+  void record(unsigned wave, const Instruction &inst, Traffic traffic) {
+    waves[wave].trace.push_back({&inst, traffic});
+  }
+  /// Replays what has been recorded.
+  void advance();
+  void passBarrier();
+  WorkgroupProfile finish();
+
+private:
+  struct Event {
+    const Instruction *inst;
+    Traffic traffic;
+  };
+  struct WaveClock {
+    std::vector<Event> trace;
+    size_t next = 0;
+    double now = 0;
+    /// When the operations in flight complete.
+    std::deque<double> memory;
+    std::deque<double> lds;
+    double scalarDone = 0;
+  };
+  /// When each unit is next free.
+  struct Simd {
+    double vectorAlu = 0;
+    double matrixCore = 0;
+  };
+
+  void step(WaveClock &wave, Simd &simd);
+  void issueToVectorAlu(WaveClock &wave, Simd &simd, const Instruction &inst);
+  void issueToLds(WaveClock &wave, Traffic traffic);
+  void issueToMemory(WaveClock &wave, const Instruction &inst, Traffic traffic);
+
+  ModelParameters model;
+  std::vector<WaveClock> waves;
+  std::array<Simd, simdsPerComputeUnit> simds;
+  double ldsPort = 0;
+  double memoryPort = 0;
+  std::optional<double> firstLoad;
+  double lastReturn = 0;
+  /// The last phase collects everything, until a load shows that it belongs to an earlier one.
+  WorkgroupProfile profile;
+};
+
+} // namespace mla::sim
+
+#endif // MLA_SIMULATOR_MODEL_WORKGROUPTIMER_H

@@ -1,0 +1,136 @@
+//===- Simulator.cpp - C interface of the gfx950 simulator ----------------===//
+
+#include "mla/Simulator/Simulator.h"
+
+#include "Error.h"
+#include "Machine/Dispatch.h"
+#include "Model/Report.h"
+
+#include <algorithm>
+#include <cmath>
+#include <list>
+
+using namespace mla::sim;
+
+struct MlaSimModule : Module {
+  using Module::Module;
+};
+
+struct MlaSimDevice {
+  MlaSimOptions options{};
+  ModelParameters model;
+  Memory memory;
+  std::list<MlaSimModule> modules;
+  std::vector<LaunchRecord> launches;
+  std::string error;
+  std::string report;
+};
+
+namespace {
+
+/// Keeps exceptions from crossing the interface. `status` is what a failure returns.
+template <typename Fn>
+MlaSimStatus guard(MlaSimDevice *device, const MlaSimStatus &status, Fn action) {
+  try {
+    action();
+    return MLA_SIM_OK;
+  } catch (const std::bad_alloc &) {
+    device->error = "the simulator ran out of memory";
+  } catch (const std::exception &error) {
+    device->error = error.what();
+  }
+  return status;
+}
+
+} // namespace
+
+uint32_t mlaSimVersion() { return MLA_SIM_VERSION; }
+
+MlaSimDevice *mlaSimCreate(const MlaSimOptions *options) {
+  auto *device = new MlaSimDevice;
+  if (options != nullptr)
+    device->options = *options;
+  return device;
+}
+
+void mlaSimDestroy(MlaSimDevice *device) { delete device; }
+
+const char *mlaSimLastError(const MlaSimDevice *device) { return device->error.c_str(); }
+
+uint32_t mlaSimComputeUnits(const MlaSimDevice *) { return computeUnits; }
+
+MlaSimStatus mlaSimSetModelParameter(MlaSimDevice *device, const char *name, double value) {
+  return guard(device, MLA_SIM_INVALID, [&] {
+    std::string known;
+    for (const NamedParameter &parameter : namedParameters)
+      known += concat(" ", parameter.name);
+    const auto *parameter =
+        std::ranges::find(namedParameters, std::string_view(name), &NamedParameter::name);
+    if (parameter == namedParameters.end())
+      fail("the timing model has no parameter '", name, "'; it has", known);
+    if (std::isnan(value) || value < 1e-6 || value > 1e12)
+      fail("the model parameter '", name, "' is ", std::to_string(value),
+           "; expected 1e-6 to 1e12");
+    device->model.*parameter->member = value;
+  });
+}
+
+MlaSimStatus mlaSimRegisterBuffer(MlaSimDevice *device, const char *name, const void *address,
+                                  size_t bytes, MlaSimAccess access) {
+  return guard(device, MLA_SIM_INVALID, [&] {
+    if (bytes != 0)
+      device->memory.add({.name = name != nullptr ? name : "",
+                          .address = reinterpret_cast<uintptr_t>(address),
+                          .bytes = bytes,
+                          .writable = access == MLA_SIM_READ_WRITE});
+  });
+}
+
+MlaSimStatus mlaSimUnregisterBuffer(MlaSimDevice *device, const void *address) {
+  return guard(device, MLA_SIM_INVALID, [&] {
+    if (auto start = reinterpret_cast<uintptr_t>(address); !device->memory.remove(start))
+      fail("no buffer starts at ", hex(start));
+  });
+}
+
+MlaSimStatus mlaSimLoadModule(MlaSimDevice *device, const void *image, size_t bytes,
+                              MlaSimModule **module) {
+  return guard(device, MLA_SIM_INVALID, [&] {
+    *module = nullptr;
+    *module =
+        &device->modules.emplace_back(std::string_view(static_cast<const char *>(image), bytes));
+  });
+}
+
+const char *mlaSimKernelName(const MlaSimModule *module, uint32_t index) {
+  const std::vector<Kernel> &kernels = module->object.kernels();
+  return index < kernels.size() ? kernels[index].name.c_str() : nullptr;
+}
+
+MlaSimStatus mlaSimLaunch(MlaSimDevice *device, const MlaSimModule *module,
+                          const MlaSimLaunch *launch) {
+  MlaSimStatus failure = MLA_SIM_INVALID;
+  return guard(device, failure, [&] {
+    if (module == nullptr || launch == nullptr || launch->kernel == nullptr ||
+        (launch->arguments == nullptr && launch->argumentBytes != 0))
+      fail("a launch needs a module, a kernel's name and its arguments, but one is null");
+    Dispatch dispatch(*module, *launch, device->memory, device->options, device->model);
+    failure = MLA_SIM_FAULT;
+    device->launches.push_back(dispatch.run());
+  });
+}
+
+const char *mlaSimReport(MlaSimDevice *device, MlaSimReportKind kind) {
+  device->report.clear();
+  guard(device, MLA_SIM_INVALID, [&] {
+    if (kind == MLA_SIM_REPORT_TABLE)
+      device->report = tableReport(device->launches);
+    else if (kind == MLA_SIM_REPORT_DISASSEMBLY)
+      device->report = disassemblyReport(device->launches);
+    else
+      device->report = jsonReport(device->launches);
+  });
+  return device->report.c_str();
+}
+
+void mlaSimClearReport(MlaSimDevice *device) { device->launches.clear(); }
