@@ -6,7 +6,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Plan.h"
+#include "../../lib/Runtime/Plan.h"
 
 #include <assert.h>
 #include <stdlib.h>

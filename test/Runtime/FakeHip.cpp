@@ -64,9 +64,9 @@ struct Machine {
     mlaSimDestroy(simulator);
   }
 
-  bool fails(std::string_view function) {
+  bool fails(const char *function) {
     if (traces)
-      std::fprintf(stderr, "%s\n", function.data());
+      std::fprintf(stderr, "%s\n", function);
     size_t colon = failure.find(':');
     return function == std::string_view(failure).substr(0, colon) &&
            ++failureCalls == std::stoi(failure.substr(colon + 1));
@@ -137,7 +137,7 @@ static hipError_t drain(hipStream_t stream) {
 }
 
 static hipError_t copy(void *to, const void *from, size_t bytes) {
-  enqueue(nullptr, [=] {
+  machine.defaultStream.work.emplace_back([=] {
     std::memcpy(to, from, bytes);
     return hipSuccess;
   });
