@@ -101,6 +101,12 @@ def test_fp4_precision_needs_an_mxfp4_cache(tools):
     assert caught.value.status == 1
 
 
+def test_a_schedule_that_needs_too_much_shared_memory(tools):
+    with pytest.raises(ToolError, match=r"LDS|shared memory") as caught:
+        tools.compile(Kernel(kv_format="bf16"), "schedule='tile = 128, depth = 4'")
+    assert caught.value.status == 1
+
+
 def test_malformed_ir(tools, tmp_path):
     source = tools.generate(KERNEL)
     lower = f"--mla-lower=target={tools.target}"
