@@ -125,6 +125,8 @@ const char *mlaSimReport(MlaSimDevice *device, MlaSimReportKind kind) {
   guard(device, MLA_SIM_INVALID, [&] {
     if (kind == MLA_SIM_REPORT_TABLE)
       device->report = tableReport(device->launches);
+    else if (kind == MLA_SIM_REPORT_WARNINGS)
+      device->report = warningReport(device->launches);
     else if (kind == MLA_SIM_REPORT_DISASSEMBLY)
       device->report = disassemblyReport(device->launches);
     else

@@ -8,6 +8,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 namespace mla::run {
 
@@ -18,7 +19,9 @@ struct Options {
   bool batchInvariant = false;
   bool help = false, describe = false, time = false;
 
-  MlaSimOptions simulator = {};
+  MlaSimOptions simulator = {
+      .disabledChecks = 0, .threads = 0, .shuffleSeed = 0, .instructionLimit = 0, .strict = 1};
+  std::vector<std::pair<std::string, double>> model;
   std::string report, listing;
   bool table = false;
   /// One of the given flags that only the simulator can honour, if any.

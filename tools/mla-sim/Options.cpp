@@ -27,6 +27,7 @@ Flags:
   --report=FILE             write them as JSON
   --annotate=FILE           write the disassembly with counts
   --model=NAME=VALUE        change an assumption of the timing model
+  --strict                  treat near misses as errors, not warnings
   --shuffle=SEED            run workgroups and waves in a random order
   --threads=N               host threads (default: all cores)
   --instruction-limit=N     for each wave (default 50000000)
@@ -105,6 +106,8 @@ void Options::parseFlag(const std::string &flag, const std::string &value) {
     list = true;
   else if (flag == "--table")
     table = true;
+  else if (flag == "--strict")
+    device.strict = 1;
   else if (flag == "--kernel")
     kernel = text();
   else if (flag == "--report")

@@ -5,6 +5,7 @@
 
 #include <iostream>
 #include <memory>
+#include <sstream>
 
 using namespace mla::sim;
 
@@ -46,7 +47,19 @@ void launch(MlaSimDevice *device, const MlaSimModule *module, const Options &opt
       writeFile(path, bytes);
 }
 
+void printWarnings(MlaSimDevice *device) {
+  constexpr unsigned shown = 3;
+  std::istringstream warnings(mlaSimReport(device, MLA_SIM_REPORT_WARNINGS));
+  unsigned count = 0;
+  for (std::string line; std::getline(warnings, line); ++count)
+    if (count < shown)
+      std::cerr << "mla-sim: warning: near miss in " << line << "\n";
+  if (count > shown)
+    std::cerr << "mla-sim: warning: " << count - shown << " more near misses; --report lists all\n";
+}
+
 void report(MlaSimDevice *device, const Options &options) {
+  printWarnings(device);
   if (options.table)
     std::cout << mlaSimReport(device, MLA_SIM_REPORT_TABLE);
   if (!options.reportFile.empty())

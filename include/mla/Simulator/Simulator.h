@@ -22,7 +22,7 @@ extern "C" {
 #define MLA_SIM_EXPORT __attribute__((visibility("default")))
 
 /// Changes whenever this interface does; compare with mlaSimVersion().
-#define MLA_SIM_VERSION 1
+#define MLA_SIM_VERSION 2
 
 typedef struct MlaSimDevice MlaSimDevice;
 typedef struct MlaSimModule MlaSimModule;
@@ -56,6 +56,9 @@ typedef struct MlaSimOptions {
   uint64_t shuffleSeed;
   /// The most instructions one wave may execute; 0 picks the default.
   uint64_t instructionLimit;
+  /// A near miss is a missing wait or barrier that timing probably hides on the
+  /// chip. It is a warning in the report, or an error if this is nonzero.
+  uint32_t strict;
 } MlaSimOptions;
 
 typedef enum MlaSimAccess { MLA_SIM_READ_ONLY = 0, MLA_SIM_READ_WRITE = 1 } MlaSimAccess;
@@ -81,6 +84,8 @@ typedef enum MlaSimReportKind {
   MLA_SIM_REPORT_TABLE = 1,
   /// Each launched kernel's instructions, with how often each was executed.
   MLA_SIM_REPORT_DISASSEMBLY = 2,
+  /// One line for each instruction that had a near miss.
+  MLA_SIM_REPORT_WARNINGS = 3,
 } MlaSimReportKind;
 
 MLA_SIM_EXPORT uint32_t mlaSimVersion(void);

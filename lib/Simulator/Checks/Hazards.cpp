@@ -87,34 +87,43 @@ bool isSlowRead(const Instruction &inst, const RegisterUse &use) {
          (use.role == Role::StoreData && use.count > 2);
 }
 
-} // namespace
-
-template <typename Rule>
-void HazardCheck::require(const Event &event, unsigned id, const Program &program,
-                          Rule rule) const {
-  uint64_t passed = now - event.time;
-  if (passed >= longestHazard)
-    return;
-  const Instruction &earlier = program[event.instruction];
-  if (unsigned needed = rule(earlier); passed < needed)
-    fail("missing wait states: the use of ", registerName(id), " needs ", needed, " after ",
-         earlier.describe(), ", but has ", passed);
+/// Shipped kernels give the second operand of a lane swap one wait state fewer than the manual
+/// asks.
+bool isNearMiss(const Instruction &inst, unsigned id, uint64_t passed, unsigned needed) {
+  return inst.has(LaneSwap) && id == numScalarRegisters + inst.sources[1].reg && passed == 1 &&
+         needed == 2;
 }
 
-void HazardCheck::step(const Instruction &inst, const Program &program) {
-  require(lastWrite[execRegister], execRegister, program,
+} // namespace
+
+void HazardCheck::step(const Instruction &inst, const Program &program, NearMisses &nearMisses) {
+  auto require = [&](const Event &event, unsigned id, auto rule) {
+    uint64_t passed = now - event.time;
+    unsigned needed = passed < longestHazard ? rule(program[event.instruction]) : 0;
+    if (passed >= needed)
+      return;
+    auto describe = [&] {
+      return concat("missing wait states: the use of ", registerName(id), " needs ", needed,
+                    " after ", program[event.instruction].describe(), ", but has ", passed);
+    };
+    if (!isNearMiss(inst, id, passed, needed))
+      fail(describe());
+    nearMisses.add(inst, describe);
+  };
+
+  require(lastWrite[execRegister], execRegister,
           [&](const Instruction &writer) { return afterExecWrite(writer, inst); });
   for (const RegisterUse &use : inst.uses) {
     for (unsigned id = use.first; id < use.first + use.count; ++id) {
       if (use.role != Role::Result) {
-        require(lastWrite[id], id, program, [&](const Instruction &writer) {
+        require(lastWrite[id], id, [&](const Instruction &writer) {
           return id < numScalarRegisters ? afterScalarWrite(writer, inst, use)
                                          : afterVectorWrite(writer, inst, use);
         });
       } else if (inst.kind() == Valu) {
-        require(lastWrite[id], id, program,
+        require(lastWrite[id], id,
                 [&](const Instruction &writer) { return beforeOverwritingResult(writer, inst); });
-        require(lastSlowRead[id], id, program, beforeOverwritingSource);
+        require(lastSlowRead[id], id, beforeOverwritingSource);
       }
     }
   }

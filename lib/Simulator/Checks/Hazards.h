@@ -3,6 +3,7 @@
 #ifndef MLA_SIMULATOR_CHECKS_HAZARDS_H
 #define MLA_SIMULATOR_CHECKS_HAZARDS_H
 
+#include "Checks/NearMisses.h"
 #include "Decode/Program.h"
 
 namespace mla::sim {
@@ -15,7 +16,7 @@ public:
   void reset() { now += longestHazard; }
 
   /// Fails if `inst` comes too soon after an instruction that it depends on.
-  void step(const Instruction &inst, const Program &program);
+  void step(const Instruction &inst, const Program &program, NearMisses &nearMisses);
 
 private:
   static constexpr uint64_t longestHazard = 20;
@@ -25,9 +26,6 @@ private:
     uint64_t time = 0;
     uint32_t instruction = 0;
   };
-
-  template <typename Rule>
-  void require(const Event &event, unsigned id, const Program &program, Rule rule) const;
 
   uint64_t now = longestHazard;
   std::array<Event, numRegisters> lastWrite;

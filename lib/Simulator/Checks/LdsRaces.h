@@ -10,6 +10,7 @@
 #ifndef MLA_SIMULATOR_CHECKS_LDSRACES_H
 #define MLA_SIMULATOR_CHECKS_LDSRACES_H
 
+#include "Checks/NearMisses.h"
 #include "Checks/Waits.h"
 #include "Machine/LdsAccess.h"
 
@@ -19,40 +20,59 @@ struct Dispatch;
 
 class LdsRaceCheck {
 public:
-  LdsRaceCheck(const Dispatch &dispatch, const BarrierRecord &barriers,
+  LdsRaceCheck(const Dispatch &dispatch, const BarrierRecord &barriers, NearMisses &nearMisses,
                std::span<const uint8_t> contents);
 
   void reset();
+  void passBarrier();
+  /// Notes that a load to LDS has very likely landed, though no wait says so.
+  void markOverdue(unsigned wave, uint32_t number) { overdue[wave] = number; }
   void read(const Wave &wave, const LdsAccess &access);
   /// `data` is null for an atomic. A write that changes no byte races with nothing before it.
   void write(const Wave &wave, const LdsAccess &access, const LaneData *data);
 
 private:
-  struct Write {
-    /// In its wave's queue; zero if the cell has not been written.
+  /// A wave and one of its two queues that reach LDS make an origin.
+  static constexpr size_t numOrigins = size_t{2} * maxWavesPerWorkgroup;
+
+  struct Operation {
+    /// In its queue; zero for none.
     uint32_t number = 0;
     uint32_t instruction : 24 = 0;
-    /// See `originOf`.
     uint32_t origin : 7 = 0;
     uint32_t atomic : 1 = 0;
   };
+  /// How many instructions after the last barrier an operation was issued.
+  struct Position {
+    uint32_t number;
+    uint32_t instructions;
+  };
+  enum class Clash : uint8_t { ReadAfterWrite, WriteAfterRead, WriteAfterWrite };
   /// For each origin, the last operation that is ordered before the current access.
-  using Horizon = std::array<uint32_t, size_t{2} * maxWavesPerWorkgroup>;
+  using Horizon = std::array<uint32_t, numOrigins>;
 
+  Operation begin(const Wave &wave, const LdsAccess &access);
   Horizon horizonOf(const Wave &wave, Queue queue) const;
-  void checkOverwrite(const Wave &wave, const Horizon &horizon, uint32_t cell, bool atomic) const;
-  [[noreturn]] void diagnose(const Wave &wave, uint32_t cell, const char *verb, unsigned origin,
-                             uint32_t number, const std::string &earlier) const;
+  bool isOrdered(const Horizon &horizon, uint32_t firstCell, unsigned cells) const;
+  void checkOverwrite(const Wave &wave, const Horizon &horizon, Operation write, uint32_t cell);
+  std::optional<uint32_t> positionOf(Operation operation) const;
+  bool outruns(Operation read, Operation write) const;
+
+  bool isNearMiss(Operation current, Operation earlier, Clash clash) const;
+  void conflict(const Wave &wave, uint32_t cell, Operation current, Operation earlier, Clash clash);
 
   const Dispatch &dispatch;
   const BarrierRecord &barriers;
+  NearMisses &nearMisses;
   std::span<const uint8_t> contents;
   unsigned waves;
   /// A cell is a dword, or a byte if the program can address less than a dword.
   unsigned cellShift;
-  std::vector<Write> lastWrite;
+  std::vector<Operation> lastWrite;
   /// The number of each wave's last read, cell by cell.
   std::vector<uint32_t> lastReads;
+  std::array<std::vector<Position>, numOrigins> positions;
+  std::array<uint32_t, maxWavesPerWorkgroup> overdue{};
 };
 
 } // namespace mla::sim

@@ -9,6 +9,9 @@
 namespace mla::sim {
 namespace {
 
+/// In wait states of four cycles.
+constexpr uint32_t usualLdsLatency = 16;
+
 /// Whether `inst` is a load that returns after everything already in `queue`.
 bool returnsInOrder(const Instruction &inst, Queue queue) {
   return (queue == Queue::Memory && inst.kind() == InstructionClass::Vmem) ||
@@ -33,7 +36,7 @@ void WaitCounters::issue(Queue queue, const Instruction &inst, unsigned bytesLoa
   for (const RegisterUse &use : inst.uses)
     if (use.role == Role::Result)
       std::fill_n(&lastLoad[use.first], use.count,
-                  Load{.number = number, .instruction = inst.index, .queue = queue});
+                  Load{.number = number, .instruction = inst.index, .time = now, .queue = queue});
 }
 
 void WaitCounters::wait(WaitCounts counts) {
@@ -45,7 +48,8 @@ void WaitCounters::wait(WaitCounts counts) {
     leaveInFlight(Queue::Scalar, 0);
 }
 
-void WaitCounters::check(const Instruction &inst, const Program &program) const {
+void WaitCounters::step(const Instruction &inst, const Program &program, NearMisses &nearMisses) {
+  now += inst.waitStates;
   for (const RegisterUse &use : inst.uses) {
     for (unsigned id = use.first; id < use.first + use.count; ++id) {
       const Load &load = lastLoad[id];
@@ -53,9 +57,19 @@ void WaitCounters::check(const Instruction &inst, const Program &program) const 
       if (load.number <= completed(load.queue) || (writes && returnsInOrder(inst, load.queue)))
         continue;
       unsigned count = load.queue == Queue::Scalar ? 0 : issued(load.queue) - load.number;
-      fail("missing wait: ", registerName(id), writes ? " is overwritten" : " is read", " while ",
-           program[load.instruction].describe(), " may still be loading it; s_waitcnt ",
-           load.queue == Queue::Memory ? "vmcnt(" : "lgkmcnt(", count, ") would cover it");
+      auto describe = [&] {
+        return concat(
+            "missing wait: ", registerName(id), writes ? " is overwritten" : " is read", " while ",
+            program[load.instruction].describe(), " may still be loading it; s_waitcnt ",
+            load.queue == Queue::Memory ? "vmcnt(" : "lgkmcnt(", count, ") would cover it");
+      };
+      // An MFMA reaches the back half of an operand some cycles after the front.
+      bool isNextToArrive = inst.kind() == InstructionClass::Mfma &&
+                            id >= use.first + use.count / 2U &&
+                            load.number == completed(load.queue) + 1;
+      if (load.queue != Queue::Lds || (now - load.time < usualLdsLatency && !isNextToArrive))
+        fail(describe());
+      nearMisses.add(inst, describe);
     }
   }
 }

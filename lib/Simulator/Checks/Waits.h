@@ -3,6 +3,7 @@
 #ifndef MLA_SIMULATOR_CHECKS_WAITS_H
 #define MLA_SIMULATOR_CHECKS_WAITS_H
 
+#include "Checks/NearMisses.h"
 #include "Decode/Program.h"
 
 namespace mla::sim {
@@ -31,7 +32,7 @@ public:
   void issue(Queue queue, const Instruction &inst, unsigned bytesLoaded = 0);
   void wait(WaitCounts counts);
   /// Fails if `inst` touches a register whose load may still be in flight.
-  void check(const Instruction &inst, const Program &program) const;
+  void step(const Instruction &inst, const Program &program, NearMisses &nearMisses);
 
   uint32_t issued(Queue queue) const { return progress[index(queue)].issued; }
   uint32_t completed(Queue queue) const { return progress[index(queue)].completed; }
@@ -48,6 +49,7 @@ private:
   struct Load {
     uint32_t number = 0;
     uint32_t instruction = 0;
+    uint32_t time = 0;
     Queue queue = Queue::Memory;
   };
 
@@ -55,6 +57,8 @@ private:
   uint64_t loadedBy(uint32_t number) const { return bytesLoadedBy[number % bytesLoadedBy.size()]; }
   void leaveInFlight(Queue queue, unsigned count);
 
+  /// In wait states.
+  uint32_t now = 0;
   std::array<Progress, 3> progress;
   std::array<Load, numRegisters> lastLoad;
   /// A running total, kept for the latest vector memory operations.

@@ -99,6 +99,7 @@ void waitForCounts(Wave &wave, const Instruction &inst) {
   uint64_t before = wave.waits.bytesInFlight();
   wave.waits.wait(WaitCounts(inst.immediate));
   wave.group->counters[inst.index].countWait(before, wave.waits.bytesInFlight());
+  wave.group->lds.settle(wave);
   wave.group->coherence.settle(wave);
 }
 

@@ -114,6 +114,7 @@ void defineVectorCompare(OpcodeTable &table) {
                                 [](Instruction &inst, Syntax &syntax) {
                                   bindVector(inst, syntax,
                                              {Type::B32, {Type::B32, Type::B32, Type::B64}});
+                                  inst.sources[2].role = Role::CarryIn;
                                 },
                             .execute = select,
                             .kind = InstructionClass::Valu};

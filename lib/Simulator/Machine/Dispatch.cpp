@@ -96,6 +96,7 @@ private:
       std::scoped_lock lock(mutex);
       for (size_t i = 0; i < record.counters.size(); ++i)
         record.counters[i] += workgroup.counters[i];
+      record.warnings.merge(workgroup.nearMisses.warnings);
     } catch (...) {
       // Workgroups already started finish, so the diagnosis does not depend on thread timing.
       next = order.size();

@@ -12,19 +12,22 @@
 
 namespace mla::sim {
 
-Lds::Lds(const Dispatch &dispatch, const BarrierRecord &barriers)
+Lds::Lds(const Dispatch &dispatch, const BarrierRecord &barriers, NearMisses &nearMisses)
     : bytes(dispatch.ldsBytes), checksAddresses(dispatch.checks(MLA_SIM_CHECK_ADDRESSES)),
-      races(dispatch, barriers, bytes) {}
+      races(dispatch, barriers, nearMisses, bytes), arrivals(dispatch.waves()) {}
 
 void Lds::reset() {
   if (!std::exchange(touched, false))
     return;
   std::ranges::fill(bytes, poisonByte);
   races.reset();
+  for (std::deque<Arrival> &queue : arrivals)
+    queue.clear();
 }
 
 void Lds::admit(Wave &wave, LdsAccess &access) {
   touched = true;
+  settle(wave);
   forEachLane(access.lanes, [&](unsigned lane) {
     uint32_t address = access.addresses[lane];
     if (uint64_t{address} + access.bytes > bytes.size()) {
@@ -55,9 +58,41 @@ void Lds::read(Wave &wave, LdsAccess access, LaneData &data) {
 void Lds::write(Wave &wave, LdsAccess access, const LaneData &data) {
   admit(wave, access);
   races.write(wave, access, &data);
-  forEachLane(access.lanes, [&](unsigned lane) {
-    copyBytes(&bytes[access.addresses[lane]], data[lane].data(), access.bytes);
-  });
+  if (access.kind == LdsAccess::Kind::FromMemory)
+    arrivals[wave.index].push_back({wave.waits.issued(Queue::Memory), wave.executed, access.bytes,
+                                    access.lanes, access.addresses, data});
+  else
+    store(access.addresses, access.lanes, access.bytes, data);
+}
+
+void Lds::settle(const Wave &wave) {
+  std::deque<Arrival> &queue = arrivals[wave.index];
+  while (!queue.empty() && queue.front().number <= wave.waits.completed(Queue::Memory))
+    land(queue);
+}
+
+void Lds::passBarrier(std::span<const Wave> waves) {
+  constexpr uint64_t overdueInstructions = 128;
+  races.passBarrier();
+  for (const Wave &wave : waves) {
+    settle(wave);
+    std::deque<Arrival> &queue = arrivals[wave.index];
+    while (!queue.empty() && wave.executed - queue.front().issuedAt >= overdueInstructions) {
+      races.markOverdue(wave.index, queue.front().number);
+      land(queue);
+    }
+  }
+}
+
+void Lds::land(std::deque<Arrival> &queue) {
+  const Arrival &arrival = queue.front();
+  store(arrival.addresses, arrival.lanes, arrival.bytes, arrival.data);
+  queue.pop_front();
+}
+
+void Lds::store(const Lanes &addresses, LaneMask lanes, unsigned size, const LaneData &data) {
+  forEachLane(lanes,
+              [&](unsigned lane) { copyBytes(&bytes[addresses[lane]], data[lane].data(), size); });
 }
 
 void Lds::modify(Wave &wave, LdsAccess access,

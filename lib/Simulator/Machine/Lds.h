@@ -5,6 +5,8 @@
 
 #include "Checks/LdsRaces.h"
 
+#include <deque>
+
 namespace mla::sim {
 
 struct Wave;
@@ -13,22 +15,39 @@ struct Dispatch;
 /// Every access goes through here, so that each is checked and counted.
 class Lds {
 public:
-  Lds(const Dispatch &dispatch, const BarrierRecord &barriers);
+  Lds(const Dispatch &dispatch, const BarrierRecord &barriers, NearMisses &nearMisses);
 
   /// Poisons the contents for a new workgroup.
   void reset();
+  /// Also lands the loads that have been in flight for so long that they are overdue.
+  void passBarrier(std::span<const Wave> waves);
+  /// Lands the wave's loads to LDS that are now complete.
+  void settle(const Wave &wave);
   void read(Wave &wave, LdsAccess access, LaneData &data);
   void write(Wave &wave, LdsAccess access, const LaneData &data);
   /// Checks an atomic access, then calls `update` with each lane and the bytes it addresses.
   void modify(Wave &wave, LdsAccess access, const std::function<void(unsigned, uint8_t *)> &update);
 
 private:
+  struct Arrival {
+    uint32_t number;
+    uint64_t issuedAt;
+    unsigned bytes;
+    LaneMask lanes;
+    Lanes addresses;
+    LaneData data;
+  };
+
+  void land(std::deque<Arrival> &queue);
+  void store(const Lanes &addresses, LaneMask lanes, unsigned size, const LaneData &data);
   /// Drops the lanes that are out of range, or fails if that is being checked.
   void admit(Wave &wave, LdsAccess &access);
 
   std::vector<uint8_t> bytes;
   bool checksAddresses;
   LdsRaceCheck races;
+  /// For each wave, its loads to LDS in flight.
+  std::vector<std::deque<Arrival>> arrivals;
   bool touched = true;
 };
 

@@ -11,6 +11,9 @@ namespace mla::sim {
 
 class Workgroup;
 
+/// The waves of a workgroup take turns of this length, so they keep pace as they do on the chip.
+constexpr unsigned instructionsPerTurn = 16;
+
 /// The MODE register.
 struct Mode {
   uint32_t bits = 0;
@@ -48,6 +51,7 @@ struct Wave {
   /// Index of the next instruction.
   uint32_t pc = 0;
   uint64_t executed = 0;
+  uint64_t executedAtBarrier = 0;
   /// Each lane's private memory, one after another.
   std::vector<uint8_t> scratch;
 

@@ -12,7 +12,8 @@
 namespace mla::sim {
 namespace {
 
-constexpr unsigned instructionsPerTurn = 4096;
+/// Bounds the timer's backlog between barriers.
+constexpr unsigned roundsPerReplay = 256;
 
 /// Applies s_set_gpr_idx_on: M0 holds an index and the operands that it is added to.
 Instruction withIndexedVgprs(Instruction inst, uint32_t m0) {
@@ -33,7 +34,8 @@ Instruction withIndexedVgprs(Instruction inst, uint32_t m0) {
 } // namespace
 
 Workgroup::Workgroup(const Dispatch &dispatch, SharedWrites &shared)
-    : dispatch(dispatch), lds(dispatch, barriers), coherence(dispatch, shared, barriers),
+    : dispatch(dispatch), nearMisses(dispatch.options.strict != 0),
+      lds(dispatch, barriers, nearMisses), coherence(dispatch, shared, barriers),
       counters(dispatch.module.program.size()), waves(dispatch.waves()),
       timer(dispatch.model, dispatch.waves()) {
   for (unsigned i = 0; i < waves.size(); ++i) {
@@ -71,7 +73,7 @@ void Workgroup::start(Wave &wave) const {
   wave.mode = {kernel.mode};
   wave.state = Wave::State::Running;
   wave.pc = dispatch.module.program.indexAt(kernel.entry).value_or(0);
-  wave.executed = 0;
+  wave.executed = wave.executedAtBarrier = 0;
   wave.waits.reset();
   wave.hazards.reset();
 }
@@ -92,12 +94,13 @@ WorkgroupProfile Workgroup::run(uint32_t id) {
   auto any = [&](Wave::State state) {
     return std::ranges::find(waves, state, &Wave::state) != waves.end();
   };
-  while (any(Wave::State::Running)) {
+  for (unsigned round = 1; any(Wave::State::Running); ++round) {
     if (dispatch.options.shuffleSeed != 0)
       std::ranges::shuffle(order, random);
     for (unsigned index : order)
       takeTurn(waves[index]);
-    timer.advance();
+    if (round % roundsPerReplay == 0)
+      timer.advance();
     if (!any(Wave::State::Running) && any(Wave::State::AtBarrier))
       releaseBarrier();
   }
@@ -130,9 +133,9 @@ void Workgroup::step(Wave &wave, const Instruction &inst) {
     fail("out of range: the kernel's descriptor allocates only ", kernel.vgprs, " VGPRs and ",
          kernel.agprs, " AGPRs");
   if (dispatch.checks(MLA_SIM_CHECK_WAITS))
-    wave.waits.check(inst, dispatch.module.program);
+    wave.waits.step(inst, dispatch.module.program, nearMisses);
   if (dispatch.checks(MLA_SIM_CHECK_HAZARDS))
-    wave.hazards.step(inst, dispatch.module.program);
+    wave.hazards.step(inst, dispatch.module.program, nearMisses);
   wave.traffic = {};
   inst.opcode->execute(wave, inst);
 }
@@ -147,10 +150,13 @@ void Workgroup::releaseBarrier() {
                     program[ended->pc - 1].describe(), " instead of arriving"));
   }
   for (Wave &wave : waves) {
+
     barriers.arrive(wave.index, wave.waits);
+    wave.executedAtBarrier = wave.executed;
     if (wave.state == Wave::State::AtBarrier)
       wave.state = Wave::State::Running;
   }
+  lds.passBarrier(waves);
   coherence.passBarrier();
   timer.passBarrier();
 }

@@ -12,9 +12,8 @@
 
 namespace mla::sim {
 
-/// Each host thread has one, and reuses it. Waves take turns, each running until it reaches a
-/// barrier or uses up its turn. Loads take effect at once: it is the checks that notice when a
-/// result would depend on timing.
+/// Each host thread has one, and reuses it.  Loads to LDS land at the wait that covers them, and
+/// all else at once; it is the checks that notice when a result would depend on timing.
 class Workgroup {
 public:
   Workgroup(const Dispatch &dispatch, SharedWrites &shared);
@@ -24,6 +23,7 @@ public:
 
   const Dispatch &dispatch;
   BarrierRecord barriers;
+  NearMisses nearMisses;
   Lds lds;
   CoherenceCheck coherence;
   LineCache cache;

@@ -59,6 +59,8 @@ struct LaunchRecord {
   ModelParameters model;
   /// One for each instruction of the program.
   std::vector<Counters> counters;
+  /// Near misses, keyed by instruction.
+  std::map<uint32_t, std::string> warnings;
   /// One for each workgroup.
   std::vector<WorkgroupProfile> profiles;
 };

@@ -44,6 +44,10 @@ void writeLaunch(OStream &json, const LaunchRecord &launch, const LaunchSummary 
     for (const LoopSummary &loop : summary.loops)
       json.object([&] { writeLoop(json, loop); });
   });
+  json.attributeArray("warnings", [&] {
+    for (const auto &[index, warning] : launch.warnings)
+      json.value(warning);
+  });
   json.attributeObject("opcodes", [&] {
     for (const auto &[mnemonic, executed] : summary.opcodes)
       json.attribute(mnemonic, executed);
@@ -138,6 +142,14 @@ std::string tableReport(std::span<const LaunchRecord> launches) {
     out << heading(launch);
     printLaunch(out, LaunchSummary(launch));
   }
+  return text;
+}
+
+std::string warningReport(std::span<const LaunchRecord> launches) {
+  std::string text;
+  for (const LaunchRecord &launch : launches)
+    for (const auto &[index, warning] : launch.warnings)
+      text += concat("kernel '", launch.kernel->name, "', ", warning, "\n");
   return text;
 }
 

@@ -135,12 +135,14 @@ void WorkgroupTimer::issueToMemory(WaveClock &wave, const Instruction &inst, Tra
 }
 
 void WorkgroupTimer::passBarrier() {
+  advance();
   double release = std::ranges::max_element(waves, {}, &WaveClock::now)->now;
   for (WaveClock &wave : waves)
     wave.now = release;
 }
 
 WorkgroupProfile WorkgroupTimer::finish() {
+  advance();
   for (WaveClock &wave : waves)
     waitFor(wave.memory, 0, wave.now);
   passBarrier();

@@ -25,7 +25,7 @@ struct Phase {
 /// Before the first vector load, until the last one returns, and after.
 using WorkgroupProfile = std::array<Phase, 3>;
 
-/// Waves are executed one after another, so their instructions are first recorded, and then
+/// Waves are not executed in the order of time, so their instructions are first recorded, and then
 /// replayed here in the order of their modelled times.
 class WorkgroupTimer {
 public:
