@@ -207,6 +207,19 @@ MlaStatus mlaDeviceOpenSimulator(const MlaSimOptions *options, MlaDevice **devic
   return MLA_OK;
 }
 
+MlaStatus mlaDeviceSimulatorSetModel(MlaDevice *device, const char *name, double value) {
+  REQUIRE(device);
+  REQUIRE(name);
+  if (device->kind != MLA_DEVICE_SIM)
+    return REFUSE("a timing model needs the simulator, found %s", device->name);
+  Simulator *sim = asSimulator(device);
+  pthread_mutex_lock(&sim->lock);
+  MlaStatus status =
+      check(sim, sim->mlaSimSetModelParameter(sim->handle, name, value), MLA_INVALID_ARGUMENT);
+  pthread_mutex_unlock(&sim->lock);
+  return status;
+}
+
 MlaStatus mlaDeviceSimulatorReport(MlaDevice *device, MlaSimReportKind kind, char **text) {
   REQUIRE(device);
   REQUIRE(text);

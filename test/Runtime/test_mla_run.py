@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import re
 import struct
 import subprocess
 import sys
@@ -150,6 +151,8 @@ def test_damaged_tensor_file(run, contents, complaint):
         (["--device=tpu"], "--device: expected one of sim, hip, cuda; found 'tpu'"),
         (["--batch-invariant=maybe"], "found 'maybe'"),
         (["--no-check=waits,spelling"], "found 'spelling'"),
+        (["--model=5"], "--model: expected NAME=NUMBER, found '5'"),
+        (["--model=luck=5"], "luck"),
         (["--device=hip", "--shuffle=1"], "--shuffle: expected --device=sim"),
         (["--time"], "--time: expected a GPU"),
         (["second"], "expected one code object"),
@@ -194,6 +197,15 @@ def test_reports(run):
     assert counts[1] == 3 * counts[0] > 0
     assert "s_endpgm" in listing.read_text()
     assert "add_rows" in run.last.stdout
+
+
+def test_model_parameters(run):
+    def parameters(*flags):
+        run.results(DECREMENT, {"x": rows(1)}, f"--report={run.folder / 'report'}", *flags)
+        return json.loads(re.search(r'"parameters": *({.*?})', (run.folder / "report").read_text(), re.S)[1])
+
+    name, usual = next(iter(parameters().items()))
+    assert parameters(f"--model={name}={2 * usual}")[name] == 2 * usual
 
 
 def test_instruction_limit(run):

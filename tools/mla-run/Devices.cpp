@@ -25,7 +25,11 @@ static Device findGpu(MlaDeviceKind kind, std::string_view target, std::string &
 static Device openSimulator(const Options &options) {
   MlaDevice *opened = nullptr;
   check(mlaDeviceOpenSimulator(&options.simulator, &opened));
-  return Device(opened);
+  Device device(opened);
+  for (const auto &[name, value] : options.model)
+    if (mlaDeviceSimulatorSetModel(opened, name.c_str(), value) != MLA_OK)
+      refuse("--model: ", mlaLastError());
+  return device;
 }
 
 Device mla::run::chooseDevice(const Options &options, std::string_view target) {

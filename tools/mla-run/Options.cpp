@@ -8,7 +8,6 @@
 #include <charconv>
 #include <filesystem>
 #include <iomanip>
-#include <vector>
 
 using namespace mla::run;
 
@@ -42,6 +41,15 @@ struct Value {
   MlaDeviceKind device() const {
     return choose<MlaDeviceKind>(
         {{"sim", MLA_DEVICE_SIM}, {"hip", MLA_DEVICE_HIP}, {"cuda", MLA_DEVICE_CUDA}});
+  }
+
+  std::pair<std::string, double> assignment() const {
+    size_t equals = text.find('=');
+    double value = 0;
+    auto [end, error] = std::from_chars(text.begin() + (equals + 1), text.end(), value);
+    if (equals == text.npos || error != std::errc() || end != text.end())
+      refuse(flag, ": expected NAME=NUMBER, found '", text, "'");
+    return {std::string(text.substr(0, equals)), value};
   }
 
   uint32_t checks() const {
@@ -100,6 +108,8 @@ static constexpr Flag simulatorFlags[] = {
      [](Options &o, Value v) { o.simulator.threads = v.number(1, 1024); }},
     {"--instruction-limit", "N", "Stop a wave that executes more than N instructions",
      [](Options &o, Value v) { o.simulator.instructionLimit = v.number(1, UINT64_MAX); }},
+    {"--model", "NAME=NUMBER", "Change an assumption of the timing model",
+     [](Options &o, Value v) { o.model.push_back(v.assignment()); }},
     {"--no-check", "LIST", "Skip waits, lds-races, barriers, hazards, addresses, coherence or all",
      [](Options &o, Value v) { o.simulator.disabledChecks |= v.checks(); }},
 };

@@ -15,6 +15,9 @@ extern "C" {
 /// names, or else libmla_sim.so beside the runtime library.
 MLA_EXPORT MlaStatus mlaDeviceOpenSimulator(const MlaSimOptions *options, MlaDevice **device);
 
+/// Changes one assumption of the timing model, as mlaSimSetModelParameter does.
+MLA_EXPORT MlaStatus mlaDeviceSimulatorSetModel(MlaDevice *device, const char *name, double value);
+
 /// Describes every launch so far. The caller releases `text` with free().
 MLA_EXPORT MlaStatus mlaDeviceSimulatorReport(MlaDevice *device, MlaSimReportKind kind,
                                               char **text);
