@@ -1,0 +1,64 @@
+// Numbers as raw bits: how they are packed into bytes, and what floats they stand for.
+
+#ifndef MLA_INTERPRETER_NUMBERS_H
+#define MLA_INTERPRETER_NUMBERS_H
+
+#include "mlir/IR/BuiltinTypes.h"
+#include "llvm/ADT/bit.h"
+
+#include <cstdint>
+#include <vector>
+
+namespace mlac::eval {
+using namespace mlir;
+
+/// One element of any type, in the low bits. The bits above its width are zero.
+using Bits = uint64_t;
+
+/// What stands for an undefined value of this width: all ones, which is NaN where there is one.
+constexpr Bits ones(unsigned width) { return width < 64 ? (Bits(1) << width) - 1 : ~Bits(0); }
+
+/// Whether the elements of `type` are integers or floats that the interpreter can hold.
+bool isNumber(Type type);
+/// The width of the elements of `type`.
+unsigned widthOf(Type type);
+
+/// Element `index` of a little-endian string of `width`-bit elements.
+Bits readBits(const uint8_t *bytes, size_t index, unsigned width);
+void writeBits(uint8_t *bytes, size_t index, unsigned width, Bits value);
+
+/// Converts between the bits of one float type and `double`, which holds each of its values.
+class FloatCodec {
+public:
+  /// Of the elements of `type`.
+  static const FloatCodec &of(Type type);
+
+  double decode(Bits bits) const {
+    if (width == 32)
+      return llvm::bit_cast<float>(uint32_t(bits));
+    return width == 64 ? llvm::bit_cast<double>(bits) : values[bits];
+  }
+
+  /// Rounds to nearest even. What overflows becomes infinity, else NaN, else the largest value,
+  /// according to what the type has.
+  Bits encode(double value) const {
+    if (width == 32)
+      return llvm::bit_cast<uint32_t>(float(value));
+    return width == 64 ? llvm::bit_cast<Bits>(value) : encodeNarrow(value);
+  }
+
+  std::vector<double> decode(ArrayRef<Bits> elements) const;
+
+private:
+  explicit FloatCodec(const llvm::fltSemantics &semantics);
+  Bits encodeNarrow(double value) const;
+
+  unsigned width;
+  int fractionBits, minExponent;
+  Bits largest = 0, overflow = 0;
+  std::vector<float> values;
+};
+
+} // namespace mlac::eval
+
+#endif

@@ -1,0 +1,163 @@
+// The `tile` ops that touch global or shared memory. A workgroup runs as one thread, so barriers
+// do nothing here; they are checked at the lane level.
+
+#include "mla/Dialect/Tile/IR/TileDialect.h"
+
+#include "Frame.h"
+
+namespace mlac::eval {
+namespace {
+
+/// Takes the bytes of a run, and the number in the tile of its first element and of the one after
+/// it.
+using RunVisitor = function_ref<void(uint8_t *bytes, int64_t begin, int64_t end)>;
+
+LogicalResult checkRunStart(tile::GlobalAccess op, Frame &frame) {
+  int64_t start = frame.getInt(op.getIndices().back()) * widthOf(op.getMemref().getType()) / 8;
+  if (unsigned alignment = tile::runAlignment(op); start % alignment)
+    return op.emitOpError() << "starts its runs at byte " << start
+                            << " of a row, but must start them at a multiple of " << alignment;
+  return success();
+}
+
+/// Visits the runs of consecutive elements that the mask and the count of rows leave.
+LogicalResult forEachRun(tile::GlobalAccess op, Frame &frame, Access access, RunVisitor visit) {
+  RankedTensorType tile = op.getTileType();
+  int64_t runAxes = tile.getRank() - op.getIndexRank();
+  int64_t length = runAxes ? tile.getShape().back() : 1, runs = tile.getNumElements() / length;
+  if (op.getRows())
+    runs = std::min(runs, frame.getInt(op.getRows()));
+
+  auto forRun = [&](Value operand, int64_t run) {
+    ArrayRef<Bits> elements = frame.get(operand);
+    return int32_t(elements[elements.size() > 1 ? run : 0]);
+  };
+  Buffer &buffer = frame.getBuffer(op.getMemref());
+  bool startChecked = runAxes == 0;
+  for (int64_t run = 0; run < runs; ++run) {
+    if (op.getMask() && !forRun(op.getMask(), run))
+      continue;
+    if (!std::exchange(startChecked, true) && failed(checkRunStart(op, frame)))
+      return failure();
+    Shape indices;
+    for (Value index : op.getIndices())
+      indices.push_back(forRun(index, run));
+    if (runAxes == 2)
+      indices[indices.size() - 2] += run;
+    uint8_t *bytes = buffer.locateRun(op, access, indices, length * widthOf(tile) / 8);
+    if (!bytes)
+      return failure();
+    visit(bytes, run * length, (run + 1) * length);
+  }
+  return success();
+}
+
+LogicalResult gather(tile::GlobalAccess op, Frame &frame, MutableArrayRef<Bits> elements) {
+  unsigned width = widthOf(op.getTileType());
+  llvm::fill(elements, 0);
+  return forEachRun(op, frame, Access::Read, [&](uint8_t *bytes, int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i)
+      elements[i] = readBits(bytes, i - begin, width);
+  });
+}
+
+LogicalResult load(tile::LoadOp op, Frame &frame) { return gather(op, frame, frame.define(op)); }
+
+LogicalResult store(tile::StoreOp op, Frame &frame) {
+  unsigned width = widthOf(op.getTileType());
+  ArrayRef<Bits> elements = frame.get(op.getValue());
+  return forEachRun(op, frame, Access::Write, [&](uint8_t *bytes, int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i)
+      writeBits(bytes, i - begin, width, elements[i]);
+  });
+}
+
+/// The number of slot `slot`, or else the first, of a shared buffer.
+FailureOr<size_t> findSlot(Operation *op, Frame &frame, Value buffer, Value slot = {}) {
+  int64_t slots = cast<tile::SharedType>(buffer.getType()).getSlots();
+  int64_t chosen = slot ? frame.getInt(slot) : 0;
+  if (chosen < 0 || chosen >= slots)
+    return op->emitOpError() << "slot is " << chosen << ", but must be 0 to " << slots - 1;
+  if (op->getParentOfType<tile::GridOp>() !=
+      buffer.getParentRegion()->getParentOfType<tile::GridOp>())
+    return op->emitOpError() << "uses a buffer from outside its grid";
+  return frame.get(buffer).front() + chosen;
+}
+
+LogicalResult write(tile::WriteOp op, Frame &frame) {
+  FailureOr<size_t> slot = findSlot(op, frame, op.getBuffer());
+  if (succeeded(slot))
+    frame.tiles.write(*slot, frame.get(op.getValue()).vec());
+  return slot;
+}
+
+LogicalResult read(tile::ReadOp op, Frame &frame) {
+  FailureOr<size_t> slot = findSlot(op, frame, op.getBuffer(), op.getSlot());
+  if (failed(slot))
+    return failure();
+  if (ArrayRef<Bits> elements = frame.tiles.slots[*slot].elements; !elements.empty())
+    frame.set(op, elements);
+  else
+    frame.fill(op, ones(widthOf(op.getType())));
+  return success();
+}
+
+LogicalResult arrive(tile::ArriveOp op, Frame &frame) {
+  if (op.getBuffer()) {
+    FailureOr<size_t> slot = findSlot(op, frame, op.getBuffer());
+    if (failed(slot))
+      return failure();
+    frame.tiles.write(*slot, {});
+  }
+  Buffer &counters = frame.getBuffer(op.getCounters());
+  int64_t index = frame.getInt(op.getIndex());
+  FailureOr<int64_t> before = counters.loadInt(op, index);
+  if (failed(before))
+    return failure();
+  auto sum = uint32_t(*before + frame.getInt(op.getAmount()));
+  frame.fill(op, sum);
+  return counters.store(op, index, sum);
+}
+
+void alloc(tile::AllocOp op, Frame &frame) {
+  frame.fill(op, frame.tiles.slots.size());
+  int64_t bytes = op.getType().getSlotBytes();
+  for (int64_t number = 0; number < op.getType().getSlots(); ++number) {
+    SharedTiles::Slot &slot = frame.tiles.slots.emplace_back();
+    slot.bytes = bytes;
+    if (op.getOffset())
+      slot.offset = *op.getOffset() + number * bytes;
+  }
+}
+
+LogicalResult copyAsync(tile::CopyAsyncOp op, Frame &frame) {
+  FailureOr<size_t> slot = findSlot(op, frame, op.getBuffer(), op.getSlot());
+  std::vector<Bits> elements(op.getTileType().getNumElements());
+  if (failed(slot) || failed(gather(op, frame, elements)))
+    return failure();
+  if (frame.machine.options.landing == Landing::AtIssue) {
+    frame.tiles.write(*slot, std::move(elements));
+    return success();
+  }
+  frame.tiles.write(*slot, {});
+  frame.tiles.copies.start({*slot, std::move(elements)});
+  return success();
+}
+
+void commit(tile::CommitOp, Frame &frame) { frame.tiles.copies.commit(); }
+
+void wait(tile::WaitOp op, Frame &frame) {
+  frame.tiles.copies.wait(op.getPending(), [&](SharedTiles::Copy &copy) {
+    frame.tiles.write(copy.slot, std::move(copy.elements));
+  });
+}
+
+void barrier(tile::BarrierOp, Frame &) {}
+
+} // namespace
+
+void addTileMemoryOps(Semantics &semantics) {
+  semantics.add<load, store, write, read, arrive, alloc, copyAsync, commit, wait, barrier>();
+}
+
+} // namespace mlac::eval

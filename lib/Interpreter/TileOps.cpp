@@ -1,0 +1,132 @@
+// The `tile` ops that compute. Tiles are row-major arrays, whatever their layouts say.
+
+#include "mla/Dialect/Tile/IR/TileDialect.h"
+
+#include "Frame.h"
+
+#include <cmath>
+#include <numeric>
+
+namespace mlac::eval {
+namespace {
+using tile::shapeOf;
+
+/// For each element of `large`, the element of `small` that stands for it.
+std::vector<uint32_t> projectElements(Value large, Value small, ArrayRef<int64_t> dims) {
+  ArrayRef<int64_t> largeShape = shapeOf(large), smallShape = shapeOf(small);
+  std::vector<uint32_t> places = {0};
+  for (int64_t axis = largeShape.size(); axis-- > 0;) {
+    int64_t block = largeShape[axis], stride = 0;
+    if (size_t own = llvm::find(dims, axis) - dims.begin(); own < dims.size()) {
+      block /= smallShape[own];
+      stride = ShapedType::getNumElements(smallShape.drop_front(own + 1));
+    }
+    size_t inner = places.size();
+    places.resize(inner * largeShape[axis]);
+    for (int64_t position = 1; position < largeShape[axis]; ++position)
+      for (size_t i = 0, step = position / block * stride; i < inner; ++i)
+        places[position * inner + i] = places[i] + step;
+  }
+  return places;
+}
+
+void iota(tile::IotaOp op, Frame &frame) {
+  MutableArrayRef<Bits> result = frame.define(op);
+  std::iota(result.begin(), result.end(), 0);
+}
+
+void identity(Operation *op, Frame &frame) {
+  frame.set(op->getResult(0), frame.get(op->getOperand(0)));
+}
+
+void broadcast(tile::BroadcastOp op, Frame &frame) {
+  ArrayRef<Bits> source = frame.get(op.getSource());
+  llvm::transform(projectElements(op, op.getSource(), op.getDims()), frame.define(op).begin(),
+                  [&](uint32_t place) { return source[place]; });
+}
+
+void reduce(tile::ReduceOp op, Frame &frame) {
+  bool floats = isa<FloatType>(op.getSource().getType().getElementType());
+  std::vector<double> source = floats ? frame.getReals(op.getSource()) : std::vector<double>();
+  if (!floats)
+    for (Bits bits : frame.get(op.getSource()))
+      source.push_back(int32_t(bits));
+
+  // A double holds any sum of a tile of i32 exactly, and fmax and fmin pass over NaN.
+  tile::Combiner combiner = op.getCombiner();
+  std::vector<double> totals(frame.define(op).size(), combiner == tile::Combiner::add ? 0 : NAN);
+  for (auto [x, place] : llvm::zip(source, projectElements(op.getSource(), op, op.getDims()))) {
+    double &total = totals[place];
+    if (combiner == tile::Combiner::add)
+      total += x;
+    else
+      total = combiner == tile::Combiner::max ? std::fmax(total, x) : std::fmin(total, x);
+  }
+  if (floats)
+    return frame.setReals(op, totals);
+  llvm::transform(totals, frame.define(op).begin(), [](double x) { return uint32_t(int64_t(x)); });
+}
+
+void scan(tile::ScanOp op, Frame &frame) {
+  ArrayRef<Bits> source = frame.get(op.getSource());
+  std::partial_sum(source.begin(), source.end(), frame.define(op).begin(),
+                   [](Bits x, Bits y) { return uint32_t(x + y); });
+}
+
+/// Combines each element of the first operand with the element of the second that stands for it.
+template <typename Op, typename Combine>
+void scale(Op op, Frame &frame) {
+  Value source = op->getOperand(0), factor = op->getOperand(1);
+  std::vector<double> values = frame.getReals(source), factors = frame.getReals(factor);
+  for (auto [value, place] : llvm::zip(values, projectElements(source, factor, op.getDims())))
+    value = Combine()(value, factors[place]);
+  frame.setReals(op, values);
+}
+
+/// The real values of an operand of a dot, with k as the last axis.
+std::vector<double> operandOf(Frame &frame, Value operand, Value scales, bool kIsLast) {
+  std::vector<double> values = frame.getReals(operand);
+  ArrayRef<int64_t> shape = shapeOf(operand);
+  if (scales) {
+    std::vector<double> factors = frame.getReals(scales);
+    auto axes = llvm::to_vector(llvm::seq<int64_t>(shape.size()));
+    for (auto [value, place] : llvm::zip(values, projectElements(operand, scales, axes)))
+      value *= factors[place];
+  }
+  if (kIsLast)
+    return values;
+  std::vector<double> transposed(values.size());
+  for (int64_t k = 0; k < shape[0]; ++k)
+    for (int64_t n = 0; n < shape[1]; ++n)
+      transposed[n * shape[0] + k] = values[k * shape[1] + n];
+  return transposed;
+}
+
+void dot(tile::DotOp op, Frame &frame) {
+  std::vector<double> lhs = operandOf(frame, op.getLhs(), op.getLhsScale(), true);
+  std::vector<double> rhs = operandOf(frame, op.getRhs(), op.getRhsScale(), op.getTransposed());
+  std::vector<double> sums = frame.getReals(op.getAcc());
+  int64_t m = op.getM(), n = op.getN(), k = op.getK();
+  int64_t groupWidth = n / op.getGroups(), partLength = k / op.getParts();
+  double *sum = sums.data();
+  for (int64_t first = 0; first < k; first += partLength) {
+    for (int64_t row = 0; row < m; ++row) {
+      for (int64_t column = 0; column < n; ++column, ++sum) {
+        const double *x = &lhs[(column / groupWidth * m + row) * k + first];
+        *sum = std::inner_product(x, x + partLength, &rhs[column * k + first], *sum);
+      }
+    }
+  }
+  frame.setReals(op, sums);
+}
+
+} // namespace
+
+void addTileOps(Semantics &semantics) {
+  semantics
+      .add<iota, broadcast, reduce, scan, dot, scale<tile::RescaleOp, std::multiplies<>>,
+           scale<tile::DequantOp, std::multiplies<>>, scale<tile::QuantizeOp, std::divides<>>>();
+  semantics.share<identity, tile::ConvertLayoutOp, tile::RoundableOp>();
+}
+
+} // namespace mlac::eval

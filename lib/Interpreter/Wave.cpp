@@ -1,0 +1,82 @@
+#include "Wave.h"
+
+#include "Frame.h"
+
+namespace mlac::eval {
+
+LogicalResult SharedMemory::check(Actor actor, int64_t address, int64_t count, bool writes) const {
+  auto refuse = [&](int64_t byte) {
+    return actor.op->emitOpError() << "in wave " << actor.wave << (writes ? " writes" : " reads")
+                                   << " shared memory at byte " << byte;
+  };
+  auto race = [&](int64_t byte, unsigned wave, StringRef deed, Operation *other) -> LogicalResult {
+    InFlightDiagnostic error = refuse(byte) << ", which wave " << wave << deed;
+    error.attachNote(other->getLoc()) << "the other access";
+    return error;
+  };
+  if (address < 0 || address + count > int64_t(bytes.size()))
+    return refuse(address) << ", but the kernel has " << bytes.size() << " bytes";
+  if (address % count)
+    return refuse(address) << ", which is not a multiple of the access's " << count << " bytes";
+
+  for (int64_t byte = address; byte < address + count; ++byte) {
+    const History &past = histories[byte];
+    if (past.inFlight)
+      return race(byte, past.writingWave, " copies to and has not waited for", past.writer);
+    if (past.writeEpoch == epoch && past.writingWave != actor.wave)
+      return race(byte, past.writingWave, " writes with no barrier between", past.writer);
+    uint32_t others = past.readingWaves & ~(1U << actor.wave);
+    if (writes && past.readEpoch == epoch && others)
+      return race(byte, llvm::countr_zero(others), " reads with no barrier between", past.reader);
+  }
+  return success();
+}
+
+const uint8_t *SharedMemory::read(Actor actor, int64_t address, int64_t count) {
+  if (failed(check(actor, address, count, /*writes=*/false)))
+    return nullptr;
+  for (History &past : MutableArrayRef(histories).slice(address, count)) {
+    if (std::exchange(past.readEpoch, epoch) != epoch) {
+      past.readingWaves = 0;
+      past.reader = actor.op;
+    }
+    past.readingWaves |= 1U << actor.wave;
+  }
+  return &bytes[address];
+}
+
+uint8_t *SharedMemory::write(Actor actor, int64_t address, int64_t count) {
+  if (failed(check(actor, address, count, /*writes=*/true)))
+    return nullptr;
+  for (History &past : MutableArrayRef(histories).slice(address, count)) {
+    past.writer = actor.op;
+    past.writeEpoch = epoch;
+    past.writingWave = actor.wave;
+  }
+  return &bytes[address];
+}
+
+LogicalResult SharedMemory::startCopy(Actor actor, int64_t address, int64_t count) {
+  if (!write(actor, address, count))
+    return failure();
+  for (History &past : MutableArrayRef(histories).slice(address, count))
+    past.inFlight = true;
+  return success();
+}
+
+void SharedMemory::landCopy(int64_t address, ArrayRef<uint8_t> data) {
+  llvm::copy(data, &bytes[address]);
+  for (History &past : MutableArrayRef(histories).slice(address, data.size())) {
+    past.inFlight = false;
+    past.writeEpoch = epoch;
+  }
+}
+
+LogicalResult requireWholeWave(Operation *op, const Frame &frame) {
+  if (!frame.allActive())
+    return op->emitOpError() << "runs in " << llvm::popcount(frame.active) << " lanes of wave "
+                             << frame.wave->number << ", but needs all " << frame.lanes;
+  return success();
+}
+
+} // namespace mlac::eval
