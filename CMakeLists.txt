@@ -49,6 +49,14 @@ if(MLA_BUILD_COMPILER)
   endforeach()
 endif()
 
+if(MLA_BUILD_SIMULATOR AND MLA_BUILD_TESTS)
+  add_subdirectory(test/Simulator)
+endif()
+
+if(MLA_BUILD_COMPILER AND MLA_BUILD_TESTS)
+  add_subdirectory(test)
+endif()
+
 if(MLA_BUILD_RUNTIME AND MLA_BUILD_TESTS)
   add_subdirectory(test/Runtime)
 endif()

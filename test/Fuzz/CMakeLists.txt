@@ -14,3 +14,9 @@ endfunction()
 
 mla_add_fuzzer(mla-fuzz-object ObjectFuzzer.c mla_runtime)
 mla_add_fuzzer(mla-fuzz-safetensors SafetensorsFuzzer.cpp mla-safetensors)
+
+if(MLA_BUILD_SIMULATOR)
+  mla_add_fuzzer(mla-fuzz-simulator SimulatorFuzzer.cpp mla-sim-core)
+  target_sources(mla-fuzz-simulator PRIVATE ${PROJECT_SOURCE_DIR}/lib/Simulator/ISA/LaneRules.cpp)
+  target_link_libraries(mla-fuzz-simulator PRIVATE mla-sim-settings)
+endif()

@@ -135,6 +135,7 @@ Operand parseOperand(std::string_view text, Type type) {
   operand.signExtend = unwrap(text, "sext(", ")");
   operand.negate = unwrap(text, "neg(", ")") || (!isNumber(text) && removePrefix(text, "-"));
   operand.absolute = unwrap(text, "|", "|");
+  unwrap(text, "lit(", ")");
 
   if (isNumber(text)) {
     operand.kind = Operand::Kind::Constant;
@@ -160,7 +161,7 @@ Operand parseOperand(std::string_view text, Type type) {
 
 bool isOperand(std::string_view token) {
   for (std::string_view prefix :
-       {"-", "|", "neg(", "sext(", "src_", "ttmp", "flat_scratch", "xnack_mask"})
+       {"-", "|", "neg(", "sext(", "lit(", "src_", "ttmp", "flat_scratch", "xnack_mask"})
     if (token.starts_with(prefix))
       return true;
   return token == "off" || isNumber(token) || isNumberedRegister(token) ||

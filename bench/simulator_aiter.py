@@ -1,0 +1,79 @@
+"""Counted and modelled figures of AITER's MLA decode kernels, each at its best split count.
+
+The modelled time includes a launch of a Triton kernel that merges the splits, if there are several.
+AITER's own planning and merging kernels are not among its published objects.
+"""
+
+import argparse
+import json
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "test" / "Simulator"))
+
+from aiter_kernels import COMPUTE_UNITS, KERNELS, AiterKernel
+from decode_problem import DecodeProblem, make_decode_problem
+from simdevice import Device
+from triton_cases import time_merge
+
+SHAPES = [f"{batch}x{length}" for batch in (4, 32, 64, 256) for length in (1024, 8192)]
+
+
+def split_counts(kernel: AiterKernel, batch: int, length: int) -> list[int]:
+    """Powers of two that give from half a workgroup to two for each compute unit, if there are tiles."""
+    most = min(length // kernel.tile, max(2 * COMPUTE_UNITS // batch, 1))
+    return [1 << power for power in range(most.bit_length())][-3:]
+
+
+def measure(kernel: AiterKernel, folder: Path, problem: DecodeProblem, splits: int) -> dict[str, Any]:
+    with Device(strict=False) as device:
+        kernel.run(device, folder, problem, splits)
+        launch = device.report()["launches"][0]
+    attend = launch["modelled"]["microseconds"]
+    return {
+        "splits": splits,
+        "instructions_per_token": launch["wave_instructions"] / len(problem.kv),
+        "bytes_read_per_cache_byte": launch["bytes_read"] / problem.kv.nbytes,
+        "modelled_attend_us": attend,
+        "modelled_us": attend + (time_merge(problem.batch, splits) if splits > 1 else 0),
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--objects", type=Path, default=os.environ.get("MLA_AITER_DIR"), help="their folder")
+    parser.add_argument("--kernels", nargs="+", choices=KERNELS, default=list(KERNELS))
+    parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=SHAPES, help="batch x tokens")
+    parser.add_argument("--json", type=Path, help="also write the rows to this file")
+    options = parser.parse_args()
+    for name in options.kernels:
+        if not options.objects or not (options.objects / KERNELS[name].file).exists():
+            parser.error(f"--objects or MLA_AITER_DIR must name a folder that holds {KERNELS[name].file}")
+
+    print(
+        "| Kernel | Shape | Splits | Instructions a token (counted) | Bytes read / cache (counted) ", end=""
+    )
+    print("| Attend, us (modelled) | With merge, us (modelled) |\n|---|---|---|---|---|---|---|")
+    rows = []
+    for name in options.kernels:
+        kernel = KERNELS[name]
+        for shape in options.shapes:
+            batch, length = map(int, shape.split("x"))
+            problem = make_decode_problem(kernel.dtype, [length] * batch, shuffled=False)
+            tried = [
+                measure(kernel, options.objects, problem, n) for n in split_counts(kernel, batch, length)
+            ]
+            best = min(tried, key=lambda row: row["modelled_us"])
+            figures = " | ".join(
+                f"{value:.2f}" if isinstance(value, float) else str(value) for value in best.values()
+            )
+            print(f"| {name} | {shape} | {figures} |", flush=True)
+            rows.append({"kernel": name, "shape": shape, **best})
+    if options.json:
+        options.json.write_text(json.dumps(rows, indent=2) + "\n")
+
+
+if __name__ == "__main__":
+    main()

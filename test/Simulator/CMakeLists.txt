@@ -1,0 +1,22 @@
+# Simulators with one wrong lane rule each. The tests expect Triton's kernels to fail in them.
+set(rules ${PROJECT_SOURCE_DIR}/lib/Simulator/ISA/LaneRules.cpp)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${rules})
+file(READ ${rules} source)
+
+function(mla_add_wrong_rule name right wrong)
+  string(REPLACE "${right}" "${wrong}" mutated "${source}")
+  if(mutated STREQUAL source)
+    message(FATAL_ERROR "${rules} no longer contains '${right}'")
+  endif()
+  file(CONFIGURE OUTPUT ${name}.cpp CONTENT "${mutated}" @ONLY)
+  add_library(mla-sim-wrong-${name} MODULE ${CMAKE_CURRENT_BINARY_DIR}/${name}.cpp)
+  target_link_libraries(mla-sim-wrong-${name} PRIVATE mla-sim-core)
+  set_target_properties(mla-sim-wrong-${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+endfunction()
+
+mla_add_wrong_rule(fp8-order "16 * group + element % 16 + depth / 2 * (element / 16)" "32 * group + element")
+mla_add_wrong_rule(scale-lane "row + rows * block" "row + rows * (block ^ 1)")
+mla_add_wrong_rule(result-row "8 * (reg / 4) + 4 * group + reg % 4" "16 * group + reg")
+mla_add_wrong_rule(transpose-b16 "{4 * element + lane / 4, lane % 4}" "{element + lane / 4 * 4, lane % 4}")
+mla_add_wrong_rule(transpose-b8 "{2 * element + lane / 8, lane % 8}" "{element + lane / 8 * 8, lane % 8}")
+mla_add_wrong_rule(transpose-b4 "{element, lane}" "{element ^ 8, lane}")

@@ -1,0 +1,59 @@
+"""Small MLA decode problems for other people's kernels: 16 heads, one-token pages."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+from simdevice import Array
+
+HEADS, LATENT, WIDTH = 16, 512, 576
+SM_SCALE = 1 / 24
+FP8, BF16 = ml_dtypes.float8_e4m3fn, ml_dtypes.bfloat16
+
+
+@dataclass
+class DecodeProblem:
+    q: Array
+    kv: Array
+    indptr: Array
+    pages: Array
+
+    @property
+    def batch(self) -> int:
+        return len(self.q)
+
+    def solve(self, q_scale: float = 1.0, kv_scale: float = 1.0) -> Array:
+        """Attention in float64."""
+        rows = []
+        for request, q in enumerate(self.q.astype(np.float64)):
+            pages = self.pages[self.indptr[request] : self.indptr[request + 1]]
+            keys = self.kv[pages].astype(np.float64) * kv_scale
+            scores = q @ keys.T * (q_scale * SM_SCALE)
+            weights = np.exp(scores - scores.max(axis=1, keepdims=True))
+            rows.append(weights @ keys[:, :LATENT] / weights.sum(axis=1, keepdims=True))
+        return np.stack(rows)
+
+
+def make_decode_problem(dtype: Any, lengths: list[int], *, shuffled: bool = True) -> DecodeProblem:
+    rng = np.random.default_rng(sum(lengths))
+    tokens = sum(lengths)
+    # Large caches repeat their rows, which keeps them quick to make.
+    kv = np.resize(rng.standard_normal((min(tokens, 4099), WIDTH)).astype(dtype), (tokens, WIDTH))
+    kv.flags.writeable = False
+    return DecodeProblem(
+        q=rng.standard_normal((len(lengths), HEADS, WIDTH)).astype(dtype),
+        kv=kv,
+        indptr=np.cumsum([0, *lengths], dtype=np.int32),
+        pages=(rng.permutation(tokens) if shuffled else np.arange(tokens)).astype(np.int32),
+    )
+
+
+def merge_splits(partial: Array, lse: Array) -> Array:
+    """Combines [split, head, latent] by the [split, head] natural-log sums of exponentials."""
+    weights = np.exp(lse.astype(np.float64) - lse.max(axis=0))
+    return np.asarray(np.einsum("sh,shd->hd", weights / weights.sum(axis=0), partial))
+
+
+def relative_error(found: Array, expected: Array) -> float:
+    return float(np.linalg.norm(found.astype(np.float64) - expected) / np.linalg.norm(expected))
