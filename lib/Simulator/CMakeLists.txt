@@ -5,7 +5,7 @@ target_include_directories(mla-sim-settings INTERFACE ${CMAKE_CURRENT_SOURCE_DIR
 target_include_directories(mla-sim-settings SYSTEM INTERFACE ${LLVM_INCLUDE_DIRS})
 # The simulated chip decides where a multiply and an add are fused, not the host compiler.
 target_compile_options(mla-sim-settings INTERFACE
-  -ffp-contract=off -fno-math-errno -fvisibility=hidden -fvisibility-inlines-hidden)
+  -ffp-contract=off -fno-math-errno -Wno-pass-failed -fvisibility=hidden -fvisibility-inlines-hidden)
 target_link_libraries(mla-sim-settings INTERFACE LLVM Threads::Threads)
 
 # Everything but the lane rules, which the tests replace with wrong ones.

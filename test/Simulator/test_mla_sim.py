@@ -35,7 +35,7 @@ def mla_sim(tmp_path, monkeypatch):
 
 def test_a_launch_and_its_reports(mla_sim, tmp_path):
     done = mla_sim(
-        *AXPY, "--grid=4", "--table", "--report=r.json", "--annotate=k.txt", "--model=launch_us=100"
+        *AXPY, "--grid=4", "--table", "--report=r.json", "--listing=k.txt", "--model=launch_us=100"
     )
     assert (done.returncode, done.stderr) == (0, "")
     np.testing.assert_array_equal(np.fromfile("y.bin", np.float32), 1 + 2.5 * np.arange(256))

@@ -105,7 +105,7 @@ def decode(dtype, device, **options):
     return relative_error(out, problem.solve())
 
 
-def time_merge(batch, splits):
+def time_merge(batch: int, splits: int) -> float:
     """Modelled microseconds of the merging kernel alone."""
     parts, lse = (
         np.zeros((batch, splits, HEADS, LATENT), np.float32),
@@ -114,7 +114,7 @@ def time_merge(batch, splits):
     arguments = [parts, lse, poisoned((batch, HEADS, LATENT), BF16)]
     with Device() as device:
         launch(device, kernels.decode_merge, arguments, grid=(batch, HEADS), SPLITS=splits)
-        return device.report()["modelled_microseconds"]
+        return float(device.report()["modelled_microseconds"])
 
 
 def last_arriver(device):

@@ -25,7 +25,7 @@ Flags:
   --lds=BYTES               dynamic LDS
   --table                   print the counters
   --report=FILE             write them as JSON
-  --annotate=FILE           write the disassembly with counts
+  --listing=FILE            write the disassembly with counts
   --model=NAME=VALUE        change an assumption of the timing model
   --strict                  treat near misses as errors, not warnings
   --shuffle=SEED            run workgroups and waves in a random order
@@ -112,7 +112,7 @@ void Options::parseFlag(const std::string &flag, const std::string &value) {
     kernel = text();
   else if (flag == "--report")
     reportFile = text();
-  else if (flag == "--annotate")
+  else if (flag == "--listing")
     listingFile = text();
   else if (flag == "--grid")
     grid = parseExtents(text(), flag);

@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 namespace mla::sim {
 namespace {
@@ -39,6 +40,7 @@ void LdsRaceCheck::reset() {
   std::ranges::fill(lastWrite, Operation{});
   std::ranges::fill(lastReads, 0);
   overdue = {};
+  lastConflict = {};
   passBarrier();
 }
 
@@ -161,6 +163,9 @@ bool LdsRaceCheck::isNearMiss(Operation current, Operation earlier, Clash clash)
 
 void LdsRaceCheck::conflict(const Wave &wave, uint32_t cell, Operation current, Operation earlier,
                             Clash clash) {
+  // The cells of one access mostly clash with the same operation.
+  if (std::exchange(lastConflict, {current, earlier}) == std::array{current, earlier})
+    return;
   const Program &program = dispatch.module.program;
   auto describe = [&] {
     unsigned other = waveOf(earlier.origin);

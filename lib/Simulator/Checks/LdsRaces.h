@@ -41,6 +41,8 @@ private:
     uint32_t instruction : 24 = 0;
     uint32_t origin : 7 = 0;
     uint32_t atomic : 1 = 0;
+
+    bool operator==(const Operation &) const = default;
   };
   /// How many instructions after the last barrier an operation was issued.
   struct Position {
@@ -73,6 +75,7 @@ private:
   std::vector<uint32_t> lastReads;
   std::array<std::vector<Position>, numOrigins> positions;
   std::array<uint32_t, maxWavesPerWorkgroup> overdue{};
+  std::array<Operation, 2> lastConflict;
 };
 
 } // namespace mla::sim

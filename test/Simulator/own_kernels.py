@@ -1,0 +1,78 @@
+"""The compiler's kernels, as the simulator's tests see them.
+
+Run as a script, this prints the instructions that they use and that Triton's kernels do not.
+"""
+
+import re
+import tempfile
+from pathlib import Path
+
+import alu_cases
+import alu_harness
+import wave_cases
+from simdevice import Device, executed_in
+from triton_cases import CASES as TRITON_CASES
+
+from mlac.testing import Kernel, Tools, check_result, make_problem
+
+KERNELS = {
+    "bf16": Kernel(kv_format="bf16"),
+    "bf16-32-heads": Kernel(kv_format="bf16", heads=32),
+    "fp8": Kernel(kv_format="fp8"),
+    "fp8-fast": Kernel(kv_format="fp8", precision="fast"),
+    "mxfp4": Kernel(kv_format="mxfp4"),
+    "mxfp4-fast": Kernel(kv_format="mxfp4", precision="fast"),
+    "mxfp4-fp4": Kernel(kv_format="mxfp4", precision="fp4"),
+}
+LENGTHS = [1500, 0, 1, 129, 700]
+
+
+def listing_of(tools, kernel, *flags):
+    """Runs the kernel, checks its result, and returns its annotated disassembly."""
+    problem = make_problem(kernel, LENGTHS)
+    with tempfile.TemporaryDirectory() as folder:
+        listing = Path(folder, "listing")
+        check_result(problem, tools.solve(problem, f"--listing={listing}", *flags))
+        return listing.read_text()
+
+
+def features(instructions):
+    """Opcodes, and modifiers such as "ds_* offset", each named with its family of opcodes."""
+    found = set()
+    for text in instructions:
+        mnemonic, _, rest = text.partition(" ")
+        found.add(re.sub(r"_(e32|e64|dpp|sdwa)$", "", mnemonic))
+        family = re.match(r"v_(pk|mfma|cvt)_|[a-z]+_", mnemonic)[0]
+        modifiers = re.findall(r"(?<!,) (?!vcc|exec|m0|off\b)([a-z][a-z]\w*)", f" {rest}")
+        modifiers += ["neg"] * bool(re.search(r"-[|vs]|neg\(", rest)) + ["abs"] * ("|" in rest)
+        found |= {f"{family}* {modifier}" for modifier in modifiers}
+    return found
+
+
+def own_features(tools):
+    """Of every instruction in the kernels, executed or not."""
+    found = set()
+    for kernel in KERNELS.values():
+        lines = listing_of(tools, kernel, "--splits=3").splitlines()
+        found |= features(executed_in("\n".join(re.sub(r"^ *0 ", "1 ", line) for line in lines)))
+    return found
+
+
+def foreign_features():
+    with Device() as device:
+        for case in TRITON_CASES.values():
+            case.run(device)
+        return features(device.executed())
+
+
+def directed_features():
+    with Device() as device:
+        for harness, cases in ((alu_harness, alu_cases.CASES), (wave_cases, wave_cases.CASES)):
+            image = harness.assemble_cases(cases)
+            for index, case in enumerate(cases):
+                harness.check_case(device, image, index, case)
+        return features(device.executed())
+
+
+if __name__ == "__main__":
+    print(", ".join(f"`{name}`" for name in sorted(own_features(Tools()) - foreign_features())))
