@@ -89,7 +89,7 @@ Array &ProblemMaker::add(StringRef name, Type element, ArrayRef<int64_t> shape) 
 }
 
 void ProblemMaker::addList(StringRef name, const List &entries) {
-  Array &list = add(name, types.getI32Type(), int64_t(entries.size()));
+  Array &list = add(name, types.getI32Type(), static_cast<int64_t>(entries.size()));
   for (auto [index, value] : llvm::enumerate(entries))
     list.set(index, value);
 }
@@ -98,7 +98,7 @@ void ProblemMaker::addTable(StringRef name, ArrayRef<List> rows, bool shuffle) {
   int64_t columns = kSpare;
   for (const List &row : rows)
     columns = std::max<int64_t>(columns, row.size() + kSpare);
-  Array &table = add(name, types.getI32Type(), {int64_t(rows.size()), columns});
+  Array &table = add(name, types.getI32Type(), {static_cast<int64_t>(rows.size()), columns});
   int64_t index = 0;
   for (List row : rows) {
     row.resize(columns, -1);
@@ -171,7 +171,7 @@ void ProblemMaker::fillRow(uint8_t *row, uint8_t *scales) {
                     [&] { return kUnitExponent + random.between(-4, -1); });
   } else if (isBlock()) {
     for (int64_t block = 0; block < BlockRow::kLatent / BlockRow::kBlock; ++block) {
-      auto scale = float(kCacheScale * random.between(50, 200) / 100);
+      auto scale = static_cast<float>(kCacheScale * random.between(50, 200) / 100);
       fillRun(row + block * BlockRow::kBlock, BlockRow::kBlock, fp8, 1 / scale);
       writeBits(row + BlockRow::kScaleOffset, block, 32, llvm::bit_cast<uint32_t>(scale));
     }

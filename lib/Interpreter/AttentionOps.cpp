@@ -66,7 +66,7 @@ FailureOr<double> modifyScore(Frame &frame, Region &region, double score, ArrayR
     return score;
   frame.setReals(region.getArgument(0), score);
   for (auto [argument, fact] : llvm::zip_equal(region.getArguments().drop_front(), facts))
-    frame.fill(argument, uint32_t(fact));
+    frame.fill(argument, static_cast<uint32_t>(fact));
   if (failed(runBlock(frame, region.front())))
     return failure();
   auto yield = cast<mla::YieldOp>(region.front().back());
@@ -89,7 +89,8 @@ LogicalResult writeResult(Op op, Frame &frame, int64_t number, Softmax row, doub
     row.add(*sink, {});
   }
   for (auto [channel, sum] : llvm::enumerate(row.acc))
-    if (failed(out.storeReal(op, {token, head, int64_t(channel)}, row.l ? scale * sum / row.l : 0)))
+    if (failed(out.storeReal(op, {token, head, static_cast<int64_t>(channel)},
+                             row.l ? scale * sum / row.l : 0)))
       return failure();
   return frame.getBuffer(op.getLse()).storeReal(op, {token, head}, row.peak + std::log(row.l));
 }
@@ -202,11 +203,11 @@ std::vector<QueryRow> queryRowsOf(mla::AttendOp op, Frame &frame) {
   }
   for (auto [number, row] : llvm::enumerate(rows)) {
     if (!op.getVisible().empty()) {
-      row.begin = int32_t(frame.get(op.getVisible()[0])[number]);
-      row.end = int32_t(frame.get(op.getVisible()[1])[number]);
+      row.begin = static_cast<int32_t>(frame.get(op.getVisible()[0])[number]);
+      row.end = static_cast<int32_t>(frame.get(op.getVisible()[1])[number]);
     }
     for (Value fact : op.getFacts())
-      row.facts.push_back(int32_t(frame.get(fact)[number]));
+      row.facts.push_back(static_cast<int32_t>(frame.get(fact)[number]));
   }
   return rows;
 }

@@ -39,7 +39,7 @@ LogicalResult Buffer::allocate(Location loc, ArrayRef<int64_t> sizes) {
   for (size_t axis = shape.size(); axis-- > 0;) {
     if (ShapedType::isDynamic(strides[axis])) {
       bool dense = type.getLayout().isIdentity() || axis + 1 == shape.size();
-      strides[axis] = dense ? extent : int64_t(llvm::alignTo(extent + 1, kPadding));
+      strides[axis] = dense ? extent : static_cast<int64_t>(llvm::alignTo(extent + 1, kPadding));
     }
     if (failed(checkSize(loc, name + " with its padding", type, {shape[axis], strides[axis]})))
       return failure();
@@ -96,7 +96,7 @@ uint8_t *Buffer::locate(Operation *op, Access access, int64_t offset, int64_t co
     op->emitOpError() << "writes " << name << ", which is only an input";
     return nullptr;
   }
-  if (offset < 0 || offset > int64_t(bytes.size()) - count) {
+  if (offset < 0 || offset > static_cast<int64_t>(bytes.size()) - count) {
     op->emitOpError() << (access == Access::Read ? "reads " : "writes ") << count
                       << " bytes at byte " << offset << " of " << name << ", which has "
                       << bytes.size();

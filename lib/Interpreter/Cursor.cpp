@@ -36,14 +36,14 @@ void Cursor::iterate(Operation *op, LaneMask outer, bool first) {
   auto loop = cast<scf::ForOp>(op);
   unsigned width = widthOf(loop.getStep().getType());
   // Flipping the sign bit turns a signed order into an unsigned one.
-  Bits flip = loop.getUnsignedCmp() ? 0 : Bits(1) << (width - 1);
+  Bits flip = loop.getUnsignedCmp() ? 0 : Bits{1} << (width - 1);
   MutableArrayRef<Bits> counters = frame.define(loop.getInductionVar());
   ArrayRef<Bits> bounds = frame.get(loop.getUpperBound()), steps = frame.get(loop.getStep());
   LaneMask going = 0;
   for (unsigned lane : lanesIn(frame.active)) {
     Bits counter = counters[lane] ^ flip, bound = bounds[lane] ^ flip;
     Bits step = first ? 0 : steps[lane];
-    going |= LaneMask(counter < bound && step < bound - counter) << lane;
+    going |= static_cast<LaneMask>(counter < bound && step < bound - counter) << lane;
     counters[lane] = (counters[lane] + step) & ones(width);
   }
   frame.active = outer;

@@ -96,7 +96,8 @@ void intToFloat(Operation *op, Frame &frame) {
   unsigned width = widthOf(source.getType());
   bool isSigned = isa<arith::SIToFPOp>(op);
   llvm::transform(frame.get(source), frame.define(result).begin(), [&](Bits bits) {
-    return codec.encode(isSigned ? double(llvm::SignExtend64(bits, width)) : double(bits));
+    return codec.encode(isSigned ? static_cast<double>(llvm::SignExtend64(bits, width))
+                                 : static_cast<double>(bits));
   });
 }
 
@@ -110,7 +111,7 @@ void floatToInt(Operation *op, Frame &frame) {
     x = std::trunc(x);
     if (!(x >= low && x < high))
       return ones(width);
-    return (x < 0 ? Bits(int64_t(x)) : Bits(x)) & ones(width);
+    return (x < 0 ? -static_cast<Bits>(-x) : static_cast<Bits>(x)) & ones(width);
   });
 }
 

@@ -1,5 +1,7 @@
 #include "Frame.h"
 
+#include "mla/Dialect/Tile/IR/TileDialect.h"
+
 #include "Wave.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -40,14 +42,14 @@ static int64_t elementsOf(Type type) {
 
 /// The types of other dialects are the business of those dialects' ops.
 static bool canHold(Type type) {
-  constexpr int64_t kMaxElements = 1 << 18;
+  constexpr int64_t kMaxVectorLength = 1 << 12;
   if (auto vector = dyn_cast<VectorType>(type);
       vector && (vector.getRank() != 1 || vector.isScalable()))
     return false;
-  if (auto tensor = dyn_cast<TensorType>(type); tensor && !tensor.hasStaticShape())
-    return false;
+  if (isa<TensorType>(type))
+    return isNumber(type) && tile::isTile(type);
   return !isa<BuiltinDialect>(type.getDialect()) ||
-         (isNumber(type) && elementsOf(type) <= kMaxElements);
+         (isNumber(type) && elementsOf(type) <= kMaxVectorLength);
 }
 
 Frame::Frame(Machine &machine, Wave *wave)

@@ -5,6 +5,7 @@
 #include "Frame.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
 
 namespace mlac::eval {
 namespace {
@@ -29,7 +30,7 @@ LogicalResult store(memref::StoreOp op, Frame &frame) {
 LogicalResult dim(host::DimOp op, Frame &frame) {
   Buffer &buffer = frame.getBuffer(op.getTensor());
   int64_t size = buffer.getShape()[op.getAxis()];
-  frame.fill(op, uint32_t(size));
+  frame.fill(op, static_cast<uint32_t>(size));
   return ShapedType::isStatic(size) ? success() : buffer.requireAllocated(op);
 }
 
@@ -120,7 +121,7 @@ LogicalResult requireOffsets(host::RequireOffsetsOp op, Frame &frame) {
 
 /// Whether the demand covers the entry at `indices`.
 bool covers(host::RequireEntriesOp op, const Array &guide, ArrayRef<int64_t> indices) {
-  auto row = double(indices.front());
+  int64_t row = indices.front();
   if (op.getSelection() == host::Selection::between)
     return guide.size() && row >= guide.get(0) && row < guide.get(guide.size() - 1);
   if (op.getSelection() == host::Selection::nonempty)
@@ -140,13 +141,12 @@ LogicalResult requireEntries(host::RequireEntriesOp op, Frame &frame) {
   }
   int64_t low = frame.getInt(op.getLow()), high = frame.getInt(op.getHigh());
   ArrayRef<int64_t> shape = buffer.getShape();
-  Shape indices(shape.size());
-  for (int64_t left = ShapedType::getNumElements(shape); left > 0; --left) {
+  SmallVector<int64_t> strides = computeSuffixProduct(shape);
+  for (int64_t number = 0; number < ShapedType::getNumElements(shape); ++number) {
+    SmallVector<int64_t> indices = delinearize(number, strides);
     if ((!guide || covers(op, *guide, indices)) &&
         failed(requireEntry(op, buffer, indices, low, high)))
       return failure();
-    for (size_t axis = shape.size(); axis-- > 0 && ++indices[axis] == shape[axis];)
-      indices[axis] = 0;
   }
   return success();
 }

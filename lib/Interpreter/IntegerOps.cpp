@@ -30,9 +30,9 @@ void mapElements(Operation *op, Frame &frame, Function function) {
   Bits mask = ones(widthOf(op->getResult(0).getType()));
   for (size_t i = 0; i < result.size(); ++i) {
     if constexpr (std::is_invocable_v<Function, Int>)
-      result[i] = Bits(function(Int(x[i], width))) & mask;
+      result[i] = static_cast<Bits>(function(Int(x[i], width))) & mask;
     else
-      result[i] = Bits(function(Int(x[i], width), Int(y[i], width))) & mask;
+      result[i] = static_cast<Bits>(function(Int(x[i], width), Int(y[i], width))) & mask;
   }
 }
 

@@ -39,7 +39,7 @@ LogicalResult fetch(lane::GlobalAccess op, Frame &frame, int64_t count,
   if (position && (failed(frame.getUniform(op, "the offset of a window", offset)) ||
                    failed(frame.getUniform(op, "the limit of a window", limit))))
     return failure();
-  auto immediate = int32_t(op.getImmediate());
+  auto immediate = static_cast<int32_t>(op.getImmediate());
   for (unsigned lane : lanesIn(frame.active)) {
     int64_t within = immediate + (position ? frame.getInt(position, lane) : 0);
     bool reads = position ? within < frame.getInt(limit, lane) : !mask || frame.get(mask)[lane];
@@ -90,7 +90,7 @@ LogicalResult scatter(Operation *op, Frame &frame, Value value,
 LogicalResult store(lane::StoreOp op, Frame &frame) {
   return scatter(op, frame, op.getValue(), [&](unsigned lane, int64_t count) {
     return locate(op, frame.getBuffer(op.getBase(), lane), Access::Write,
-                  frame.get(op.getOffset())[lane] + int32_t(op.getImmediate()), count);
+                  frame.get(op.getOffset())[lane] + static_cast<int32_t>(op.getImmediate()), count);
   });
 }
 
@@ -115,7 +115,8 @@ LogicalResult copyAsync(lane::CopyAsyncOp op, Frame &frame) {
     return failure();
   Wave &wave = *frame.wave;
   return fetch(op, frame, kAccessBytes, [&](unsigned lane, const Chunk &chunk) {
-    int64_t address = *destination + int32_t(op.getDisplacement()) + kAccessBytes * lane;
+    int64_t address =
+        *destination + static_cast<int32_t>(op.getDisplacement()) + kAccessBytes * lane;
     wave.copies.start({address, chunk});
     return wave.shared.startCopy({op, wave.number}, address, kAccessBytes);
   });
@@ -135,7 +136,7 @@ LogicalResult wait(lane::WaitOp op, Frame &frame) {
 
 template <typename Op>
 int64_t addressOf(Op op, Frame &frame, unsigned lane) {
-  return frame.getInt(op.getAddress(), lane) + int32_t(op.getImmediate());
+  return frame.getInt(op.getAddress(), lane) + static_cast<int32_t>(op.getImmediate());
 }
 
 LogicalResult write(lane::WriteOp op, Frame &frame) {

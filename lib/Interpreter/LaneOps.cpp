@@ -21,8 +21,8 @@ void workgroup(lane::WorkgroupOp op, Frame &frame) { frame.fill(op, frame.wave->
 
 Bits combineInts(tile::Combiner combiner, int32_t x, int32_t y) {
   if (combiner == tile::Combiner::add)
-    return uint32_t(x) + uint32_t(y);
-  return uint32_t(combiner == tile::Combiner::max ? std::max(x, y) : std::min(x, y));
+    return static_cast<uint32_t>(x) + static_cast<uint32_t>(y);
+  return static_cast<uint32_t>(combiner == tile::Combiner::max ? std::max(x, y) : std::min(x, y));
 }
 
 Bits combineFloats(tile::Combiner combiner, uint32_t xBits, uint32_t yBits) {

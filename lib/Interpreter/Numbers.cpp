@@ -46,7 +46,7 @@ Bits readBits(const uint8_t *bytes, size_t index, unsigned width) {
   default:
     Bits value = 0;
     for (size_t bit = 0, at = index * width; bit < width; ++bit, ++at)
-      value |= Bits(bytes[at / 8] >> (at % 8) & 1) << bit;
+      value |= static_cast<Bits>(bytes[at / 8] >> (at % 8) & 1) << bit;
     return value;
   }
 }
@@ -72,7 +72,7 @@ void writeBits(uint8_t *bytes, size_t index, unsigned width, Bits value) {
 
 FloatCodec::FloatCodec(const llvm::fltSemantics &semantics)
     : width(APFloat::getSizeInBits(semantics)),
-      fractionBits(int(APFloat::semanticsPrecision(semantics)) - 1),
+      fractionBits(static_cast<int>(APFloat::semanticsPrecision(semantics)) - 1),
       minExponent(APFloat::semanticsMinExponent(semantics)) {
   if (width >= 32)
     return;
@@ -100,16 +100,16 @@ Bits FloatCodec::encodeNarrow(double value) const {
 
   constexpr int kFractionBits = 52, kExponentBits = 11, kBias = 1023;
   Bits raw = llvm::bit_cast<Bits>(value);
-  int exponent = int(raw >> kFractionBits & ones(kExponentBits)) - kBias;
-  Bits significand = (raw & ones(kFractionBits)) | Bits(1) << kFractionBits;
+  int exponent = static_cast<int>(raw >> kFractionBits & ones(kExponentBits)) - kBias;
+  Bits significand = (raw & ones(kFractionBits)) | Bits{1} << kFractionBits;
   int kept = std::max(exponent, minExponent);
   int shift = std::min(kFractionBits - fractionBits + kept - exponent, 63);
   Bits rounded = (significand + ones(shift - 1) + (significand >> shift & 1)) >> shift;
   // The leading one of `rounded` carries into the exponent's field.
-  Bits code = (Bits(kept - minExponent) << fractionBits) + rounded;
+  Bits code = (static_cast<Bits>(kept - minExponent) << fractionBits) + rounded;
   if (exponentOnly)
     return std::min(std::max<Bits>(code, 1) - 1, overflow);
-  return std::min(code, overflow) | Bits(std::signbit(value)) << (width - 1);
+  return std::min(code, overflow) | static_cast<Bits>(std::signbit(value)) << (width - 1);
 }
 
 std::vector<double> FloatCodec::decode(ArrayRef<Bits> elements) const {

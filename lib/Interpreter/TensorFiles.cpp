@@ -56,7 +56,7 @@ static FailureOr<Array> convert(const safetensors::Tensor &tensor, const Argumen
     return array;
   }
   for (int64_t index = 0; index < array.size(); ++index) {
-    auto value = int64_t(readBits(bytes, index, 64));
+    auto value = static_cast<int64_t>(readBits(bytes, index, 64));
     if (!llvm::isInt<32>(value))
       return emitError(loc) << "element " << index << " of " << argument.name << " is " << value
                             << ", but must fit 32 bits";

@@ -30,7 +30,7 @@ LogicalResult forEachRun(tile::GlobalAccess op, Frame &frame, Access access, Run
 
   auto forRun = [&](Value operand, int64_t run) {
     ArrayRef<Bits> elements = frame.get(operand);
-    return int32_t(elements[elements.size() > 1 ? run : 0]);
+    return static_cast<int32_t>(elements[elements.size() > 1 ? run : 0]);
   };
   Buffer &buffer = frame.getBuffer(op.getMemref());
   bool startChecked = runAxes == 0;
@@ -114,7 +114,7 @@ LogicalResult arrive(tile::ArriveOp op, Frame &frame) {
   FailureOr<int64_t> before = counters.loadInt(op, index);
   if (failed(before))
     return failure();
-  auto sum = uint32_t(*before + frame.getInt(op.getAmount()));
+  auto sum = static_cast<uint32_t>(*before + frame.getInt(op.getAmount()));
   frame.fill(op, sum);
   return counters.store(op, index, sum);
 }

@@ -50,7 +50,7 @@ void reduce(tile::ReduceOp op, Frame &frame) {
   std::vector<double> source = floats ? frame.getReals(op.getSource()) : std::vector<double>();
   if (!floats)
     for (Bits bits : frame.get(op.getSource()))
-      source.push_back(int32_t(bits));
+      source.push_back(static_cast<int32_t>(bits));
 
   // A double holds any sum of a tile of i32 exactly, and fmax and fmin pass over NaN.
   tile::Combiner combiner = op.getCombiner();
@@ -64,13 +64,14 @@ void reduce(tile::ReduceOp op, Frame &frame) {
   }
   if (floats)
     return frame.setReals(op, totals);
-  llvm::transform(totals, frame.define(op).begin(), [](double x) { return uint32_t(int64_t(x)); });
+  llvm::transform(totals, frame.define(op).begin(),
+                  [](double x) { return std::llround(x) & ones(32); });
 }
 
 void scan(tile::ScanOp op, Frame &frame) {
   ArrayRef<Bits> source = frame.get(op.getSource());
   std::partial_sum(source.begin(), source.end(), frame.define(op).begin(),
-                   [](Bits x, Bits y) { return uint32_t(x + y); });
+                   [](Bits x, Bits y) { return static_cast<uint32_t>(x + y); });
 }
 
 /// Combines each element of the first operand with the element of the second that stands for it.

@@ -14,7 +14,7 @@ LogicalResult SharedMemory::check(Actor actor, int64_t address, int64_t count, b
     error.attachNote(other->getLoc()) << "the other access";
     return error;
   };
-  if (address < 0 || address + count > int64_t(bytes.size()))
+  if (address < 0 || address + count > static_cast<int64_t>(bytes.size()))
     return refuse(address) << ", but the kernel has " << bytes.size() << " bytes";
   if (address % count)
     return refuse(address) << ", which is not a multiple of the access's " << count << " bytes";

@@ -13,7 +13,7 @@ namespace mlac::eval {
 using Shape = SmallVector<int64_t, 4>;
 
 /// The size of the largest tensor that the interpreter will allocate.
-constexpr int64_t kMaxBytes = int64_t(1) << 32;
+constexpr int64_t kMaxBytes = int64_t{1} << 32;
 
 /// Fails, with an error, if the tensor `name` would have a negative size or more than `kMaxBytes`.
 LogicalResult checkSize(Location loc, StringRef name, Type element, ArrayRef<int64_t> shape);

@@ -16,7 +16,7 @@ using namespace mlir;
 using Bits = uint64_t;
 
 /// What stands for an undefined value of this width: all ones, which is NaN where there is one.
-constexpr Bits ones(unsigned width) { return width < 64 ? (Bits(1) << width) - 1 : ~Bits(0); }
+constexpr Bits ones(unsigned width) { return width < 64 ? (Bits{1} << width) - 1 : ~Bits{0}; }
 
 /// Whether the elements of `type` are integers or floats that the interpreter can hold.
 bool isNumber(Type type);
@@ -35,7 +35,7 @@ public:
 
   double decode(Bits bits) const {
     if (width == 32)
-      return llvm::bit_cast<float>(uint32_t(bits));
+      return llvm::bit_cast<float>(static_cast<uint32_t>(bits));
     return width == 64 ? llvm::bit_cast<double>(bits) : values[bits];
   }
 
@@ -43,7 +43,7 @@ public:
   /// according to what the type has.
   Bits encode(double value) const {
     if (width == 32)
-      return llvm::bit_cast<uint32_t>(float(value));
+      return llvm::bit_cast<uint32_t>(static_cast<float>(value));
     return width == 64 ? llvm::bit_cast<Bits>(value) : encodeNarrow(value);
   }
 
