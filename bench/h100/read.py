@@ -1,0 +1,29 @@
+"""The floor: a kernel that only reads a case's cache."""
+
+import torch
+
+from .inputs import Tensors
+from .results import Outcome
+from .timing import Graph
+from .triton_kernels import sum_words
+from .workload import Workload
+
+_BLOCK_WORDS = 8192
+_WARPS = 16
+
+
+def measure_read(workload: Workload) -> Outcome:
+    """The sum of the cache's 32-bit words shows that all of them were read."""
+    count = workload.sets[0]["cache"].nbytes // 4
+    sums = torch.zeros(-(-count // _BLOCK_WORDS), dtype=torch.int32, device="cuda")
+
+    def words(tensors: Tensors) -> torch.Tensor:
+        return tensors["cache"][: 4 * count].view(torch.int32)
+
+    def call(tensors: Tensors) -> None:
+        sum_words[(len(sums),)](words(tensors), count, sums, _BLOCK_WORDS, num_warps=_WARPS)
+
+    call(workload.sets[0])
+    if sums.sum(dtype=torch.int32) != words(workload.sets[0]).sum(dtype=torch.int32):
+        return Outcome("wrong", reason="the sum of the words differs from torch's")
+    return Outcome("right", Graph(call, workload.sets).microseconds())

@@ -1,0 +1,56 @@
+"""What a run finds."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from mlac.testing import Error
+
+from .cases import Case
+
+OURS = "mlac"
+READ = "read"
+TRITON = "Triton"
+FLASH_MLA = "FlashMLA"
+FLASH_INFER = "FlashInfer"
+PEERS = (TRITON, FLASH_MLA, FLASH_INFER)
+
+
+class RefusedError(Exception):
+    """A contender cannot take a case, and has launched nothing."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: Literal["right", "wrong", "refused"]
+    microseconds: float | None = None
+    """Only a right result has a time."""
+    error: Error | None = None
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class Row:
+    case: Case
+    cache_bytes: int
+    outcomes: dict[str, Outcome] = field(default_factory=dict)
+    """By the contender's name."""
+
+    def time(self, contender: str) -> float | None:
+        outcome = self.outcomes.get(contender)
+        return outcome.microseconds if outcome else None
+
+    def best_time(self, contenders: tuple[str, ...]) -> float | None:
+        return min(filter(None, map(self.time, contenders)), default=None)
+
+
+@dataclass(frozen=True)
+class Results:
+    machine: str
+    variants: tuple[str, ...]
+    """The names under which our kernels ran: one for each schedule and split count."""
+    rows: list[Row] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def any_wrong(self) -> bool:
+        return any(outcome.status == "wrong" for row in self.rows for outcome in row.outcomes.values())

@@ -1,0 +1,44 @@
+"""Times calls by replaying them as a CUDA graph. The current stream must not be the default one."""
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from statistics import median
+from typing import Generic, TypeVar
+
+import torch
+
+from .inputs import Tensors
+
+REPLAYS = 9
+MIN_CALLS = 16
+"""Spreads the cost of starting a replay over several calls."""
+
+Result = TypeVar("Result")
+
+
+class Graph(Generic[Result]):
+    """Calls that take the input sets in turn. Each replay writes `last_result` anew."""
+
+    def __init__(
+        self, call: Callable[[Tensors], Result], sets: Sequence[Tensors], min_calls: int = MIN_CALLS
+    ) -> None:
+        turns = [*sets] * -(-min_calls // len(sets))
+        self._calls = len(turns)
+        self._graph = torch.cuda.CUDAGraph()
+        # torch.cuda.graph would also empty the allocator's cache, which takes longer than the timing.
+        self._graph.capture_begin()
+        try:
+            for tensors in turns:
+                self.last_result = call(tensors)
+        finally:
+            self._graph.capture_end()
+
+    def microseconds(self, replays: int = REPLAYS) -> float:
+        """The median time of one call, after a replay to warm up."""
+        marks = [torch.cuda.Event(enable_timing=True) for _ in range(replays + 1)]
+        for mark in marks:
+            self._graph.replay()
+            mark.record()
+        marks[-1].synchronize()
+        milliseconds: float = median(start.elapsed_time(end) for start, end in pairwise(marks))
+        return 1000 * milliseconds / self._calls

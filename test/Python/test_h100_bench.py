@@ -1,0 +1,131 @@
+"""The parts of the H100 benchmark that need neither torch nor a GPU."""
+
+import json
+import math
+
+import pytest
+
+from bench.h100 import triton_settings
+from bench.h100.__main__ import main
+from bench.h100.cases import FORMATS, SHAPES, decode_case, parse_shape, select_cases, serving_cases
+from bench.h100.objects import read_objects
+from bench.h100.plot import write_plot
+from bench.h100.published import scaled_best_peer
+from bench.h100.report import to_json, to_markdown
+from bench.h100.results import OURS, READ, TRITON, Outcome, RefusedError, Results, Row
+from mlac.testing import Error, Kernel
+
+WRONG = Outcome("wrong", error=Error(math.nan, math.nan, 0), reason="a single call: nan")
+
+
+def make_row(case, times):
+    return Row(case, 0, {name: Outcome("right", time) if time else WRONG for name, time in times.items()})
+
+
+def table_lines(results):
+    lines = (line.strip("|").split("|") for line in to_markdown(results).splitlines() if line[:1] == "|")
+    return {label.strip(): [cell.strip() for cell in cells] for label, *cells in lines}
+
+
+@pytest.fixture
+def sweep():
+    rows = [
+        make_row(decode_case("fp8", 4, 1024), {READ: 2.3, TRITON: 8, "a": 4, "b": None}),
+        make_row(decode_case("fp8", 64, 8192), {READ: 48.5, TRITON: 200, "a": 100, "b": 50}),
+    ]
+    return Results("a test", ("a", "b"), rows)
+
+
+def test_shapes_have_two_spellings():
+    assert parse_shape("64x8k") == parse_shape("64x8192") == (64, 8192)
+
+
+@pytest.mark.parametrize("text", ["64", "0x1k", "4x", "4xk", "4x-1", "4x1kk"])
+def test_a_bad_shape_is_refused(text):
+    with pytest.raises(ValueError, match=text):
+        parse_shape(text)
+
+
+def test_a_serving_row_has_the_tokens_of_its_baseline():
+    cases = {case.name: case for case in serving_cases("bf16")}
+    compared = [case for case in cases.values() if case.baseline]
+    assert len(compared) == 6
+    assert all(sum(case.kv_lens) == sum(cases[case.baseline].kv_lens) for case in compared)
+
+
+def test_every_stored_triton_setting_is_a_candidate():
+    cases = filter(triton_settings.supports, select_cases(["decode", "serving"], FORMATS, SHAPES))
+    candidates = {str(case): set(triton_settings.candidates(case, 132)) for case in cases}
+    stored = triton_settings.read_settings()
+    assert stored.keys() == candidates.keys()
+    assert all(settings in candidates[name] for name, settings in stored.items())
+
+
+def test_triton_settings_are_written_as_they_are_stored(tmp_path):
+    triton_settings.write_settings(tmp_path / "copy", triton_settings.read_settings())
+    assert (tmp_path / "copy").read_text() == triton_settings.STORED.read_text()
+
+
+def test_the_published_peer_scales_with_the_read_time():
+    assert scaled_best_peer(make_row(decode_case("bf16", 4, 1024), {READ: 6.0})) == pytest.approx(19.0)
+    assert scaled_best_peer(make_row(decode_case("mxfp4", 4, 1024), {READ: 6.0})) is None
+    assert scaled_best_peer(make_row(decode_case("bf16", 5, 1024), {READ: 6.0})) is None
+
+
+def test_a_wrong_result_is_marked_and_enters_no_figure(sweep):
+    lines = table_lines(sweep)
+    assert lines["a"] == ["4.0", "100.0", "20.0"]
+    assert lines["b"] == ["WRONG", "50.0", "-"]
+    assert lines["peer of this run / best variant"] == ["2.00", "4.00", "2.83"]
+    assert lines["published peer / best variant"] == ["2.40", "1.95", "2.16"]
+    assert "`b` was wrong on fp8 4x1k: a single call" in to_markdown(sweep)
+    assert sweep.any_wrong
+
+
+def test_a_serving_row_is_held_against_its_baseline():
+    equal, halving, *_ = serving_cases("bf16")
+    rows = [make_row(equal, {READ: 100, OURS: 110}), make_row(halving, {READ: 100, OURS: 132})]
+    lines = table_lines(Results("a test", (OURS,), rows))
+    assert lines[halving.name] == ["100.0", "132.0", "1.32", "-", "1.20", equal.name]
+
+
+def test_json_and_plot(sweep, tmp_path):
+    outcomes = json.loads(to_json(sweep))["rows"][0]["outcomes"]
+    assert outcomes["a"]["microseconds"] == 4
+    assert outcomes["b"]["microseconds"] is outcomes["b"]["error"]["overall"] is None
+    write_plot(sweep, tmp_path / "plot.png")
+    assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.fixture
+def echoing_compiler(tmp_path, monkeypatch):
+    """A build whose objects hold the flags that made them, and which refuses a tile of 7."""
+    scripts = {
+        "mla-gen": 'echo "$@"',
+        "mla-opt": 'case "$1" in *"tile = 7"*) echo "no such tile" >&2; exit 1;; esac; cat; echo "$1"',
+        "mla-translate": 'cat > "$3"',
+    }
+    for folder in ("bin", "lib"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / "lib/libmla_runtime.so").write_text("runtime")
+    for name, script in scripts.items():
+        (tmp_path / "bin" / name).write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / "bin" / name).chmod(0o755)
+    monkeypatch.setenv("MLA_BUILD_DIR", str(tmp_path))
+
+
+def test_the_compile_phase_skips_a_refused_schedule(echoing_compiler, tmp_path, capsys):
+    schedules = "--schedule=tile = 64, depth = 3", "--schedule=tile = 7"
+    assert main(["--compile-only", f"--objects={tmp_path / 'kept'}", "--formats=fp8", *schedules]) == 0
+    assert "compiled 1 of 2" in capsys.readouterr().out
+
+    objects, kernel = read_objects(tmp_path / "kept"), Kernel(kv_format="fp8")
+    assert objects.runtime.read_text() == "runtime"
+    assert objects.image(kernel, objects.schedules[0]).decode().splitlines() == [
+        "--kv-format=fp8",
+        "--mla-lower=target=sm_90a schedule='tile = 64, depth = 3'",
+    ]
+    with pytest.raises(RefusedError, match="no such tile"):
+        objects.image(kernel, objects.schedules[1])
+    with pytest.raises(RefusedError, match="no such object"):
+        objects.image(Kernel(), objects.schedules[0])
