@@ -1,0 +1,135 @@
+"""Every stage of the compiler under mla-eval: against the stage before it, and against float64."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from mlac.testing import (
+    Kernel,
+    ToolError,
+    check_result,
+    load_tensors,
+    make_problem,
+    measure_error,
+    save_tensors,
+)
+
+PASSES = (
+    "mla-expand",
+    "mla-split-kv",
+    "mla-tile",
+    "convert-mla-to-tile",
+    "tile-defer-sums",
+    "tile-quantize",
+    "tile-split-k",
+    "tile-stage-shared",
+    "tile-assign-layouts",
+    "tile-pipeline",
+    "tile-plan-shared",
+    "tile-synchronize",
+    "convert-tile-to-lane",
+)
+ROUNDING_PASS = "tile-quantize"
+LENGTHS = (0, 1, 65, 300)
+
+# Two results that are equal before they are rounded to bf16 differ by up to one unit in its last place.
+BF16_STEP = 2**-7
+
+FEATURES = (
+    Kernel(kv_format="fp16", heads=5, latent_dim=128, rope_dim=0, softcap=2, sinks=True),
+    Kernel(kv_format="fp8", q_format="fp8", layout="paged", page_size=16, max_q_len=3, window=70),
+    Kernel(kv_format="mxfp4", layout="block-table", page_size=5, max_q_len=3, chunk=48, alibi=True),
+    Kernel(kv_format="fp8-block", layout="sparse", page_size=64),
+    Kernel(latent_dim=256, rope_dim=32, layout="paged", max_q_len=3, causal=False, window=20),
+)
+LOWERINGS = (
+    *(("gfx950", Kernel(kv_format=kv_format)) for kv_format in ("bf16", "fp8", "mxfp4")),
+    ("gfx950", Kernel(kv_format="fp8", precision="fast", heads=32)),
+    ("gfx950", Kernel(kv_format="mxfp4", precision="fast")),
+    ("gfx950", Kernel(kv_format="mxfp4", precision="fp4")),
+    *(("sm_90a", Kernel(kv_format=kv_format)) for kv_format in ("bf16", "fp8", "mxfp4")),
+    *((target, kernel) for target in ("gfx950", "sm_90a") for kernel in FEATURES),
+)
+
+
+@pytest.fixture
+def evaluate(tools, tmp_path):
+    """Runs IR text on tensors, and gives the tensors that it writes."""
+
+    def run(source, tensors, *flags):
+        inputs, outputs = tmp_path / "in.safetensors", tmp_path / "out.safetensors"
+        save_tensors(inputs, tensors)
+        tools.call("mla-eval", f"--input={inputs}", f"--output={outputs}", *flags, stdin=source)
+        return load_tensors(outputs)
+
+    return run
+
+
+def problem_for(kernel):
+    return make_problem(kernel, LENGTHS, [min(count, kernel.max_q_len) for count in (1, 2, 3, 2)])
+
+
+def in_float64(result):
+    return {name: tensor.astype(np.float64) for name, tensor in result.items()}
+
+
+@pytest.mark.parametrize("kernel", [Kernel(), *FEATURES], ids=str)
+def test_front_end_is_exact_but_for_its_output_type(tools, evaluate, kernel):
+    problem = problem_for(kernel)
+    result = evaluate(tools.generate(kernel), problem.tensors)
+    np.testing.assert_allclose(in_float64(result)["out"], problem.expected["out"], BF16_STEP / 2, 1e-6)
+    np.testing.assert_allclose(result["lse"], problem.expected["lse"], 1e-6, 1e-6)
+
+
+@pytest.mark.parametrize(("target", "kernel"), LOWERINGS, ids=str)
+def test_each_stage_agrees_with_the_one_before(tools, evaluate, target, kernel):
+    tools, problem = replace(tools, target=target), problem_for(kernel)
+    source = tools.generate(kernel)
+    before = evaluate(source, problem.tensors)
+    for name in PASSES:
+        stage = tools.lower(source, f"stop-after={name}")
+        after = evaluate(stage, problem.tensors)
+        if name == ROUNDING_PASS:
+            check_result(problem, after)
+        else:
+            error = measure_error(after, in_float64(before))
+            assert error.worst_row <= BF16_STEP and error.lse <= 1e-4, f"after {name}: {error}"
+        before = after
+    check_result(problem, before)
+    check_result(problem, evaluate(stage, problem.tensors, "--splits=3", "--reverse"))
+
+
+def test_tensors_as_people_save_them(tools, evaluate):
+    problem = problem_for(Kernel(kv_format="fp8"))
+    source, tensors = tools.generate(problem.kernel), problem.tensors
+    saved = tensors | {
+        "kv": tensors["kv"].view(np.uint8)[:, None, :],
+        "kv_scale": tensors["kv_scale"].reshape(1),
+        "kv_indptr": tensors["kv_indptr"].astype(np.int64),
+        "other": np.zeros(3),
+    }
+    assert evaluate(source, saved)["out"].tobytes() == evaluate(source, tensors)["out"].tobytes()
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "message"),
+    [
+        ("sm_scale", None, "the input has no tensor called sm_scale"),
+        ("q", lambda q: q.astype(np.float32), "q has elements of F32, but needs BF16"),
+        ("q", lambda q: q[:, :8], r"q has shape \[4, 8, 576\], but must fit"),
+        ("kv_indptr", lambda offsets: offsets[::-1], "kv_indptr falls from"),
+        ("kv_indptr", lambda offsets: offsets + 100, r"reads 576 elements from kv\[376, 0\]"),
+        ("kv_indptr", lambda offsets: offsets.astype(np.int64) << 32, "must fit 32 bits"),
+        ("qo_indptr", lambda offsets: 2 * offsets, "gives request 0 2 query tokens"),
+    ],
+)
+def test_bad_tensors_are_refused(tools, evaluate, tmp_path, name, change, message):
+    tensors = dict(problem_for(Kernel()).tensors)
+    original = tensors.pop(name)
+    if change:
+        tensors[name] = change(original)
+    with pytest.raises(ToolError, match=message) as refusal:
+        evaluate(tools.generate(Kernel()), tensors)
+    assert refusal.value.status == 1
+    assert not (tmp_path / "out.safetensors").exists()
