@@ -1,0 +1,42 @@
+# MLIR, the precompiled header, and the two ways to declare a part of the compiler.
+find_package(MLIR REQUIRED CONFIG HINTS ${LLVM_LIBRARY_DIR}/cmake/mlir)
+find_package(LLD REQUIRED CONFIG HINTS ${LLVM_LIBRARY_DIR}/cmake/lld)
+
+add_library(MLAUpstream INTERFACE)
+target_include_directories(MLAUpstream SYSTEM INTERFACE ${LLVM_INCLUDE_DIRS}
+                           $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>)
+target_include_directories(MLAUpstream INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_compile_features(MLAUpstream INTERFACE cxx_std_20)
+target_link_libraries(MLAUpstream INTERFACE MLIR LLVM)
+
+# The compiler's time goes to LLVM, not to our passes, so a quick build is worth more than -O3.
+set(mla_compile_options -O1 -fPIC -fno-exceptions)
+
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/Precompiled.cpp CONTENT "")
+add_library(MLAPrecompiled OBJECT ${PROJECT_BINARY_DIR}/Precompiled.cpp)
+target_precompile_headers(MLAPrecompiled PRIVATE ${PROJECT_SOURCE_DIR}/lib/Precompiled.h)
+target_compile_options(MLAPrecompiled PRIVATE ${mla_compile_options})
+target_link_libraries(MLAPrecompiled PRIVATE MLAUpstream)
+
+function(mla_configure target folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  target_sources(${target} PRIVATE ${sources})
+  target_link_libraries(${target} PUBLIC ${ARGN} MLAUpstream)
+  target_compile_options(${target} PRIVATE ${mla_compile_options})
+  target_precompile_headers(${target} REUSE_FROM MLAPrecompiled)
+  add_dependencies(${target} mla-generated)
+endfunction()
+
+# A library of all the sources in a folder, followed by the libraries that it uses.
+function(mla_library name folder)
+  add_library(${name} STATIC)
+  mla_configure(${name} ${folder} ${ARGN})
+  set_property(GLOBAL APPEND PROPERTY MLA_LIBRARIES ${name})
+endfunction()
+
+# A tool from the sources in the current folder, followed by the libraries that it uses.
+function(mla_tool name)
+  add_executable(${name})
+  set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE OFF)
+  mla_configure(${name} . ${ARGN})
+endfunction()

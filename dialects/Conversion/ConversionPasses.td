@@ -1,0 +1,50 @@
+#ifndef MLA_CONVERSION_PASSES_TD
+#define MLA_CONVERSION_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+def ConvertMLAToTile : Pass<"convert-mla-to-tile", "::mlir::ModuleOp"> {
+  let summary = "Spell out the online softmax on tiles";
+  let description = [{
+    A state becomes three tiles, and one `mla.attend` becomes loads, dequantization, two f32 dots and
+    the softmax between them. Only a tile at the edge of a range pays for masking. Nothing is rounded
+    yet. Needs `mla-expand` and `mla-tile` first, and leaves no `mla` op.
+  }];
+  let dependentDialects = ["::mlac::tile::TileDialect", "::mlir::math::MathDialect",
+                           "::mlir::scf::SCFDialect"];
+}
+
+def ConvertTileToLane : Pass<"convert-tile-to-lane", "::mlir::ModuleOp"> {
+  let summary = "Outline each grid as the program of one thread";
+  let description = [{
+    A tile becomes the few scalars and short vectors that its layout gives a thread, and a `tile.grid`
+    a kernel and a `host.launch`. Needs layouts, swizzles and packed buffers, and leaves no `tile` op.
+  }];
+  let dependentDialects = ["::mlac::host::HostDialect", "::mlac::lane::LaneDialect",
+                           "::mlir::LLVM::LLVMDialect", "::mlir::scf::SCFDialect",
+                           "::mlir::vector::VectorDialect"];
+}
+
+def ConvertLaneToAMDGPU : Pass<"convert-lane-to-amdgpu", "::mlir::ModuleOp"> {
+  let summary = "Select gfx950 instructions";
+  let description = [{
+    Lowers `lane` ops to `amdgpu`, `rocdl` and `llvm`. Groups of copies become counts of outstanding
+    loads, and alias scopes keep LLVM from draining those loads before each read of shared memory.
+  }];
+  let dependentDialects = ["::mlir::amdgpu::AMDGPUDialect", "::mlir::ROCDL::ROCDLDialect",
+                           "::mlir::LLVM::LLVMDialect", "::mlir::math::MathDialect",
+                           "::mlir::vector::VectorDialect"];
+}
+
+def ConvertLaneToNVVM : Pass<"convert-lane-to-nvvm", "::mlir::ModuleOp"> {
+  let summary = "Select sm_90a instructions";
+  let description = [{
+    Lowers `lane` ops to `nvvm` and `llvm`. Each kernel waits for the grid before it and then lets the
+    next one start, so that launches overlap.
+  }];
+  let dependentDialects = ["::mlir::NVVM::NVVMDialect", "::mlir::LLVM::LLVMDialect",
+                           "::mlir::math::MathDialect", "::mlir::scf::SCFDialect",
+                           "::mlir::vector::VectorDialect"];
+}
+
+#endif

@@ -1,0 +1,197 @@
+#ifndef MLA_LANE_OPS_TD
+#define MLA_LANE_OPS_TD
+
+include "Tile/TileBase.td"
+include "mlir/Dialect/LLVMIR/LLVMOpBase.td"
+include "mlir/Interfaces/InferTypeOpInterface.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+def Lane_Dialect : Dialect {
+  let name = "lane";
+  let cppNamespace = "::mlac::lane";
+  let summary = "The program of one thread";
+  let description = [{
+    A kernel is a `func.func` in the nested module `@kernels`, with the attributes `lane.threads`,
+    `lane.shared_bytes` and `lane.occupancy`, the workgroups that should fit a compute unit. It
+    works on scalars and short vectors with `arith`, `math`, `vector` and
+    `scf`. Addresses count bytes. Ops that exchange data between lanes need the whole wave to be
+    active. Where an op names an instruction, the target's description defines it.
+  }];
+}
+
+def Lane_Value : AnyTypeOf<[AnySignlessInteger, AnyFloat, FixedVectorOfRank<[1]>]>;
+
+def Lane_Scale : Type<F8E8M0FNU.predicate, "f8E8M0FNU">,
+                 BuildableType<"$_builder.getType<::mlir::Float8E8M0FNUType>()">;
+
+class Lane_Op<string mnemonic, list<Trait> traits = []> : Op<Lane_Dialect, mnemonic, traits>;
+
+class Lane_IdOp<string mnemonic, string text> : Lane_Op<mnemonic, [Pure]> {
+  let summary = text;
+  let results = (outs I32:$result);
+  let assemblyFormat = "attr-dict";
+}
+
+def Lane_ThreadOp : Lane_IdOp<"thread", "The thread's number in its workgroup">;
+def Lane_WaveOp : Lane_IdOp<"wave", "The wave's number in its workgroup">;
+def Lane_WorkgroupOp : Lane_IdOp<"workgroup", "The workgroup's number in its grid">;
+
+//===- Across a wave ----------------------------------------------------------------------------===
+
+def Lane_ReduceOp : Lane_Op<"reduce", [NoMemoryEffect, SameOperandsAndResultType]> {
+  let summary = "Combine with the value of lane (own lane XOR `distance`)";
+  let arguments = (ins Tile_Combiner:$combiner, AnyTypeOf<[I32, F32]>:$value, I32Attr:$distance);
+  let results = (outs AnyTypeOf<[I32, F32]>:$result);
+  let assemblyFormat = "$combiner $value `xor` $distance attr-dict `:` type($result)";
+  let hasVerifier = 1;
+}
+
+def Lane_AnyOp : Lane_Op<"any", [NoMemoryEffect]> {
+  let summary = "Whether the condition holds in any lane of the wave";
+  let arguments = (ins I1:$condition);
+  let results = (outs I1:$result);
+  let assemblyFormat = "$condition attr-dict";
+}
+
+def Lane_UniformOp : Lane_Op<"uniform", [NoMemoryEffect, SameOperandsAndResultType]> {
+  let summary = "The identity, on a value that all lanes of the wave share";
+  let description = "It lets a target keep the value, and what follows from it, in scalar registers.";
+  let arguments = (ins AnyTypeOf<[I32, F32]>:$value);
+  let results = (outs AnyTypeOf<[I32, F32]>:$result);
+  let assemblyFormat = "$value attr-dict `:` type($result)";
+}
+
+def Lane_MmaOp : Lane_Op<"mma", [NoMemoryEffect, AttrSizedOperandSegments,
+                                 AllTypesMatch<["acc", "result"]>]> {
+  let summary = "One matrix instruction: acc + lhs * rhs, each spread over the wave";
+  let description = "The atom's layouts say which element of each matrix a lane passes where.";
+  let arguments = (ins StrAttr:$atom, FixedVectorOfRank<[1]>:$lhs, FixedVectorOfRank<[1]>:$rhs,
+                       FixedVectorOfRankAndType<[1], [F32]>:$acc, Optional<Lane_Scale>:$lhs_scale,
+                       Optional<Lane_Scale>:$rhs_scale);
+  let results = (outs FixedVectorOfRankAndType<[1], [F32]>:$result);
+  let assemblyFormat = [{
+    $atom $lhs (`by` $lhs_scale^)? `,` $rhs (`by` $rhs_scale^)? `,` $acc attr-dict `:` type($lhs) `,`
+    type($rhs) `->` type($result)
+  }];
+}
+
+def Lane_ConvertOp : Lane_Op<"convert", [Pure]> {
+  let summary = "Widen or narrow one 32-bit word of fp8 or fp4";
+  let description = [{
+    Widening multiplies by `scale` and narrowing divides by it, as `tile.dequant` and
+    `tile.quantize` do. The scale is a power of two.
+  }];
+  let arguments = (ins FixedVectorOfRank<[1]>:$source, F32:$scale);
+  let results = (outs FixedVectorOfRank<[1]>:$result);
+  let assemblyFormat = "$source `by` $scale attr-dict `:` type($source) `->` type($result)";
+  let hasVerifier = 1;
+}
+
+//===- Global memory ----------------------------------------------------------------------------===
+
+def Lane_GlobalAccess : OpInterface<"GlobalAccess"> {
+  let cppNamespace = "::mlac::lane";
+  let description = "An op that reads global memory at an address as `lane.load` describes.";
+  let methods = [
+    InterfaceMethod<"", "::mlir::TypedValue<::mlir::LLVM::LLVMPointerType>", "getBase">,
+    InterfaceMethod<"", "::mlir::TypedValue<::mlir::IntegerType>", "getOffset">,
+    InterfaceMethod<"", "uint32_t", "getImmediate">,
+    InterfaceMethod<"", "::mlir::TypedValue<::mlir::IntegerType>", "getMask">,
+    InterfaceMethod<"", "::mlir::TypedValue<::mlir::IntegerType>", "getPosition">,
+    InterfaceMethod<"", "::mlir::TypedValue<::mlir::IntegerType>", "getLimit">,
+  ];
+}
+
+class Lane_ReadingOp<string mnemonic> :
+    Lane_Op<mnemonic, [AttrSizedOperandSegments, Lane_GlobalAccess]> {
+  dag address = (ins Arg<LLVM_PointerInAddressSpace<1>, "", [MemRead]>:$base, I64:$offset,
+                     I32Attr:$immediate, Optional<I1>:$mask, Optional<I32>:$position,
+                     Optional<I32>:$limit);
+  string addressFormat = [{
+    $base `[` $offset `+` $immediate `]` (`if` $mask^)? (`at` $position^ `below` $limit)?
+  }];
+  let hasVerifier = 1;
+}
+
+def Lane_LoadOp : Lane_ReadingOp<"load"> {
+  let summary = "Read up to 16 naturally aligned bytes of global memory";
+  let description = [{
+    The address is base + offset + immediate, and the result is zero where `mask` is false.
+
+    Or, in a *window*, `offset` and `limit` are the same in all lanes, the address is base + offset +
+    position + immediate, and the result is zero unless position + immediate < limit.
+
+    `invariant` says that no kernel of this entry point writes the address.
+  }];
+  let arguments = !con(address, (ins UnitAttr:$invariant));
+  let results = (outs Lane_Value:$result);
+  let assemblyFormat = addressFormat # "(`invariant` $invariant^)? attr-dict `:` type($result)";
+}
+
+def Lane_StoreOp : Lane_Op<"store"> {
+  let summary = "Write up to 16 naturally aligned bytes at base + offset + immediate";
+  let arguments = (ins Lane_Value:$value, Arg<LLVM_PointerInAddressSpace<1>, "", [MemWrite]>:$base,
+                       I64:$offset, I32Attr:$immediate);
+  let assemblyFormat = "$value `,` $base `[` $offset `+` $immediate `]` attr-dict `:` type($value)";
+}
+
+def Lane_AtomicAddOp : Lane_Op<"atomic_add"> {
+  let summary = "Add to the i32 at base + offset, and give its old value";
+  let description = [{
+    It releases and acquires, across the device, the stores that a `lane.barrier global` has ordered
+    before it and the loads that one orders after it.
+  }];
+  let arguments = (ins LLVM_PointerInAddressSpace<1>:$base, I64:$offset, I32:$amount);
+  let results = (outs I32:$result);
+  let assemblyFormat = "$base `[` $offset `]` `,` $amount attr-dict";
+}
+
+//===- Shared memory ----------------------------------------------------------------------------===
+
+def Lane_CopyAsyncOp : Lane_ReadingOp<"copy_async"> {
+  let summary = "Start a copy of 16 bytes a lane to shared memory";
+  let description = [{
+    Reads as `lane.load` does, zeros included. `destination` is the same in all lanes; the bytes of
+    lane l land at destination + displacement + 16 l.
+  }];
+  let arguments = !con(address, (ins Arg<I32, "", [MemWrite]>:$destination, I32Attr:$displacement));
+  let assemblyFormat = addressFormat # "`to` `[` $destination `+` $displacement `]` attr-dict";
+}
+
+def Lane_CommitOp : Lane_Op<"commit"> {
+  let summary = "Close a group: the copies started since the last commit";
+  let assemblyFormat = "attr-dict";
+}
+
+def Lane_WaitOp : Lane_Op<"wait"> {
+  let summary = "Wait until at most the `pending` newest groups of this wave are in flight";
+  let arguments = (ins I32Attr:$pending);
+  let assemblyFormat = "`pending` $pending attr-dict";
+}
+
+def Lane_ReadOp : Lane_Op<"read", [MemoryEffects<[MemRead]>]> {
+  let summary = "Read shared memory at address + immediate";
+  let description = [{
+    Without an `instruction`, each lane gets the naturally aligned bytes, up to 16, at its own
+    address. With one, the lanes' runs are dealt out across the wave as the target describes.
+  }];
+  let arguments = (ins I32:$address, I32Attr:$immediate, OptionalAttr<StrAttr>:$instruction);
+  let results = (outs Lane_Value:$result);
+  let assemblyFormat = "($instruction^)? `[` $address `+` $immediate `]` attr-dict `:` type($result)";
+}
+
+def Lane_WriteOp : Lane_Op<"write", [MemoryEffects<[MemWrite]>]> {
+  let summary = "Write up to 16 naturally aligned bytes of shared memory";
+  let description = "Lanes of one wave may write the same value to the same address.";
+  let arguments = (ins Lane_Value:$value, I32:$address, I32Attr:$immediate);
+  let assemblyFormat = "$value `,` `[` $address `+` $immediate `]` attr-dict `:` type($value)";
+}
+
+def Lane_BarrierOp : Lane_Op<"barrier"> {
+  let summary = "Order the workgroup's earlier accesses to shared memory before its later ones";
+  let description = "With `global`, its loads and stores as well. It does not wait for copies.";
+  let arguments = (ins UnitAttr:$global);
+  let assemblyFormat = "(`global` $global^)? attr-dict";
+}
+
+#endif

@@ -1,0 +1,52 @@
+#ifndef MLA_MLA_BASE_TD
+#define MLA_MLA_BASE_TD
+
+include "MLA/MLAEnums.td"
+include "Tile/TileBase.td"
+include "mlir/Interfaces/InferTypeOpInterface.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+def MLA_Dialect : Dialect {
+  let name = "mla";
+  let cppNamespace = "::mlac::mla";
+  let summary = "Multi-head latent attention";
+  let description = [{
+    Users write a *cache* (how rows are stored), a *view* (which rows belong to which request) and
+    `mla.decode`. `mla-expand` rewrites that into an algebra of softmax states, whose two laws give
+    the top passes: adjacent ranges of tokens can be chained (`mla-tile`), or computed apart and
+    merged (`mla-split-kv`). The dialect knows no hardware.
+  }];
+  let useDefaultTypePrinterParser = 1;
+}
+
+class MLA_Type<string name, string typeMnemonic> : TypeDef<MLA_Dialect, name> {
+  let mnemonic = typeMnemonic;
+}
+
+def MLA_CacheType : MLA_Type<"Cache", "cache"> {
+  let summary = "a pool of rows of real values";
+}
+
+def MLA_ViewType : MLA_Type<"View", "view"> {
+  let summary = "for each request, a sequence of rows of a cache";
+}
+
+def MLA_StateType : MLA_Type<"State", "state"> {
+  let summary = "the running softmax of a block of rows";
+  let description = [{
+    For each row, over the keys seen so far: l = sum of exp(score) and acc = sum of exp(score) * value.
+    Both are held divided by 2^m, for an integer m that keeps every term at or below 1.
+  }];
+  let parameters = (ins "int64_t":$rows, "int64_t":$width);
+  let assemblyFormat = "`<` $rows `,` $width `>`";
+  let genVerifyDecl = 1;
+}
+
+def MLA_Scalar : MemRefRankOf<[F32], [0]>,
+                 BuildableType<"::mlir::MemRefType::get({}, $_builder.getF32Type())">;
+def MLA_List : Type<CPred<"::mlac::mla::isList($_self)">, "memref<?xi32>", "::mlir::MemRefType">,
+    BuildableType<"::mlir::MemRefType::get({::mlir::ShapedType::kDynamic}, $_builder.getI32Type())">;
+
+class MLA_Op<string mnemonic, list<Trait> traits = []> : Op<MLA_Dialect, mnemonic, traits>;
+
+#endif

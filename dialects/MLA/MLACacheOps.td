@@ -1,0 +1,88 @@
+#ifndef MLA_MLA_CACHE_OPS_TD
+#define MLA_MLA_CACHE_OPS_TD
+
+include "MLA/MLABase.td"
+
+def MLA_CacheOp : MLA_Op<"cache", [Pure]> {
+  let summary = "Say how a pool stores its rows";
+  let description = [{
+    The pool is [slots, row] or [pages, page size, row]; slot = page * page size + offset.
+
+    | Format | A row of D values | `scale` | Real value |
+    |---|---|---|---|
+    | `bf16`, `fp16` | D of that type | none | as stored |
+    | `fp8` | D `f8E4M3FN` | `memref<f32>` | stored * scale |
+    | `mxfp4` | D/2 `i8` of e2m1, even channel low | `i8`, shaped like the pool with rows of at least D/32 | stored * 2^(scale[channel / 32] - 127) |
+    | `fp8_block` | 656 `i8`: 512 e4m3, 4 f32, 64 bf16 | none | the first 512: stored * f32[channel / 128] |
+
+    ```mlir
+    %cache = mla.cache fp8 %kv scale(%kv_scale : memref<f32>) : memref<?x576xf8E4M3FN>
+    ```
+  }];
+  let arguments = (ins MLA_Format:$format, AnyMemRef:$pool, Optional<AnyMemRef>:$scale);
+  let results = (outs MLA_CacheType:$result);
+  let assemblyFormat = [{
+    $format $pool (`scale` `(` $scale^ `:` type($scale) `)`)? attr-dict `:` type($pool)
+  }];
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    /// The number of real values in a row.
+    int64_t getWidth();
+    bool isPaged() { return getPool().getType().getRank() == 3; }
+    int64_t getPageSize() { return isPaged() ? getPool().getType().getDimSize(1) : 1; }
+  }];
+}
+
+def MLA_View : OpInterface<"View"> {
+  let cppNamespace = "::mlac::mla";
+  let description = [{
+    A way to find the rows of each request. To add a cache layout, implement this; no pass needs to
+    change. The cache is the op's first operand.
+  }];
+  let methods = [
+    InterfaceMethod<"Names the view's tensors, and demands that they describe this many requests.",
+                    "void", "emitDemands",
+                    (ins "::mlir::ImplicitLocOpBuilder &":$b, "::mlir::Value":$requests)>,
+    InterfaceMethod<"Reads where a request starts and how many tokens it has.",
+                    "Extent", "emitExtent",
+                    (ins "::mlir::ImplicitLocOpBuilder &":$b, "::mlir::Value":$request)>,
+    InterfaceMethod<"Finds the rows of a run of a request's tokens.",
+                    "Rows", "emitRows",
+                    (ins "::mlir::ImplicitLocOpBuilder &":$b, "const TokenRun &":$run)>,
+  ];
+}
+
+class MLA_ViewOp<string mnemonic> : MLA_Op<mnemonic, [Pure, DeclareOpInterfaceMethods<MLA_View>]> {
+  let results = (outs MLA_ViewType:$result);
+  let hasVerifier = 1;
+}
+
+def MLA_RaggedOp : MLA_ViewOp<"ragged"> {
+  let summary = "Request r owns slots indptr[r] up to indptr[r + 1]";
+  let arguments = (ins MLA_CacheType:$cache, MLA_List:$indptr);
+  let assemblyFormat = "$cache `[` $indptr `]` attr-dict";
+}
+
+def MLA_PagedOp : MLA_ViewOp<"paged"> {
+  let summary = "Request r owns the pages that indices lists from indptr[r] up to indptr[r + 1]";
+  let description = [{
+    Its last page holds `last_page_len[r]` tokens. A request with no page is empty.
+  }];
+  let arguments = (ins MLA_CacheType:$cache, MLA_List:$indptr, MLA_List:$indices,
+                       MLA_List:$last_page_len);
+  let assemblyFormat = "$cache `[` $indptr `,` $indices `,` $last_page_len `]` attr-dict";
+}
+
+def MLA_BlockTableOp : MLA_ViewOp<"block_table"> {
+  let summary = "Request r has lengths[r] tokens, on the pages in row r of the table";
+  let arguments = (ins MLA_CacheType:$cache, MemRefRankOf<[I32], [2]>:$table, MLA_List:$lengths);
+  let assemblyFormat = "$cache `[` $table `,` $lengths `]` attr-dict `:` type($table)";
+}
+
+def MLA_SparseOp : MLA_ViewOp<"sparse"> {
+  let summary = "Request r owns the slots in row r of indices; -1 is skipped wherever it stands";
+  let arguments = (ins MLA_CacheType:$cache, MemRefRankOf<[I32], [2]>:$indices);
+  let assemblyFormat = "$cache `[` $indices `]` attr-dict `:` type($indices)";
+}
+
+#endif

@@ -1,0 +1,12 @@
+#ifndef MLA_MLA_ENUMS_TD
+#define MLA_MLA_ENUMS_TD
+
+include "mlir/IR/EnumAttr.td"
+
+def MLA_Format : I32EnumAttr<"Format", "the storage format of a cache", [
+    I32EnumAttrCase<"bf16", 0>, I32EnumAttrCase<"fp16", 1>, I32EnumAttrCase<"fp8", 2>,
+    I32EnumAttrCase<"mxfp4", 3>, I32EnumAttrCase<"fp8_block", 4>]> {
+  let cppNamespace = "::mlac::mla";
+}
+
+#endif

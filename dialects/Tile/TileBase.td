@@ -1,0 +1,119 @@
+#ifndef MLA_TILE_BASE_TD
+#define MLA_TILE_BASE_TD
+
+include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/EnumAttr.td"
+include "mlir/IR/OpBase.td"
+
+def Tile_Dialect : Dialect {
+  let name = "tile";
+  let cppNamespace = "::mlac::tile";
+  let summary = "The program of one workgroup";
+  let description = [{
+    A *tile* is a static tensor of rank 1 to 3 whose sizes are powers of two. It lives in the
+    registers of a workgroup, and its encoding, once assigned, says which thread holds which
+    element. A scalar has the same value in all threads, so control flow (`scf.for`, `scf.if`) is
+    uniform. Elementwise work is `arith` and `math`; `memref.load` and `memref.store` move single
+    scalars. The dialect knows nothing of attention.
+
+    **Projections.** Several ops pair a large tile with a small one. Axis i of the small tile stands
+    for axis `dims[i]` of the large one, and each of its elements for a block of consecutive
+    elements there. A scalar stands for the whole tile.
+
+    The module attribute `tile.target` names the target, such as `"gfx950"`.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect"];
+  let useDefaultAttributePrinterParser = 1;
+  let useDefaultTypePrinterParser = 1;
+}
+
+def Tile_Precision : I32EnumAttr<"Precision", "how far a value may be rounded", [
+    I32EnumAttrCase<"accurate", 0>, I32EnumAttrCase<"fast", 1>, I32EnumAttrCase<"fp4", 2>]> {
+  let cppNamespace = "::mlac::tile";
+}
+
+def Tile_Combiner : I32EnumAttr<"Combiner", "the operation of a reduction", [
+    I32EnumAttrCase<"add", 0>, I32EnumAttrCase<"max", 1>, I32EnumAttrCase<"min", 2>]> {
+  let cppNamespace = "::mlac::tile";
+}
+
+class Tile_Attr<string name, string attrMnemonic> : AttrDef<Tile_Dialect, name> {
+  let mnemonic = attrMnemonic;
+}
+
+def Tile_LayoutAttr : Tile_Attr<"Layout", "layout"> {
+  let summary = "Which thread holds which element of a tile";
+  let description = [{
+    Lists, for each bit of the register, lane and wave number, the coordinate that the bit adds:
+    a power of two along one axis, or zero where threads hold copies. Every bit of every axis
+    appears exactly once.
+
+    ```mlir
+    #tile.layout<register = [[0, 1]], lane = [[0, 2], [0, 4], [1, 0], [2, 0], [4, 0]], wave = [[0, 0]]>
+    ```
+  }];
+  let parameters = (ins "unsigned":$rank, ArrayRefParameter<"Coord">:$registers,
+                        ArrayRefParameter<"Coord">:$lanes, ArrayRefParameter<"Coord">:$waves);
+  let hasCustomAssemblyFormat = 1;
+}
+
+def Tile_SwizzleAttr : Tile_Attr<"Swizzle", "swizzle"> {
+  let summary = "Where the elements of a buffer lie in shared memory";
+  let description = [{
+    Axis `minor` is cut into panels of `panel` elements; the other axes, last one first, number the
+    rows. A panel is stored row after row, and the panels one after another. Where bit i of the row
+    number is set, the position within the panel is XORed with `masks[i]`.
+  }];
+  let parameters = (ins "unsigned":$minor, "unsigned":$panel,
+                        OptionalArrayRefParameter<"unsigned">:$masks);
+  let assemblyFormat = [{
+    `<` `minor` `=` $minor `,` `panel` `=` $panel (`,` `masks` `=` `[` $masks^ `]`)? `>`
+  }];
+}
+
+class Tile_Choice<string desc> : DefaultValuedParameter<"unsigned", "0", desc>;
+
+def Tile_ScheduleAttr : Tile_Attr<"Schedule", "schedule"> {
+  let summary = "The performance choices of a kernel";
+  let description = [{
+    No choice changes what a kernel computes, beyond rounding. One that is left out is 0, which
+    asks for the default.
+  }];
+  let parameters = (ins
+    Tile_Choice<"rows of the result that a workgroup owns">:$rows,
+    Tile_Choice<"length of one step of the main loop">:$tile,
+    Tile_Choice<"waves in a workgroup">:$waves,
+    Tile_Choice<"how many ways the waves split the rows of a dot">:$row_waves,
+    Tile_Choice<"how many ways the waves split the contraction of a transposed dot">:$k_waves,
+    Tile_Choice<"slots in each ring of shared buffers">:$depth,
+    Tile_Choice<"rows of the matrix instruction">:$mma,
+    Tile_Choice<"workgroups of a persistent grid for each compute unit">:$occupancy,
+    Tile_Choice<"1 to merge splits in the same launch, 2 in a second one">:$launches);
+  let assemblyFormat = "`<` struct(params) `>`";
+  let genVerifyDecl = 1;
+  let extraClassDeclaration = [{
+    /// This schedule, with the choices that it leaves out taken from `defaults`.
+    ScheduleAttr withDefaults(ScheduleAttr defaults) const;
+  }];
+}
+
+def Tile_SharedType : TypeDef<Tile_Dialect, "Shared"> {
+  let mnemonic = "shared";
+  let summary = "a ring of tile-shaped buffers in shared memory";
+  let parameters = (ins "::mlir::RankedTensorType":$tile,
+                        DefaultValuedParameter<"unsigned", "1">:$slots,
+                        OptionalParameter<"SwizzleAttr">:$swizzle);
+  let assemblyFormat = "`<` $tile (`,` struct($slots, $swizzle)^)? `>`";
+  let genVerifyDecl = 1;
+  let extraClassDeclaration = [{
+    int64_t getSlotBytes() const;
+    int64_t getBytes() const { return getSlotBytes() * getSlots(); }
+  }];
+}
+
+def Tile_Tile : Type<CPred<"::mlac::tile::isTile($_self)">,
+    "a tile (rank 1 to 3, sizes that are powers of two, at most 2^18 elements, and a layout that "
+    "fits if it has one)", "::mlir::RankedTensorType">;
+def Tile_TileOrScalar : AnyTypeOf<[Tile_Tile, AnySignlessInteger, AnyFloat]>;
+
+#endif

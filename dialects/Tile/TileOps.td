@@ -1,0 +1,339 @@
+#ifndef MLA_TILE_OPS_TD
+#define MLA_TILE_OPS_TD
+
+include "Tile/TileBase.td"
+include "mlir/Interfaces/InferTypeOpInterface.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+class Tile_Op<string mnemonic, list<Trait> traits = []> : Op<Tile_Dialect, mnemonic, traits>;
+
+def Tile_GridOp : Tile_Op<"grid", [NoTerminator, SingleBlock, RecursiveMemoryEffects]> {
+  let summary = "A kernel: run the body once in each of `count` workgroups";
+  let description = [{
+    The block's argument is the workgroup's number. Workgroups run in any order. The op ends when
+    all have.
+
+    ```mlir
+    tile.grid %count <waves = 4> {
+    ^bb0(%id: i32):
+      ...
+    }
+    ```
+  }];
+  let arguments = (ins I32:$count, Tile_ScheduleAttr:$schedule);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = "$count $schedule attr-dict-with-keyword $region";
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    ::mlir::Value getWorkgroup() { return getBody()->getArgument(0); }
+    /// Creates a grid with an empty body.
+    static GridOp createEmpty(::mlir::ImplicitLocOpBuilder &b, ::mlir::Value count,
+                              ScheduleAttr schedule);
+  }];
+}
+
+//===- Values -----------------------------------------------------------------------------------===
+
+def Tile_IotaOp : Tile_Op<"iota", [Pure]> {
+  let summary = "The tile 0, 1, 2, ...";
+  let results = (outs AllOfType<[Tile_Tile, 1DTensorOf<[I32]>], "a rank-1 tile of i32",
+                                "::mlir::RankedTensorType">:$result);
+  let assemblyFormat = "attr-dict `:` type($result)";
+}
+
+def Tile_BroadcastOp : Tile_Op<"broadcast", [Pure]> {
+  let summary = "Repeat a scalar or a small tile over a large one";
+  let description = [{
+    The source is a projection of the result. With nothing to repeat, this is a transposition.
+
+    ```mlir
+    %rows = tile.broadcast %m dims [0] : tensor<16xf32> -> tensor<16x64xf32>
+    ```
+  }];
+  let arguments = (ins Tile_TileOrScalar:$source, DefaultValuedAttr<DenseI64ArrayAttr, "{}">:$dims);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = "$source (`dims` $dims^)? attr-dict `:` type($source) `->` type($result)";
+  let hasVerifier = 1;
+  let hasFolder = 1;
+}
+
+def Tile_ReduceOp : Tile_Op<"reduce", [Pure]> {
+  let summary = "Combine the elements that project to the same place";
+  let description = [{
+    The result is a projection of the source. Integers are signed, `max` and `min` pass over NaN,
+    and the order of a sum is not defined.
+
+    ```mlir
+    %blocks = tile.reduce max %x dims [0, 1] : tensor<16x512xf32> -> tensor<16x16xf32>
+    ```
+  }];
+  let arguments = (ins Tile_Combiner:$combiner, Tile_Tile:$source,
+                       DefaultValuedAttr<DenseI64ArrayAttr, "{}">:$dims);
+  let results = (outs Tile_TileOrScalar:$result);
+  let assemblyFormat = [{
+    $combiner $source (`dims` $dims^)? attr-dict `:` type($source) `->` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
+def Tile_ScanOp : Tile_Op<"scan", [Pure, SameOperandsAndResultType]> {
+  let summary = "Running sums: result[i] = source[0] + ... + source[i]";
+  let arguments = (ins AllOfType<[Tile_Tile, 1DTensorOf<[I32]>], "a rank-1 tile of i32",
+                                 "::mlir::RankedTensorType">:$source);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = "$source attr-dict `:` type($result)";
+}
+
+def Tile_RescaleOp : Tile_Op<"rescale", [Pure, AllTypesMatch<["source", "result"]>]> {
+  let summary = "Multiply by a factor that is seldom anything but 1";
+  let description = [{
+    result = source * factor, where `factor` is a projection of the source. A wave whose factors are
+    all 1 branches over the multiplication.
+  }];
+  let arguments = (ins Tile_Tile:$source, Tile_Tile:$factor, DenseI64ArrayAttr:$dims);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = [{
+    $source `by` $factor `dims` $dims attr-dict `:` type($source) `,` type($factor)
+  }];
+  let hasVerifier = 1;
+}
+
+def Tile_ConvertLayoutOp : Tile_Op<"convert_layout", [Pure]> {
+  let summary = "Hand a tile's elements to other threads";
+  let description = [{
+    The value does not change. If both layouts give each thread the same elements, this is free;
+    otherwise `tile-plan-shared` turns it into a trip through shared memory.
+  }];
+  let arguments = (ins Tile_Tile:$source);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = "$source attr-dict `:` type($source) `->` type($result)";
+  let hasVerifier = 1;
+}
+
+//===- Narrow numbers and products --------------------------------------------------------------===
+
+class Tile_ScalingOp<string mnemonic> : Tile_Op<mnemonic, [Pure]> {
+  let arguments = (ins Tile_Tile:$source, Tile_TileOrScalar:$scale,
+                       DefaultValuedAttr<DenseI64ArrayAttr, "{}">:$dims);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = [{
+    $source `by` $scale (`dims` $dims^)? attr-dict `:` type($source) `,` type($scale) `->`
+    type($result)
+  }];
+  let hasVerifier = 1;
+}
+
+def Tile_DequantOp : Tile_ScalingOp<"dequant"> {
+  let summary = "Widen, and multiply by block scales";
+  let description = [{
+    result = source * scale, rounded once to the result's type. `scale` is a projection of the
+    source, of type `f8E8M0FNU` or `f32`. The smallest `f8E8M0FNU`, 2^-127, may be taken as zero.
+  }];
+}
+
+def Tile_QuantizeOp : Tile_ScalingOp<"quantize"> {
+  let summary = "Divide by block scales, and narrow";
+  let description = [{
+    result = source / scale, rounded to nearest even. `f4E2M1FN` saturates; what overflows
+    `f8E4M3FN` is not defined.
+  }];
+}
+
+def Tile_RoundableOp : Tile_Op<"roundable", [Pure, SameOperandsAndResultType]> {
+  let summary = "Allow `tile-quantize` to round an operand of a dot";
+  let description = [{
+    The identity. `accurate` allows a 16-bit float or a sum of two fp8 terms, `fast` one fp8 term,
+    and `fp4` MXFP4. `unit` promises that every element lies in [0, 1], which saves a search for the
+    largest.
+  }];
+  let arguments = (ins Tile_Tile:$source, Tile_Precision:$precision, UnitAttr:$unit);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = "$source $precision (`unit` $unit^)? attr-dict `:` type($result)";
+}
+
+def Tile_DotOp : Tile_Op<"dot", [Pure, AttrSizedOperandSegments,
+                                 AllTypesMatch<["acc", "result"]>]> {
+  let summary = "Matrix product, added to an f32 accumulator";
+  let description = [{
+    result[m, n] = acc[m, n] + sum over k of lhs[m, k] * rhs[k, n]. A `transposed` rhs is [n, k].
+
+    - A *scale* has its operand's shape, with one `f8E8M0FNU` for every 32 elements along k. Either
+      both operands have one or neither.
+    - With an lhs of [groups, m, k], the columns fall into that many equal runs, and run g uses lhs[g].
+    - With an accumulator of [parts, m, n], k falls into that many equal runs, and acc[p] takes run p.
+
+    `atom` names the instruction once layouts are assigned. The first registers and all lanes of each
+    layout are then the instruction's, up to a relabelling of m, n or k that all operands share. A
+    contraction shorter than the instruction's is padded with zeros.
+  }];
+  let arguments = (ins Tile_Tile:$lhs, Tile_Tile:$rhs, Tile_Tile:$acc,
+                       Optional<Tile_Tile>:$lhs_scale, Optional<Tile_Tile>:$rhs_scale,
+                       UnitAttr:$transposed, OptionalAttr<StrAttr>:$atom);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = [{
+    $lhs (`by` $lhs_scale^)? `,` (`transposed` $transposed^)? $rhs (`by` $rhs_scale^)? `,` $acc
+    (`atom` $atom^)? attr-dict `:` type($lhs) (`by` type($lhs_scale)^)? `,` type($rhs)
+    (`by` type($rhs_scale)^)? `->` type($result)
+  }];
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    static constexpr int64_t kScaleBlock = 32;
+    int64_t getM() { return getType().getShape().take_back(2).front(); }
+    int64_t getN() { return getType().getShape().back(); }
+    int64_t getK() { return getLhs().getType().getShape().back(); }
+    int64_t getGroups() { return getLhs().getType().getNumElements() / (getM() * getK()); }
+    int64_t getParts() { return getType().getNumElements() / (getM() * getN()); }
+  }];
+}
+
+//===- Global memory ----------------------------------------------------------------------------===
+
+def Tile_GlobalAccess : OpInterface<"GlobalAccess"> {
+  let cppNamespace = "::mlac::tile";
+  let description = "An op that addresses a tile's worth of a memref, as `tile.load` describes.";
+  let methods = [
+    InterfaceMethod<"", "::mlir::TypedValue<::mlir::MemRefType>", "getMemref">,
+    InterfaceMethod<"", "::mlir::Operation::operand_range", "getIndices">,
+    InterfaceMethod<"", "::mlir::Value", "getMask">,
+    InterfaceMethod<"", "::mlir::MutableOperandRange", "getMaskMutable">,
+    InterfaceMethod<"", "::mlir::TypedValue<::mlir::IntegerType>", "getRows">,
+    InterfaceMethod<"", "::mlir::MutableOperandRange", "getRowsMutable">,
+    InterfaceMethod<"", "::mlir::RankedTensorType", "getTileType">,
+  ];
+  let extraClassDeclaration = [{
+    /// The rank of the index tiles: how many leading axes of the tile they address.
+    unsigned getIndexRank();
+  }];
+}
+
+class Tile_AccessOp<string mnemonic> :
+    Tile_Op<mnemonic, [AttrSizedOperandSegments, Tile_GlobalAccess]> {
+  dag address = (ins Variadic<Tile_TileOrScalar>:$indices, Optional<Tile_TileOrScalar>:$mask,
+                     Optional<I32>:$rows);
+  string addressFormat = [{
+    $memref `[` ($indices^ `:` type($indices))? `]` (`if` `(` $mask^ `:` type($mask) `)`)?
+    (`rows` $rows^)?
+  }];
+  let hasVerifier = 1;
+}
+
+def Tile_LoadOp : Tile_AccessOp<"load"> {
+  let summary = "Read a tile from global memory";
+  let description = [{
+    There is one i32 index for each axis of the memref: a scalar, or a tile shaped like the first r
+    axes of the result. The result's other axes, at most two, run along the memref's last axes from
+    the scalar indices there. So r = 0 reads a block, r = rank - 1 gathers rows, and r = rank gathers
+    single elements. `mask` is a scalar or shaped like the index tiles; `rows` limits a block to its
+    first rows (none, if negative). What they exclude is not touched and reads as zero.
+
+    A memref of `i8` is raw bytes: a run may be read as any type, 4-bit ones low nibble first.
+    Where the memref's rows are a multiple of 16 bytes, a run whose start is not a constant must
+    start at a multiple of 16 bytes, or of its own length if that is less.
+
+    ```mlir
+    %k = tile.load %kv[%first, %c0 : i32, i32] rows %n : memref<?x288xi8> -> tensor<64x512xf4E2M1FN>
+    ```
+  }];
+  let arguments = !con((ins Arg<AnyMemRef, "", [MemRead]>:$memref), address);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = addressFormat # "attr-dict `:` type($memref) `->` type($result)";
+  let extraClassDeclaration = "::mlir::RankedTensorType getTileType() { return getType(); }";
+}
+
+def Tile_StoreOp : Tile_AccessOp<"store"> {
+  let summary = "Write a tile to global memory";
+  let description = [{
+    Addresses as `tile.load` does. Nothing orders it before a load in the same grid, except
+    `tile.arrive`.
+  }];
+  let arguments = !con((ins Tile_Tile:$value, Arg<AnyMemRef, "", [MemWrite]>:$memref), address);
+  let assemblyFormat = "$value `,`" # addressFormat # "attr-dict `:` type($value) `,` type($memref)";
+  let extraClassDeclaration = [{
+    ::mlir::RankedTensorType getTileType() { return getValue().getType(); }
+  }];
+}
+
+def Tile_ArriveOp : Tile_Op<"arrive"> {
+  let summary = "Publish this workgroup's stores, and count it in";
+  let description = [{
+    Atomically adds `amount` to `counters[index]`, once for the workgroup, and gives the sum. Later
+    loads see the stores that any workgroup made before its own, earlier, arrival there.
+  }];
+  let arguments = (ins Arg<MemRefRankOf<[I32], [1]>, "", [MemRead, MemWrite]>:$counters,
+                       I32:$index, I32:$amount,
+                       Arg<Optional<Tile_SharedType>, "carries the sum to all waves; see "
+                           "`tile-plan-shared`", [MemRead, MemWrite]>:$buffer);
+  let results = (outs I32:$result);
+  let assemblyFormat = [{
+    $counters `[` $index `]` `,` $amount (`via` `(` $buffer^ `:` qualified(type($buffer)) `)`)?
+    attr-dict `:` type($counters)
+  }];
+}
+
+//===- Shared memory ----------------------------------------------------------------------------===
+
+def Tile_AllocOp : Tile_Op<"alloc"> {
+  let summary = "Buffers in shared memory, with undefined contents";
+  let description = [{
+    `offset` is their place in bytes, once `tile-synchronize` has packed them. Buffers that are not
+    in use at the same time may overlap.
+  }];
+  let arguments = (ins OptionalAttr<ConfinedAttr<I32Attr, [IntNonNegative]>>:$offset);
+  let results = (outs Res<Tile_SharedType, "", [MemAlloc]>:$result);
+  let assemblyFormat = "(`at` $offset^)? attr-dict `:` qualified(type($result))";
+}
+
+def Tile_CopyAsyncOp : Tile_AccessOp<"copy_async"> {
+  let summary = "Start a copy from global to shared memory";
+  let description = [{
+    Addresses as `tile.load` does, zeros included. The data lands at any time until a `tile.wait`
+    covers its group.
+  }];
+  let arguments = !con((ins Arg<AnyMemRef, "", [MemRead]>:$memref), address,
+                       (ins Arg<Tile_SharedType, "", [MemWrite]>:$buffer, Optional<I32>:$slot));
+  let assemblyFormat = addressFormat # [{
+    `to` $buffer (`[` $slot^ `]`)? attr-dict `:` type($memref) `->` qualified(type($buffer))
+  }];
+  let extraClassDeclaration = [{
+    ::mlir::RankedTensorType getTileType() { return getBuffer().getType().getTile(); }
+  }];
+}
+
+def Tile_CommitOp : Tile_Op<"commit"> {
+  let summary = "Close a group: the copies started since the last commit";
+  let assemblyFormat = "attr-dict";
+}
+
+def Tile_WaitOp : Tile_Op<"wait"> {
+  let summary = "Wait until at most the `pending` newest groups of copies are in flight";
+  let description = [{
+    Each wave waits for its own share only. To read the rest, a `tile.barrier` must follow.
+  }];
+  let arguments = (ins ConfinedAttr<I32Attr, [IntNonNegative]>:$pending);
+  let assemblyFormat = "`pending` $pending attr-dict";
+}
+
+def Tile_ReadOp : Tile_Op<"read"> {
+  let summary = "Read one slot of a shared buffer";
+  let arguments = (ins Arg<Tile_SharedType, "", [MemRead]>:$buffer, Optional<I32>:$slot);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = [{
+    $buffer (`[` $slot^ `]`)? attr-dict `:` qualified(type($buffer)) `->` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
+def Tile_WriteOp : Tile_Op<"write"> {
+  let summary = "Write the first slot of a shared buffer";
+  let arguments = (ins Tile_Tile:$value, Arg<Tile_SharedType, "", [MemWrite]>:$buffer);
+  let assemblyFormat = "$value `,` $buffer attr-dict `:` type($value) `,` qualified(type($buffer))";
+  let hasVerifier = 1;
+}
+
+def Tile_BarrierOp : Tile_Op<"barrier"> {
+  let summary = "Order the waves' earlier accesses to shared memory before their later ones";
+  let description = "It does not wait for copies, and says nothing of global memory.";
+  let assemblyFormat = "attr-dict";
+}
+
+#endif

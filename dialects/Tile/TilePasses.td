@@ -1,0 +1,89 @@
+#ifndef MLA_TILE_PASSES_TD
+#define MLA_TILE_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+class Tile_Pass<string name> : Pass<name, "::mlir::ModuleOp"> {
+  let dependentDialects = ["::mlac::tile::TileDialect", "::mlir::math::MathDialect"];
+}
+
+def TileDeferSums : Tile_Pass<"tile-defer-sums"> {
+  let summary = "Move a sum across threads out of the loop that accumulates it";
+  let description = [{
+    A loop that carries `x = rescale(x) + reduce add(y)` from zero carries the unreduced tile
+    instead, and reduces it once at the end.
+  }];
+}
+
+def TileQuantize : Tile_Pass<"tile-quantize"> {
+  let summary = "Turn f32 dots of dequantized operands into dots that the target has";
+  let description = [{
+    This is the only pass that rounds. An rhs keeps its stored type where the target has a scaled
+    instruction for it, and is otherwise widened to 16 bits. Its block scales go to the instruction
+    if they run along k; if they run along n they are folded into one copy of the lhs for each block.
+    A `tile.roundable` lhs is scaled by its own magnitude and rounded. Factors that are left over
+    are applied after the accumulating loop where there is one.
+
+    Refuses an f32 operand that is neither widened from a narrow type nor roundable.
+  }];
+}
+
+def TileSplitK : Tile_Pass<"tile-split-k"> {
+  let summary = "Let waves share the contraction of transposed dots";
+  let description = [{
+    With `k_waves` in the schedule, a chain of transposed dots that starts from zero accumulates that
+    many partial results, which are then summed. Each wave holds only its part of the lhs.
+  }];
+}
+
+def TileStageShared : Tile_Pass<"tile-stage-shared"> {
+  let summary = "Bring the operands of a loop's dots through shared memory";
+  let description = [{
+    A `tile.load` of rows in a loop that feeds a dot becomes a buffer, a `tile.copy_async`, a wait and
+    one `tile.read` for each use, so that every use can have its own layout while memory is read once.
+    Loads that are too small or too poorly aligned for the target's copies stay as they are.
+  }];
+}
+
+def TileAssignLayouts : Tile_Pass<"tile-assign-layouts"> {
+  let summary = "Choose each dot's instruction, and give every tile a layout";
+  let description = [{
+    Dots and loads from global memory fix layouts, which spread forward through elementwise ops and
+    control flow. Any other value is computed again in each layout that is asked of it. Where two
+    fixed layouts meet, a `tile.convert_layout` goes between them. A reduction across waves is cut
+    into one within each wave, a conversion, and one within each thread.
+
+    Refuses a dot for which the target has no instruction.
+  }];
+}
+
+def TilePlanShared : Tile_Pass<"tile-plan-shared"> {
+  let summary = "Route layout conversions through shared memory, and swizzle every buffer";
+  let description = [{
+    A conversion that moves data between threads becomes a write just after its source and a read just
+    before its first use, so that neighbouring conversions share a barrier. Each buffer gets the
+    swizzle under which its accesses take the fewest cycles in the target's model of the banks.
+  }];
+}
+
+def TilePipeline : Tile_Pass<"tile-pipeline"> {
+  let summary = "Start a loop's copies and loads some iterations ahead of their use";
+  let description = [{
+    Each buffer that a loop copies into becomes a ring of `depth` slots, filled `depth` - 1 iterations
+    ahead. Loads into registers, the indices of those copies among them, run one iteration ahead of
+    their own use. Accesses past the loop's end are masked off, so any trip count is legal.
+
+    Leaves a loop alone if `depth` is 1, if it stores, or if an address depends on a carried value.
+  }];
+}
+
+def TileSynchronize : Tile_Pass<"tile-synchronize"> {
+  let summary = "Pack the shared buffers, and put barriers between accesses that conflict";
+  let description = [{
+    Buffers share space only if they would not fit otherwise. A barrier goes as late as possible:
+    before a read of what was written or has landed, and before a write or copy over what was read or
+    written. Refuses a kernel that needs more shared memory than the target has.
+  }];
+}
+
+#endif

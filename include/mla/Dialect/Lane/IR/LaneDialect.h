@@ -1,0 +1,27 @@
+#ifndef MLA_DIALECT_LANE_IR_LANEDIALECT_H
+#define MLA_DIALECT_LANE_IR_LANEDIALECT_H
+
+#include "mla/Dialect/Tile/IR/TileDialect.h"
+
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+
+#include "mla/Dialect/Lane/IR/dialect.h.inc"
+#include "mla/Dialect/Lane/IR/op-interface.h.inc"
+
+#define GET_OP_CLASSES
+#include "mla/Dialect/Lane/IR/op.h.inc"
+
+namespace mlac::lane {
+
+/// The nested module that holds the kernels, and the attributes of each.
+constexpr StringLiteral kKernelModule = "kernels";
+constexpr StringLiteral kThreadsAttr = "lane.threads";
+constexpr StringLiteral kSharedBytesAttr = "lane.shared_bytes";
+constexpr StringLiteral kOccupancyAttr = "lane.occupancy";
+
+/// The size of a scalar or a vector.
+unsigned bitsOfValue(Type type);
+
+} // namespace mlac::lane
+
+#endif

@@ -1,0 +1,63 @@
+#ifndef MLA_DIALECT_TILE_IR_TILEDIALECT_H
+#define MLA_DIALECT_TILE_IR_TILEDIALECT_H
+
+#include "mla/Layout/Layout.h"
+#include "mla/Target/Target.h"
+
+#include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/IR/Builders.h"
+#include "mlir/IR/OpImplementation.h"
+#include "mlir/Interfaces/InferTypeOpInterface.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+
+namespace mlac::tile {
+bool isTile(Type type);
+} // namespace mlac::tile
+
+#include "mla/Dialect/Tile/IR/dialect.h.inc"
+#include "mla/Dialect/Tile/IR/enum.h.inc"
+#include "mla/Dialect/Tile/IR/op-interface.h.inc"
+
+#define GET_ATTRDEF_CLASSES
+#include "mla/Dialect/Tile/IR/attrdef.h.inc"
+#define GET_TYPEDEF_CLASSES
+#include "mla/Dialect/Tile/IR/typedef.h.inc"
+#define GET_OP_CLASSES
+#include "mla/Dialect/Tile/IR/op.h.inc"
+
+namespace mlac::tile {
+
+constexpr StringLiteral kTargetAttr = "tile.target";
+
+/// The target that the nearest module around `op` names. Null, with an error, if there is none.
+const Target *getTarget(Operation *op);
+/// The schedule of the grid at or around `op`, with the dialect's defaults filled in.
+ScheduleAttr getSchedule(Operation *op);
+
+/// The shape of a tile; empty for a scalar.
+ArrayRef<int64_t> shapeOf(Type type);
+inline ArrayRef<int64_t> shapeOf(Value value) { return shapeOf(value.getType()); }
+unsigned bitsPerElement(Type type);
+
+std::optional<Layout> layoutOf(Type type);
+RankedTensorType withLayout(Type tile, const Layout &layout);
+/// Reports the first tile in `root` whose layout is missing or is for other threads than its grid's.
+LogicalResult requireLayouts(Operation *root, const Target &target);
+/// Of a buffer that has a swizzle.
+SharedLayout sharedLayoutOf(SharedType type);
+
+/// The projection between the two tiles of a broadcast, reduce, rescale, dequant or quantize.
+inline Projection project(Value large, Value small, ArrayRef<int64_t> dims) {
+  return {shapeOf(large), shapeOf(small), dims};
+}
+
+/// The alignment in bytes that the rows of a memref are taken to have: 16 where its static sizes
+/// and strides allow it, else less.
+unsigned rowAlignment(MemRefType type);
+/// The alignment in bytes of the runs of an access that has them.
+unsigned runAlignment(GlobalAccess access);
+
+} // namespace mlac::tile
+
+#endif

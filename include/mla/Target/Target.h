@@ -1,0 +1,104 @@
+// A target as data: its limits, and its instructions as layouts. The shared passes read nothing
+// else about a chip.
+
+#ifndef MLA_TARGET_TARGET_H
+#define MLA_TARGET_TARGET_H
+
+#include "mla/Layout/Layout.h"
+
+#include "mlir/IR/BuiltinTypes.h"
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace mlac {
+
+/// The widest access of one lane to any memory, and the size of its share of a copy.
+constexpr unsigned kAccessBytes = 16;
+
+/// The element types that matrix instructions take.
+enum class Number { BF16, F16, FP8, FP4 };
+std::optional<Number> numberOf(Type type);
+FloatType typeOf(Number number, MLIRContext *context);
+
+/// One matrix instruction, acc[m, n] += lhs[m, k] * rhs[k, n], over one wave.
+struct Atom {
+  /// Atoms that differ only in their types may share a name.
+  StringRef name;
+  unsigned m, n, k;
+  Number lhsType, rhsType;
+  Layout lhs, rhs, acc;
+  /// Of [m, k / 32] and [k / 32, n], for an instruction that takes block scales.
+  std::optional<Layout> lhsScale, rhsScale;
+};
+
+/// A read of shared memory that deals data out across lanes. Each lane addresses one run of
+/// consecutive granules. Each bit of (element, lane) of the result then says either which lane's
+/// run the granule comes from, or where in that run it lies.
+struct DealingRead {
+  struct Source {
+    bool withinRun;
+    unsigned bit;
+  };
+  StringRef name;
+  unsigned granuleBits;
+  SmallVector<Source> elements, lanes;
+
+  unsigned getRunBytes() const;
+};
+
+/// How shared memory serves accesses of one width: a group of lanes at a time, each 4-byte bank
+/// giving one word a cycle.
+struct BankRule {
+  unsigned bytes;
+  bool write;
+  unsigned banks;
+  /// The lanes served with lane 0 are the XORs of these.
+  SmallVector<unsigned> group;
+};
+
+/// How fp8 or fp4 is most cheaply widened where no instruction takes it as it is.
+struct Widening {
+  Number result;
+  /// The cheap form multiplies by this power of two.
+  int exponent = 0;
+  /// Elements this far apart in a word come out as a pair.
+  unsigned pairDistance = 1;
+};
+
+struct Target {
+  StringRef name;
+  unsigned lanes;
+  unsigned maxWaves;
+  unsigned sharedBytes;
+  /// How many consecutive bytes of each row one copy instruction should move.
+  unsigned copyPanelBytes;
+  /// Whether one instruction multiplies a pair of bf16.
+  bool multipliesBF16;
+  /// Whether masking off some lanes of a write costs no instructions.
+  bool masksForFree;
+  Widening fp8, fp4;
+  std::vector<Atom> atoms;
+  std::vector<DealingRead> reads;
+  std::vector<BankRule> banks;
+
+  /// The atom for these types that has `m` rows, or the smallest if `m` is 0.
+  const Atom *findAtom(Type lhs, Type rhs, unsigned m) const;
+  const Atom *findAtom(StringRef atomName, Type lhs, Type rhs) const;
+  const DealingRead *findRead(StringRef readName) const;
+  const BankRule &getBankRule(unsigned bytes, bool write) const;
+  /// How to widen `type`, which is fp8 or fp4.
+  const Widening &getWidening(Type type) const;
+};
+
+const Target &getGfx950();
+const Target &getSm90a();
+
+const Target *findTarget(StringRef name);
+/// The names of all targets, for messages.
+std::string listTargets();
+
+} // namespace mlac
+
+#endif

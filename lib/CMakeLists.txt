@@ -1,0 +1,29 @@
+# The compiler's libraries, from the bottom up. Nothing below MLADialect knows of attention.
+mla_library(MLALayout Layout)
+mla_library(MLATargetDescription Target/Description MLALayout)
+mla_library(MLAHostDialect Dialect/Host/IR)
+mla_library(MLATileDialect Dialect/Tile/IR MLATargetDescription)
+mla_library(MLALaneDialect Dialect/Lane/IR MLATileDialect)
+mla_library(MLASupport Support MLATileDialect MLAHostDialect)
+mla_library(MLATileTransforms Dialect/Tile/Transforms MLASupport)
+mla_library(MLATileToLane Conversion/TileToLane MLATileTransforms MLALaneDialect)
+mla_library(MLALaneToTarget Conversion/LaneToTarget MLASupport MLALaneDialect)
+mla_library(MLAObject Target/Object MLAHostDialect MLALaneDialect lldELF lldCommon)
+
+mla_library(MLADialect Dialect/MLA/IR MLASupport)
+mla_library(MLATransforms Dialect/MLA/Transforms MLADialect)
+mla_library(MLAToTile Conversion/MLAToTile MLADialect)
+mla_library(MLAPipeline Pipeline MLATransforms MLAToTile MLATileToLane MLALaneToTarget)
+
+mla_library(MLAInterpreter Interpreter MLADialect MLALaneDialect mla-safetensors)
+
+mla_library(MLAAllDialects Dialect MLADialect MLALaneDialect)
+target_link_libraries(MLAPipeline PUBLIC MLAAllDialects)
+
+# The built-in tuning table, as the bytes of an array.
+set(table ${CMAKE_CURRENT_SOURCE_DIR}/Target/Description/schedules.json)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${table})
+file(READ ${table} bytes HEX)
+string(REGEX REPLACE "(..)" "0x\\1," bytes ${bytes})
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/include/mla/Dialect/MLA/Transforms/DefaultTable.inc
+     CONTENT "${bytes}")

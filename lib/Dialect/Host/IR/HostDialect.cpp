@@ -1,0 +1,100 @@
+#include "mla/Dialect/Host/IR/HostDialect.h"
+
+#include "mlir/Interfaces/FunctionInterfaces.h"
+#include "llvm/ADT/StringExtras.h"
+
+using namespace mlac::host;
+
+#include "mla/Dialect/Host/IR/dialect.cpp.inc"
+#include "mla/Dialect/Host/IR/enum.cpp.inc"
+
+#define GET_OP_CLASSES
+#include "mla/Dialect/Host/IR/op.cpp.inc"
+
+void HostDialect::initialize() {
+  addOperations<
+#define GET_OP_LIST
+#include "mla/Dialect/Host/IR/op.cpp.inc"
+      >();
+}
+
+bool mlac::host::isPlainName(StringRef name) {
+  constexpr size_t kMaxLength = 64;
+  return !name.empty() && name.size() <= kMaxLength && !llvm::isDigit(name.front()) &&
+         llvm::all_of(name, [](char c) { return llvm::isAlnum(c) || c == '_'; });
+}
+
+void mlac::host::setDefaultAttr(Value tensor, StringRef name, Attribute value) {
+  auto argument = dyn_cast<BlockArgument>(tensor);
+  if (!argument)
+    return;
+  auto function = dyn_cast<FunctionOpInterface>(argument.getOwner()->getParentOp());
+  if (function && !function.getArgAttr(argument.getArgNumber(), name))
+    function.setArgAttr(argument.getArgNumber(), name, value);
+}
+
+void mlac::host::nameByRole(ArrayRef<std::pair<Value, StringRef>> roles) {
+  for (auto [tensor, role] : roles)
+    if (tensor)
+      setDefaultAttr(tensor, kNameAttr, StringAttr::get(tensor.getContext(), role));
+}
+
+LogicalResult HostDialect::verifyRegionArgAttribute(Operation *op, unsigned, unsigned index,
+                                                    NamedAttribute attribute) {
+  auto text = dyn_cast<StringAttr>(attribute.getValue());
+  auto number = dyn_cast<IntegerAttr>(attribute.getValue());
+  auto refuse = [&](StringRef needed) {
+    return op->emitError() << "argument " << index << " has " << attribute.getName() << " = "
+                           << attribute.getValue() << ", but it must be " << needed;
+  };
+  if (attribute.getName() == kNameAttr)
+    return text && isPlainName(text) ? success() : refuse("an identifier of at most 64 characters");
+  if (attribute.getName() == kAccessAttr)
+    return text && llvm::is_contained({"in", "out", "inout"}, text.getValue())
+               ? success()
+               : refuse(R"("in", "out" or "inout")");
+  if (attribute.getName() == kAlignAttr)
+    return number && number.getValue().isPowerOf2() ? success() : refuse("a power of two");
+  return op->emitError() << "argument " << index << " has the unknown attribute "
+                         << attribute.getName();
+}
+
+template <typename Op>
+static LogicalResult verifyAxis(Op op) {
+  int64_t rank = op.getTensor().getType().getRank();
+  if (op.getAxis() >= rank)
+    return op.emitOpError() << "axis is " << op.getAxisAttr().getInt()
+                            << ", but must be below the tensor's rank " << rank;
+  return success();
+}
+
+LogicalResult DimOp::verify() { return verifyAxis(*this); }
+LogicalResult StrideOp::verify() { return verifyAxis(*this); }
+LogicalResult RequireSizeOp::verify() { return verifyAxis(*this); }
+LogicalResult RequireSpanOp::verify() { return verifyAxis(*this); }
+
+LogicalResult ScratchOp::verify() {
+  MemRefType type = getType();
+  if (type.getNumDynamicDims() != 1 || !type.isDynamicDim(0) || !type.getLayout().isIdentity() ||
+      !type.getElementType().isIntOrFloat())
+    return emitOpError() << "result is " << type
+                         << ", but must be a dense array of numbers with only its first axis dynamic";
+  return success();
+}
+
+LogicalResult RequireEntriesOp::verify() {
+  if ((getSelection() == Selection::all) == bool(getGuide()))
+    return emitOpError() << "selection '" << stringifySelection(getSelection()) << "' "
+                         << (getGuide() ? "takes no" : "needs a") << " guide";
+  int64_t rank = getTensor().getType().getRank();
+  int64_t needed = getSelection() == Selection::leading ? 2 : 1;
+  if (getGuide() && rank != needed)
+    return emitOpError() << "tensor has rank " << rank << ", but must have rank " << needed;
+  return success();
+}
+
+LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
+  if (!symbols.lookupNearestSymbolFrom<FunctionOpInterface>(*this, getKernel()))
+    return emitOpError() << "kernel " << getKernel() << " is not a function of this module";
+  return success();
+}

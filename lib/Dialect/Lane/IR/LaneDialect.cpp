@@ -1,0 +1,59 @@
+#include "mla/Dialect/Lane/IR/LaneDialect.h"
+
+using namespace mlac;
+using namespace mlac::lane;
+
+#include "mla/Dialect/Lane/IR/dialect.cpp.inc"
+#include "mla/Dialect/Lane/IR/op-interface.cpp.inc"
+
+#define GET_OP_CLASSES
+#include "mla/Dialect/Lane/IR/op.cpp.inc"
+
+void LaneDialect::initialize() {
+  addOperations<
+#define GET_OP_LIST
+#include "mla/Dialect/Lane/IR/op.cpp.inc"
+      >();
+}
+
+unsigned lane::bitsOfValue(Type type) {
+  auto vector = dyn_cast<VectorType>(type);
+  return tile::bitsPerElement(type) * (vector ? vector.getNumElements() : 1);
+}
+
+LogicalResult ReduceOp::verify() {
+  if (!llvm::isPowerOf2_32(getDistance()) || getDistance() > 32)
+    return emitOpError() << "distance is " << getDistance() << ", but must be a power of two up to 32";
+  return success();
+}
+
+LogicalResult ConvertOp::verify() {
+  VectorType narrow = getSource().getType(), wide = getType();
+  if (bitsOfValue(narrow) > bitsOfValue(wide))
+    std::swap(narrow, wide);
+  std::optional<Number> number = numberOf(narrow.getElementType());
+  Type element = wide.getElementType();
+  if ((number != Number::FP8 && number != Number::FP4) || bitsOfValue(narrow) != 32 ||
+      narrow.getShape() != wide.getShape() || !isa<Float32Type, Float16Type, BFloat16Type>(element))
+    return emitOpError() << "converts " << getSource().getType() << " to " << getType()
+                         << ", but needs 32 bits of fp8 or fp4 on one side and as many f32, f16 or "
+                            "bf16 on the other";
+  return success();
+}
+
+static LogicalResult verifyAddress(lane::GlobalAccess op) {
+  if (op.getMask() && op.getPosition())
+    return op.emitOpError() << "has a mask and a window, but takes at most one";
+  if (bool(op.getPosition()) != bool(op.getLimit()))
+    return op.emitOpError() << "has half a window, but needs both a position and a limit";
+  return success();
+}
+
+LogicalResult LoadOp::verify() {
+  unsigned bits = bitsOfValue(getType());
+  if (!llvm::isPowerOf2_32(bits) || bits < 8 || bits > 8 * kAccessBytes)
+    return emitOpError() << "result has " << bits << " bits, but needs 8, 16, 32, 64 or 128";
+  return verifyAddress(*this);
+}
+
+LogicalResult CopyAsyncOp::verify() { return verifyAddress(*this); }

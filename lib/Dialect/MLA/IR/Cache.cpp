@@ -1,0 +1,109 @@
+// The storage formats of a cache.
+
+#include "mla/Dialect/Host/IR/HostDialect.h"
+#include "mla/Dialect/MLA/IR/MLADialect.h"
+
+#include "Verify.h"
+
+using namespace mlac;
+using namespace mlac::mla;
+
+namespace {
+constexpr int64_t kMXBlock = 32;
+
+/// DeepSeek V3.2's row: the latent part in e4m3, an f32 scale for each block of it, the rope part in
+/// bf16.
+struct BlockRow {
+  static constexpr int64_t kLatent = 512, kBlock = 128, kRope = 64;
+  static constexpr int64_t kRopeOffset = kLatent + 4 * kLatent / kBlock;
+  static constexpr int64_t kBytes = kRopeOffset + 2 * kRope;
+};
+
+Type storedType(Format format, MLIRContext *context) {
+  switch (format) {
+  case Format::bf16:
+    return BFloat16Type::get(context);
+  case Format::fp16:
+    return Float16Type::get(context);
+  case Format::fp8:
+    return Float8E4M3FNType::get(context);
+  default:
+    return IntegerType::get(context, 8);
+  }
+}
+} // namespace
+
+int64_t CacheOp::getWidth() {
+  int64_t row = getPool().getType().getShape().back();
+  if (getFormat() == Format::fp8_block)
+    return BlockRow::kLatent + BlockRow::kRope;
+  return getFormat() == Format::mxfp4 ? 2 * row : row;
+}
+
+Segment mla::getSegment(CacheOp cache, int64_t first, int64_t width) {
+  Builder b(cache);
+  if (cache.getFormat() == Format::mxfp4)
+    return {width, b.getType<Float4E2M1FNType>(), first / 2, cache.getScale(),
+            b.getType<Float8E8M0FNUType>(), first / kMXBlock, kMXBlock};
+  if (cache.getFormat() != Format::fp8_block)
+    return {width, cast<FloatType>(cache.getPool().getType().getElementType()), first, {}, {}};
+  if (first >= BlockRow::kLatent)
+    return {width, b.getBF16Type(), BlockRow::kRopeOffset + 2 * (first - BlockRow::kLatent), {}, {}};
+  return {width, b.getType<Float8E4M3FNType>(), first, cache.getPool(), b.getF32Type(),
+          BlockRow::kLatent + 4 * first / BlockRow::kBlock, BlockRow::kBlock};
+}
+
+CacheOp mla::getCacheOf(Value view) {
+  return view.getDefiningOp()->getOperand(0).getDefiningOp<CacheOp>();
+}
+
+void mla::emitDemands(ImplicitLocOpBuilder &b, CacheOp cache) {
+  Value scale = cache.getScale();
+  host::nameByRole({{cache.getPool(), "kv"}, {scale, "kv_scale"}});
+  if (cache.getFormat() != Format::mxfp4)
+    return;
+  host::RequireSizeOp::create(b, scale, 0, host::Relation::eq, host::DimOp::create(b, cache.getPool(), 0));
+  host::RequireSizeOp::create(b, scale, cache.isPaged() ? 2 : 1, host::Relation::ge,
+                              arith::ConstantIntOp::create(b, cache.getWidth() / kMXBlock, 32));
+}
+
+static LogicalResult verifyScale(CacheOp op) {
+  Format format = op.getFormat();
+  bool needed = format == Format::fp8 || format == Format::mxfp4;
+  if (needed != bool(op.getScale()))
+    return op.emitOpError() << "format " << stringifyFormat(format)
+                            << (needed ? " needs a scale" : " takes no scale");
+  if (!needed)
+    return success();
+  Builder b(op);
+  if (format == Format::fp8)
+    return verifyTensor(op, "scale", op.getScale(), {}, {b.getF32Type()});
+
+  SmallVector<int64_t> shape(op.getPool().getType().getShape());
+  shape.front() = shape.back() = kAnySize;
+  if (failed(verifyTensor(op, "scale", op.getScale(), shape, {b.getI8Type()})))
+    return failure();
+  int64_t row = op.getScale().getType().getShape().back();
+  if (ShapedType::isStatic(row) && row < op.getWidth() / kMXBlock)
+    return op.emitOpError() << "scale has rows of " << row << ", but needs at least "
+                            << op.getWidth() / kMXBlock;
+  return success();
+}
+
+LogicalResult CacheOp::verify() {
+  constexpr int64_t kMaxSize = 1 << 20;
+  MemRefType pool = getPool().getType();
+  if (pool.getRank() != 2 && pool.getRank() != 3)
+    return emitOpError() << "pool has rank " << pool.getRank()
+                         << ", but needs 2 ([slots, row]) or 3 ([pages, page size, row])";
+  for (int64_t axis = 1; axis < pool.getRank(); ++axis)
+    if (pool.getDimSize(axis) < 1 || pool.getDimSize(axis) > kMaxSize)
+      return emitOpError() << "pool is " << pool << ", but axis " << axis
+                           << " needs a static size from 1 to " << kMaxSize;
+  SmallVector<int64_t> shape(pool.getRank(), kAnySize);
+  if (getFormat() == Format::fp8_block)
+    shape.back() = BlockRow::kBytes;
+  if (failed(verifyTensor(*this, "pool", getPool(), shape, {storedType(getFormat(), getContext())})))
+    return failure();
+  return verifyScale(*this);
+}

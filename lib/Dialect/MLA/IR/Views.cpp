@@ -1,0 +1,159 @@
+// The cache layouts: what each demands of its tensors, and how it finds a token's row.
+
+#include "mla/Dialect/Host/IR/HostDialect.h"
+#include "mla/Dialect/MLA/IR/MLADialect.h"
+#include "mla/Support/Emitter.h"
+
+#include "Verify.h"
+
+using namespace mlac;
+using namespace mlac::mla;
+using host::Relation;
+using host::Selection;
+
+namespace {
+LogicalResult verifyCache(Operation *view, bool paged) {
+  auto cache = view->getOperand(0).getDefiningOp<CacheOp>();
+  if (!cache)
+    return view->emitOpError() << "cache is an argument, but must be the result of 'mla.cache'";
+  if (cache.isPaged() != paged)
+    return view->emitOpError() << "the pool is " << cache.getPool().getType() << ", but must be "
+                               << (paged ? "[pages, page size, row]" : "[slots, row]");
+  return success();
+}
+
+LogicalResult verifyTable(Operation *view, StringRef name, Value table) {
+  Type i32 = IntegerType::get(view->getContext(), 32);
+  return failure(failed(verifyCache(view, true)) ||
+                 failed(verifyTensor(view, name, table, {kAnySize, kAnySize}, {i32})));
+}
+
+Value poolLength(ImplicitLocOpBuilder &b, Value view) {
+  return host::DimOp::create(b, getCacheOf(view).getPool(), 0);
+}
+
+/// The positions of a run's tokens, and which of them count.
+std::pair<Value, Value> tokensOf(Emitter &e, const TokenRun &run) {
+  Value tokens = e.add(e.iota(run.size), run.begin);
+  return {tokens, e.lt(tokens, run.end)};
+}
+
+Value lookUp(Emitter &e, Value table, ValueRange indices, Value mask) {
+  Type type = withElement(mask.getType(), e.b.getI32Type());
+  return tile::LoadOp::create(e.b, type, table, indices, mask, Value());
+}
+
+/// The rows of a run whose page numbers `findPages(page positions, mask)` looks up.
+Rows pagedRows(Emitter &e, Value view, const TokenRun &run, function_ref<Value(Value, Value)> findPages) {
+  int64_t pageSize = getCacheOf(view).getPageSize();
+  auto [tokens, mask] = tokensOf(e, run);
+  if (pageSize == 1)
+    return {{findPages(tokens, mask), e.i32(0)}, mask, {}};
+  return {{findPages(e.div(tokens, pageSize), mask), e.rem(tokens, pageSize)}, mask, {}};
+}
+} // namespace
+
+//===- mla.ragged -------------------------------------------------------------------------------===
+
+LogicalResult RaggedOp::verify() { return verifyCache(*this, false); }
+
+void RaggedOp::emitDemands(ImplicitLocOpBuilder &b, Value requests) {
+  host::nameByRole({{getIndptr(), "kv_indptr"}});
+  host::RequireSizeOp::create(b, getIndptr(), 0, Relation::eq, Emitter(b).add(requests, 1));
+  host::RequireOffsetsOp::create(b, getIndptr(), poolLength(b, *this), IntegerAttr());
+}
+
+Extent RaggedOp::emitExtent(ImplicitLocOpBuilder &b, Value request) {
+  Emitter e(b);
+  Value first = e.load(getIndptr(), request);
+  return {first, e.sub(e.load(getIndptr(), e.add(request, 1)), first)};
+}
+
+Rows RaggedOp::emitRows(ImplicitLocOpBuilder &b, const TokenRun &run) {
+  Emitter e(b);
+  return {{e.add(run.origin, run.begin)}, {}, e.sub(run.end, run.begin)};
+}
+
+//===- mla.paged --------------------------------------------------------------------------------===
+
+LogicalResult PagedOp::verify() { return verifyCache(*this, true); }
+
+void PagedOp::emitDemands(ImplicitLocOpBuilder &b, Value requests) {
+  Emitter e(b);
+  host::nameByRole({{getIndptr(), "kv_indptr"}, {getIndices(), "kv_indices"}, {getLastPageLen(), "kv_last_page_len"}});
+  host::RequireSizeOp::create(b, getIndptr(), 0, Relation::eq, e.add(requests, 1));
+  host::RequireSizeOp::create(b, getLastPageLen(), 0, Relation::eq, requests);
+  host::RequireOffsetsOp::create(b, getIndptr(), host::DimOp::create(b, getIndices(), 0), IntegerAttr());
+  host::RequireEntriesOp::create(b, getIndices(), e.i32(0), e.sub(poolLength(b, *this), 1),
+                                 Selection::between, getIndptr());
+  host::RequireEntriesOp::create(b, getLastPageLen(), e.i32(1), e.i32(getCacheOf(*this).getPageSize()),
+                                 Selection::nonempty, getIndptr());
+}
+
+Extent PagedOp::emitExtent(ImplicitLocOpBuilder &b, Value request) {
+  Emitter e(b);
+  Value first = e.load(getIndptr(), request);
+  Value pages = e.sub(e.load(getIndptr(), e.add(request, 1)), first);
+  Value full = e.mul(e.sub(pages, 1), getCacheOf(*this).getPageSize());
+  Value length = e.add(full, e.load(getLastPageLen(), request));
+  return {first, e.select(e.lt(0, pages), length, 0)};
+}
+
+Rows PagedOp::emitRows(ImplicitLocOpBuilder &b, const TokenRun &run) {
+  Emitter e(b);
+  return pagedRows(e, *this, run, [&](Value pages, Value mask) {
+    return lookUp(e, getIndices(), e.add(pages, run.origin), mask);
+  });
+}
+
+//===- mla.block_table --------------------------------------------------------------------------===
+
+LogicalResult BlockTableOp::verify() { return verifyTable(*this, "table", getTable()); }
+
+void BlockTableOp::emitDemands(ImplicitLocOpBuilder &b, Value requests) {
+  Emitter e(b);
+  int64_t pageSize = getCacheOf(*this).getPageSize();
+  host::nameByRole({{getTable(), "block_table"}, {getLengths(), "kv_len"}});
+  host::RequireSizeOp::create(b, getTable(), 0, Relation::eq, requests);
+  host::RequireSizeOp::create(b, getLengths(), 0, Relation::eq, requests);
+  Value capacity = e.mul(host::DimOp::create(b, getTable(), 1), pageSize);
+  host::RequireEntriesOp::create(b, getLengths(), e.i32(0), capacity, Selection::all, Value());
+  host::RequireEntriesOp::create(b, getTable(), e.i32(0), e.sub(poolLength(b, *this), 1),
+                                 Selection::leading, getLengths(), pageSize);
+}
+
+Extent BlockTableOp::emitExtent(ImplicitLocOpBuilder &b, Value request) {
+  return {request, Emitter(b).load(getLengths(), request)};
+}
+
+Rows BlockTableOp::emitRows(ImplicitLocOpBuilder &b, const TokenRun &run) {
+  Emitter e(b);
+  return pagedRows(e, *this, run, [&](Value pages, Value mask) {
+    return lookUp(e, getTable(), {run.origin, pages}, mask);
+  });
+}
+
+//===- mla.sparse -------------------------------------------------------------------------------===
+
+LogicalResult SparseOp::verify() { return verifyTable(*this, "indices", getIndices()); }
+
+void SparseOp::emitDemands(ImplicitLocOpBuilder &b, Value requests) {
+  Emitter e(b);
+  host::nameByRole({{getIndices(), "indices"}});
+  host::RequireSizeOp::create(b, getIndices(), 0, Relation::eq, requests);
+  Value slots = e.mul(poolLength(b, *this), getCacheOf(*this).getPageSize());
+  host::RequireEntriesOp::create(b, getIndices(), e.i32(-1), e.sub(slots, 1), Selection::all, Value());
+}
+
+Extent SparseOp::emitExtent(ImplicitLocOpBuilder &b, Value request) {
+  ImplicitLocOpBuilder onHost(b.getLoc(), getOperation());
+  return {request, host::DimOp::create(onHost, getIndices(), 1)};
+}
+
+Rows SparseOp::emitRows(ImplicitLocOpBuilder &b, const TokenRun &run) {
+  Emitter e(b);
+  int64_t pageSize = getCacheOf(*this).getPageSize();
+  auto [tokens, mask] = tokensOf(e, run);
+  Value slots = lookUp(e, getIndices(), {run.origin, tokens}, mask);
+  return {{e.div(slots, pageSize), e.rem(slots, pageSize)}, e.both(mask, e.le(0, slots)), {}, true};
+}

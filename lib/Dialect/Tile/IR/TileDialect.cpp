@@ -1,0 +1,244 @@
+// The dialect's attributes and types, and the questions that passes ask of them.
+
+#include "mla/Dialect/Tile/IR/TileDialect.h"
+
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/DialectImplementation.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlac;
+using namespace mlac::tile;
+
+#include "mla/Dialect/Tile/IR/dialect.cpp.inc"
+#include "mla/Dialect/Tile/IR/enum.cpp.inc"
+
+#define GET_ATTRDEF_CLASSES
+#include "mla/Dialect/Tile/IR/attrdef.cpp.inc"
+#define GET_TYPEDEF_CLASSES
+#include "mla/Dialect/Tile/IR/typedef.cpp.inc"
+
+namespace {
+constexpr int64_t kMaxElements = 1 << 18;
+
+struct Aliases : OpAsmDialectInterface {
+  using OpAsmDialectInterface::OpAsmDialectInterface;
+  AliasResult getAlias(Attribute attribute, raw_ostream &os) const override {
+    if (!isa<LayoutAttr, SwizzleAttr>(attribute))
+      return AliasResult::NoAlias;
+    os << (isa<LayoutAttr>(attribute) ? "layout" : "swizzle");
+    return AliasResult::FinalAlias;
+  }
+};
+} // namespace
+
+void TileDialect::initialize() {
+  addAttributes<
+#define GET_ATTRDEF_LIST
+#include "mla/Dialect/Tile/IR/attrdef.cpp.inc"
+      >();
+  addTypes<
+#define GET_TYPEDEF_LIST
+#include "mla/Dialect/Tile/IR/typedef.cpp.inc"
+      >();
+  addOperations<
+#define GET_OP_LIST
+#include "mla/Dialect/Tile/IR/op.cpp.inc"
+      >();
+  addInterfaces<Aliases>();
+}
+
+//===- Tiles and their layouts ------------------------------------------------------------------===
+
+bool tile::isTile(Type type) {
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  if (!tensor || tensor.getRank() < 1 || tensor.getRank() > kMaxRank ||
+      !(tensor.getElementType().isSignlessInteger() || isa<FloatType>(tensor.getElementType())))
+    return false;
+  auto legal = [](int64_t size) { return size > 0 && size <= kMaxElements && llvm::isPowerOf2_64(size); };
+  if (!llvm::all_of(tensor.getShape(), legal) || tensor.getNumElements() > kMaxElements)
+    return false;
+  std::optional<Layout> layout = layoutOf(type);
+  return layout ? layout->covers(tensor.getShape()) : !tensor.getEncoding();
+}
+
+ArrayRef<int64_t> tile::shapeOf(Type type) {
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  return tensor ? tensor.getShape() : ArrayRef<int64_t>();
+}
+
+unsigned tile::bitsPerElement(Type type) {
+  return getElementTypeOrSelf(type).getIntOrFloatBitWidth();
+}
+
+std::optional<Layout> tile::layoutOf(Type type) {
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  auto attr = dyn_cast_or_null<LayoutAttr>(tensor ? tensor.getEncoding() : Attribute());
+  if (!attr)
+    return std::nullopt;
+  return Layout{Bases(attr.getRegisters()), Bases(attr.getLanes()), Bases(attr.getWaves())};
+}
+
+RankedTensorType tile::withLayout(Type tile, const Layout &layout) {
+  auto tensor = cast<RankedTensorType>(tile);
+  return tensor.cloneWithEncoding(LayoutAttr::get(tile.getContext(), tensor.getRank(),
+                                                  layout.registers, layout.lanes, layout.waves));
+}
+
+LogicalResult tile::requireLayouts(Operation *root, const Target &target) {
+  WalkResult result = root->walk([&](Operation *op) -> WalkResult {
+    for (Type type : llvm::make_filter_range(op->getOperandTypes(), llvm::IsaPred<TensorType>)) {
+      std::optional<Layout> layout = layoutOf(type);
+      if (!layout || !isTile(type))
+        return op->emitOpError() << "uses " << type << ", which has no layout; run --tile-assign-layouts first";
+      unsigned waves = getSchedule(op).getWaves();
+      if (layout->lanes.size() != llvm::Log2_32(target.lanes) || layout->waves.size() != llvm::Log2_32(waves))
+        return op->emitOpError() << "uses " << type << ", but needs a layout for " << waves
+                                 << " waves of " << target.lanes << " lanes";
+    }
+    return success();
+  });
+  return failure(result.wasInterrupted());
+}
+
+/// Parses `key = [[0, 1], ...]`. All coordinates have the same `rank`, which is 0 before the first.
+static ParseResult parseBases(AsmParser &parser, StringRef key, unsigned &rank, Bases &bases) {
+  auto parseCoord = [&]() -> ParseResult {
+    SMLoc where = parser.getCurrentLocation();
+    SmallVector<uint64_t> positions;
+    if (parser.parseCommaSeparatedList(AsmParser::Delimiter::Square,
+                                       [&] { return parser.parseInteger(positions.emplace_back()); }))
+      return failure();
+    rank = rank ? rank : std::clamp<unsigned>(positions.size(), 1, kMaxRank);
+    if (positions.size() != rank || *llvm::max_element(positions) >= kMaxElements)
+      return parser.emitError(where) << "expected " << rank << " coordinates below " << kMaxElements;
+    Coord &coord = bases.emplace_back(0);
+    for (auto [axis, position] : llvm::enumerate(positions))
+      coord |= along(axis, position);
+    return success();
+  };
+  return failure(parser.parseKeyword(key) || parser.parseEqual() ||
+                 parser.parseCommaSeparatedList(AsmParser::Delimiter::Square, parseCoord));
+}
+
+Attribute LayoutAttr::parse(AsmParser &parser, Type) {
+  unsigned rank = 0;
+  Layout layout;
+  if (parser.parseLess() || parseBases(parser, "register", rank, layout.registers) ||
+      parser.parseComma() || parseBases(parser, "lane", rank, layout.lanes) ||
+      parser.parseComma() || parseBases(parser, "wave", rank, layout.waves) ||
+      parser.parseGreater())
+    return {};
+  return get(parser.getContext(), rank, layout.registers, layout.lanes, layout.waves);
+}
+
+void LayoutAttr::print(AsmPrinter &printer) const {
+  auto printBases = [&](StringRef lead, ArrayRef<Coord> bases) {
+    printer << lead << " = [";
+    llvm::interleaveComma(bases, printer, [&](Coord basis) {
+      printer << '[';
+      llvm::interleaveComma(llvm::seq(getRank()), printer,
+                            [&](unsigned axis) { printer << positionOf(basis, axis); });
+      printer << ']';
+    });
+    printer << ']';
+  };
+  printBases("<register", getRegisters());
+  printBases(", lane", getLanes());
+  printBases(", wave", getWaves());
+  printer << '>';
+}
+
+//===- Shared buffers ---------------------------------------------------------------------------===
+
+LogicalResult SharedType::verify(function_ref<InFlightDiagnostic()> emitError, RankedTensorType tile,
+                                 unsigned slots, SwizzleAttr swizzle) {
+  constexpr unsigned kMaxSlots = 16;
+  if (!isTile(tile) || tile.getEncoding() || bitsPerElement(tile) < 4)
+    return emitError() << "contents are " << tile
+                       << ", but must be a tile without a layout, of 4 bits an element or more";
+  if (slots < 1 || slots > kMaxSlots)
+    return emitError() << "slots is " << slots << ", but must be 1 to " << kMaxSlots;
+  if (!swizzle)
+    return success();
+  if (swizzle.getMinor() >= tile.getRank())
+    return emitError() << "minor axis is " << swizzle.getMinor() << ", but must be below the rank "
+                       << tile.getRank();
+  int64_t width = tile.getDimSize(swizzle.getMinor());
+  if (!llvm::isPowerOf2_32(swizzle.getPanel()) || swizzle.getPanel() > width)
+    return emitError() << "panel is " << swizzle.getPanel() << ", but must be a power of two up to "
+                       << width;
+  for (unsigned mask : swizzle.getMasks())
+    if (mask >= swizzle.getPanel())
+      return emitError() << "a mask is " << mask << ", but must be below the panel's "
+                         << swizzle.getPanel();
+  return success();
+}
+
+int64_t SharedType::getSlotBytes() const {
+  return llvm::divideCeil(getTile().getNumElements() * bitsPerElement(getTile()), 8);
+}
+
+SharedLayout tile::sharedLayoutOf(SharedType type) {
+  SwizzleAttr swizzle = type.getSwizzle();
+  return {SmallVector<int64_t, kMaxRank>(type.getTile().getShape()), swizzle.getMinor(),
+          swizzle.getPanel(), SmallVector<unsigned, 8>(swizzle.getMasks())};
+}
+
+//===- Schedules and targets --------------------------------------------------------------------===
+
+LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError, unsigned rows,
+                                   unsigned tile, unsigned waves, unsigned rowWaves, unsigned kWaves,
+                                   unsigned depth, unsigned mma, unsigned occupancy,
+                                   unsigned launches) {
+  struct Choice {
+    StringRef name;
+    unsigned value, least, most;
+    bool powerOfTwo;
+  };
+  for (Choice choice : {Choice{"rows", rows, 1, 128, true}, {"tile", tile, 16, 512, true},
+                        {"waves", waves, 1, 32, true}, {"row_waves", rowWaves, 1, 32, true},
+                        {"k_waves", kWaves, 1, 32, true}, {"depth", depth, 1, 16, false},
+                        {"mma", mma, 16, 32, true}, {"occupancy", occupancy, 1, 16, false},
+                        {"launches", launches, 1, 2, false}}) {
+    if (choice.value && (choice.value < choice.least || choice.value > choice.most ||
+                         (choice.powerOfTwo && !llvm::isPowerOf2_32(choice.value))))
+      return emitError() << "the schedule's " << choice.name << " is " << choice.value
+                         << ", but must be " << (choice.powerOfTwo ? "a power of two from " : "")
+                         << choice.least << " to " << choice.most;
+  }
+  return success();
+}
+
+ScheduleAttr ScheduleAttr::withDefaults(ScheduleAttr defaults) const {
+  if (!defaults)
+    return *this;
+  auto pick = [&](auto get) { return (this->*get)() ? (this->*get)() : (defaults.*get)(); };
+  using S = ScheduleAttr;
+  return get(getContext(), pick(&S::getRows), pick(&S::getTile), pick(&S::getWaves),
+             pick(&S::getRowWaves), pick(&S::getKWaves), pick(&S::getDepth), pick(&S::getMma),
+             pick(&S::getOccupancy), pick(&S::getLaunches));
+}
+
+ScheduleAttr tile::getSchedule(Operation *op) {
+  auto defaults = ScheduleAttr::get(op->getContext(), /*rows=*/16, /*tile=*/64, /*waves=*/4,
+                                    /*row_waves=*/1, /*k_waves=*/1, /*depth=*/2, /*mma=*/16,
+                                    /*occupancy=*/1, /*launches=*/2);
+  auto grid = isa<GridOp>(op) ? cast<GridOp>(op) : op->getParentOfType<GridOp>();
+  return grid ? grid.getSchedule().withDefaults(defaults) : defaults;
+}
+
+const Target *tile::getTarget(Operation *op) {
+  for (Operation *scope = op; scope; scope = scope->getParentOp()) {
+    auto name = scope->getAttrOfType<StringAttr>(kTargetAttr);
+    if (!name || !isa<ModuleOp>(scope))
+      continue;
+    const Target *target = findTarget(name);
+    if (!target)
+      emitError(scope->getLoc()) << "unknown target " << name << "; the targets are " << listTargets();
+    return target;
+  }
+  emitError(op->getLoc()) << "no target: give the module a '" << kTargetAttr
+                          << "' attribute or pass target=, with one of " << listTargets();
+  return nullptr;
+}

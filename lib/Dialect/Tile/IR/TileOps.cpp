@@ -1,0 +1,282 @@
+// The verifiers and folders of the dialect's ops.
+
+#include "mla/Dialect/Tile/IR/TileDialect.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/Matchers.h"
+#include "mlir/IR/TypeUtilities.h"
+
+#include <numeric>
+
+using namespace mlac;
+using namespace mlac::tile;
+
+#include "mla/Dialect/Tile/IR/op-interface.cpp.inc"
+
+#define GET_OP_CLASSES
+#include "mla/Dialect/Tile/IR/op.cpp.inc"
+
+static LogicalResult verifyElement(Operation *op, StringRef name, Type found, Type needed) {
+  found = getElementTypeOrSelf(found);
+  needed = getElementTypeOrSelf(needed);
+  if (found != needed)
+    return op->emitOpError() << name << " has elements of " << found << ", but needs " << needed;
+  return success();
+}
+
+static LogicalResult verifyShape(Operation *op, StringRef name, Type found, ArrayRef<int64_t> needed) {
+  if (shapeOf(found) != needed)
+    return op->emitOpError() << name << " has shape [" << shapeOf(found) << "], but needs ["
+                             << needed << "]";
+  return success();
+}
+
+/// Checks that each thread holds the elements of `small` that go with its elements of `large`.
+static LogicalResult verifyThreads(Operation *op, StringRef name, Type large, Type small,
+                                   const Projection &projection) {
+  std::optional<Layout> largeLayout = layoutOf(large), smallLayout = layoutOf(small);
+  if (!isTile(small) || !largeLayout || !smallLayout)
+    return success();
+  Layout needed = projection(*largeLayout);
+  if (!needed.sameThreads(*smallLayout))
+    return op->emitOpError() << name << " is " << small << ", but needs the lanes and waves of "
+                             << withLayout(small, needed);
+  return success();
+}
+
+static LogicalResult verifyProjection(Operation *op, StringRef name, Type large, Type small,
+                                      ArrayRef<int64_t> dims) {
+  ArrayRef<int64_t> largeShape = shapeOf(large), smallShape = shapeOf(small);
+  if (dims.size() != smallShape.size())
+    return op->emitOpError() << "dims has " << dims.size() << " entries, but " << name
+                             << " has rank " << smallShape.size();
+  for (auto [axis, dim] : llvm::enumerate(dims)) {
+    if (dim < 0 || dim >= int64_t(largeShape.size()) || llvm::count(dims, dim) > 1)
+      return op->emitOpError() << "dims is [" << dims << "], but needs distinct axes below "
+                               << largeShape.size();
+    if (smallShape[axis] > largeShape[dim])
+      return op->emitOpError() << "axis " << axis << " of " << name << " has size "
+                               << smallShape[axis] << ", but must divide " << largeShape[dim];
+  }
+  return verifyThreads(op, name, large, small, {largeShape, smallShape, dims});
+}
+
+static LogicalResult verifySamePlaces(Operation *op, StringRef name, Type found, Type model) {
+  if (failed(verifyShape(op, name, found, shapeOf(model))))
+    return failure();
+  return verifyThreads(op, name, model, found, Projection::leading(shapeOf(model), shapeOf(model).size()));
+}
+
+GridOp GridOp::createEmpty(ImplicitLocOpBuilder &b, Value count, ScheduleAttr schedule) {
+  GridOp grid = create(b, count, schedule);
+  grid.getRegion().emplaceBlock().addArgument(b.getI32Type(), b.getLoc());
+  return grid;
+}
+
+LogicalResult GridOp::verify() {
+  if (getBody()->getNumArguments() != 1 || !getWorkgroup().getType().isSignlessInteger(32))
+    return emitOpError() << "body takes (" << getBody()->getArgumentTypes()
+                         << "), but must take one i32";
+  if (!isa<func::FuncOp>((*this)->getParentOp()))
+    return emitOpError() << "is inside '" << (*this)->getParentOp()->getName()
+                         << "', but must be directly in a 'func.func'";
+  return success();
+}
+
+LogicalResult BroadcastOp::verify() {
+  if (failed(verifyElement(*this, "source", getSource().getType(), getType())))
+    return failure();
+  return verifyProjection(*this, "source", getType(), getSource().getType(), getDims());
+}
+
+OpFoldResult BroadcastOp::fold(FoldAdaptor) {
+  if (getSource().getType() == getType() && llvm::is_sorted(getDims()))
+    return getSource();
+  return {};
+}
+
+LogicalResult ReduceOp::verify() {
+  Type element = getSource().getType().getElementType();
+  if (!element.isF32() && !element.isInteger(32))
+    return emitOpError() << "source has elements of " << element << ", but needs f32 or i32";
+  if (failed(verifyElement(*this, "result", getType(), element)))
+    return failure();
+  return verifyProjection(*this, "result", getSource().getType(), getType(), getDims());
+}
+
+LogicalResult RescaleOp::verify() {
+  Type f32 = Float32Type::get(getContext());
+  if (failed(verifyElement(*this, "source", getType(), f32)) ||
+      failed(verifyElement(*this, "factor", getFactor().getType(), f32)))
+    return failure();
+  return verifyProjection(*this, "factor", getType(), getFactor().getType(), getDims());
+}
+
+LogicalResult ConvertLayoutOp::verify() {
+  if (!layoutOf(getType()))
+    return emitOpError() << "result is " << getType() << ", but needs a layout";
+  return failure(failed(verifyShape(*this, "source", getSource().getType(), shapeOf(getType()))) ||
+                 failed(verifyElement(*this, "source", getSource().getType(), getType())));
+}
+
+template <typename Op>
+static LogicalResult verifyScaling(Op op) {
+  Type scale = getElementTypeOrSelf(op.getScale());
+  if (!isa<Float8E8M0FNUType, Float32Type>(scale))
+    return op.emitOpError() << "scale has elements of " << scale << ", but needs f8E8M0FNU or f32";
+  for (Type type : {op.getSource().getType().getElementType(), op.getType().getElementType()})
+    if (!numberOf(type) && !type.isF32())
+      return op.emitOpError() << "converts " << type
+                              << ", but takes only f32, bf16, f16, f8E4M3FN and f4E2M1FN";
+  if (failed(verifySamePlaces(op, "source", op.getSource().getType(), op.getType())))
+    return failure();
+  return verifyProjection(op, "scale", op.getType(), op.getScale().getType(), op.getDims());
+}
+
+template <typename Op>
+static LogicalResult verifyWide(Op op, StringRef name, RankedTensorType type) {
+  if (bitsPerElement(type) < 16)
+    return op.emitOpError() << name << " has elements of " << type.getElementType()
+                            << ", but needs 16 bits or more";
+  return verifyScaling(op);
+}
+
+LogicalResult DequantOp::verify() { return verifyWide(*this, "result", getType()); }
+LogicalResult QuantizeOp::verify() { return verifyWide(*this, "source", getSource().getType()); }
+
+LogicalResult DotOp::verify() {
+  ArrayRef<int64_t> lhs = shapeOf(getLhs()), acc = shapeOf(getAcc());
+  if (lhs.size() < 2 || acc.size() < 2 || lhs.size() + acc.size() > 5)
+    return emitOpError() << "lhs has rank " << lhs.size() << " and acc rank " << acc.size()
+                         << ", but both need rank 2, or one of them rank 3";
+  if (lhs[lhs.size() - 2] != getM())
+    return emitOpError() << "lhs has " << lhs[lhs.size() - 2] << " rows, but acc has " << getM();
+  if (getGroups() > getN() || getParts() > getK())
+    return emitOpError() << "has " << getGroups() << " groups and " << getParts()
+                         << " parts, but they must divide n = " << getN() << " and k = " << getK();
+  auto rhsShape = [&](int64_t k) {
+    return getTransposed() ? SmallVector{getN(), k} : SmallVector{k, getN()};
+  };
+  if (failed(verifyShape(*this, "rhs", getRhs().getType(), rhsShape(getK()))) ||
+      failed(verifyElement(*this, "acc", getType(), Float32Type::get(getContext()))))
+    return failure();
+  for (Value operand : {getLhs(), getRhs()})
+    if (Type element = getElementTypeOrSelf(operand); !numberOf(element) && !element.isF32())
+      return emitOpError() << "multiplies " << element
+                           << ", but takes only f32, bf16, f16, f8E4M3FN and f4E2M1FN";
+
+  if (bool(getLhsScale()) != bool(getRhsScale()))
+    return emitOpError() << "has one scale, but needs two or none";
+  if (!getLhsScale())
+    return success();
+  SmallVector<int64_t> lhsScale(lhs);
+  lhsScale.back() /= kScaleBlock;
+  Type e8m0 = Float8E8M0FNUType::get(getContext());
+  return failure(failed(verifyShape(*this, "lhs scale", getLhsScale().getType(), lhsScale)) ||
+                 failed(verifyShape(*this, "rhs scale", getRhsScale().getType(), rhsShape(lhsScale.back()))) ||
+                 failed(verifyElement(*this, "lhs scale", getLhsScale().getType(), e8m0)) ||
+                 failed(verifyElement(*this, "rhs scale", getRhsScale().getType(), e8m0)));
+}
+
+//===- Memory -----------------------------------------------------------------------------------===
+
+unsigned GlobalAccess::getIndexRank() {
+  size_t rank = getMask() ? shapeOf(getMask()).size() : 0;
+  for (Value index : getIndices())
+    rank = std::max(rank, shapeOf(index).size());
+  return rank;
+}
+
+unsigned tile::rowAlignment(MemRefType type) {
+  int64_t element = llvm::divideCeil(bitsPerElement(type), 8);
+  if (type.getRank() < 2 || type.isDynamicDim(type.getRank() - 1))
+    return element;
+  int64_t alignment = std::gcd<int64_t>(kAccessBytes, type.getShape().back() * element);
+  SmallVector<int64_t> strides = type.getStridesAndOffset().first;
+  for (int64_t stride : ArrayRef(strides).drop_back())
+    if (ShapedType::isStatic(stride))
+      alignment = std::gcd(alignment, stride * element);
+  return alignment;
+}
+
+unsigned tile::runAlignment(GlobalAccess access) {
+  MemRefType type = access.getMemref().getType();
+  RankedTensorType tile = access.getTileType();
+  int64_t alignment = std::gcd<int64_t>(rowAlignment(type), tile.getShape().back() * bitsPerElement(tile) / 8);
+  APInt start;
+  if (matchPattern(access.getIndices().back(), m_ConstantInt(&start)))
+    alignment = std::gcd(alignment, start.getSExtValue() * bitsPerElement(type) / 8);
+  return alignment;
+}
+
+static LogicalResult verifyMemref(GlobalAccess op, bool hasRuns) {
+  MemRefType type = op.getMemref().getType();
+  SmallVector<int64_t> strides;
+  int64_t offset = 0;
+  if (!type.getElementType().isIntOrFloat() || bitsPerElement(type) % 8 ||
+      failed(type.getStridesAndOffset(strides, offset)) || offset != 0 ||
+      (hasRuns && strides.back() != 1))
+    return op.emitOpError() << "memref is " << type << ", but needs whole bytes for each element, "
+                            << "no offset and a last stride of 1";
+  RankedTensorType tile = op.getTileType();
+  if (!hasRuns)
+    return verifyElement(op, "the tile", tile, type);
+  int64_t runBits = tile.getShape().back() * bitsPerElement(tile);
+  int64_t rowBits = type.getShape().back() * (type.isDynamicDim(type.getRank() - 1) ? 0 : bitsPerElement(type));
+  if (runBits % 8 || bitsPerElement(tile) < 4 || (rowBits && runBits > rowBits))
+    return op.emitOpError() << "a row of " << tile << " has " << runBits
+                            << " bits, but must be whole bytes that fit a row of " << type;
+  if (runAlignment(op) * 8 < bitsPerElement(tile))
+    return op.emitOpError() << "runs are aligned to " << runAlignment(op) << " bytes, but "
+                            << tile.getElementType() << " needs " << bitsPerElement(tile) / 8;
+  return type.getElementType().isInteger(8) ? success() : verifyElement(op, "the tile", tile, type);
+}
+
+static LogicalResult verifyAccess(GlobalAccess op) {
+  RankedTensorType tile = op.getTileType();
+  int64_t rank = op.getMemref().getType().getRank(), indexRank = op.getIndexRank();
+  int64_t runAxes = tile.getRank() - indexRank;
+  if (int64_t(op.getIndices().size()) != rank)
+    return op.emitOpError() << "has " << op.getIndices().size() << " indices, but the memref has rank "
+                            << rank;
+  int64_t most = std::min<int64_t>(rank, indexRank ? 1 : 2);
+  if (runAxes < 0 || runAxes > most)
+    return op.emitOpError() << "the indices address " << indexRank << " of the tile's "
+                            << tile.getRank() << " axes, but must leave 0 to " << most;
+  if (op.getRows() && runAxes != 2)
+    return op.emitOpError() << "has a count of rows, which needs scalar indices and a tile of rank 2";
+
+  Builder types(op.getContext());
+  auto verifyOperand = [&](StringRef name, Value value, Type element, bool mayBeTile) -> LogicalResult {
+    if (failed(verifyElement(op, name, value.getType(), element)))
+      return failure();
+    if (!isTile(value.getType()))
+      return success();
+    if (!mayBeTile)
+      return op.emitOpError() << "the start of a run is " << value.getType() << ", but must be i32";
+    if (failed(verifyShape(op, name, value.getType(), tile.getShape().take_front(indexRank))))
+      return failure();
+    return verifyThreads(op, name, tile, value.getType(), Projection::leading(tile.getShape(), indexRank));
+  };
+  for (auto [axis, index] : llvm::enumerate(op.getIndices()))
+    if (failed(verifyOperand("an index", index, types.getI32Type(), int64_t(axis) < rank - runAxes)))
+      return failure();
+  if (op.getMask() && failed(verifyOperand("the mask", op.getMask(), types.getI1Type(), true)))
+    return failure();
+  return verifyMemref(op, runAxes > 0);
+}
+
+LogicalResult LoadOp::verify() { return verifyAccess(*this); }
+LogicalResult StoreOp::verify() { return verifyAccess(*this); }
+LogicalResult CopyAsyncOp::verify() { return verifyAccess(*this); }
+
+static LogicalResult verifyContents(Operation *op, StringRef name, Type tile, SharedType buffer) {
+  return failure(failed(verifyShape(op, name, tile, buffer.getTile().getShape())) ||
+                 failed(verifyElement(op, name, tile, buffer.getTile())));
+}
+
+LogicalResult ReadOp::verify() { return verifyContents(*this, "result", getType(), getBuffer().getType()); }
+
+LogicalResult WriteOp::verify() {
+  return verifyContents(*this, "value", getValue().getType(), getBuffer().getType());
+}

@@ -1,0 +1,154 @@
+#include "mla/Layout/Layout.h"
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/Sequence.h"
+#include "llvm/Support/MathExtras.h"
+
+using namespace mlac;
+
+Bases mlac::bitsAlong(unsigned axis, uint64_t from, uint64_t to) {
+  Bases bits;
+  for (uint64_t position = from; position < to; position *= 2)
+    bits.push_back(along(axis, position));
+  return bits;
+}
+
+Bases mlac::bitsOf(ArrayRef<int64_t> shape) {
+  Bases bits;
+  for (unsigned axis = shape.size(); axis-- > 0;)
+    bits.append(bitsAlong(axis, 1, shape[axis]));
+  return bits;
+}
+
+Coord mlac::combine(ArrayRef<Coord> bases, uint64_t number) {
+  Coord sum = 0;
+  for (auto [bit, basis] : llvm::enumerate(bases))
+    if (number >> bit & 1)
+      sum ^= basis;
+  return sum;
+}
+
+Bases mlac::takeFront(Bases &bases, size_t count) {
+  Bases front(ArrayRef(bases).take_front(count));
+  bases.erase(bases.begin(), bases.begin() + front.size());
+  front.resize(count);
+  return front;
+}
+
+unsigned Layout::registerOf(Coord coord) const {
+  unsigned number = 0;
+  for (auto [bit, basis] : llvm::enumerate(registers))
+    if (coord & basis)
+      number |= 1U << bit;
+  return number;
+}
+
+Bases Layout::threads() const {
+  Bases bases = lanes;
+  bases.append(waves);
+  return bases;
+}
+
+bool Layout::covers(ArrayRef<int64_t> shape) const {
+  Bases placed = threads();
+  llvm::erase(placed, 0);
+  placed.append(registers);
+  Bases needed = bitsOf(shape);
+  llvm::sort(placed);
+  llvm::sort(needed);
+  return placed == needed;
+}
+
+Layout Layout::map(function_ref<Coord(Coord)> rename) const {
+  Layout result = *this;
+  for (Bases *bases : {&result.registers, &result.lanes, &result.waves})
+    for (Coord &basis : *bases)
+      basis = basis ? rename(basis) : 0;
+  llvm::erase(result.registers, 0);
+  return result;
+}
+
+void Layout::fillRegisters(ArrayRef<int64_t> shape) {
+  Coord placed = combine(threads(), ~0ULL) | combine(registers, ~0ULL);
+  for (Coord bit : bitsOf(shape))
+    if (!(placed & bit))
+      registers.push_back(bit);
+}
+
+Projection::Projection(ArrayRef<int64_t> large, ArrayRef<int64_t> small, ArrayRef<int64_t> dims)
+    : dims(dims.begin(), dims.end()) {
+  for (auto [size, dim] : llvm::zip_equal(small, dims))
+    shifts.push_back(llvm::Log2_64(large[dim] / size));
+}
+
+Projection Projection::leading(ArrayRef<int64_t> shape, unsigned rank) {
+  return {shape, shape.take_front(rank), llvm::to_vector(llvm::seq<int64_t>(rank))};
+}
+
+Coord Projection::operator()(Coord coord) const {
+  Coord result = 0;
+  for (auto [axis, dim, shift] : llvm::enumerate(dims, shifts))
+    result |= along(axis, positionOf(coord, dim) >> shift);
+  return result;
+}
+
+Layout Projection::operator()(const Layout &layout) const {
+  return layout.map([&](Coord basis) { return (*this)(basis); });
+}
+
+Layout mlac::blockedLayout(ArrayRef<int64_t> shape, unsigned run, unsigned lanes, unsigned waves) {
+  // Eight lanes of full runs cover a cache line. More along a row would only lengthen reductions.
+  constexpr unsigned kLaneBitsPerLine = 3;
+  unsigned laneBits = llvm::Log2_32(lanes), waveBits = llvm::Log2_32(waves);
+  unsigned minor = shape.size() - 1;
+  Bases rows = bitsOf(shape.drop_back());
+  Bases columns = bitsAlong(minor, 1, shape[minor]);
+
+  // Short runs are better than idle threads.
+  int spare = int(rows.size() + columns.size()) - int(laneBits + waveBits);
+  int runBits = std::min({int(llvm::Log2_32(run)), int(columns.size()), std::max(spare, 0)});
+  Layout layout;
+  layout.registers = takeFront(columns, runBits);
+  while (layout.waves.size() < waveBits && !rows.empty())
+    layout.waves.insert(layout.waves.begin(), rows.pop_back_val());
+
+  layout.lanes = takeFront(columns, std::min<size_t>(kLaneBitsPerLine, columns.size()));
+  layout.lanes.append(takeFront(rows, std::min(laneBits - layout.lanes.size(), rows.size())));
+  layout.lanes.append(takeFront(columns, laneBits - layout.lanes.size()));
+  while (layout.waves.size() < waveBits)
+    layout.waves.push_back(columns.empty() ? 0 : columns.pop_back_val());
+  layout.fillRegisters(shape);
+  return layout;
+}
+
+Bases SharedLayout::rowBits() const {
+  Bases bits = bitsOf(shape);
+  llvm::erase_if(bits, [&](Coord bit) { return positionOf(bit, minor); });
+  return bits;
+}
+
+unsigned SharedLayout::maskOf(Coord coord) const {
+  unsigned mask = 0;
+  for (auto [bit, rowMask] : llvm::zip(rowBits(), masks))
+    if (coord & bit)
+      mask ^= rowMask;
+  return mask;
+}
+
+Bases SharedLayout::storageOrder() const {
+  Bases order = bitsAlong(minor, 1, panel);
+  order.append(rowBits());
+  order.append(bitsAlong(minor, panel, shape[minor]));
+  return order;
+}
+
+unsigned SharedLayout::offsetOf(Coord coord) const {
+  return Layout{storageOrder(), {}, {}}.registerOf(coord) ^ maskOf(coord);
+}
+
+unsigned SharedLayout::longestRun() const {
+  unsigned bits = panel;
+  for (unsigned mask : masks)
+    bits |= mask;
+  return bits & -bits;
+}

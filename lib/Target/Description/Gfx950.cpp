@@ -1,0 +1,93 @@
+// AMD CDNA4. The lane rules are those of the CDNA4 ISA manual, sections 7.1, 7.2 and 11.4.
+
+#include "mla/Target/Target.h"
+
+using namespace mlac;
+
+namespace {
+constexpr unsigned kLanes = 64;
+constexpr unsigned kScaleBlock = 32;
+
+/// An operand of `size` rows (or columns) along axis 1 - `kAxis`. A lane holds one row, and runs of
+/// consecutive k: two of 16 for fp8, one of 32 for fp4, one of 8 for the 16-bit types.
+Layout operandLayout(unsigned size, unsigned k, unsigned run, unsigned kAxis) {
+  unsigned groups = kLanes / size;
+  Layout layout{bitsAlong(kAxis, 1, run), bitsAlong(1 - kAxis, 1, size), {}};
+  layout.lanes.append(bitsAlong(kAxis, run, run * groups));
+  layout.registers.append(bitsAlong(kAxis, run * groups, k));
+  return layout;
+}
+
+unsigned runOf(Number type) { return type == Number::FP4 ? 32 : type == Number::FP8 ? 16 : 8; }
+
+/// Our lhs is the instruction's B and our rhs its A, so that a lane holds consecutive columns of a
+/// single row of the result: reductions along a row then stay mostly within a lane.
+Atom mfma(StringRef name, unsigned size, unsigned k, Number lhs, Number rhs) {
+  constexpr unsigned kResultRun = 4;
+  return {name, size, size, k, lhs, rhs, operandLayout(size, k, runOf(lhs), 1),
+          operandLayout(size, k, runOf(rhs), 0), operandLayout(size, size, kResultRun, 1), {}, {}};
+}
+
+Atom scaledMfma(StringRef name, unsigned size, unsigned k, Number lhs, Number rhs) {
+  Atom atom = mfma(name, size, k, lhs, rhs);
+  atom.lhsScale = operandLayout(size, k / kScaleBlock, 1, 1);
+  atom.rhsScale = operandLayout(size, k / kScaleBlock, 1, 0);
+  return atom;
+}
+
+/// Each lane reads 8 bytes. With the runs of 16 lanes laid end to end, element n of lane i is item
+/// 16 n + i.
+DealingRead transposingRead(StringRef name, unsigned elementBits) {
+  constexpr unsigned kGroupBits = 4;
+  unsigned runBits = llvm::Log2_32(64 / elementBits);
+  auto item = [&](unsigned bit) {
+    return bit < runBits ? DealingRead::Source{true, bit} : DealingRead::Source{false, bit - runBits};
+  };
+  DealingRead read{name, elementBits, {}, {}};
+  for (unsigned bit = 0; bit < kGroupBits; ++bit)
+    read.lanes.push_back(item(bit));
+  for (unsigned bit = 0; bit < runBits; ++bit)
+    read.elements.push_back(item(kGroupBits + bit));
+  read.lanes.append({{false, 4}, {false, 5}});
+  return read;
+}
+
+std::vector<Atom> atoms() {
+  std::vector<Atom> all;
+  for (Number type : {Number::BF16, Number::F16}) {
+    all.push_back(mfma("mfma_16x16x32", 16, 32, type, type));
+    all.push_back(mfma("mfma_32x32x16", 32, 16, type, type));
+  }
+  for (Number lhs : {Number::FP8, Number::FP4}) {
+    for (Number rhs : {Number::FP8, Number::FP4}) {
+      all.push_back(scaledMfma("mfma_scale_16x16x128", 16, 128, lhs, rhs));
+      all.push_back(scaledMfma("mfma_scale_32x32x64", 32, 64, lhs, rhs));
+    }
+  }
+  return all;
+}
+} // namespace
+
+const Target &mlac::getGfx950() {
+  static const Target target{
+      .name = "gfx950",
+      .lanes = kLanes,
+      .maxWaves = 16,
+      .sharedBytes = 160 * 1024,
+      .copyPanelBytes = 64,
+      .multipliesBF16 = false,
+      .masksForFree = false,
+      .fp8 = {Number::BF16},
+      .fp4 = {Number::BF16},
+      .atoms = atoms(),
+      .reads = {transposingRead("tr_b16", 16), transposingRead("tr_b8", 8),
+                transposingRead("tr_b4", 4)},
+      .banks = {{4, false, 64, {1, 2, 4, 8, 16, 32}},
+                {8, false, 64, {1, 2, 4, 8, 16}},
+                {16, false, 64, {1, 2, 12, 20}},
+                {4, true, 32, {1, 2, 4, 8, 16}},
+                {8, true, 32, {1, 2, 4, 8}},
+                {16, true, 32, {1, 2, 4}}},
+  };
+  return target;
+}

@@ -1,0 +1,78 @@
+#include "mla/Target/Target.h"
+
+#include "llvm/ADT/StringExtras.h"
+
+using namespace mlac;
+
+template <typename Range, typename Predicate>
+static auto findIn(const Range &range, Predicate matches) {
+  auto found = llvm::find_if(range, matches);
+  return found == range.end() ? nullptr : &*found;
+}
+
+std::optional<Number> mlac::numberOf(Type type) {
+  for (Number number : {Number::BF16, Number::F16, Number::FP8, Number::FP4})
+    if (typeOf(number, type.getContext()) == type)
+      return number;
+  return std::nullopt;
+}
+
+FloatType mlac::typeOf(Number number, MLIRContext *context) {
+  switch (number) {
+  case Number::BF16:
+    return BFloat16Type::get(context);
+  case Number::F16:
+    return Float16Type::get(context);
+  case Number::FP8:
+    return Float8E4M3FNType::get(context);
+  case Number::FP4:
+    return Float4E2M1FNType::get(context);
+  }
+  llvm_unreachable("not a Number");
+}
+
+unsigned DealingRead::getRunBytes() const {
+  auto withinRun = [](Source source) { return source.withinRun; };
+  return (granuleBits << (llvm::count_if(elements, withinRun) + llvm::count_if(lanes, withinRun))) /
+         8;
+}
+
+static bool takes(const Atom &atom, Type lhs, Type rhs) {
+  return atom.lhsType == numberOf(lhs) && atom.rhsType == numberOf(rhs);
+}
+
+const Atom *Target::findAtom(Type lhs, Type rhs, unsigned m) const {
+  return findIn(atoms, [&](const Atom &atom) { return takes(atom, lhs, rhs) && (!m || atom.m == m); });
+}
+
+const Atom *Target::findAtom(StringRef atomName, Type lhs, Type rhs) const {
+  return findIn(atoms, [&](const Atom &atom) { return takes(atom, lhs, rhs) && atom.name == atomName; });
+}
+
+const DealingRead *Target::findRead(StringRef readName) const {
+  return findIn(reads, [&](const DealingRead &read) { return read.name == readName; });
+}
+
+const BankRule &Target::getBankRule(unsigned bytes, bool write) const {
+  return *findIn(banks, [&](const BankRule &rule) { return rule.write == write && rule.bytes >= bytes; });
+}
+
+const Widening &Target::getWidening(Type type) const {
+  return numberOf(type) == Number::FP4 ? fp4 : fp8;
+}
+
+static std::array<const Target *, 2> allTargets() { return {&getGfx950(), &getSm90a()}; }
+
+const Target *mlac::findTarget(StringRef name) {
+  for (const Target *target : allTargets())
+    if (target->name == name)
+      return target;
+  return nullptr;
+}
+
+std::string mlac::listTargets() {
+  SmallVector<StringRef> names;
+  for (const Target *target : allTargets())
+    names.push_back(target->name);
+  return llvm::join(names, ", ");
+}
