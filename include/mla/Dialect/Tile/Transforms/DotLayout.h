@@ -1,0 +1,43 @@
+// How a `tile.dot` is laid over an instruction and over the waves.
+
+#ifndef MLA_DIALECT_TILE_TRANSFORMS_DOTLAYOUT_H
+#define MLA_DIALECT_TILE_TRANSFORMS_DOTLAYOUT_H
+
+#include "mla/Dialect/Tile/IR/TileDialect.h"
+
+namespace mlac::tile {
+
+/// The axes of a dot's iteration space.
+enum DotAxis : unsigned { M, N, K };
+
+/// One operand of a dot, seen from the iteration space.
+struct DotOperand {
+  OpOperand *operand;
+  /// The atom's layout for it, in the atom's own (m, n, k).
+  Layout atomLayout;
+  /// From the dot's (m, n, k) to the operand's coordinates.
+  std::function<Coord(Coord)> place;
+};
+
+/// In the op's order: lhs, rhs, acc, and the two scales if there are any.
+std::vector<DotOperand> getDotOperands(DotOp dot, const Atom &atom);
+
+/// Which bit of the dot's iteration space each bit of the atom and of the wave number stands for.
+struct DotMapping {
+  const Atom *atom;
+  /// Zero for the bits of k that are padding.
+  DenseMap<Coord, Coord> ofAtom;
+  Bases waves;
+
+  Layout layoutFor(const DotOperand &operand) const;
+};
+
+/// Picks the instruction and the mapping. Reports a dot that the target cannot do.
+FailureOr<DotMapping> chooseDotMapping(DotOp dot, const Target &target);
+
+/// Reads the mapping back from the dot's atom and layouts. Reports layouts that follow none.
+FailureOr<DotMapping> recoverDotMapping(DotOp dot, const Target &target);
+
+} // namespace mlac::tile
+
+#endif

@@ -1,0 +1,231 @@
+// The convert-lane-to-amdgpu pass: gfx950's instructions.
+
+#include "mla/Conversion/Passes.h"
+
+#include "Selector.h"
+
+#include "mlir/Dialect/AMDGPU/IR/AMDGPUDialect.h"
+#include "mlir/Dialect/LLVMIR/ROCDLDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/Matchers.h"
+
+namespace mlac {
+#define GEN_PASS_DEF_CONVERTLANETOAMDGPU
+#include "mla/Conversion/Passes.h.inc"
+
+using namespace lane;
+
+namespace {
+class Gfx950Selector : public Selector {
+public:
+  explicit Gfx950Selector(LLVM::LLVMFuncOp kernel) : Selector(kernel, getGfx950()) {}
+
+private:
+  using Selector::select;
+
+  void prepare() override {
+    kernel->setAttr("rocdl.kernel", b.getUnitAttr());
+    kernel->setAttr("rocdl.flat_work_group_size", b.getStringAttr(Twine(threads) + "," + Twine(threads)));
+    if (sharedBytes)
+      shared = declareShared(sharedBytes, LLVM::Linkage::Internal);
+    // LLVM would wait for every copy before each access to LDS. Telling it that they never alias
+    // leaves that to the kernel's own waits.
+    auto domain = LLVM::AliasScopeDomainAttr::get(b.getContext(), b.getStringAttr("lds"), StringAttr());
+    copyScope = b.getArrayAttr(LLVM::AliasScopeAttr::get(b.getContext(), b.getStringAttr("copies"), domain, StringAttr()));
+    countCopies();
+  }
+
+  /// A wait counts instructions, not groups. Too low a count only waits longer, so each group counts
+  /// as the smallest one, and other loads, which LLVM may merge or move, not at all.
+  void countCopies() {
+    kernel.walk([&](CommitOp commit) {
+      unsigned copies = 0;
+      for (Operation *op = commit->getPrevNode(); op && !isa<CommitOp>(op) && !op->getNumRegions(); op = op->getPrevNode())
+        copies += isa<CopyAsyncOp>(op);
+      copiesPerGroup = std::min(copiesPerGroup.value_or(copies), copies);
+    });
+  }
+
+  Value select(ThreadOp) override { return ROCDL::ThreadIdXOp::create(b, b.getI32Type()); }
+  Value select(WorkgroupOp) override { return ROCDL::BlockIdXOp::create(b, b.getI32Type()); }
+  Value uniform(Value value) override { return ROCDL::ReadfirstlaneOp::create(b, value.getType(), value); }
+  Value exp2(Value x) override { return ROCDL::ROCDLExp2::create(b, x.getType(), x); }
+  Value log2(Value x) override { return ROCDL::ROCDLLog::create(b, x.getType(), x); }
+  StringRef deviceScope() const override { return "agent"; }
+
+  std::string libraryFunction(StringRef mnemonic) const override {
+    return ("__ocml_" + (mnemonic == "powf" ? "pow" : mnemonic) + "_f32").str();
+  }
+
+  Value select(AnyOp op) override {
+    return e.ne(ROCDL::BallotOp::create(b, b.getI64Type(), op.getCondition()), 0);
+  }
+
+  Value select(ReduceOp op) override {
+    Type type = op.getType();
+    Value bits = e.bitcast(op.getValue(), b.getI32Type()), no = e.constant(b.getI1Type(), 0);
+    auto combined = [&](Value x, Value y) { return e.combine(op.getCombiner(), e.bitcast(x, type), e.bitcast(y, type)); };
+    if (op.getDistance() >= 16) {
+      Value both = intrinsic("amdgcn.permlane" + Twine(op.getDistance()) + ".swap",
+                             LLVM::LLVMStructType::getLiteral(b.getContext(), {b.getI32Type(), b.getI32Type()}), {bits, bits, no, no});
+      return combined(LLVM::ExtractValueOp::create(b, both, 0), LLVM::ExtractValueOp::create(b, both, 1));
+    }
+    // DPP has XOR 1, 2 and 3 within quads, XOR 7 as a mirror, and XOR 8 as a rotation.
+    constexpr unsigned kXor1 = 0xB1, kXor2 = 0x4E, kXor3 = 0x1B, kXor7 = 0x141, kXor8 = 0x128, kAll = 0xF;
+    auto move = [&](Value x, unsigned control) -> Value {
+      return ROCDL::DPPUpdateOp::create(b, x.getType(), e.i32(0), x, control, kAll, kAll, /*boundCtrl=*/true);
+    };
+    if (op.getDistance() == 4)
+      return combined(move(move(bits, kXor7), kXor3), bits);
+    return combined(move(bits, op.getDistance() == 1 ? kXor1 : op.getDistance() == 2 ? kXor2 : kXor8), bits);
+  }
+
+  /// The atom's lhs is the instruction's B.
+  Value select(MmaOp op, const Atom &atom) override {
+    if (atom.lhsScale)
+      return amdgpu::ScaledMFMAOp::create(b, op.getType(), atom.n, atom.m, atom.k, op.getRhs(), op.getLhs(), op.getAcc(),
+                                          op.getRhsScale(), op.getLhsScale(), 0, 0);
+    return amdgpu::MFMAOp::create(b, op.getType(), atom.n, atom.m, atom.k, 1, op.getRhs(), op.getLhs(), op.getAcc());
+  }
+
+  static StringRef nameOf(VectorType type) {
+    std::optional<Number> number = numberOf(type.getElementType());
+    constexpr StringLiteral kNames[] = {"bf16", "f16", "fp8", "fp4"};
+    return number ? StringRef(kNames[int(*number)]) : "f32";
+  }
+
+  /// Each instruction converts one pair, and names its place in the narrow word.
+  Value select(ConvertOp op) override {
+    VectorType from = op.getSource().getType(), to = op.getType();
+    std::string name = ("amdgcn.cvt.scalef32.pk." + nameOf(to) + "." + nameOf(from)).str();
+    int64_t pairs = to.getNumElements() / 2;
+    auto place = [&](int64_t pair) { return e.constant(pairs == 2 ? b.getI1Type() : b.getI32Type(), double(pair)); };
+    if (bitsOfValue(from) < bitsOfValue(to)) {
+      Value word = reinterpret(op.getSource(), b.getI32Type());
+      SmallVector<Value> elements;
+      for (int64_t pair = 0; pair < pairs; ++pair) {
+        Value both = intrinsic(name, VectorType::get(2, to.getElementType()), {word, op.getScale(), place(pair)});
+        elements.append({elementOf(both, 0), elementOf(both, 1)});
+      }
+      return vectorOf(elements);
+    }
+    Value word = LLVM::PoisonOp::create(b, pairs == 2 ? Type(VectorType::get(2, b.getI16Type())) : b.getI32Type());
+    for (int64_t pair = 0; pair < pairs; ++pair) {
+      SmallVector<Value> arguments = {elementOf(op.getSource(), 2 * pair), elementOf(op.getSource(), 2 * pair + 1)};
+      if (!from.getElementType().isF32())
+        arguments = {vectorOf(arguments)};
+      arguments.insert(arguments.begin(), word);
+      arguments.append({op.getScale(), place(pair)});
+      word = intrinsic(name, word.getType(), arguments);
+    }
+    return reinterpret(word, to);
+  }
+
+  /// A window is a buffer descriptor, whose range check gives the zeros.
+  Value descriptorOf(GlobalAccess op) {
+    constexpr unsigned kDescriptorSpace = 8, kRaw32BitData = 0x27000;
+    return ROCDL::MakeBufferRsrcOp::create(b, LLVM::LLVMPointerType::get(b.getContext(), kDescriptorSpace),
+                                           advance(op.getBase(), Value(op.getOffset())), e.constant(b.getI16Type(), 0),
+                                           e.convert(op.getLimit(), b.getI64Type()), e.i32(kRaw32BitData));
+  }
+
+  Value select(LoadOp op) override {
+    if (!op.getPosition())
+      return Selector::select(op);
+    Value position = arith::AddIOp::create(b, op.getPosition(), e.i32(op.getImmediate()), arith::IntegerOverflowFlags::nuw);
+    Value loaded = ROCDL::RawPtrBufferLoadOp::create(b, carrier(op.getType()), descriptorOf(op), position, e.i32(0), e.i32(0),
+                                                     nullptr, nullptr, nullptr);
+    return reinterpret(loaded, op.getType());
+  }
+
+  /// The instruction's offset moves both addresses. In a window it covers the distance in LDS, so that
+  /// four copies share one value of M0; otherwise the distance in memory, so that they share a row's address.
+  void select(CopyAsyncOp op) override {
+    constexpr unsigned kOffsetLimit = 4096;
+    unsigned offset = op.getPosition() ? op.getDisplacement() % kOffsetLimit : op.getImmediate() % kOffsetLimit;
+    if (offset > std::min(op.getImmediate(), op.getDisplacement()))
+      offset = 0;
+    Value destination = advance(shared, e.add(op.getDestination(), op.getDisplacement() - offset));
+    if (op.getPosition()) {
+      ROCDL::RawPtrBufferLoadLdsOp::create(b, descriptorOf(op), destination, e.i32(kAccessBytes),
+                                           e.add(Value(op.getPosition()), op.getImmediate() - offset), e.i32(0),
+                                           e.i32(offset), e.i32(0), copyScope, nullptr, nullptr);
+      return;
+    }
+    // LLVM 22 counts this form in lgkmcnt, which the hardware does not, and then waits too little for
+    // any LDS read before it. So none may be outstanding, nor be scheduled among the copies.
+    if (!std::exchange(readsAreFenced, true)) {
+      waitFor({}, 0);
+      amdgpu::SchedBarrierOp::create(b, amdgpu::sched_barrier_opt_enum::none);
+    }
+    auto [source, wanted] = addressOf(op);
+    if (wanted)
+      source = LLVM::SelectOp::create(b, wanted, source, zeros());
+    ROCDL::GlobalLoadLDSOp::create(b, advance(source, op.getImmediate() - offset), destination, kAccessBytes, offset, 0,
+                                   copyScope, nullptr, nullptr);
+  }
+
+  void select(CommitOp) override {
+    readsAreFenced = false;
+    amdgpu::SchedBarrierOp::create(b, amdgpu::sched_barrier_opt_enum::none);
+  }
+
+  void waitFor(std::optional<unsigned> loads, std::optional<unsigned> lds) {
+    auto count = [&](std::optional<unsigned> most) { return most ? b.getI32IntegerAttr(*most) : IntegerAttr(); };
+    amdgpu::MemoryCounterWaitOp::create(b, count(loads), nullptr, count(lds), nullptr, nullptr);
+  }
+
+  void select(WaitOp op) override {
+    constexpr unsigned kLargestCount = 63;
+    waitFor(std::min(op.getPending() * copiesPerGroup.value_or(0), kLargestCount - 1), {});
+  }
+
+  /// A fence of workgroup scope would drain the copies. These only keep LLVM from moving accesses.
+  void select(BarrierOp op) override {
+    waitFor(op.getGlobal() ? std::optional(0U) : std::nullopt, 0);
+    LLVM::FenceOp::create(b, LLVM::AtomicOrdering::release, "wavefront");
+    ROCDL::SBarrierOp::create(b);
+    LLVM::FenceOp::create(b, LLVM::AtomicOrdering::acquire, "wavefront");
+  }
+
+  Value sharedAddress(Value address, unsigned immediate) { return advance(advance(shared, address), immediate); }
+
+  Value select(ReadOp op) override {
+    readsAreFenced = false;
+    Value pointer = sharedAddress(op.getAddress(), op.getImmediate());
+    Type type = carrier(op.getType());
+    Operation *read = nullptr;
+    if (!op.getInstruction())
+      read = LLVM::LoadOp::create(b, type, pointer, bitsOfValue(type) / 8);
+    else if (unsigned bits = target.findRead(*op.getInstruction())->granuleBits; bits == 16)
+      read = ROCDL::ds_read_tr16_b64::create(b, VectorType::get(4, b.getI16Type()), pointer);
+    else if (bits == 8)
+      read = ROCDL::ds_read_tr8_b64::create(b, type, pointer);
+    else
+      read = ROCDL::ds_read_tr4_b64::create(b, type, pointer);
+    cast<LLVM::AliasAnalysisOpInterface>(read).setNoAliasScopes(copyScope);
+    return reinterpret(read->getResult(0), op.getType());
+  }
+
+  void select(WriteOp op) override {
+    readsAreFenced = false;
+    Type type = carrier(op.getValue().getType());
+    LLVM::StoreOp::create(b, reinterpret(op.getValue(), type), sharedAddress(op.getAddress(), op.getImmediate()),
+                          bitsOfValue(type) / 8).setNoAliasScopes(copyScope);
+  }
+
+  Value shared;
+  ArrayAttr copyScope;
+  std::optional<unsigned> copiesPerGroup;
+  bool readsAreFenced = false;
+};
+
+struct ConvertLaneToAMDGPU : impl::ConvertLaneToAMDGPUBase<ConvertLaneToAMDGPU> {
+  void runOnOperation() override {
+    if (failed(selectKernels(getOperation(), getGfx950(), [](LLVM::LLVMFuncOp kernel) { return Gfx950Selector(kernel).run(); })))
+      signalPassFailure();
+  }
+};
+} // namespace
+} // namespace mlac

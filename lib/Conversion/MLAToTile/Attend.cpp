@@ -1,0 +1,127 @@
+// One tile of `mla.attend`: from the cache's bytes to masked scores and values.
+
+#include "mla/Support/Slice.h"
+
+#include "Softmax.h"
+
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+#include <limits>
+#include <numbers>
+
+using namespace mlac;
+using namespace mlac::mla;
+using tile::Combiner;
+using tile::shapeOf;
+
+namespace {
+class AttendEmitter {
+public:
+  AttendEmitter(Emitter &e, AttendOp op)
+      : e(e), b(e.b), op(op), run{op.getOrigin(), op.getBegin(), op.getEnd(), *op.getLimit()},
+        scoreType(RankedTensorType::get({op.getType().getRows(), run.size}, b.getF32Type())) {}
+
+  State emit(const State &state) {
+    // Keys and values are loaded apart. Where they are the same rows, CSE makes that one load.
+    Rows keyRows = op.getKeys().getDefiningOp<View>().emitRows(b, run);
+    SmallVector<Value> queries, keys;
+    int64_t channel = 0;
+    for (Value query : op.getQueries()) {
+      queries.push_back(tile::RoundableOp::create(b, e.convert(query, b.getF32Type()), op.getPrecision(), false));
+      keys.push_back(loadChannels(op.getKeys(), keyRows, channel, shapeOf(query).back()));
+      channel += shapeOf(query).back();
+    }
+    Rows valueRows = op.getValues().getDefiningOp<View>().emitRows(b, run);
+    Value values = loadChannels(op.getValues(), valueRows, 0, op.getType().getWidth());
+
+    Value products = e.constant(scoreType, 0);
+    for (auto [query, key] : llvm::zip_equal(queries, keys))
+      products = tile::DotOp::create(b, query, key, products, Value(), Value(), /*transposed=*/true, StringAttr());
+    return emitStep(e, state, emitScores(products, keyRows), values, op.getPrecision());
+  }
+
+private:
+  Value load(Value memref, const Rows &rows, int64_t offset, int64_t width, Type element) {
+    SmallVector<Value> indices = rows.indices;
+    indices.push_back(e.i32(offset));
+    return tile::LoadOp::create(b, RankedTensorType::get({run.size, width}, element), memref, indices,
+                                rows.mask, rows.count);
+  }
+
+  /// The real values of some channels, in f32.
+  Value loadChannels(Value view, const Rows &rows, int64_t first, int64_t width) {
+    CacheOp cache = getCacheOf(view);
+    Segment segment = getSegment(cache, first, width);
+    Value stored = load(cache.getPool(), rows, segment.offset, width, segment.element);
+    if (!segment.scales)
+      return e.convert(stored, b.getF32Type());
+    Value scales = load(segment.scales, rows, segment.scaleOffset, llvm::divideCeil(width, segment.block), segment.scaleType);
+    return tile::DequantOp::create(b, withElement(stored.getType(), b.getF32Type()), stored, scales, {0, 1});
+  }
+
+  Value overRows(Value perRow) { return e.broadcast(perRow, scoreType.getShape(), 0); }
+  Value overTokens(Value perToken) { return e.broadcast(perToken, scoreType.getShape(), 1); }
+  Value tokens() { return overTokens(e.add(e.iota(run.size), run.begin)); }
+
+  Value emitSeen(const Rows &rows) {
+    Value seen = rows.hasHoles ? overTokens(rows.mask)
+                               : e.lt(overTokens(e.iota(run.size)), e.sub(run.end, run.begin));
+    if (op.getVisible().empty())
+      return seen;
+    Value first = overRows(op.getVisible()[0]), last = overRows(op.getVisible()[1]);
+    return e.both(seen, e.both(e.le(first, tokens()), e.lt(tokens(), last)));
+  }
+
+  /// Whether some row may miss some token of this tile.
+  Value emitIsEdge() {
+    Value end = e.add(run.begin, run.size);
+    if (op.getVisible().empty())
+      return e.lt(run.end, end);
+    Value first = e.reduce(Combiner::max, op.getVisible()[0]);
+    Value last = e.min(e.reduce(Combiner::min, op.getVisible()[1]), run.end);
+    return e.bitOr(e.lt(run.begin, first), e.lt(last, end));
+  }
+
+  Value hide(Value scores, Value seen) {
+    return e.select(seen, scores, -std::numeric_limits<double>::infinity());
+  }
+
+  Value applyRegion(Value scores, Value seen) {
+    Block *body = &op.getScore().front();
+    SmallVector<Value> inputs = {scores, tokens()};
+    for (Value fact : op.getFacts())
+      inputs.push_back(overRows(fact));
+    IRMapping mapping;
+    mapping.map(body->getArguments(), inputs);
+    SmallVector<Value> results = liftSlice(e, body->getTerminator()->getOperands(), body, mapping, seen);
+    return hide(e.mul(results[0], std::numbers::log2e), e.both(seen, results[1]));
+  }
+
+  /// Scores in base 2, with -inf for the tokens that a row does not see.
+  Value emitScores(Value products, const Rows &rows) {
+    if (!op.getScore().empty())
+      return applyRegion(e.mul(products, op.getScale()), emitSeen(rows));
+    Value scores = e.mul(products, e.mul(op.getScale(), std::numbers::log2e));
+    if (rows.hasHoles)
+      return hide(scores, emitSeen(rows));
+
+    auto branch = scf::IfOp::create(b, scoreType, emitIsEdge(), /*withElseRegion=*/true);
+    OpBuilder::InsertionGuard guard(b);
+    b.setInsertionPointToStart(branch.thenBlock());
+    scf::YieldOp::create(b, hide(scores, emitSeen(rows)));
+    b.setInsertionPointToStart(branch.elseBlock());
+    scf::YieldOp::create(b, scores);
+    return branch.getResult(0);
+  }
+
+  Emitter &e;
+  ImplicitLocOpBuilder &b;
+  AttendOp op;
+  TokenRun run;
+  RankedTensorType scoreType;
+};
+} // namespace
+
+State mla::emitAttend(Emitter &e, AttendOp attend, const State &state) {
+  return AttendEmitter(e, attend).emit(state);
+}

@@ -1,0 +1,126 @@
+// The convert-mla-to-tile pass: one pattern for each op on states.
+
+#include "mla/Conversion/Passes.h"
+#include "mla/Support/Slice.h"
+
+#include "Softmax.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/Transforms/Patterns.h"
+#include "mlir/Transforms/DialectConversion.h"
+
+#include <limits>
+
+namespace mlac {
+#define GEN_PASS_DEF_CONVERTMLATOTILE
+#include "mla/Conversion/Passes.h.inc"
+
+using namespace mla;
+
+namespace {
+/// Where the rows of a state lie in arrays of [tokens, heads, ...].
+struct RowAddress {
+  RowAddress(Emitter &e, Value lse, Value first, Value count, int64_t rows) {
+    int64_t heads = cast<MemRefType>(lse.getType()).getDimSize(1);
+    Value row = e.add(e.iota(rows), first);
+    token = e.div(row, heads);
+    head = e.rem(row, heads);
+    mask = e.lt(e.iota(rows), count);
+  }
+  Value token, head, mask;
+};
+
+using Operands = ArrayRef<ValueRange>;
+
+State lower(Emitter &e, InitOp op, Operands) { return emitEmptyState(e, op.getType()); }
+
+State lower(Emitter &e, AttendOp op, Operands operands) { return emitAttend(e, op, State::of(operands[0])); }
+
+State lower(Emitter &e, MergeOp, Operands operands) {
+  return emitMerge(e, State::of(operands[0]), State::of(operands[1]));
+}
+
+State lower(Emitter &e, ReloadOp op, Operands) {
+  int64_t rows = op.getType().getRows();
+  RowAddress at(e, op.getLse(), op.getFirst(), op.getCount(), rows);
+  auto outType = RankedTensorType::get({rows, op.getType().getWidth()}, op.getOut().getType().getElementType());
+  Value out = tile::LoadOp::create(e.b, outType, op.getOut(), ValueRange{at.token, at.head, e.i32(0)}, at.mask, Value());
+  Value lse = tile::LoadOp::create(e.b, RankedTensorType::get({rows}, e.b.getF32Type()), op.getLse(),
+                                   ValueRange{at.token, at.head}, at.mask, Value());
+  return emitStateFrom(e, e.convert(out, e.b.getF32Type()),
+                       e.select(at.mask, lse, -std::numeric_limits<double>::infinity()));
+}
+
+State lower(Emitter &e, FinalizeOp op, Operands operands) {
+  State state = State::of(operands[0]);
+  RowAddress at(e, op.getLse(), op.getFirst(), op.getCount(), op.getState().getType().getRows());
+  if (op.getSinks()) {
+    // A sink is a key whose value is zero.
+    Value sinks = tile::LoadOp::create(e.b, state.l.getType(), op.getSinks(), at.head, at.mask, Value());
+    state = emitMerge(e, state, emitStateFrom(e, e.constant(state.acc.getType(), 0), sinks));
+  }
+  auto [out, lse] = emitResults(e, state, op.getScale() ? op.getScale() : e.f32(1));
+  out = e.convert(out, op.getOut().getType().getElementType());
+  tile::StoreOp::create(e.b, out, op.getOut(), ValueRange{at.token, at.head, e.i32(0)}, at.mask, Value());
+  tile::StoreOp::create(e.b, lse, op.getLse(), ValueRange{at.token, at.head}, at.mask, Value());
+  return {};
+}
+
+template <typename Op>
+struct Lower : ConversionPattern {
+  Lower(const TypeConverter &types, MLIRContext *context)
+      : ConversionPattern(types, Op::getOperationName(), 1, context) {}
+  using ConversionPattern::matchAndRewrite;
+
+  LogicalResult matchAndRewrite(Operation *op, Operands operands, ConversionPatternRewriter &rewriter) const override {
+    ImplicitLocOpBuilder b(op->getLoc(), rewriter);
+    Emitter e(b);
+    State result = lower(e, cast<Op>(op), operands);
+    if (op->getNumResults())
+      rewriter.replaceOpWithMultiple(op, {result.values()});
+    else
+      rewriter.eraseOp(op);
+    return success();
+  }
+};
+
+LogicalResult checkReady(ModuleOp module) {
+  WalkResult result = module.walk([](Operation *op) -> WalkResult {
+    if (auto attend = dyn_cast<AttendOp>(op); attend && !attend.getLimit())
+      return op->emitOpError("has no limit; run --mla-tile first");
+    if (isa<DecodeOp>(op))
+      return op->emitOpError("must be expanded first; run --mla-expand");
+    return success();
+  });
+  return failure(result.wasInterrupted());
+}
+
+struct ConvertMLAToTile : impl::ConvertMLAToTileBase<ConvertMLAToTile> {
+  void runOnOperation() override {
+    if (failed(checkReady(getOperation())))
+      return signalPassFailure();
+    MLIRContext *context = &getContext();
+    TypeConverter types;
+    types.addConversion([](Type type) { return type; });
+    types.addConversion([](StateType state, SmallVectorImpl<Type> &tiles) {
+      auto perRow = RankedTensorType::get({state.getRows()}, Float32Type::get(state.getContext()));
+      tiles.append({perRow, perRow, perRow.clone({state.getRows(), state.getWidth()})});
+      return success();
+    });
+
+    ConversionTarget target(*context);
+    target.markUnknownOpDynamicallyLegal([](Operation *) { return true; });
+    target.addIllegalOp<InitOp, AttendOp, MergeOp, ReloadOp, FinalizeOp>();
+    RewritePatternSet patterns(context);
+    patterns.add<Lower<InitOp>, Lower<AttendOp>, Lower<MergeOp>, Lower<ReloadOp>, Lower<FinalizeOp>>(types, context);
+    scf::populateSCFStructuralTypeConversionsAndLegality(types, patterns, target);
+    ConversionConfig config;
+    config.allowPatternRollback = false;
+    if (failed(applyPartialConversion(getOperation(), target, std::move(patterns), config)))
+      return signalPassFailure();
+    // Caches and views only described addresses, which are spelled out now.
+    eraseDeadOps(getOperation());
+  }
+};
+} // namespace
+} // namespace mlac

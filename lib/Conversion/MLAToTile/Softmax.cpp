@@ -1,0 +1,76 @@
+#include "Softmax.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+
+#include <limits>
+#include <numbers>
+
+using namespace mlac;
+using namespace mlac::mla;
+using tile::Combiner;
+using tile::shapeOf;
+
+namespace {
+/// The m of a row that has seen nothing. It is finite, so that differences of m are never NaN.
+constexpr float kLowest = std::numeric_limits<float>::lowest();
+/// When m must rise it overshoots by this much, so that the accumulator is seldom rescaled again.
+constexpr int kHeadroom = 4;
+constexpr int64_t kRowAxis[] = {0};
+
+Value exp2(Emitter &e, Value x) { return math::Exp2Op::create(e.b, x); }
+Value ceiling(Emitter &e, Value x) { return math::CeilOp::create(e.b, e.max(x, kLowest)); }
+Value overRows(Emitter &e, Value perRow, Value like) { return e.broadcast(perRow, shapeOf(like), kRowAxis); }
+
+/// 2^x as `f8E8M0FNU`, for an integer x <= 0.
+Value powerOfTwo(Emitter &e, Value x) {
+  constexpr int kBias = 127;
+  Value biased = e.max(e.add(x, kBias), 0);
+  Value bits = arith::FPToUIOp::create(e.b, withElement(x.getType(), e.b.getI32Type()), biased);
+  return e.bitcast(e.convert(bits, e.b.getI8Type()), e.b.getType<Float8E8M0FNUType>());
+}
+} // namespace
+
+State mla::emitEmptyState(Emitter &e, StateType type) {
+  auto perRow = RankedTensorType::get({type.getRows()}, e.b.getF32Type());
+  return {e.constant(perRow, kLowest), e.constant(perRow, 0),
+          e.constant(perRow.clone({type.getRows(), type.getWidth()}), 0)};
+}
+
+State mla::emitStateFrom(Emitter &e, Value out, Value lse) {
+  Value exponent = e.mul(lse, std::numbers::log2e), m = ceiling(e, exponent);
+  Value l = exp2(e, e.sub(exponent, m));
+  // The output of a row that has seen nothing may be anything.
+  Value acc = e.select(overRows(e, e.eq(l, 0), out), 0, e.mul(out, overRows(e, l, out)));
+  return {m, l, acc};
+}
+
+State mla::emitMerge(Emitter &e, const State &x, const State &y) {
+  Value m = e.max(x.m, y.m), xWeight = exp2(e, e.sub(x.m, m)), yWeight = exp2(e, e.sub(y.m, m));
+  return {m, e.add(e.mul(x.l, xWeight), e.mul(y.l, yWeight)),
+          e.add(e.mul(x.acc, overRows(e, xWeight, x.acc)), e.mul(y.acc, overRows(e, yWeight, y.acc)))};
+}
+
+State mla::emitStep(Emitter &e, const State &state, Value scores, Value values, tile::Precision precision) {
+  ArrayRef<int64_t> rows = shapeOf(state.m);
+  // Weights are taken relative to this tile's own peak, not the running one. Rounding them then
+  // loses nothing to an earlier, far higher score.
+  Value peak = ceiling(e, e.reduce(Combiner::max, scores, rows, kRowAxis));
+  Value relative = exp2(e, e.sub(scores, overRows(e, peak, scores)));
+  Value m = e.select(e.lt(state.m, peak), e.add(peak, kHeadroom), state.m);
+  Value decay = exp2(e, e.sub(state.m, m)), level = powerOfTwo(e, e.sub(peak, m));
+  auto atLevel = [&](Value x) { return tile::DequantOp::create(e.b, x.getType(), x, level, kRowAxis); };
+  auto decayed = [&](Value x) { return tile::RescaleOp::create(e.b, x, decay, kRowAxis); };
+
+  // Weights span too many binades for fp4.
+  precision = std::min(precision, tile::Precision::fast);
+  Value weights = atLevel(tile::RoundableOp::create(e.b, relative, precision, /*unit=*/true));
+  Value sum = e.reduce(Combiner::add, atLevel(relative), rows, kRowAxis);
+  Value l = e.add(decayed(state.l), sum);
+  return {m, l, tile::DotOp::create(e.b, weights, values, decayed(state.acc), Value(), Value(), false, StringAttr())};
+}
+
+std::pair<Value, Value> mla::emitResults(Emitter &e, const State &state, Value scale) {
+  Value factor = e.select(e.eq(state.l, 0), 0, e.div(scale, state.l));
+  Value lse = e.mul(e.add(state.m, math::Log2Op::create(e.b, state.l)), std::numbers::ln2);
+  return {e.mul(state.acc, overRows(e, factor, state.acc)), lse};
+}

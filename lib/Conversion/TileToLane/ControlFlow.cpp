@@ -1,0 +1,84 @@
+// `scf.for` and `scf.if`, with each tile that they carry spread over several values.
+
+#include "Kernel.h"
+
+using namespace mlac;
+using namespace mlac::lane;
+
+namespace {
+/// How a list of tiles and scalars is flattened: each in pieces of a fixed number of elements.
+class Signature {
+public:
+  /// Pieces stay the size that they have in `values`, so that nothing is packed only to be carried.
+  Signature(Kernel &k, ValueRange values) : k(k) {
+    for (Value value : values) {
+      Fragment fragment = k.fragment(value);
+      widths.push_back(std::min<size_t>(fragment.elements.front().pieceSize(), fragment.elements.size()));
+    }
+  }
+
+  SmallVector<Value> flatten(ValueRange values) {
+    SmallVector<Value> flat;
+    for (auto [value, width] : llvm::zip_equal(values, widths)) {
+      Fragment fragment = k.fragment(value);
+      for (size_t first = 0; first < fragment.elements.size(); first += width)
+        flat.push_back(pack(k.e, ArrayRef(fragment.elements).slice(first, width), fragment.type));
+    }
+    return flat;
+  }
+
+  void define(ValueRange values, ValueRange flat) {
+    for (Value value : values) {
+      Fragment fragment = Fragment::zeros(value.getType());
+      for (fragment.elements.clear(); fragment.elements.size() < fragment.layout.size(); flat = flat.drop_front())
+        fragment.elements.append(unpack(k.e, flat.front()));
+      k.define(value, fragment);
+    }
+  }
+
+private:
+  Kernel &k;
+  SmallVector<size_t> widths;
+};
+} // namespace
+
+LogicalResult lane::lower(Kernel &k, scf::ForOp op) {
+  Signature signature(k, op.getInitArgs());
+  SmallVector<Value> initial = signature.flatten(op.getInitArgs());
+  auto loop = scf::ForOp::create(k.b, k.scalar(op.getLowerBound()), k.scalar(op.getUpperBound()), k.scalar(op.getStep()),
+                                 initial, [](OpBuilder &, Location, Value, ValueRange) {}, op.getUnsignedCmp());
+  k.b.setInsertionPointToStart(loop.getBody());
+  k.define(op.getInductionVar(), loop.getInductionVar());
+  signature.define(op.getRegionIterArgs(), loop.getRegionIterArgs());
+  if (failed(k.lowerBlock(*op.getBody())))
+    return failure();
+  scf::YieldOp::create(k.b, signature.flatten(op.getYieldedValues()));
+  k.b.setInsertionPointAfter(loop);
+  signature.define(op.getResults(), loop.getResults());
+  return success();
+}
+
+LogicalResult lane::lower(Kernel &k, scf::IfOp op) {
+  // The result types are known only once a branch is lowered, so the branches come first.
+  OpBuilder::InsertPoint point = k.b.saveInsertionPoint();
+  Region branches[2];
+  std::optional<Signature> signature;
+  SmallVector<Type> types;
+  for (auto [source, branch] : llvm::zip_equal(op->getRegions(), branches)) {
+    if (source.empty())
+      continue;
+    k.b.setInsertionPointToStart(&branch.emplaceBlock());
+    if (failed(k.lowerBlock(source.front())))
+      return failure();
+    ValueRange yielded = source.front().getTerminator()->getOperands();
+    if (!signature)
+      signature.emplace(k, yielded);
+    types = llvm::to_vector(scf::YieldOp::create(k.b, signature->flatten(yielded))->getOperandTypes());
+  }
+  k.b.restoreInsertionPoint(point);
+  auto lowered = scf::IfOp::create(k.b, types, k.scalar(op.getCondition()), false, false);
+  for (auto [region, branch] : llvm::zip_equal(lowered->getRegions(), branches))
+    region.takeBody(branch);
+  signature->define(op.getResults(), lowered.getResults());
+  return success();
+}

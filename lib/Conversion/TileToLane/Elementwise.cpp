@@ -1,0 +1,187 @@
+// Ops that work on each element by itself.
+
+#include "Kernel.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/IRMapping.h"
+#include "mlir/IR/Matchers.h"
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlac;
+using namespace mlac::lane;
+using tile::bitsPerElement;
+
+namespace {
+bool isNarrowFloat(Type type) { return numberOf(type) && bitsPerElement(type) <= 8; }
+
+/// Applies `emit` to `width` registers at a time of each operand.
+Fragment mapRegisters(Kernel &k, ArrayRef<Fragment> operands, Type type, unsigned width, function_ref<Value(ValueRange)> emit) {
+  Fragment result{operands.front().layout, type, {}};
+  width = std::min(width, result.layout.size());
+  for (unsigned first = 0; first < result.layout.size(); first += width) {
+    SmallVector<Value> values = llvm::map_to_vector(operands, [&](const Fragment &operand) {
+      return pack(k.e, ArrayRef(operand.elements).slice(first, width), operand.type);
+    });
+    result.elements.append(unpack(k.e, emit(values)));
+  }
+  return result;
+}
+
+/// Targets have packed forms of these, so they go two at a time.
+bool worksOnPairs(Operation *op, ArrayRef<Fragment> operands) {
+  if (isa<arith::AddFOp, arith::SubFOp, arith::MulFOp, arith::TruncFOp, math::FmaOp>(op))
+    return true;
+  const Fragment &first = operands.front();
+  return bitsPerElement(first.type) == 16 && first.elements.front().pieceSize() == 2;
+}
+
+/// A scale as f32; with `inverse`, its reciprocal.
+Value scaleValue(Kernel &k, Element element, Type type, bool inverse) {
+  constexpr int kBias = 127, kFraction = 23;
+  Emitter &e = k.e;
+  Value scale = pack(e, element, type);
+  if (type.isF32())
+    return inverse ? e.div(1, scale) : scale;
+  Value exponent = e.convert(e.bitcast(scale, e.b.getI8Type()), e.b.getI32Type());
+  return e.bitcast(e.shl(inverse ? e.sub(2 * kBias, exponent) : exponent, kFraction), e.b.getF32Type());
+}
+
+Fragment uniformFragment(const Layout &layout, Value value) {
+  return {layout, value.getType(), Elements(layout.size(), {value})};
+}
+
+/// The registers that one instruction converts together. Nibbles are costly to move, so those of a
+/// word are widened where they lie.
+SmallVector<SmallVector<unsigned, 8>> groupByWord(const Fragment &source, unsigned perWord) {
+  SmallVector<SmallVector<unsigned, 8>> groups;
+  constexpr unsigned kAbsent = ~0U;
+  DenseMap<Value, size_t> groupOfPiece;
+  for (auto [number, element] : llvm::enumerate(source.elements)) {
+    bool inPlace = bitsPerElement(source.type) == 4 && element.pieceSize() > 1;
+    size_t group = inPlace ? groupOfPiece.try_emplace(element.piece, groups.size()).first->second : number / perWord;
+    unsigned place = inPlace ? element.index : number % perWord;
+    if (group == groups.size() || groups[group][place] != kAbsent) {
+      group = groups.size();
+      groups.emplace_back(perWord, kAbsent);
+    }
+    groups[group][place] = number;
+  }
+  return groups;
+}
+
+/// Converts to or from fp8 or fp4, if the elements of each word share a power-of-two scale.
+std::optional<Fragment> convertWords(Kernel &k, const Fragment &source, const Fragment &scale, Type type) {
+  unsigned perWord = kWordBits / std::min(bitsPerElement(source.type), bitsPerElement(type));
+  auto groups = groupByWord(source, perWord);
+  auto present = [&](unsigned number) { return number < source.elements.size(); };
+  auto scaleOf = [&](ArrayRef<unsigned> group) { return scale.elements[*llvm::find_if(group, present)]; };
+  for (ArrayRef<unsigned> group : groups)
+    if (llvm::any_of(group, [&](unsigned number) { return present(number) && scale.elements[number] != scaleOf(group); }))
+      return std::nullopt;
+
+  Fragment result{source.layout, type, Elements(source.elements.size())};
+  for (ArrayRef<unsigned> group : groups) {
+    Elements word = llvm::map_to_vector<8>(group, [&](unsigned number) { return present(number) ? source.elements[number] : Element(); });
+    Value converted = ConvertOp::create(k.b, VectorType::get(perWord, type), pack(k.e, word, source.type),
+                                        scaleValue(k, scaleOf(group), scale.type, false));
+    for (auto [number, element] : llvm::zip_equal(group, unpack(k.e, converted)))
+      if (present(number))
+        result.elements[number] = element;
+  }
+  return result;
+}
+
+Fragment convertPlain(Kernel &k, const Fragment &source, Type type) {
+  if (source.type == type)
+    return source;
+  if (isNarrowFloat(source.type) || isNarrowFloat(type))
+    return *convertWords(k, source, uniformFragment(source.layout, k.e.f32(1)), type);
+  return mapRegisters(k, source, type, 2, [&](ValueRange values) { return k.e.convert(values[0], type); });
+}
+
+template <typename Op>
+LogicalResult lowerScaling(Kernel &k, Op op, bool divides) {
+  Fragment source = expand(k.fragment(op.getSource()), op.getType(), Projection::leading(tile::shapeOf(op), op.getType().getRank()));
+  Fragment scale = expand(k.fragment(op.getScale()), op.getType(), tile::project(op, op.getScale(), op.getDims()));
+  k.define(op, convertScaled(k, source, scale, op.getType().getElementType(), divides));
+  return success();
+}
+} // namespace
+
+Fragment lane::convertScaled(Kernel &k, const Fragment &source, const Fragment &scale, Type type, bool divides) {
+  if (!scale.type.isF32() && isNarrowFloat(divides ? type : source.type))
+    if (std::optional<Fragment> result = convertWords(k, source, scale, type))
+      return *result;
+  Type f32 = k.b.getF32Type();
+  Fragment factors{source.layout, f32, {}};
+  for (Element element : scale.elements)
+    factors.elements.push_back({scaleValue(k, element, scale.type, divides && !scale.type.isF32())});
+  Fragment scaled = mapRegisters(k, {convertPlain(k, source, f32), factors}, f32, 2, [&](ValueRange values) {
+    return divides && scale.type.isF32() ? k.e.div(values[0], values[1]) : k.e.mul(values[0], values[1]);
+  });
+  return convertPlain(k, scaled, type);
+}
+
+LogicalResult lane::lower(Kernel &k, tile::DequantOp op) { return lowerScaling(k, op, false); }
+LogicalResult lane::lower(Kernel &k, tile::QuantizeOp op) { return lowerScaling(k, op, true); }
+
+LogicalResult lane::lower(Kernel &k, tile::RescaleOp op) {
+  Emitter &e = k.e;
+  Fragment source = k.fragment(op.getSource()), factor = k.fragment(op.getFactor());
+  Value differs = e.constant(k.b.getI1Type(), 0);
+  for (Element element : factor.elements)
+    differs = e.bitOr(differs, e.ne(pack(e, element, factor.type), 1));
+  auto yieldOf = [&](const Fragment &fragment) {
+    scf::YieldOp::create(k.b, llvm::map_to_vector(fragment.elements, [&](Element element) { return pack(e, element, fragment.type); }));
+  };
+
+  auto branch = scf::IfOp::create(k.b, SmallVector<Type>(source.elements.size(), source.type), AnyOp::create(k.b, differs), true);
+  OpBuilder::InsertionGuard guard(k.b);
+  k.b.setInsertionPointToStart(branch.thenBlock());
+  factor = expand(factor, op.getType(), tile::project(op, op.getFactor(), op.getDims()));
+  yieldOf(mapRegisters(k, {source, factor}, source.type, 2, [&](ValueRange values) { return e.mul(values[0], values[1]); }));
+  k.b.setInsertionPointToStart(branch.elseBlock());
+  yieldOf(source);
+  for (auto [element, result] : llvm::zip_equal(source.elements, branch.getResults()))
+    element = {result};
+  k.define(op, source);
+  return success();
+}
+
+LogicalResult lane::lowerElementwise(Kernel &k, Operation *op) {
+  if (!isa<arith::ArithDialect, math::MathDialect>(op->getDialect()) || op->getNumResults() != 1 ||
+      isa<VectorType>(op->getResultTypes().front()))
+    return op->emitOpError() << "cannot be part of a kernel" << (isa<tile::RoundableOp>(op) ? "; run --tile-quantize first" : "");
+  Value result = op->getResult(0);
+  Type type = getElementTypeOrSelf(result);
+  if (SplatElementsAttr splat; matchPattern(op, m_Constant(&splat))) {
+    Value scalar = arith::ConstantOp::create(k.b, splat.getSplatValue<TypedAttr>());
+    k.define(result, uniformFragment(Fragment::zeros(result.getType()).layout, scalar));
+    return success();
+  }
+  auto cloneOn = [&](ValueRange values, Type resultType) {
+    Operation *clone = k.b.clone(*op);
+    clone->setOperands(values);
+    clone->getResult(0).setType(resultType);
+    return clone->getResult(0);
+  };
+  bool narrows = isa<arith::ExtFOp, arith::TruncFOp>(op) && (isNarrowFloat(type) || isNarrowFloat(getElementTypeOrSelf(op->getOperand(0))));
+  if (!narrows && !tile::isTile(result.getType())) {
+    k.define(result, cloneOn(llvm::map_to_vector(op->getOperands(), [&](Value value) { return k.scalar(value); }), type));
+    return success();
+  }
+  if (op->getNumOperands() == 0 || type.isIndex())
+    return op->emitOpError("gives a tile that is neither a splat nor of numbers");
+
+  // A select may have a scalar condition.
+  SmallVector<Fragment, 3> operands = llvm::map_to_vector<3>(op->getOperands(), [&](Value value) {
+    return expand(k.fragment(value), result.getType(), Projection::leading(tile::shapeOf(result), tile::shapeOf(value).size()));
+  });
+  if (narrows)
+    k.define(result, convertPlain(k, operands.front(), type));
+  else
+    k.define(result, mapRegisters(k, operands, type, worksOnPairs(op, operands) ? 2 : 1, [&](ValueRange values) {
+      return cloneOn(values, withElement(values.back().getType(), type));
+    }));
+  return success();
+}

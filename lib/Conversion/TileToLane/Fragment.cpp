@@ -1,0 +1,102 @@
+#include "Fragment.h"
+
+#include "mla/Dialect/Lane/IR/LaneDialect.h"
+
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlac;
+using namespace mlac::lane;
+using tile::bitsPerElement;
+
+unsigned Element::pieceSize() const {
+  auto vector = piece ? dyn_cast<VectorType>(piece.getType()) : VectorType();
+  return vector ? vector.getNumElements() : 1;
+}
+
+Fragment Fragment::zeros(Type tile) {
+  Layout layout = tile::layoutOf(tile).value_or(Layout());
+  return {layout, getElementTypeOrSelf(tile), Elements(layout.size())};
+}
+
+Elements Fragment::gather(Coord start, ArrayRef<Coord> bits) const {
+  Elements values;
+  for (unsigned number = 0; number < 1U << bits.size(); ++number)
+    values.push_back(at(start | combine(bits, number)));
+  return values;
+}
+
+void Fragment::scatter(Coord start, ArrayRef<Coord> bits, ArrayRef<Element> values) {
+  for (unsigned number = 0; number < 1U << bits.size(); ++number)
+    at(start | combine(bits, number)) = values[number];
+}
+
+Type lane::packedType(Type element, size_t count) {
+  return count == 1 ? element : VectorType::get(count, element);
+}
+
+static Value scalarOf(Emitter &e, Element element, Type type) {
+  if (!element.piece)
+    return e.constant(type, 0);
+  if (!isa<VectorType>(element.piece.getType()))
+    return element.piece;
+  return vector::ExtractOp::create(e.b, element.piece, element.index);
+}
+
+static Value toWord(Emitter &e, Value piece) {
+  Value word = e.b.createOrFold<vector::BitCastOp>(VectorType::get(1, e.b.getI32Type()), piece);
+  return e.b.createOrFold<vector::ExtractOp>(word, 0);
+}
+
+Value lane::pack(Emitter &e, ArrayRef<Element> elements, Type type) {
+  if (elements.size() == 1)
+    return scalarOf(e, elements.front(), type);
+  Value first = elements.front().piece;
+  if (elements.front().pieceSize() == elements.size() &&
+      llvm::all_of(llvm::enumerate(elements), [&](auto entry) { return entry.value() == Element{first, unsigned(entry.index())}; }))
+    return first;
+
+  // Narrow elements travel in whole words: LLVM is slow and clumsy with long vectors of them.
+  auto result = VectorType::get(elements.size(), type);
+  size_t perWord = bitsPerElement(type) > 1 ? kWordBits / bitsPerElement(type) : 0;
+  SmallVector<Value> parts;
+  if (perWord <= 1 || elements.size() <= perWord) {
+    for (Element element : elements)
+      parts.push_back(scalarOf(e, element, type));
+    return vector::FromElementsOp::create(e.b, result, parts);
+  }
+  for (; !elements.empty(); elements = elements.drop_front(perWord)) {
+    ArrayRef<Element> word = elements.take_front(perWord);
+    bool zero = llvm::all_of(word, [](Element element) { return !element.piece; });
+    parts.push_back(zero ? e.i32(0) : toWord(e, pack(e, word, type)));
+  }
+  Value words = vector::FromElementsOp::create(e.b, VectorType::get(parts.size(), e.b.getI32Type()), parts);
+  return vector::BitCastOp::create(e.b, result, words);
+}
+
+Elements lane::unpack(Emitter &e, Value value) {
+  auto type = dyn_cast<VectorType>(value.getType());
+  if (!type)
+    return {{value}};
+  Elements elements;
+  auto append = [&](Value piece) {
+    for (unsigned index = 0; index < Element{piece}.pieceSize(); ++index)
+      elements.push_back({piece, index});
+  };
+  unsigned bits = bitsPerElement(type);
+  if (bits >= kWordBits || bits == 1) {
+    for (int64_t index = 0; index < type.getNumElements(); ++index)
+      append(vector::ExtractOp::create(e.b, value, index));
+  } else if (bitsOfValue(type) <= kWordBits) {
+    append(value);
+  } else {
+    int64_t count = bitsOfValue(type) / kWordBits;
+    Value words = vector::BitCastOp::create(e.b, VectorType::get(count, e.b.getI32Type()), value);
+    for (int64_t index = 0; index < count; ++index) {
+      Value word = vector::BroadcastOp::create(e.b, VectorType::get(1, e.b.getI32Type()),
+                                               vector::ExtractOp::create(e.b, words, index));
+      append(vector::BitCastOp::create(e.b, VectorType::get(kWordBits / bits, type.getElementType()), word));
+    }
+  }
+  return elements;
+}

@@ -1,0 +1,260 @@
+// Accesses to global memory. Each address is a part that varies by thread plus a constant for each
+// register, which the targets' instructions take as an immediate.
+
+#include "mla/Dialect/Host/IR/HostDialect.h"
+#include "mla/Dialect/Tile/Transforms/SharedAccess.h"
+
+#include "Kernel.h"
+
+#include "mlir/IR/Matchers.h"
+
+#include <limits>
+
+using namespace mlac;
+using namespace mlac::lane;
+using tile::bitsPerElement;
+
+namespace {
+constexpr int64_t kMaxSpan = std::numeric_limits<int32_t>::max();
+
+/// The operands of `lane.load`.
+struct Address {
+  Value base, offset;
+  unsigned immediate;
+  Value mask, position, limit;
+};
+
+Value wide(Kernel &k, Value value) {
+  Type i64 = k.b.getI64Type();
+  return value.getType().isIndex() ? k.b.createOrFold<arith::IndexCastOp>(i64, value) : k.e.convert(value, i64);
+}
+
+/// The bytes that `index` along `axis` adds.
+Value offsetOf(Kernel &k, Value memref, unsigned axis, Value index) {
+  return k.e.mul(wide(k, index), wide(k, k.strideOf(memref, axis, kMaxSpan)));
+}
+
+/// The bytes that the scalars among `indices` add.
+Value uniformOffset(Kernel &k, Value memref, ValueRange indices) {
+  k.requireAlignment(memref, bitsPerElement(memref.getType()) / 8);
+  Value offset = k.e.i64(0);
+  for (auto [axis, index] : llvm::enumerate(indices))
+    if (!tile::isTile(index.getType()))
+      offset = k.e.add(offset, offsetOf(k, memref, axis, k.scalar(index)));
+  return offset;
+}
+
+bool isInput(Value memref) {
+  auto argument = dyn_cast<BlockArgument>(memref);
+  return argument && cast<func::FuncOp>(argument.getOwner()->getParentOp())
+                         .getArgAttrOfType<StringAttr>(argument.getArgNumber(), host::kAccessAttr) == "in";
+}
+
+/// The addresses of one thread's part of an access.
+class Addresser {
+public:
+  /// `shared` is the buffer that a copy fills, whose swizzle the addresses undo.
+  Addresser(Kernel &k, tile::GlobalAccess op, const Layout &layout, const SharedLayout &shared = {})
+      : k(k), e(k.e), op(op), layout(layout), shared(shared), memref(op.getMemref()),
+        type(op.getTileType()), minor(type.getRank() - 1), indexRank(op.getIndexRank()),
+        start(uniformOffset(k, memref, op.getIndices())) {
+    for (Value operand : op->getOperands())
+      if (tile::isTile(operand.getType()))
+        tiles[operand] = k.fragment(operand);
+    if (hasRuns())
+      k.requireAlignment(memref, tile::runAlignment(op));
+  }
+
+  bool hasRuns() const { return indexRank <= minor; }
+
+  /// A block of rows is read through a window, which needs no mask for each row.
+  Address forRead(Coord coord) {
+    if (!isBlock())
+      return forWrite(coord);
+    Value stride = rowStride(), row = k.threadPosition(layout, 0);
+    APInt constant;
+    bool fixed = matchPattern(stride, m_ConstantInt(&constant));
+    unsigned immediate = columnBytes(coord) + (fixed ? positionOf(coord, 0) * constant.getZExtValue() : 0);
+    if (!fixed)
+      row = e.add(row, positionOf(coord, 0));
+    Value position = e.add(e.mul(row, stride), threadColumnBytes(coord));
+    // A stride from outside may be less than a row, so there the last row ends the window.
+    Value rows = rowCount(), limit = e.mul(rows, stride);
+    if (!fixed)
+      limit = e.select(e.lt(0, rows), e.add(e.sub(limit, stride), bytesOf(type.getDimSize(1))), 0);
+    return {k.scalar(memref), start, immediate, {}, position, limit};
+  }
+
+  Address forWrite(Coord coord) {
+    Coord row = Projection::leading(type.getShape(), indexRank)(coord);
+    Value offset = start, mask = op.getMask() ? elementOf(op.getMask(), row) : Value();
+    if (hasRuns())
+      offset = e.add(offset, wide(k, threadColumnBytes(coord)));
+    for (auto [axis, index] : llvm::enumerate(op.getIndices()))
+      if (tile::isTile(index.getType()))
+        offset = e.add(offset, offsetOf(k, memref, axis, elementOf(index, row)));
+    if (isBlock()) {
+      Value number = e.add(k.threadPosition(layout, 0), positionOf(coord, 0));
+      offset = e.add(offset, wide(k, e.mul(number, rowStride())));
+      mask = e.lt(number, rowCount());
+    }
+    return {k.scalar(memref), offset, hasRuns() ? columnBytes(coord) : 0, mask, {}, {}};
+  }
+
+private:
+  bool isBlock() const { return indexRank == 0 && minor == 1; }
+  unsigned bytesOf(uint64_t elements) const { return elements * bitsPerElement(type) / 8; }
+  unsigned columnBytes(Coord coord) const { return bytesOf(positionOf(coord, minor)); }
+
+  Value threadColumnBytes(Coord coord) {
+    Value own = k.threadSum(llvm::map_to_vector(layout.threads(), [&](Coord basis) {
+      return bytesOf(positionOf(basis, minor) ^ shared.maskOf(basis));
+    }));
+    return e.bitXor(own, bytesOf(shared.maskOf(coord)));
+  }
+
+  Value elementOf(Value operand, Coord row) {
+    auto tile = tiles.find(operand);
+    return tile == tiles.end() ? k.scalar(operand) : pack(e, tile->second.at(row), tile->second.type);
+  }
+
+  Value rowStride() { return k.strideOf(memref, op.getIndices().size() - 2, kMaxSpan / type.getDimSize(0)); }
+
+  Value rowCount() {
+    Value rows = e.i32(type.getDimSize(0));
+    if (op.getRows())
+      rows = e.min(e.max(k.scalar(op.getRows()), 0), rows);
+    return op.getMask() ? e.select(k.scalar(op.getMask()), rows, 0) : rows;
+  }
+
+  Kernel &k;
+  Emitter &e;
+  tile::GlobalAccess op;
+  Layout layout;
+  SharedLayout shared;
+  Value memref;
+  RankedTensorType type;
+  unsigned minor, indexRank;
+  Value start;
+  DenseMap<Value, Fragment> tiles;
+};
+
+FailureOr<tile::AccessPlan> planRuns(tile::GlobalAccess op, const Layout &layout) {
+  RankedTensorType type = op.getTileType();
+  unsigned bits = bitsPerElement(type);
+  unsigned longest = op.getIndexRank() < type.getRank() ? 8 * tile::runAlignment(op) / bits : 1;
+  tile::AccessPlan plan = tile::planPlainAccess(layout, type.getRank() - 1, longest, bits);
+  if (plan.runBits < 8)
+    return op.emitOpError() << "has the layout of " << type << ", in which no thread holds a whole byte";
+  return plan;
+}
+} // namespace
+
+LogicalResult lane::lower(Kernel &k, tile::LoadOp op) {
+  Fragment result = Fragment::zeros(op.getType());
+  FailureOr<tile::AccessPlan> plan = planRuns(op, result.layout);
+  if (failed(plan))
+    return failure();
+  Addresser addresser(k, op, result.layout);
+  Type type = packedType(result.type, 1U << plan->elements.size());
+  for (unsigned number = 0; number < plan->addresses.size(); ++number) {
+    Coord coord = combine(plan->addresses.registers, number);
+    Address at = addresser.forRead(coord);
+    Value run = LoadOp::create(k.b, type, at.base, at.offset, at.immediate, at.mask, at.position, at.limit, isInput(op.getMemref()));
+    result.scatter(coord, plan->elements, unpack(k.e, run));
+  }
+  k.define(op, result);
+  return success();
+}
+
+LogicalResult lane::lower(Kernel &k, tile::StoreOp op) {
+  Fragment value = k.fragment(op.getValue());
+  FailureOr<tile::AccessPlan> plan = planRuns(op, value.layout);
+  if (failed(plan))
+    return failure();
+  Addresser addresser(k, op, value.layout);
+  Value owner = k.threadLacks(copyBits(value.layout.threads()));
+  // The runs of a row share their address and one branch.
+  unsigned minor = op.getTileType().getRank() - 1;
+  Bases rows, columns;
+  for (Coord bit : plan->addresses.registers)
+    (addresser.hasRuns() && positionOf(bit, minor) ? columns : rows).push_back(bit);
+  for (unsigned row = 0; row < 1U << rows.size(); ++row) {
+    Value mask = k.e.both(addresser.forWrite(combine(rows, row)).mask, owner);
+    k.e.emitIf(mask, [&] {
+      for (unsigned column = 0; column < 1U << columns.size(); ++column) {
+        Coord coord = combine(rows, row) | combine(columns, column);
+        Address at = addresser.forWrite(coord);
+        StoreOp::create(k.b, pack(k.e, value.gather(coord, plan->elements), value.type), at.base, at.offset, at.immediate);
+      }
+    });
+  }
+  return success();
+}
+
+LogicalResult lane::lower(Kernel &k, tile::CopyAsyncOp op) {
+  Layout layout = tile::copyLayout(op, k.target);
+  SharedLayout shared = tile::sharedLayoutOf(op.getBuffer().getType());
+  auto access = cast<tile::GlobalAccess>(op.getOperation());
+  unsigned bits = bitsPerElement(op.getTileType()), run = 8 * kAccessBytes / bits;
+  if (op.getTileType().getRank() != 2 || access.getIndexRank() > 1 || shared.minor != 1 || shared.longestRun() < run ||
+      tile::runAlignment(op) < kAccessBytes || copyBits(layout.threads()) || shared.panel > run * k.target.lanes)
+    return op.emitOpError() << "needs rows that are runs of " << kAccessBytes
+                            << " aligned bytes on both sides, and at least one run for each thread";
+  for (Value operand : op->getOperands())
+    if (auto found = tile::layoutOf(operand.getType()); found && !found->sameThreads(Projection::leading(shared.shape, 1)(layout)))
+      return op.emitOpError() << "has an index or mask of " << operand.getType() << "; run --tile-assign-layouts first";
+
+  auto place = [&, plain = SharedLayout{shared.shape, shared.minor, shared.panel, {}}](Coord coord) {
+    return plain.offsetOf(coord) * bits / 8;
+  };
+  Value destination = k.e.add(slotAddress(k, op.getBuffer(), op.getSlot()), k.waveSum(llvm::map_to_vector(layout.waves, place)));
+  Addresser addresser(k, op, layout, shared);
+  for (unsigned number = 0; number < layout.size(); number += run) {
+    Coord coord = combine(layout.registers, number);
+    Address at = addresser.forRead(coord);
+    CopyAsyncOp::create(k.b, at.base, at.offset, at.immediate, at.mask, at.position, at.limit, destination, place(coord));
+  }
+  return success();
+}
+
+static LogicalResult checkScalarAccess(Operation *op, MemRefType type) {
+  SmallVector<int64_t> strides;
+  int64_t offset = 0;
+  if (!type.getElementType().isIntOrFloat() || bitsPerElement(type) % 8 || failed(type.getStridesAndOffset(strides, offset)) || offset)
+    return op->emitOpError() << "memref is " << type << ", but needs whole bytes for each element and no offset";
+  return success();
+}
+
+LogicalResult lane::lower(Kernel &k, memref::LoadOp op) {
+  if (failed(checkScalarAccess(op, op.getMemRefType())))
+    return failure();
+  Value memref = op.getMemRef(), offset = uniformOffset(k, memref, op.getIndices());
+  Value value = LoadOp::create(k.b, op.getType(), k.scalar(memref), offset, 0, {}, {}, {}, isInput(memref));
+  bool word = op.getType().isInteger(kWordBits) || op.getType().isF32();
+  k.define(op, word && !isInput(memref) ? UniformOp::create(k.b, value) : value);
+  return success();
+}
+
+LogicalResult lane::lower(Kernel &k, memref::StoreOp op) {
+  if (failed(checkScalarAccess(op, op.getMemRefType())))
+    return failure();
+  k.e.emitIf(k.isFirstThread(), [&] {
+    StoreOp::create(k.b, k.scalar(op.getValue()), k.scalar(op.getMemRef()), uniformOffset(k, op.getMemRef(), op.getIndices()), 0);
+  });
+  return success();
+}
+
+LogicalResult lane::lower(Kernel &k, tile::ArriveOp op) {
+  if (!op.getBuffer())
+    return op.emitOpError("has no buffer; run --tile-plan-shared first");
+  Value address = slotAddress(k, op.getBuffer(), {}), amount = k.scalar(op.getAmount());
+  BarrierOp::create(k.b, /*global=*/true);
+  k.e.emitIf(k.isFirstThread(), [&] {
+    Value before = AtomicAddOp::create(k.b, k.scalar(op.getCounters()), uniformOffset(k, op.getCounters(), op.getIndex()), amount);
+    WriteOp::create(k.b, k.e.add(before, amount), address, 0);
+  });
+  BarrierOp::create(k.b, /*global=*/true);
+  k.define(op, UniformOp::create(k.b, ReadOp::create(k.b, k.b.getI32Type(), address, 0, StringAttr())));
+  return success();
+}

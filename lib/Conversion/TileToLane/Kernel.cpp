@@ -1,0 +1,134 @@
+#include "Kernel.h"
+
+#include "mla/Dialect/Host/IR/HostDialect.h"
+
+#include "mlir/IR/Matchers.h"
+#include "llvm/ADT/MapVector.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlac;
+using namespace mlac::lane;
+
+Kernel::Kernel(tile::GridOp grid, func::FuncOp function, const Target &target)
+    : target(target), b(grid.getLoc(), grid.getContext()), e(b), function(function),
+      host(grid.getLoc(), grid), entry(b) {
+  b.setInsertionPointToStart(function.addEntryBlock());
+  thread = ThreadOp::create(b);
+  wave = WaveOp::create(b);
+  auto workgroup = WorkgroupOp::create(b);
+  define(grid.getWorkgroup(), workgroup);
+  entry.setInsertionPoint(workgroup);
+  b.setInsertionPoint(func::ReturnOp::create(b));
+}
+
+Value Kernel::addArgument(Value hostValue, Type type) {
+  hostArguments.push_back(hostValue);
+  Block &body = function.front();
+  Value argument = body.addArgument(type, hostValue.getLoc());
+  function.setFunctionType(b.getFunctionType(body.getArgumentTypes(), {}));
+  return argument;
+}
+
+Value Kernel::scalar(Value value) {
+  if (Value known = scalars.lookup(value))
+    return known;
+  Type type = value.getType();
+  Value inside;
+  if (matchPattern(value, m_Constant()))
+    inside = entry.clone(*value.getDefiningOp())->getResult(0);
+  else if (isa<MemRefType>(type))
+    inside = addArgument(value, LLVM::LLVMPointerType::get(b.getContext(), 1));
+  else if (type.isInteger(1))
+    inside = Emitter(entry).ne(addArgument(Emitter(host).convert(value, b.getI32Type()), b.getI32Type()), 0);
+  else
+    inside = addArgument(value, type);
+  return scalars[value] = inside;
+}
+
+Fragment Kernel::fragment(Value value) {
+  if (tile::isTile(value.getType()))
+    return fragments.at(value);
+  return {Layout(), value.getType(), {{scalar(value)}}};
+}
+
+void Kernel::define(Value value, const Fragment &fragment) {
+  if (tile::isTile(value.getType()))
+    fragments[value] = fragment;
+  else
+    scalars[value] = pack(e, fragment.elements, fragment.type);
+}
+
+Value Kernel::strideOf(Value memref, unsigned axis, int64_t most) {
+  auto type = cast<MemRefType>(memref.getType());
+  int64_t bytes = tile::bitsPerElement(type) / 8, stride = type.getStridesAndOffset().first[axis];
+  if (ShapedType::isStatic(stride))
+    return e.i32(stride * bytes);
+  host::RequireSpanOp::create(host, memref, axis, most);
+  Value &known = strides[{memref, axis}];
+  if (!known) {
+    Emitter atEntry(entry);
+    Value argument = addArgument(host::StrideOp::create(host, memref, axis), b.getI64Type());
+    known = atEntry.mul(atEntry.convert(argument, b.getI32Type()), bytes);
+  }
+  return known;
+}
+
+void Kernel::requireAlignment(Value memref, unsigned bytes) {
+  auto argument = dyn_cast<BlockArgument>(memref);
+  if (!argument)
+    return;
+  auto owner = cast<func::FuncOp>(argument.getOwner()->getParentOp());
+  auto known = owner.getArgAttrOfType<IntegerAttr>(argument.getArgNumber(), host::kAlignAttr);
+  if (!known || known.getInt() < bytes)
+    owner.setArgAttr(argument.getArgNumber(), host::kAlignAttr, b.getI64IntegerAttr(bytes));
+}
+
+Value Kernel::bitSum(Value number, ArrayRef<unsigned> weights) {
+  // Bits that move by the same distance move together.
+  llvm::MapVector<int, unsigned> bitsByShift;
+  for (auto [bit, weight] : llvm::enumerate(weights))
+    for (unsigned rest = weight; rest; rest &= rest - 1)
+      bitsByShift[llvm::countr_zero(rest) - int(bit)] |= 1U << bit;
+  Emitter atEntry(entry);
+  Value sum = atEntry.i32(0);
+  for (auto [shift, bits] : bitsByShift) {
+    Value part = atEntry.bitAnd(number, bits);
+    sum = atEntry.bitXor(sum, shift < 0 ? atEntry.shr(part, -shift) : atEntry.shl(part, shift));
+  }
+  return sum;
+}
+
+Value Kernel::threadPosition(const Layout &layout, unsigned axis) {
+  return threadSum(llvm::map_to_vector(layout.threads(), [&](Coord basis) { return unsigned(positionOf(basis, axis)); }));
+}
+
+Value Kernel::threadLacks(unsigned bits) {
+  Emitter atEntry(entry);
+  return bits ? atEntry.eq(atEntry.bitAnd(thread, bits), 0) : Value();
+}
+
+unsigned lane::copyBits(ArrayRef<Coord> bases) {
+  unsigned bits = 0;
+  for (auto [bit, basis] : llvm::enumerate(bases))
+    bits |= unsigned(!basis) << bit;
+  return bits;
+}
+
+LogicalResult Kernel::lowerOp(Operation *op) {
+  b.setLoc(op->getLoc());
+  auto emits = [](auto &&...) { return success(); };
+  return llvm::TypeSwitch<Operation *, LogicalResult>(op)
+      .Case<tile::IotaOp, tile::BroadcastOp, tile::ConvertLayoutOp, tile::ReduceOp, tile::ScanOp,
+            tile::RescaleOp, tile::DequantOp, tile::QuantizeOp, tile::DotOp, tile::LoadOp, tile::StoreOp,
+            tile::ArriveOp, tile::CopyAsyncOp, tile::ReadOp, tile::WriteOp, memref::LoadOp,
+            memref::StoreOp, scf::ForOp, scf::IfOp>([&](auto known) { return lower(*this, known); })
+      .Case([&](tile::CommitOp) { return emits(CommitOp::create(b)); })
+      .Case([&](tile::WaitOp wait) { return emits(WaitOp::create(b, wait.getPending())); })
+      .Case([&](tile::BarrierOp) { return emits(BarrierOp::create(b, /*global=*/false)); })
+      .Case<tile::AllocOp, scf::YieldOp>(emits)
+      .Default([&](Operation *) { return lowerElementwise(*this, op); });
+}
+
+LogicalResult Kernel::lowerBlock(Block &block) {
+  return success(llvm::all_of(block, [&](Operation &op) { return succeeded(lowerOp(&op)); }));
+}

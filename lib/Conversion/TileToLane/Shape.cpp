@@ -1,0 +1,89 @@
+// Ops that relate elements at different places of a tile.
+
+#include "Kernel.h"
+
+using namespace mlac;
+using namespace mlac::lane;
+using tile::Combiner;
+
+Fragment lane::expand(const Fragment &small, Type large, const Projection &projection) {
+  Fragment result = Fragment::zeros(large);
+  result.type = small.type;
+  for (auto [number, element] : llvm::enumerate(result.elements))
+    element = small.at(projection(result.coordOf(number)));
+  return result;
+}
+
+LogicalResult lane::lower(Kernel &k, tile::IotaOp op) {
+  Fragment result = Fragment::zeros(op.getType());
+  Value start = k.threadPosition(result.layout, 0);
+  for (auto [number, element] : llvm::enumerate(result.elements))
+    element = {k.e.add(start, result.coordOf(number))};
+  k.define(op, result);
+  return success();
+}
+
+LogicalResult lane::lower(Kernel &k, tile::BroadcastOp op) {
+  k.define(op, expand(k.fragment(op.getSource()), op.getType(), tile::project(op, op.getSource(), op.getDims())));
+  return success();
+}
+
+LogicalResult lane::lower(Kernel &k, tile::ConvertLayoutOp op) {
+  Fragment source = k.fragment(op.getSource());
+  if (!source.layout.sameThreads(*tile::layoutOf(op.getType())))
+    return op.emitOpError("moves data between threads; run --tile-plan-shared first");
+  k.define(op, expand(source, op.getType(), Projection::leading(tile::shapeOf(op), op.getType().getRank())));
+  return success();
+}
+
+LogicalResult lane::lower(Kernel &k, tile::ReduceOp op) {
+  Fragment source = k.fragment(op.getSource()), result = Fragment::zeros(op.getType());
+  Projection projection = tile::project(op.getSource(), op, op.getDims());
+  auto vanishes = [&](Coord basis) { return basis && !projection(basis); };
+  if (llvm::any_of(source.layout.waves, vanishes))
+    return op.emitOpError("combines elements of different waves; run --tile-assign-layouts first");
+
+  for (auto [number, element] : llvm::enumerate(source.elements)) {
+    Value &sum = result.at(projection(source.coordOf(number))).piece;
+    Value term = pack(k.e, element, source.type);
+    sum = sum ? k.e.combine(op.getCombiner(), sum, term) : term;
+  }
+  for (auto [bit, basis] : llvm::enumerate(source.layout.lanes))
+    if (vanishes(basis))
+      for (Element &element : result.elements)
+        element = {ReduceOp::create(k.b, op.getCombiner(), element.piece, 1U << bit)};
+  if (!tile::isTile(op.getType()))
+    result.elements.front() = {UniformOp::create(k.b, result.elements.front().piece)};
+  k.define(op, result);
+  return success();
+}
+
+/// Doubles the blocks within which the sums are complete, one bit of the position at a time. Each
+/// element of an upper half gains the total of the lower half.
+LogicalResult lane::lower(Kernel &k, tile::ScanOp op) {
+  Emitter &e = k.e;
+  Fragment sums = k.fragment(op.getSource());
+  const Layout &layout = sums.layout;
+  if (llvm::any_of(layout.waves, [](Coord basis) { return basis != 0; }))
+    return op.emitOpError("needs a layout in which each wave holds the whole tile");
+  SmallVector<Value> totals = llvm::map_to_vector(sums.elements, [&](Element element) { return pack(e, element, sums.type); });
+  for (auto [element, total] : llvm::zip_equal(sums.elements, totals))
+    element = {total};
+
+  for (Coord bit : bitsOf(tile::shapeOf(op))) {
+    unsigned lane = Layout{layout.lanes, {}, {}}.registerOf(bit), other = layout.registerOf(bit);
+    SmallVector<Value> before = totals;
+    for (auto [number, sum, total] : llvm::enumerate(sums.elements, totals)) {
+      if (lane) {
+        total = ReduceOp::create(k.b, Combiner::add, before[number], lane);
+        sum = {e.add(sum.piece, e.select(k.threadLacks(lane), 0, e.sub(total, before[number])))};
+        continue;
+      }
+      total = e.add(before[number & ~other], before[number | other]);
+      if (number & other)
+        sum = {e.add(sum.piece, before[number & ~other])};
+    }
+  }
+  k.define(op, sums);
+  return success();
+}

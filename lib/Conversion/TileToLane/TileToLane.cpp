@@ -1,0 +1,106 @@
+// The convert-tile-to-lane pass: outlines each grid. Kernel.h has the lowering of its body.
+
+#include "mla/Conversion/Passes.h"
+#include "mla/Dialect/Host/IR/HostDialect.h"
+#include "mla/Support/Slice.h"
+
+#include "Kernel.h"
+
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/Transforms/RegionUtils.h"
+
+namespace mlac {
+#define GEN_PASS_DEF_CONVERTTILETOLANE
+#include "mla/Conversion/Passes.h.inc"
+
+namespace {
+/// Gives each tensor the name and the access that it lacks.
+void describeArguments(func::FuncOp function) {
+  Builder b(function);
+  for (BlockArgument tensor : function.getArguments()) {
+    bool writes = llvm::any_of(tensor.getUsers(), llvm::IsaPred<tile::StoreOp, memref::StoreOp, tile::ArriveOp>);
+    bool reads = llvm::any_of(tensor.getUsers(), llvm::IsaPred<tile::LoadOp, tile::CopyAsyncOp, memref::LoadOp, tile::ArriveOp>);
+    host::setDefaultAttr(tensor, host::kAccessAttr, b.getStringAttr(!writes ? "in" : reads ? "inout" : "out"));
+    host::setDefaultAttr(tensor, host::kNameAttr, b.getStringAttr("arg" + Twine(tensor.getArgNumber())));
+  }
+}
+
+LogicalResult checkInputs(tile::GridOp grid) {
+  LogicalResult result = success();
+  visitUsedValuesDefinedAbove(grid.getRegion(), [&](OpOperand *use) {
+    Value value = use->get();
+    Type type = value.getType();
+    bool passes = isa<MemRefType>(type) || type.isInteger(1) || type.isInteger(32) || type.isInteger(64) ||
+                  (type.isIntOrIndexOrFloat() && matchPattern(value, m_Constant()));
+    if (!passes && succeeded(result))
+      result = use->getOwner()->emitOpError() << "uses a value of " << type << " from outside its grid, "
+                                              << "which passes only memrefs, integers and scalar constants";
+  });
+  return result;
+}
+
+/// The bytes of shared memory that the grid's buffers reach.
+FailureOr<int64_t> measureShared(tile::GridOp grid) {
+  int64_t bytes = 0;
+  WalkResult result = grid.walk([&](Operation *op) -> WalkResult {
+    for (Value buffer : op->getOperands()) {
+      auto alloc = buffer.getDefiningOp<tile::AllocOp>();
+      if (!isa<tile::SharedType>(buffer.getType()))
+        continue;
+      if (!alloc || !alloc.getOffset() || !alloc.getType().getSwizzle())
+        return op->emitOpError("uses a buffer without a swizzle or a place; run --tile-plan-shared and --tile-synchronize first");
+      bytes = std::max(bytes, *alloc.getOffset() + alloc.getType().getBytes());
+    }
+    return success();
+  });
+  return result.wasInterrupted() ? FailureOr<int64_t>() : bytes;
+}
+
+LogicalResult outline(tile::GridOp grid, ModuleOp kernels, const Target &target) {
+  FailureOr<int64_t> sharedBytes = measureShared(grid);
+  if (failed(sharedBytes) || failed(checkInputs(grid)) || failed(tile::requireLayouts(grid, target)))
+    return failure();
+  auto b = ImplicitLocOpBuilder::atBlockEnd(grid.getLoc(), kernels.getBody());
+  unsigned threads = tile::getSchedule(grid).getWaves() * target.lanes;
+  std::string name = (grid->getParentOfType<func::FuncOp>().getName() + "_" + Twine(kernels.getBody()->getOperations().size())).str();
+  auto function = func::FuncOp::create(b, name, b.getFunctionType({}, {}));
+  function->setAttr(lane::kThreadsAttr, b.getI32IntegerAttr(threads));
+  function->setAttr(lane::kSharedBytesAttr, b.getI32IntegerAttr(*sharedBytes));
+  function->setAttr(lane::kOccupancyAttr, b.getI32IntegerAttr(tile::getSchedule(grid).getOccupancy()));
+
+  lane::Kernel kernel(grid, function, target);
+  if (failed(kernel.lowerBlock(*grid.getBody())))
+    return failure();
+  b.setInsertionPoint(grid);
+  host::LaunchOp::create(b, SymbolRefAttr::get(kernels.getSymNameAttr(), {SymbolRefAttr::get(function)}),
+                         grid.getCount(), threads, kernel.getHostArguments());
+  grid.erase();
+  return success();
+}
+
+struct ConvertTileToLane : impl::ConvertTileToLaneBase<ConvertTileToLane> {
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    const Target *target = tile::getTarget(module);
+    if (!target)
+      return signalPassFailure();
+    SmallVector<tile::GridOp> grids;
+    module.walk([&](tile::GridOp grid) { grids.push_back(grid); });
+    if (grids.empty())
+      return;
+    if (Operation *taken = module.lookupSymbol(lane::kKernelModule)) {
+      emitError(taken->getLoc()) << "the name @" << lane::kKernelModule << " is reserved for the kernels";
+      return signalPassFailure();
+    }
+
+    for (func::FuncOp function : module.getOps<func::FuncOp>())
+      describeArguments(function);
+    auto b = OpBuilder::atBlockEnd(module.getBody());
+    auto kernels = ModuleOp::create(b, module.getLoc(), StringRef(lane::kKernelModule));
+    if (!llvm::all_of(grids, [&](tile::GridOp grid) { return succeeded(outline(grid, kernels, *target)); }))
+      return signalPassFailure();
+    eraseDeadOps(module);
+  }
+};
+} // namespace
+} // namespace mlac

@@ -1,0 +1,99 @@
+#include "TuningTable.h"
+
+#include "mlir/AsmParser/AsmParser.h"
+#include "llvm/Support/MemoryBuffer.h"
+
+using namespace mlac;
+using namespace mlac::mla;
+namespace json = llvm::json;
+
+namespace {
+constexpr int64_t kVersion = 1;
+constexpr size_t kMaxBytes = 1 << 20;
+constexpr int kMaxNesting = 16;
+constexpr StringLiteral kKeys[] = {"target", "format", "precision", "rows", "gathered"};
+
+constexpr char kBuiltIn[] = {
+#include "mla/Dialect/MLA/Transforms/DefaultTable.inc"
+};
+
+/// LLVM's JSON parser recurses without a limit.
+bool nestsTooDeeply(StringRef text) {
+  int depth = 0;
+  bool quoted = false;
+  for (size_t i = 0; i < text.size() && depth <= kMaxNesting; ++i) {
+    if (quoted && text[i] == '\\')
+      ++i;
+    else if (text[i] == '"')
+      quoted = !quoted;
+    else if (!quoted)
+      depth += StringRef("[{").contains(text[i]) - StringRef("]}").contains(text[i]);
+  }
+  return depth > kMaxNesting;
+}
+} // namespace
+
+tile::ScheduleAttr mla::parseSchedule(StringRef choices, Location loc) {
+  std::string cause = "unexpected characters";
+  Attribute parsed;
+  if (llvm::all_of(choices, [](char c) { return llvm::isAlnum(c) || StringRef("_=, ").contains(c); })) {
+    bool first = true;
+    ScopedDiagnosticHandler capture(loc.getContext(), [&](Diagnostic &diagnostic) {
+      if (std::exchange(first, false))
+        cause = diagnostic.str();
+    });
+    parsed = parseAttribute(("#tile.schedule<" + choices + ">").str(), loc.getContext());
+  }
+  if (!parsed)
+    emitError(loc) << "bad schedule '" << choices << "': " << cause;
+  return cast_or_null<tile::ScheduleAttr>(parsed);
+}
+
+FailureOr<TuningTable> TuningTable::parse(StringRef text, StringRef name, Location loc) {
+  auto refuse = [&] { return emitError(loc) << "tuning table " << name << ": "; };
+  text.consume_front("\xEF\xBB\xBF");
+  if (text.size() > kMaxBytes || nestsTooDeeply(text))
+    return refuse() << "over " << kMaxBytes << " bytes or " << kMaxNesting << " levels deep";
+  llvm::Expected<json::Value> root = json::parse(text);
+  if (!root)
+    return refuse() << llvm::toString(root.takeError());
+  const json::Object *top = root->getAsObject();
+  if (!top || !top->getInteger("version") || !top->getArray("entries"))
+    return refuse() << "expected an object with a 'version' and a list of 'entries'";
+  if (*top->getInteger("version") != kVersion)
+    return refuse() << "version is " << *top->getInteger("version") << ", but this compiler reads " << kVersion;
+
+  TuningTable table;
+  for (auto [number, value] : llvm::enumerate(*top->getArray("entries"))) {
+    const json::Object *entry = value.getAsObject();
+    if (!entry || !entry->getObject("match") || !entry->getString("schedule"))
+      return refuse() << "entry " << number << " needs an object 'match' and a string 'schedule'";
+    for (const auto &[key, wanted] : *entry->getObject("match"))
+      if (!llvm::is_contained(kKeys, StringRef(key)))
+        return refuse() << "entry " << number << " matches on '" << StringRef(key)
+                        << "', but the keys are " << llvm::join(ArrayRef(kKeys), ", ");
+    tile::ScheduleAttr schedule = parseSchedule(*entry->getString("schedule"), loc);
+    if (!schedule)
+      return failure();
+    table.entries.push_back({*entry->getObject("match"), schedule});
+  }
+  return table;
+}
+
+FailureOr<TuningTable> TuningTable::builtIn(Location loc) {
+  return parse({kBuiltIn, sizeof kBuiltIn}, "(built in)", loc);
+}
+
+FailureOr<TuningTable> TuningTable::read(StringRef path, Location loc) {
+  auto file = llvm::MemoryBuffer::getFile(path);
+  if (!file)
+    return emitError(loc) << "cannot read tuning table " << path << ": " << file.getError().message();
+  return parse((*file)->getBuffer(), path, loc);
+}
+
+tile::ScheduleAttr TuningTable::complete(tile::ScheduleAttr schedule, const json::Object &kernel) const {
+  for (const Entry &entry : entries)
+    if (llvm::all_of(entry.match, [&](const auto &pair) { return *kernel.get(pair.first) == pair.second; }))
+      schedule = schedule.withDefaults(entry.schedule);
+  return schedule;
+}

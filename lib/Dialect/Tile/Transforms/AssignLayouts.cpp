@@ -1,0 +1,147 @@
+// The tile-assign-layouts pass: carries out what LayoutAnalysis decides.
+
+#include "mla/Dialect/Tile/Transforms/Passes.h"
+#include "mla/Support/Slice.h"
+
+#include "LayoutAnalysis.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/Matchers.h"
+
+namespace mlac::tile {
+#define GEN_PASS_DEF_TILEASSIGNLAYOUTS
+#include "mla/Dialect/Tile/Transforms/Passes.h.inc"
+
+namespace {
+class Assigner {
+public:
+  explicit Assigner(const LayoutAnalysis &analysis) : analysis(analysis) {}
+
+  void rewrite(GridOp grid) {
+    SmallVector<Operation *> ops;
+    grid.walk<WalkOrder::PreOrder>([&](Operation *op) { ops.push_back(op); });
+    for (Operation *op : ops) {
+      for (OpOperand &use : op->getOpOperands())
+        if (std::optional<Layout> demand = isTile(use.get().getType()) ? analysis.getDemand(use) : std::nullopt)
+          use.set(materialize(use.get(), *demand));
+      retype(op->getResults());
+      for (Region &region : op->getRegions())
+        if (!region.empty())
+          retype(region.getArguments());
+    }
+  }
+
+private:
+  void retype(ValueRange values) {
+    for (Value value : values)
+      if (std::optional<Layout> layout = analysis.getFixed(value))
+        value.setType(withLayout(value.getType(), *layout));
+  }
+
+  /// `value` in `layout`: itself, a conversion of it, or a copy of the ops that compute it.
+  Value materialize(Value value, const Layout &layout) {
+    RankedTensorType type = withLayout(value.getType(), layout);
+    if (type == value.getType())
+      return value;
+    if (Value known = versions.lookup({value, type}))
+      return known;
+    OpBuilder b(value.getContext());
+    b.setInsertionPointAfterValue(value);
+    Value version = analysis.getFixed(value) ? ConvertLayoutOp::create(b, value.getLoc(), type, value)
+                                             : recompute(b, value.getDefiningOp(), type);
+    return versions[{value, type}] = version;
+  }
+
+  Value recompute(OpBuilder &b, Operation *op, RankedTensorType type) {
+    if (SplatElementsAttr splat; matchPattern(op, m_Constant(&splat))) {
+      Value scalar = arith::ConstantOp::create(b, op->getLoc(), splat.getSplatValue<TypedAttr>());
+      return BroadcastOp::create(b, op->getLoc(), type, scalar, ArrayRef<int64_t>());
+    }
+    Operation *copy = b.clone(*op);
+    for (OpOperand &use : copy->getOpOperands())
+      if (isTile(use.get().getType()))
+        use.set(materialize(use.get(), LayoutAnalysis::demandFor(use, *layoutOf(type))));
+    copy->getResult(0).setType(type);
+    return copy->getResult(0);
+  }
+
+  const LayoutAnalysis &analysis;
+  DenseMap<std::pair<Value, Type>, Value> versions;
+};
+
+/// Reduces within each wave first, then hands each thread all the partial results that it needs.
+void splitReduction(ReduceOp reduce) {
+  Value source = reduce.getSource();
+  Layout layout = *layoutOf(source.getType());
+  Projection projection = project(source, reduce, reduce.getDims());
+  if (!crossesWaves(layout, projection))
+    return;
+
+  // Keep, along each axis, the bits that the result keeps or that tell the waves apart.
+  ArrayRef<int64_t> whole = shapeOf(source), result = shapeOf(reduce);
+  SmallVector<int64_t> shape(whole.size(), 1), axes = llvm::to_vector(llvm::seq<int64_t>(whole.size()));
+  for (auto [size, dim] : llvm::zip_equal(result, reduce.getDims()))
+    shape[dim] = size;
+  for (Coord basis : layout.waves)
+    for (int64_t axis : axes)
+      if (int64_t position = positionOf(basis, axis))
+        shape[axis] = std::max(shape[axis], whole[axis] / position);
+
+  ImplicitLocOpBuilder b(reduce.getLoc(), reduce);
+  Type partial = RankedTensorType::get(shape, reduce.getSource().getType().getElementType());
+  if (ArrayRef(shape) != whole)
+    source = ReduceOp::create(b, withLayout(partial, Projection(whole, shape, axes)(layout)), reduce.getCombiner(), source, axes);
+  Layout gathered = layoutOf(reduce.getType()).value_or(projection(layout)).map([&](Coord basis) {
+    Coord lifted = 0;
+    for (auto [axis, dim] : llvm::enumerate(reduce.getDims()))
+      lifted |= along(dim, positionOf(basis, axis) * shape[dim] / result[axis]);
+    return lifted;
+  });
+  gathered.fillRegisters(shape);
+  reduce.getSourceMutable().assign(ConvertLayoutOp::create(b, withLayout(partial, gathered), source));
+}
+
+/// Refuses what has no rule here, before anything is changed.
+LogicalResult checkGrid(GridOp grid, const Target &target) {
+  ScheduleAttr schedule = getSchedule(grid);
+  if (schedule.getWaves() > target.maxWaves)
+    return emitError(grid.getLoc()) << "the schedule asks for " << schedule.getWaves() << " waves, but "
+                                    << target.name << " allows " << target.maxWaves;
+  WalkResult result = grid.walk([&](Operation *op) -> WalkResult {
+    SplatElementsAttr splat;
+    for (Value operand : op->getOperands())
+      if (isa<TensorType>(operand.getType()) && !grid->isAncestor(operand.getParentBlock()->getParentOp()) &&
+          !matchPattern(operand, m_Constant(&splat)))
+        return op->emitOpError("uses a tile from outside its grid");
+    auto isTensor = llvm::IsaPred<TensorType>;
+    if (llvm::none_of(op->getResultTypes(), isTensor) && llvm::none_of(op->getOperandTypes(), isTensor))
+      return success();
+    bool known = isa<TileDialect>(op->getDialect()) || isa<scf::ForOp, scf::IfOp, scf::YieldOp>(op) ||
+                 (op->hasTrait<OpTrait::Elementwise>() && op->getNumResults() == 1) || matchPattern(op, m_Constant(&splat));
+    if (!known || llvm::any_of(op->getResultTypes(), [&](Type type) { return isTensor(type) && !isTile(type); }))
+      return op->emitOpError("has no rule for layouts: it is not a tile op, an elementwise op on tiles, scf.for or scf.if");
+    return success();
+  });
+  return failure(result.wasInterrupted());
+}
+
+struct TileAssignLayouts : impl::TileAssignLayoutsBase<TileAssignLayouts> {
+  void runOnOperation() override {
+    const Target *target = getTarget(getOperation());
+    if (!target)
+      return signalPassFailure();
+    SmallVector<GridOp> grids;
+    getOperation().walk([&](GridOp grid) { grids.push_back(grid); });
+    for (GridOp grid : grids) {
+      LayoutAnalysis analysis(grid, *target);
+      if (failed(checkGrid(grid, *target)) || failed(analysis.run()))
+        return signalPassFailure();
+      Assigner(analysis).rewrite(grid);
+      eraseDeadOps(grid);
+      grid.walk(splitReduction);
+    }
+  }
+};
+} // namespace
+} // namespace mlac::tile

@@ -1,0 +1,48 @@
+#include "mla/Dialect/Tile/Transforms/Passes.h"
+#include "mla/Support/Slice.h"
+
+#include "Accumulator.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+
+namespace mlac::tile {
+#define GEN_PASS_DEF_TILEDEFERSUMS
+#include "mla/Dialect/Tile/Transforms/Passes.h.inc"
+
+namespace {
+void deferSum(ReduceOp reduce) {
+  auto add = reduce->hasOneUse() ? dyn_cast<arith::AddFOp>(*reduce->user_begin()) : arith::AddFOp();
+  if (!add || reduce.getCombiner() != Combiner::add)
+    return;
+  Value before = add.getLhs() == reduce ? add.getRhs() : add.getLhs();
+  std::optional<Accumulator> sum = Accumulator::match(before, add);
+  if (!sum)
+    return;
+
+  Type wide = reduce.getSource().getType();
+  ImplicitLocOpBuilder b(reduce.getLoc(), sum->loop);
+  sum->loop.getInitArgsMutable()[sum->index].set(Emitter(b).constant(wide, 0));
+  sum->loop.getRegionIterArg(sum->index).setType(wide);
+  sum->loop.getResult(sum->index).setType(wide);
+  for (RescaleOp rescale : sum->rescales) {
+    rescale.getResult().setType(cast<RankedTensorType>(wide));
+    rescale.setDims(llvm::map_to_vector(rescale.getDims(), [&](int64_t dim) { return reduce.getDims()[dim]; }));
+  }
+  reduce.replaceAllUsesWith(reduce.getSource());
+  add.getResult().setType(wide);
+  sum->finishWith(b, [&](Value result) {
+    return ReduceOp::create(b, reduce.getType(), Combiner::add, result, reduce.getDims());
+  });
+  reduce.erase();
+}
+
+struct TileDeferSums : impl::TileDeferSumsBase<TileDeferSums> {
+  void runOnOperation() override {
+    SmallVector<ReduceOp> sums;
+    getOperation().walk([&](ReduceOp reduce) { sums.push_back(reduce); });
+    llvm::for_each(sums, deferSum);
+    eraseDeadOps(getOperation());
+  }
+};
+} // namespace
+} // namespace mlac::tile

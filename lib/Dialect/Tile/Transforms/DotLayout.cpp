@@ -1,0 +1,172 @@
+#include "mla/Dialect/Tile/Transforms/DotLayout.h"
+
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlac;
+using namespace mlac::tile;
+
+namespace {
+/// A layout over two axes of the iteration space, as one over all three.
+Layout embed(const Layout &layout, DotAxis first, DotAxis second, unsigned kBlock = 1) {
+  auto at = [&](DotAxis axis, uint64_t position) { return along(axis, axis == K ? position * kBlock : position); };
+  return layout.map([&](Coord c) { return at(first, positionOf(c, 0)) | at(second, positionOf(c, 1)); });
+}
+
+/// A place in a tile of rank 2, or of rank 3 if it is `stacked`.
+Coord placeIn(bool stacked, uint64_t layer, uint64_t row, uint64_t column) {
+  return (stacked ? along(0, layer) : 0) | along(stacked, row) | along(stacked + 1, column);
+}
+
+/// The type in which the rhs lies in memory, before any widening.
+Type storedType(DotOp dot) {
+  Value value = dot.getRhs();
+  for (Operation *op = value.getDefiningOp(); op && (isa<DequantOp>(op) || op->hasTrait<OpTrait::Elementwise>());
+       op = value.getDefiningOp())
+    value = op->getOperand(0);
+  Type stored = getElementTypeOrSelf(value);
+  return numberOf(stored) ? stored : getElementTypeOrSelf(dot.getRhs());
+}
+
+/// A sum does not care about order. Where the rhs is widened in registers, relabel k so that a lane's
+/// share is one long run of memory, and its pairs are those that widening gives.
+void lengthenRuns(DotMapping &mapping, DotOp dot, const Target &target) {
+  Layout rhs = embed(mapping.atom->rhs, K, N);
+  auto offK = [](Coord basis) { return !positionOf(basis, K); };
+  llvm::erase_if(rhs.lanes, offK);
+  llvm::erase_if(rhs.registers, offK);
+  Type stored = storedType(dot);
+  int64_t run = std::min<int64_t>(8 * kAccessBytes / bitsPerElement(stored),
+                                  dot.getK() / dot.getParts() >> rhs.lanes.size());
+  for (auto [bit, basis] : llvm::enumerate(rhs.lanes))
+    mapping.ofAtom[basis] = along(K, run << bit);
+  Bases inRun = bitsAlong(K, 1, run);
+  Coord *pair = llvm::find(inRun, along(K, target.getWidening(stored).pairDistance));
+  if (pair != inRun.end())
+    std::rotate(inRun.begin(), pair, pair + 1);
+  for (auto [basis, bit] : llvm::zip(rhs.registers, inRun))
+    mapping.ofAtom[basis] = bit;
+}
+
+/// A transposing read moves whole granules, so the columns within one end up in the same lane.
+unsigned columnsPerGranule(DotOp dot, const Target &target) {
+  unsigned bits = bitsPerElement(storedType(dot)), granule = 0;
+  for (const DealingRead &read : target.reads)
+    if (read.granuleBits >= bits && (!granule || read.granuleBits < granule))
+      granule = read.granuleBits;
+  return std::max(granule / bits, 1U);
+}
+
+/// Waves take the top bits of each axis, so that each owns one consecutive piece.
+Bases chooseWaves(DotOp dot, unsigned columnsOfAtom, unsigned rowsOfAtom) {
+  ScheduleAttr schedule = getSchedule(dot);
+  int64_t rowWaves = std::min<int64_t>({schedule.getRowWaves(), dot.getM() / rowsOfAtom, schedule.getWaves() / dot.getParts()});
+  int64_t columnWaves = schedule.getWaves() / dot.getParts() / rowWaves;
+  Bases waves = bitsAlong(N, std::max<int64_t>(dot.getN() / columnWaves, columnsOfAtom), dot.getN());
+  waves.resize(llvm::Log2_64(columnWaves));
+  waves.append(bitsAlong(K, dot.getK() / dot.getParts(), dot.getK()));
+  waves.append(bitsAlong(M, dot.getM() / rowWaves, dot.getM()));
+  return waves;
+}
+
+LogicalResult checkFit(DotOp dot, const Atom &atom) {
+  if (bool(dot.getLhsScale()) != atom.lhsScale.has_value())
+    return dot.emitOpError() << "instruction " << atom.name << (atom.lhsScale ? " needs" : " takes no") << " scales";
+  if (dot.getM() < atom.m || dot.getN() / dot.getGroups() < atom.n)
+    return dot.emitOpError() << "has " << dot.getM() << " rows and runs of " << dot.getN() / dot.getGroups()
+                             << " columns, but instruction " << atom.name << " needs at least "
+                             << atom.m << " and " << atom.n;
+  if (dot.getParts() > getSchedule(dot).getWaves())
+    return dot.emitOpError() << "has " << dot.getParts() << " parts (k_waves), but there are only "
+                             << getSchedule(dot).getWaves() << " waves";
+  return success();
+}
+} // namespace
+
+std::vector<DotOperand> tile::getDotOperands(DotOp dot, const Atom &atom) {
+  auto lhs = [stacked = shapeOf(dot.getLhs()).size() == 3, run = dot.getN() / dot.getGroups()](unsigned block) {
+    return [=](Coord c) { return placeIn(stacked, positionOf(c, N) / run, positionOf(c, M), positionOf(c, K) / block); };
+  };
+  auto rhs = [kAxis = unsigned(dot.getTransposed())](unsigned block) {
+    return [=](Coord c) { return along(kAxis, positionOf(c, K) / block) | along(1 - kAxis, positionOf(c, N)); };
+  };
+  auto acc = [stacked = dot.getType().getRank() == 3, run = dot.getK() / dot.getParts()](Coord c) {
+    return placeIn(stacked, positionOf(c, K) / run, positionOf(c, M), positionOf(c, N));
+  };
+  std::vector<DotOperand> operands = {{&dot.getLhsMutable(), embed(atom.lhs, M, K), lhs(1)},
+                                      {&dot.getRhsMutable(), embed(atom.rhs, K, N), rhs(1)},
+                                      {&dot.getAccMutable(), embed(atom.acc, M, N), acc}};
+  if (atom.lhsScale) {
+    constexpr unsigned kBlock = DotOp::kScaleBlock;
+    operands.push_back({&dot.getLhsScaleMutable()[0], embed(*atom.lhsScale, M, K, kBlock), lhs(kBlock)});
+    operands.push_back({&dot.getRhsScaleMutable()[0], embed(*atom.rhsScale, K, N, kBlock), rhs(kBlock)});
+  }
+  return operands;
+}
+
+Layout DotMapping::layoutFor(const DotOperand &operand) const {
+  Layout layout = operand.atomLayout.map([&](Coord basis) { return ofAtom.lookup(basis); });
+  layout.waves = waves;
+  layout = layout.map(operand.place);
+  layout.fillRegisters(shapeOf(operand.operand->get()));
+  return layout;
+}
+
+FailureOr<DotMapping> tile::chooseDotMapping(DotOp dot, const Target &target) {
+  Type lhs = getElementTypeOrSelf(dot.getLhs()), rhs = getElementTypeOrSelf(dot.getRhs());
+  unsigned rows = getSchedule(dot).getMma();
+  const Atom *atom = dot.getAtom() ? target.findAtom(*dot.getAtom(), lhs, rhs) : target.findAtom(lhs, rhs, rows);
+  if (!atom)
+    return dot.emitOpError() << "multiplies " << lhs << " by " << rhs << ", for which " << target.name
+                             << " has no instruction "
+                             << (dot.getAtom() ? "named " + dot.getAtom()->str() : "of mma = " + std::to_string(rows) + " rows")
+                             << (lhs.isF32() || rhs.isF32() ? "; run --tile-quantize first" : "");
+  if (failed(checkFit(dot, *atom)))
+    return failure();
+
+  int64_t k = dot.getK() / dot.getParts();
+  unsigned skip = dot.getTransposed() ? 1 : columnsPerGranule(dot, target);
+  skip = std::min<int64_t>(skip, dot.getN() / dot.getGroups() / atom->n);
+  DotMapping mapping{atom, DenseMap<Coord, Coord>(), chooseWaves(dot, skip * atom->n, atom->m)};
+  for (Coord bit : bitsAlong(M, 1, atom->m))
+    mapping.ofAtom[bit] = bit;
+  for (Coord bit : bitsAlong(N, 1, atom->n))
+    mapping.ofAtom[bit] = bit * skip;
+  for (Coord bit : bitsAlong(K, 1, std::min<int64_t>(atom->k, k)))
+    mapping.ofAtom[bit] = bit;
+  if (dot.getTransposed() && k >= atom->k && bitsPerElement(storedType(dot)) < bitsPerElement(rhs))
+    lengthenRuns(mapping, dot, target);
+  return mapping;
+}
+
+FailureOr<DotMapping> tile::recoverDotMapping(DotOp dot, const Target &target) {
+  const Atom *atom = target.findAtom(dot.getAtom().value_or(""), getElementTypeOrSelf(dot.getLhs()),
+                                     getElementTypeOrSelf(dot.getRhs()));
+  if (!atom)
+    return dot.emitOpError() << "names no instruction that " << target.name
+                             << " has for its types; run --tile-assign-layouts first";
+  if (failed(checkFit(dot, *atom)))
+    return failure();
+
+  // The accumulator shows the bits of m and n, and the rhs those of k.
+  std::vector<DotOperand> operands = getDotOperands(dot, *atom);
+  Bases space = bitsOf({dot.getM(), dot.getN(), dot.getK()});
+  DotMapping mapping{atom, DenseMap<Coord, Coord>(), {}};
+  for (const DotOperand &shown : {operands[1], operands[2]}) {
+    Layout layout = layoutOf(shown.operand->get().getType())->map([&](Coord basis) {
+      return *llvm::find_if(space, [&](Coord bit) { return shown.place(bit) == basis; });
+    });
+    for (auto member : {&Layout::registers, &Layout::lanes})
+      for (auto [basis, bit] : llvm::zip(shown.atomLayout.*member, layout.*member))
+        if (int64_t(positionOf(basis, K)) < dot.getK() / dot.getParts())
+          mapping.ofAtom[basis] = bit;
+    mapping.waves = layout.waves;
+  }
+  for (const DotOperand &operand : operands) {
+    Type type = operand.operand->get().getType();
+    if (!mapping.layoutFor(operand).sameThreads(*layoutOf(type)))
+      return dot.emitOpError() << "operand " << operand.operand->getOperandNumber() << " is " << type
+                               << ", but instruction " << atom->name << " and the accumulator need "
+                               << withLayout(type, mapping.layoutFor(operand));
+  }
+  return mapping;
+}

@@ -1,0 +1,192 @@
+#include "LayoutAnalysis.h"
+
+#include "mla/Dialect/Tile/Transforms/SharedAccess.h"
+
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlac;
+using namespace mlac::tile;
+
+namespace {
+bool hasRuns(LoadOp load) {
+  return cast<GlobalAccess>(load.getOperation()).getIndexRank() < load.getType().getRank();
+}
+
+/// The result of an `scf.for` or `scf.if` that `use` flows into.
+Value carriedBy(OpOperand &use) {
+  Operation *owner = use.getOwner();
+  if (auto loop = dyn_cast<scf::ForOp>(owner))
+    return loop.getTiedLoopResult(&use);
+  return isa<scf::YieldOp>(owner) ? owner->getParentOp()->getResult(use.getOperandNumber()) : Value();
+}
+} // namespace
+
+bool tile::crossesWaves(const Layout &source, const Projection &projection) {
+  return llvm::any_of(source.waves, [&](Coord basis) { return basis && !projection(basis); });
+}
+
+std::optional<Layout> LayoutAnalysis::getFixed(Value value) const {
+  auto found = fixed.find(value);
+  return found == fixed.end() ? std::nullopt : std::optional(found->second);
+}
+
+Layout LayoutAnalysis::demandFor(OpOperand &use, const Layout &layout) {
+  Value small = use.get();
+  return llvm::TypeSwitch<Operation *, Layout>(use.getOwner())
+      .Case([&](BroadcastOp op) { return project(op, small, op.getDims())(layout); })
+      .Case<RescaleOp, DequantOp, QuantizeOp>([&](auto op) {
+        return use.getOperandNumber() ? project(op, small, op.getDims())(layout) : layout;
+      })
+      .Case([&](GlobalAccess op) {
+        return Projection::leading(op.getTileType().getShape(), shapeOf(small).size())(layout);
+      })
+      .Default(layout);
+}
+
+std::optional<Layout> LayoutAnalysis::getDemand(OpOperand &use) const {
+  if (auto found = demands.find(&use); found != demands.end())
+    return found->second;
+  if (Value carried = carriedBy(use))
+    return getFixed(carried);
+  Operation *op = use.getOwner();
+  if (isa<ReduceOp, ScanOp>(op) || op->getNumResults() != 1)
+    return std::nullopt;
+  std::optional<Layout> result = getFixed(op->getResult(0));
+  return result ? std::optional(demandFor(use, *result)) : std::nullopt;
+}
+
+Layout LayoutAnalysis::blocked(Value value) const {
+  unsigned run = 8 * kAccessBytes / std::max(bitsPerElement(value.getType()), 4U);
+  return blockedLayout(shapeOf(value), run, target.lanes, getSchedule(grid).getWaves());
+}
+
+Layout LayoutAnalysis::withinWave(Value value) const {
+  Layout layout = blockedLayout(shapeOf(value), kAccessBytes, target.lanes, 1);
+  layout.waves.resize(llvm::Log2_32(getSchedule(grid).getWaves()));
+  return layout;
+}
+
+bool LayoutAnalysis::fix(Value value, const std::optional<Layout> &layout) {
+  if (!layout || !fixed.try_emplace(value, *layout).second)
+    return false;
+  if (auto loop = value.getDefiningOp<scf::ForOp>())
+    fixed.try_emplace(loop.getRegionIterArg(cast<OpResult>(value).getResultNumber()), *layout);
+  return true;
+}
+
+LogicalResult LayoutAnalysis::seedDot(DotOp dot) {
+  FailureOr<DotMapping> mapping = chooseDotMapping(dot, target);
+  if (failed(mapping))
+    return failure();
+  dot.setAtom(mapping->atom->name);
+  for (const DotOperand &operand : getDotOperands(dot, *mapping->atom))
+    demands[operand.operand] = mapping->layoutFor(operand);
+  fix(dot, demands[&dot.getAccMutable()]);
+  return success();
+}
+
+/// A sum across waves passes through shared memory anyway. If it is large, all threads share it.
+Layout LayoutAnalysis::layoutOfSum(ReduceOp reduce, const Layout &source) const {
+  Projection projection = project(reduce.getSource(), reduce, reduce.getDims());
+  bool large = cast<ShapedType>(reduce.getType()).getNumElements() >= target.lanes * getSchedule(grid).getWaves();
+  return large && crossesWaves(source, projection) ? blocked(reduce) : projection(source);
+}
+
+/// Passes the fixed layouts of `op`'s operands on to its results. Returns whether that fixed any.
+bool LayoutAnalysis::propagate(Operation *op) {
+  bool changed = false;
+  for (OpOperand &use : op->getOpOperands()) {
+    std::optional<Layout> layout = getFixed(use.get());
+    if (!layout)
+      continue;
+    if (isa<scf::YieldOp>(op)) {
+      changed |= fix(carriedBy(use), layout);
+    } else if (auto reduce = dyn_cast<ReduceOp>(op)) {
+      demands.try_emplace(&use, *layout);
+      changed |= isTile(reduce.getType()) && fix(reduce, layoutOfSum(reduce, *layout));
+    } else if (op->getNumResults() == 1 && !isa<BroadcastOp, ScanOp, scf::ForOp>(op) &&
+               shapeOf(op->getResult(0)) == shapeOf(use.get()) && demandFor(use, *layout) == *layout) {
+      changed |= fix(op->getResult(0), layout);
+    }
+  }
+  return changed;
+}
+
+/// The first layout that something asks of `value`, directly or through free values.
+std::optional<Layout> LayoutAnalysis::findWish(Value value, DenseSet<Value> &visited) const {
+  if (!visited.insert(value).second)
+    return std::nullopt;
+  for (OpOperand &use : value.getUses())
+    if (std::optional<Layout> demand = getDemand(use))
+      return demand;
+  for (OpOperand &use : value.getUses()) {
+    Operation *user = use.getOwner();
+    if (user->getNumResults() != 1 || user->getNumRegions() || isa<ReduceOp, ScanOp>(user))
+      continue;
+    if (std::optional<Layout> wish = findWish(user->getResult(0), visited))
+      return demandFor(use, *wish);
+  }
+  return std::nullopt;
+}
+
+/// A load goes straight to the layout of its use, unless several waves would then repeat work on it.
+Layout LayoutAnalysis::layoutOfLoad(LoadOp load) const {
+  for (OpOperand &use : load->getUses())
+    if (isa<DotOp>(use.getOwner()))
+      return *getDemand(use);
+  DenseSet<Value> visited;
+  std::optional<Layout> wish = findWish(load, visited);
+  bool small = load.getType().getNumElements() <= target.lanes * getSchedule(grid).getWaves();
+  return wish && (small || !llvm::is_contained(wish->waves, 0)) ? *wish : blocked(load);
+}
+
+/// Settles one thing that must have a layout but that propagation has not reached.
+bool LayoutAnalysis::decideOneMore() {
+  auto decided = [](bool changed) { return changed ? WalkResult::interrupt() : WalkResult::advance(); };
+  auto loads = [&](LoadOp load) {
+    return decided(hasRuns(load) && !fixed.contains(load) && fix(load, layoutOfLoad(load)));
+  };
+  auto sums = [&](ReduceOp reduce) {
+    Value source = reduce.getSource();
+    Layout layout = shapeOf(source).size() == 1 ? withinWave(source) : blocked(source);
+    return decided(demands.try_emplace(&reduce.getSourceMutable(), layout).second &&
+                   isTile(reduce.getType()) && fix(reduce, layoutOfSum(reduce, layout)));
+  };
+  auto carried = [&](Operation *op) {
+    for (OpResult result : op->getResults()) {
+      if (!op->getNumRegions() || !isTile(result.getType()) || fixed.contains(result))
+        continue;
+      DenseSet<Value> visited;
+      auto loop = dyn_cast<scf::ForOp>(op);
+      Value inside = loop ? loop.getRegionIterArg(result.getResultNumber()) : Value(result);
+      return decided(fix(result, findWish(inside, visited).value_or(blocked(result))));
+    }
+    return WalkResult::advance();
+  };
+  return grid.walk(loads).wasInterrupted() || grid.walk(sums).wasInterrupted() || grid.walk(carried).wasInterrupted();
+}
+
+LogicalResult LayoutAnalysis::run() {
+  if (grid.walk([&](DotOp dot) { return WalkResult(seedDot(dot)); }).wasInterrupted())
+    return failure();
+  grid.walk([&](ScanOp scan) { fix(scan, demands[&scan.getSourceMutable()] = withinWave(scan)); });
+  grid.walk([&](ConvertLayoutOp anchor) { fix(anchor, layoutOf(anchor.getType())); });
+
+  for (bool changed = true; changed;) {
+    changed = false;
+    grid.walk([&](Operation *op) { changed |= propagate(op); });
+    changed = changed || decideOneMore();
+  }
+
+  grid.walk([&](Operation *op) {
+    if (!isa<StoreOp, WriteOp, CopyAsyncOp>(op))
+      return;
+    auto copy = dyn_cast<CopyAsyncOp>(op);
+    Layout layout = copy ? copyLayout(copy, target) : getFixed(op->getOperand(0)).value_or(blocked(op->getOperand(0)));
+    for (OpOperand &use : op->getOpOperands())
+      if (isTile(use.get().getType()))
+        demands[&use] = demandFor(use, layout);
+  });
+  return success();
+}

@@ -1,0 +1,48 @@
+// Decides which tiles of a grid have one layout of their own. All others are *free*: cheap enough to
+// compute again in whatever layout is asked of them.
+
+#ifndef MLA_LIB_DIALECT_TILE_TRANSFORMS_LAYOUTANALYSIS_H
+#define MLA_LIB_DIALECT_TILE_TRANSFORMS_LAYOUTANALYSIS_H
+
+#include "mla/Dialect/Tile/Transforms/DotLayout.h"
+
+namespace mlac::tile {
+
+class LayoutAnalysis {
+public:
+  LayoutAnalysis(GridOp grid, const Target &target) : grid(grid), target(target) {}
+
+  /// Also names each dot's instruction.
+  LogicalResult run();
+
+  /// Nothing for a free value.
+  std::optional<Layout> getFixed(Value value) const;
+  /// The layout that an op with a fixed result, or with none, needs of a tile operand.
+  std::optional<Layout> getDemand(OpOperand &use) const;
+  /// The layout that an op needs of a tile operand, to give its result in `layout`.
+  static Layout demandFor(OpOperand &use, const Layout &layout);
+
+private:
+  LogicalResult seedDot(DotOp dot);
+  bool fix(Value value, const std::optional<Layout> &layout);
+  bool propagate(Operation *op);
+  bool decideOneMore();
+  std::optional<Layout> findWish(Value value, DenseSet<Value> &visited) const;
+  Layout layoutOfLoad(LoadOp load) const;
+  Layout layoutOfSum(ReduceOp reduce, const Layout &source) const;
+  Layout blocked(Value value) const;
+  Layout withinWave(Value value) const;
+
+  GridOp grid;
+  const Target &target;
+  DenseMap<Value, Layout> fixed;
+  /// The demands that do not follow from a result's layout.
+  DenseMap<OpOperand *, Layout> demands;
+};
+
+/// Whether a reduction combines elements that different waves hold.
+bool crossesWaves(const Layout &source, const Projection &projection);
+
+} // namespace mlac::tile
+
+#endif

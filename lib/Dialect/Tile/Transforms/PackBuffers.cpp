@@ -1,0 +1,67 @@
+#include "PackBuffers.h"
+
+using namespace mlac;
+using namespace mlac::tile;
+
+namespace {
+struct Buffer {
+  AllocOp alloc;
+  int64_t bytes;
+  /// The first and last op, in program order, during which it is in use.
+  unsigned first, last;
+  int64_t offset = 0;
+};
+
+SmallVector<Buffer> findBuffers(GridOp grid) {
+  DenseMap<Operation *, unsigned> ends;
+  grid.walk([&](Operation *op) { ends.try_emplace(op, ends.size()); });
+  SmallVector<Buffer> buffers;
+  grid.walk([&](AllocOp alloc) {
+    Buffer buffer{alloc, int64_t(llvm::alignTo(alloc.getType().getBytes(), kAccessBytes)), ends[alloc], ends[alloc]};
+    for (Operation *user : alloc->getUsers()) {
+      buffer.last = std::max(buffer.last, ends[alloc->getBlock()->findAncestorOpInBlock(*user)]);
+      // A copy lands at no fixed time.
+      if (isa<CopyAsyncOp>(user))
+        std::tie(buffer.first, buffer.last) = std::pair(0U, ~0U);
+    }
+    buffers.push_back(buffer);
+  });
+  // Sizes are powers of two or small multiples, so largest first also keeps each aligned.
+  llvm::sort(buffers, [&](const Buffer &x, const Buffer &y) {
+    return std::tuple(x.last == ~0U, x.bytes, ends.at(y.alloc)) > std::tuple(y.last == ~0U, y.bytes, ends.at(x.alloc));
+  });
+  return buffers;
+}
+
+/// Puts each buffer at the lowest free offset, and returns the bytes needed.
+int64_t place(MutableArrayRef<Buffer> buffers, bool reuse) {
+  int64_t total = 0;
+  for (auto [number, buffer] : llvm::enumerate(buffers)) {
+    auto clashes = [&](const Buffer &other) {
+      return (!reuse || (other.first <= buffer.last && buffer.first <= other.last)) &&
+             other.offset < buffer.offset + buffer.bytes && buffer.offset < other.offset + other.bytes;
+    };
+    ArrayRef<Buffer> placed = buffers.take_front(number);
+    buffer.offset = 0;
+    for (const Buffer *other = nullptr; (other = llvm::find_if(placed, clashes)) != placed.end();)
+      buffer.offset = other->offset + other->bytes;
+    total = std::max(total, buffer.offset + buffer.bytes);
+  }
+  return total;
+}
+} // namespace
+
+LogicalResult tile::packBuffers(GridOp grid, const Target &target) {
+  // Sharing space costs barriers, so it is the second choice.
+  SmallVector<Buffer> buffers = findBuffers(grid);
+  int64_t total = place(buffers, /*reuse=*/false);
+  if (total > target.sharedBytes / getSchedule(grid).getOccupancy())
+    total = place(buffers, /*reuse=*/true);
+  if (total > target.sharedBytes)
+    return emitError(grid.getLoc()) << "the schedule " << grid.getSchedule() << " needs " << total
+                                    << " bytes of shared memory (LDS), but " << target.name << " has "
+                                    << target.sharedBytes << "; lower its tile or depth";
+  for (Buffer &buffer : buffers)
+    buffer.alloc.setOffset(buffer.offset);
+  return success();
+}

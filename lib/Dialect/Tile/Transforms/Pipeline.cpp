@@ -1,0 +1,193 @@
+// The tile-pipeline pass. Both of its rewrites rest on one step: issuing an access, with the ops that
+// compute its address, for another value of the induction variable.
+
+#include "mla/Dialect/Tile/Transforms/Passes.h"
+#include "mla/Support/Slice.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/PatternMatch.h"
+
+namespace mlac::tile {
+#define GEN_PASS_DEF_TILEPIPELINE
+#include "mla/Dialect/Tile/Transforms/Passes.h.inc"
+
+namespace {
+/// Whether the address of `access` can be computed for any iteration, at any time.
+bool canRunAhead(Operation *access, scf::ForOp loop) {
+  SmallVector<Operation *> ops = sliceOf(access->getOperands(), loop.getBody());
+  if (!llvm::all_of(ops, [](Operation *op) { return isa<LoadOp>(op) || (isPure(op) && !op->getNumRegions()); }))
+    return false;
+  ops.push_back(access);
+  return llvm::none_of(ops, [&](Operation *op) {
+    return llvm::any_of(op->getOperands(), [&](Value value) { return llvm::is_contained(loop.getRegionIterArgs(), value); });
+  });
+}
+
+/// A loop of dots that stores nothing, and whose copies are one group as `tile-stage-shared` leaves it.
+bool isCandidate(scf::ForOp loop) {
+  auto impedes = [&](Operation *op) {
+    bool nested = op->getParentOp() != loop && isa<CopyAsyncOp, ReadOp, CommitOp, WaitOp>(op);
+    bool stores = !isa<CopyAsyncOp, CommitOp, WaitOp>(op) && !op->getNumRegions() && !wouldOpBeTriviallyDead(op) &&
+                  !op->hasTrait<OpTrait::IsTerminator>();
+    return op != loop && (nested || stores) ? WalkResult::interrupt() : WalkResult::advance();
+  };
+  auto isRingable = [&](CopyAsyncOp copy) {
+    return canRunAhead(copy, loop) && !copy.getSlot() && copy.getBuffer().getDefiningOp<AllocOp>() &&
+           loop.isDefinedOutsideOfLoop(copy.getBuffer()) &&
+           llvm::all_of(copy.getBuffer().getUsers(), [&](Operation *user) { return user->getParentOp() == loop; });
+  };
+  size_t groups = !loop.getOps<CopyAsyncOp>().empty();
+  return !loop.getOps<DotOp>().empty() && loop.getInductionVar().getType().isInteger(32) &&
+         !loop.walk(impedes).wasInterrupted() && llvm::all_of(loop.getOps<CopyAsyncOp>(), isRingable) &&
+         llvm::range_size(loop.getOps<CommitOp>()) == groups && llvm::range_size(loop.getOps<WaitOp>()) == groups;
+}
+
+class Pipeliner {
+public:
+  Pipeliner(scf::ForOp loop, unsigned depth) : loop(loop), depth(depth), b(loop.getLoc(), loop), e(b) {}
+
+  void run() {
+    Operation *lastBefore = loop->getPrevNode();
+    if (!loop.getOps<CopyAsyncOp>().empty())
+      pipelineCopies();
+    // Later loads go first, since their addresses may hold earlier ones.
+    DenseSet<Operation *> handled;
+    while (true) {
+      eraseDeadOps(loop);
+      auto loads = llvm::to_vector(llvm::make_filter_range(loop.getOps<LoadOp>(), [&](LoadOp load) {
+        return !handled.contains(load) && canRunAhead(load, loop);
+      }));
+      if (loads.empty())
+        break;
+      handled.insert(prefetch(loads.back()));
+    }
+    if (lastBefore)
+      overlapWithPrologue(lastBefore);
+  }
+
+private:
+  Value stepsAfter(Value start, unsigned steps) { return e.add(start, e.mul(loop.getStep(), steps)); }
+
+  void maskOff(GlobalAccess access, Value inRange) {
+    OpBuilder::InsertionGuard guard(b);
+    b.setInsertionPoint(access);
+    if (Value rows = access.getRows())
+      access.getRowsMutable().assign(e.select(inRange, rows, 0));
+    else
+      access.getMaskMutable().assign(e.both(access.getMask(), inRange));
+  }
+
+  /// Issues `accesses` for the iteration `at`, masked off if the loop never gets there.
+  SmallVector<Operation *> issue(ArrayRef<Operation *> accesses, Value at) {
+    IRMapping mapping;
+    mapping.map(loop.getInductionVar(), at);
+    Value inRange = e.lt(at, loop.getUpperBound());
+    for (Operation *access : accesses)
+      cloneSlice(b, access->getOperands(), loop.getBody(), mapping);
+    SmallVector<Operation *> clones = llvm::map_to_vector(accesses, [&](Operation *access) { return b.clone(*access, mapping); });
+    for (Operation &original : *loop.getBody())
+      if (auto access = dyn_cast_or_null<GlobalAccess>(mapping.lookupOrNull(&original)))
+        maskOff(access, inRange);
+    return clones;
+  }
+
+  /// Adds a carried value, and returns the body's argument for it.
+  Value carry(Value initial, function_ref<Value(Value)> next) {
+    IRRewriter rewriter(b.getContext());
+    auto grown = loop.replaceWithAdditionalYields(rewriter, initial, false, [&](OpBuilder &inner, Location, ArrayRef<BlockArgument> current) {
+      b.restoreInsertionPoint(inner.saveInsertionPoint());
+      return SmallVector{next(current.front())};
+    });
+    loop = cast<scf::ForOp>(grown->getOperation());
+    return loop.getRegionIterArgs().back();
+  }
+
+  void issueGroup(ArrayRef<Operation *> copies, Value at, Value slot) {
+    for (Operation *copy : issue(copies, at))
+      cast<CopyAsyncOp>(copy).getSlotMutable().assign(slot);
+    CommitOp::create(b);
+  }
+
+  void pipelineCopies() {
+    SmallVector<Operation *> copies = llvm::to_vector_of<Operation *>(loop.getOps<CopyAsyncOp>());
+    CommitOp commit = *loop.getOps<CommitOp>().begin();
+    WaitOp wait = *loop.getOps<WaitOp>().begin();
+    SmallVector<Value> rings;
+    for (Operation *copy : copies) {
+      TypedValue<SharedType> ring = cast<CopyAsyncOp>(copy).getBuffer();
+      ring.setType(b.getType<SharedType>(ring.getType().getTile(), depth, ring.getType().getSwizzle()));
+      rings.push_back(ring);
+    }
+    for (unsigned slot = 0; slot + 1 < depth; ++slot)
+      issueGroup(copies, stepsAfter(loop.getLowerBound(), slot), e.i32(slot));
+
+    Value slot = carry(e.i32(0), [&](Value now) { return e.select(e.eq(now, depth - 1), 0, e.add(now, 1)); });
+    for (ReadOp read : loop.getOps<ReadOp>())
+      if (llvm::is_contained(rings, read.getBuffer()))
+        read.getSlotMutable().assign(slot);
+
+    // Waiting first lets one barrier serve both the wait and the reuse of a slot. With two slots that
+    // would leave nothing in flight, so there the copy goes first.
+    b.setInsertionPointToStart(loop.getBody());
+    if (depth > 2)
+      WaitOp::create(b, depth - 2);
+    issueGroup(copies, stepsAfter(loop.getInductionVar(), depth - 1), e.select(e.eq(slot, 0), depth - 1, e.sub(slot, 1)));
+    if (depth == 2)
+      WaitOp::create(b, 1);
+    for (Operation *old : llvm::concat<Operation *>(copies, SmallVector<Operation *>{commit, wait}))
+      old->erase();
+    b.setInsertionPointAfter(loop);
+    WaitOp::create(b, 0);
+  }
+
+  /// Loads each iteration's value during the one before, and returns that load. It goes before the
+  /// copies: on a target that completes loads in order, using it would otherwise wait for them too.
+  Operation *prefetch(LoadOp load) {
+    b.setInsertionPoint(loop);
+    Value first = issue(load.getOperation(), loop.getLowerBound()).front()->getResult(0);
+    auto copies = loop.getOps<CopyAsyncOp>();
+    b.setInsertionPoint(copies.empty() ? &loop.getBody()->front() : *copies.begin());
+    Operation *next = issue(load.getOperation(), stepsAfter(loop.getInductionVar(), 1)).front();
+    load.replaceAllUsesWith(carry(first, [&](Value) { return next->getResult(0); }));
+    return next;
+  }
+
+  /// Moves work on tiles that were loaded before the loop to after the prologue, which it would delay.
+  void overlapWithPrologue(Operation *lastBefore) {
+    Block *block = loop->getBlock();
+    SmallVector<Operation *> before = llvm::to_vector(llvm::make_pointer_range(
+        llvm::make_range(block->begin(), std::next(lastBefore->getIterator()))));
+    DenseSet<Operation *> waiting;
+    for (Operation *op : before)
+      if (isa<LoadOp>(op) || llvm::any_of(op->getOperands(), [&](Value value) { return waiting.contains(value.getDefiningOp()); }))
+        waiting.insert(op);
+    Operation *firstMoved = loop;
+    for (Operation *op : llvm::reverse(before)) {
+      bool usedLater = llvm::all_of(op->getUsers(), [&](Operation *user) {
+        return !block->findAncestorOpInBlock(*user)->isBeforeInBlock(firstMoved);
+      });
+      if (waiting.contains(op) && isPure(op) && usedLater) {
+        op->moveBefore(firstMoved);
+        firstMoved = op;
+      }
+    }
+  }
+
+  scf::ForOp loop;
+  unsigned depth;
+  ImplicitLocOpBuilder b;
+  Emitter e;
+};
+
+struct TilePipeline : impl::TilePipelineBase<TilePipeline> {
+  void runOnOperation() override {
+    SmallVector<scf::ForOp> loops;
+    getOperation().walk([&](scf::ForOp loop) { loops.push_back(loop); });
+    for (scf::ForOp loop : loops)
+      if (unsigned depth = getSchedule(loop).getDepth(); depth > 1 && isCandidate(loop))
+        Pipeliner(loop, depth).run();
+  }
+};
+} // namespace
+} // namespace mlac::tile

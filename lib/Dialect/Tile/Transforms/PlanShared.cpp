@@ -1,0 +1,147 @@
+// The tile-plan-shared pass: conversions become buffers, and buffers get their swizzles.
+
+#include "mla/Dialect/Tile/Transforms/Passes.h"
+#include "mla/Dialect/Tile/Transforms/SharedAccess.h"
+#include "mla/Support/Emitter.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+
+namespace mlac::tile {
+#define GEN_PASS_DEF_TILEPLANSHARED
+#include "mla/Dialect/Tile/Transforms/Passes.h.inc"
+
+namespace {
+Value allocate(ImplicitLocOpBuilder &b, RankedTensorType tile) {
+  return AllocOp::create(b, b.getType<SharedType>(tile.dropEncoding(), 1, SwizzleAttr()), IntegerAttr());
+}
+
+/// Just before the first use. If that is in a nested region, waiting would only keep the buffer busy.
+Operation *placeForRead(ConvertLayoutOp convert) {
+  for (Operation *op = convert->getNextNode(); op; op = op->getNextNode()) {
+    if (llvm::is_contained(op->getOperands(), convert.getResult()))
+      return op;
+    if (llvm::any_of(convert->getUsers(), [&](Operation *user) { return op->isAncestor(user); }))
+      break;
+  }
+  return convert;
+}
+
+void routeThroughBuffer(ConvertLayoutOp convert) {
+  ImplicitLocOpBuilder b(convert.getLoc(), convert);
+  Emitter e(b);
+  Type element = convert.getType().getElementType(), stored = element.isInteger(1) ? b.getI8Type() : element;
+  Value source = e.convert(convert.getSource(), stored);
+  Value buffer = allocate(b, cast<RankedTensorType>(source.getType()));
+  WriteOp::create(b, source, buffer);
+  b.setInsertionPoint(placeForRead(convert));
+  Value read = ReadOp::create(b, withElement(convert.getType(), stored), buffer, Value());
+  convert.replaceAllUsesWith(e.convert(read, element));
+  convert.erase();
+}
+
+/// Finds the cheapest layout of one buffer.
+class SwizzleSearch {
+public:
+  SwizzleSearch(AllocOp alloc, const Target &target)
+      : alloc(alloc), target(target), tile(alloc.getType().getTile()), bits(bitsPerElement(tile)),
+        granule(8 * kAccessBytes / bits) {}
+
+  SharedLayout run() {
+    if (llvm::any_of(alloc->getUsers(), llvm::IsaPred<CopyAsyncOp>)) {
+      tryMasks(copyDestination(target, tile));
+      return best;
+    }
+    // A panel wider than one round of the banks has nothing more to offer.
+    unsigned widest = 32 * target.getBankRule(kAccessBytes, false).banks / bits;
+    for (unsigned minor = tile.getRank(); minor-- > 0;)
+      tryMasks({SmallVector<int64_t, kMaxRank>(tile.getShape()), minor,
+                unsigned(std::min<int64_t>(tile.getDimSize(minor), widest)), {}});
+    return best;
+  }
+
+private:
+  unsigned cost(ArrayRef<AccessPlan> plans, const SharedLayout &shared) const {
+    constexpr unsigned kImpossible = 1 << 24;
+    unsigned cycles = 0;
+    for (const AccessPlan &plan : plans)
+      cycles += plan.runBits < 8 ? kImpossible : countCycles(target, plan, shared, bits);
+    return cycles;
+  }
+
+  /// Descends by changing the masks of two row bits at a time, which escapes the ties that one alone
+  /// runs into. Masks move whole accesses, so the instructions stay the same.
+  void tryMasks(SharedLayout shared) {
+    std::vector<AccessPlan> plans;
+    Coord spread = 0;
+    for (Operation *user : alloc->getUsers()) {
+      if (!isa<ReadOp, WriteOp>(user))
+        continue;
+      Value value = isa<WriteOp>(user) ? user->getOperand(0) : user->getResult(0);
+      plans.push_back(planAccess(target, *layoutOf(value.getType()), shared, bits, isa<WriteOp>(user)));
+      spread |= combine(plans.back().addresses.lanes, ~0ULL);
+    }
+    SmallVector<unsigned> rows;
+    for (auto [number, bit] : llvm::enumerate(shared.rowBits()))
+      if (spread & bit)
+        rows.push_back(number);
+    shared.masks.assign(rows.empty() ? 0 : rows.back() + 1, 0);
+
+    unsigned cycles = cost(plans, shared);
+    for (unsigned before = ~0U; cycles < before;) {
+      before = cycles;
+      for (auto [i, first] : llvm::enumerate(rows))
+        for (unsigned second : ArrayRef(rows).drop_front(i))
+          improvePair(plans, shared, first, second, cycles);
+    }
+    while (!shared.masks.empty() && !shared.masks.back())
+      shared.masks.pop_back();
+    if (cycles < bestCycles)
+      std::tie(best, bestCycles) = {shared, cycles};
+  }
+
+  void improvePair(ArrayRef<AccessPlan> plans, SharedLayout &shared, unsigned first, unsigned second, unsigned &cycles) const {
+    SharedLayout trial = shared;
+    for (unsigned x = 0; x < shared.panel; x += granule) {
+      for (unsigned y = 0; y < shared.panel; y += granule) {
+        trial.masks[first] = x;
+        trial.masks[second] = y;
+        if (unsigned trialCycles = cost(plans, trial); trialCycles < cycles)
+          std::tie(shared, cycles) = {trial, trialCycles};
+      }
+    }
+  }
+
+  AllocOp alloc;
+  const Target &target;
+  RankedTensorType tile;
+  unsigned bits, granule;
+  SharedLayout best;
+  unsigned bestCycles = ~0U;
+};
+
+struct TilePlanShared : impl::TilePlanSharedBase<TilePlanShared> {
+  void runOnOperation() override {
+    const Target *target = getTarget(getOperation());
+    if (!target || failed(requireLayouts(getOperation(), *target)))
+      return signalPassFailure();
+    getOperation().walk([](ConvertLayoutOp convert) {
+      if (!layoutOf(convert.getType())->sameThreads(*layoutOf(convert.getSource().getType())))
+        routeThroughBuffer(convert);
+    });
+    getOperation().walk([](ArriveOp arrive) {
+      ImplicitLocOpBuilder b(arrive.getLoc(), arrive);
+      if (!arrive.getBuffer())
+        arrive.getBufferMutable().assign(allocate(b, RankedTensorType::get({1}, b.getI32Type())));
+    });
+    getOperation().walk([&](AllocOp alloc) {
+      SharedType type = alloc.getType();
+      if (type.getSwizzle())
+        return;
+      SharedLayout shared = SwizzleSearch(alloc, *target).run();
+      auto swizzle = SwizzleAttr::get(&getContext(), shared.minor, shared.panel, shared.masks);
+      alloc.getResult().setType(SharedType::get(&getContext(), type.getTile(), type.getSlots(), swizzle));
+    });
+  }
+};
+} // namespace
+} // namespace mlac::tile

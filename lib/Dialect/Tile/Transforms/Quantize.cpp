@@ -1,0 +1,256 @@
+// The tile-quantize pass: which narrow dots stand for an f32 one. Rounding.h has the arithmetic.
+
+#include "mla/Dialect/Tile/Transforms/Passes.h"
+#include "mla/Support/Slice.h"
+
+#include "Accumulator.h"
+#include "Rounding.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/Dominance.h"
+
+#include <cmath>
+
+namespace mlac::tile {
+#define GEN_PASS_DEF_TILEQUANTIZE
+#include "mla/Dialect/Tile/Transforms/Passes.h.inc"
+
+namespace {
+/// An f16 operand is scaled to just below 2^15, to keep all of that type's short range below it.
+constexpr int kF16Top = 14;
+
+/// What the product of two narrow operands must still be multiplied by.
+struct Factor {
+  int exponent = 0;
+  /// A power of two for each row, or null.
+  Value rows;
+
+  bool operator==(const Factor &) const = default;
+};
+
+/// The sum of `terms`, each times `rhs`, times `factor`. With scales, the instruction applies them.
+struct Product {
+  SmallVector<Scaled, 2> terms;
+  Scaled rhs;
+  Factor factor;
+};
+
+bool isNarrow(const Operand &operand) { return bitsPerElement(operand.element()) <= 8; }
+
+bool needsLowering(DotOp dot) {
+  return bitsPerElement(dot.getLhs().getType()) == 32 || bitsPerElement(dot.getRhs().getType()) == 32;
+}
+
+/// Lowers dots that add up in one accumulator. Work on an lhs goes where that lhs is defined, so
+/// that it stays outside any loop that the lhs is outside of.
+class ChainLowering {
+public:
+  ChainLowering(ArrayRef<DotOp> chain, const Target &target)
+      : chain(chain), target(target), b(chain.front()->getLoc(), chain.front()), e(b),
+        earlyBuilder(b.getLoc(), chain.front()), early(earlyBuilder) {
+    Value last = chain.front()->getOperand(0);
+    for (DotOp dot : chain)
+      if (Operation *def = dot.getLhs().getDefiningOp(); def && dominance.properlyDominates(last, def))
+        last = dot.getLhs();
+    earlyBuilder.setInsertionPointAfterValue(last);
+  }
+
+  void lower() {
+    DotOp first = chain.front(), last = chain.back();
+    std::optional<Accumulator> carried = Accumulator::match(first.getAcc(), last);
+    Value acc = first.getAcc(), settled;
+    Factor factor;
+    for (DotOp dot : chain) {
+      b.setInsertionPoint(dot);
+      Product product = choose(dot);
+      if (carried && chain.size() == 1 && !product.factor.rows) {
+        carried->finishWith(b, [&](Value result) { return apply(result, product.factor); });
+      } else if (product.factor != factor) {
+        if (!isZero(acc))
+          settled = plus(settled, apply(acc, factor));
+        acc = e.constant(acc.getType(), 0);
+        factor = product.factor;
+      }
+      for (const Scaled &term : product.terms)
+        acc = DotOp::create(b, term.payload, product.rhs.payload, acc, blockScales(term, -1),
+                            blockScales(product.rhs, dot.getTransposed() ? -1 : 0),
+                            dot.getTransposed(), StringAttr());
+    }
+    last.replaceAllUsesWith(plus(settled, apply(acc, factor)));
+  }
+
+private:
+  Value plus(Value sum, Value term) { return sum ? e.add(sum, term) : term; }
+
+  Value apply(Value value, const Factor &factor) {
+    if (factor.rows)
+      value = realValue(e, {value, factor.rows, {0}}, b.getF32Type());
+    return factor.exponent ? e.mul(value, std::ldexp(1.0, factor.exponent)) : value;
+  }
+
+  /// An operand's scale in the shape that a dot takes. `kAxis` counts from the end if negative.
+  Value blockScales(const Scaled &operand, int kAxis) {
+    if (!operand.scale)
+      return {};
+    SmallVector<int64_t> shape(shapeOf(operand.payload));
+    (kAxis < 0 ? shape.back() : shape[kAxis]) /= DotOp::kScaleBlock;
+    return e.broadcast(operand.scale, shape, operand.dims);
+  }
+
+  Scaled withScale(Scaled operand) {
+    return operand.scale ? operand : Scaled{operand.payload, powerOfTwo(e, 0), {}};
+  }
+
+  Product choose(DotOp dot) {
+    Operand lhs = Operand::of(dot.getLhs()), rhs = Operand::of(dot.getRhs());
+    auto fitsInstruction = [](const Operand &operand, int64_t kAxis) {
+      return isNarrow(operand) && operand.hasPowerOfTwoScale() && operand.blockAlong(kAxis) >= DotOp::kScaleBlock;
+    };
+    bool native = target.findAtom(typeOf(Number::FP8, b.getContext()), rhs.element(), 0);
+    bool alongK = fitsInstruction(rhs, dot.getTransposed() ? 1 : 0);
+    if (native && alongK && fitsInstruction(lhs, 1))
+      return {{withScale(lhs)}, withScale(rhs), {}};
+    if (native && alongK && lhs.precision)
+      return {roundToTerms(early, lhs, numberOf(rhs.element()) == Number::FP4), withScale(rhs), {}};
+
+    bool folds = !alongK && !dot.getTransposed() && fitsInstruction(rhs, 1) && lhs.unit &&
+                 rhs.dims == SmallVector<int64_t>{0, 1} && rhs.blockAlong(0) == 1 &&
+                 dominance.dominates(rhs.scale, &*earlyBuilder.getInsertionPoint());
+    if (!folds)
+      return widened(lhs, rhs);
+    bool oneTerm = native && lhs.precision != Precision::accurate && lhs.hasPowerOfTwoScale() &&
+                   lhs.dims == SmallVector<int64_t>{0};
+    return oneTerm ? foldedToFp8(lhs, rhs) : foldedToBF16(lhs, rhs);
+  }
+
+  /// A narrow payload in 16 bits, by the target's cheapest widening if that gives `type`.
+  std::pair<Value, int> widen(Value payload, Type type) {
+    const Widening &widening = target.getWidening(getElementTypeOrSelf(payload));
+    int exponent = numberOf(type) == widening.result ? widening.exponent : 0;
+    return {realValue(e, {payload, powerOfTwo(e, exponent), {}}, type), exponent};
+  }
+
+  Product foldedToBF16(const Operand &lhs, const Operand &rhs) {
+    ScaleFolder folder(early, target, realValue(early, lhs, b.getF32Type()), rhs.scale);
+    auto [values, exponent] = widen(rhs.payload, b.getBF16Type());
+    return {{{folder.emit(e), {}, {}}}, {values, {}, {}}, {-exponent - folder.getExponent(), {}}};
+  }
+
+  /// The folded weights are rounded relative to the largest scale of the tile.
+  Product foldedToFp8(const Operand &lhs, const Operand &rhs) {
+    constexpr int kUnitShift = -8;
+    ScaleFolder folder(early, target, realValue(early, {lhs.payload, {}, {}}, b.getF32Type()), rhs.scale);
+    Value largest = early.reduce(Combiner::max, early.convert(early.bitcast(rhs.scale, b.getI8Type()), b.getI32Type()));
+    Value top = e.bitcast(e.convert(largest, b.getI8Type()), b.getType<Float8E8M0FNUType>());
+    Value scale = shiftScale(e, top, kUnitShift + folder.getExponent());
+    Value weights = folder.emit(e);
+    Type type = withElement(weights.getType(), typeOf(Number::FP8, b.getContext()));
+    Value rounded = QuantizeOp::create(b, type, weights, scale, ArrayRef<int64_t>());
+    return {{{rounded, lhs.scale, {1}}}, {rhs.payload, scale, {}}, {-folder.getExponent(), {}}};
+  }
+
+  Type chooseWideType(const Operand &lhs, const Operand &rhs) {
+    if (bitsPerElement(rhs.element()) == 16 && !rhs.scale)
+      return rhs.element();
+    if (isNarrow(rhs) && !rhs.scale && lhs.precision)
+      return typeOf(target.getWidening(rhs.element()).result, b.getContext());
+    return lhs.element().isF16() && !lhs.scale ? b.getF16Type() : b.getBF16Type();
+  }
+
+  Product widened(const Operand &lhs, const Operand &rhs) {
+    Type type = chooseWideType(lhs, rhs);
+    Product product;
+    if (isNarrow(rhs) && rhs.scale && rhs.hasPowerOfTwoScale() && type.isBF16() &&
+        target.getWidening(rhs.element()).exponent) {
+      auto [values, exponent] = widen(rhs.payload, type);
+      product.rhs.payload = e.mul(values, e.broadcast(biasedScale(e, rhs.scale), shapeOf(values), rhs.dims));
+      product.factor.exponent = -exponent - kScaleBias;
+    } else {
+      product.rhs.payload = realValue(e, rhs, type);
+    }
+
+    Value term;
+    if (type.isBF16() || (!lhs.scale && (lhs.element() == type || isNarrow(lhs)))) {
+      term = realValue(early, lhs, type);
+    } else if (lhs.unit) {
+      Value real = realValue(early, lhs, b.getF32Type());
+      term = early.convert(early.mul(real, std::ldexp(1.0, kF16Top)), type);
+      product.factor.exponent -= kF16Top;
+    } else {
+      product.factor.rows = getRowScale();
+      term = QuantizeOp::create(earlyBuilder, withElement(lhs.payload.getType(), type),
+                                realValue(early, lhs, b.getF32Type()), product.factor.rows, ArrayRef<int64_t>{0});
+    }
+    product.terms = {{term, {}, {}}};
+    return product;
+  }
+
+  /// One scale for each row of all the chain's lhs, so that its dots can share their accumulator.
+  Value getRowScale() {
+    if (rowScale)
+      return rowScale;
+    Value largest;
+    for (DotOp dot : chain) {
+      Value magnitude = rowMagnitude(early, dot.getLhs());
+      largest = largest ? early.max(largest, magnitude) : magnitude;
+    }
+    return rowScale = scaleFor(early, largest, kF16Top);
+  }
+
+  ArrayRef<DotOp> chain;
+  const Target &target;
+  DominanceInfo dominance;
+  ImplicitLocOpBuilder b;
+  Emitter e;
+  ImplicitLocOpBuilder earlyBuilder;
+  Emitter early;
+  Value rowScale;
+};
+
+LogicalResult checkOperands(DotOp dot) {
+  if (dot.getLhsScale() || dot.getGroups() > 1 || dot.getParts() > 1)
+    return dot.emitOpError("has an f32 operand, so it cannot have scales, groups or parts");
+  Operand lhs = Operand::of(dot.getLhs()), rhs = Operand::of(dot.getRhs());
+  if ((lhs.element().isF32() && !lhs.precision) || (rhs.element().isF32() && !rhs.precision))
+    return dot.emitOpError("has an f32 operand that is neither widened from a narrow type nor marked by 'tile.roundable'");
+  if (!lhs.precision && !isNarrow(lhs) && !isNarrow(rhs) && lhs.element() != rhs.element() && !rhs.precision)
+    return dot.emitOpError() << "multiplies " << lhs.element() << " by " << rhs.element()
+                             << ", and neither is marked by 'tile.roundable'";
+  return success();
+}
+
+/// The longest chain from `first` whose lhs are all there before it.
+SmallVector<DotOp> lowerableChain(DotOp first) {
+  DominanceInfo dominance;
+  SmallVector<DotOp> chain = chainFrom(first);
+  chain.erase(llvm::find_if(chain, [&](DotOp dot) {
+    return !needsLowering(dot) || !dominance.properlyDominates(dot.getLhs(), first);
+  }), chain.end());
+  return chain;
+}
+
+struct TileQuantize : impl::TileQuantizeBase<TileQuantize> {
+  void runOnOperation() override {
+    const Target *target = getTarget(getOperation());
+    SmallVector<DotOp> dots;
+    getOperation().walk([&](DotOp dot) {
+      if (needsLowering(dot))
+        dots.push_back(dot);
+    });
+    if (!target || llvm::any_of(dots, [](DotOp dot) { return failed(checkOperands(dot)); }))
+      return signalPassFailure();
+
+    DenseSet<Operation *> done;
+    for (DotOp dot : dots) {
+      if (done.contains(dot))
+        continue;
+      SmallVector<DotOp> chain = lowerableChain(dot);
+      done.insert(chain.begin(), chain.end());
+      ChainLowering(chain, *target).lower();
+    }
+    getOperation().walk([](RoundableOp op) { op.replaceAllUsesWith(op.getSource()); });
+    eraseDeadOps(getOperation());
+  }
+};
+} // namespace
+} // namespace mlac::tile

@@ -1,0 +1,142 @@
+#include "Rounding.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/TypeUtilities.h"
+
+#include <cmath>
+
+using namespace mlac;
+using namespace mlac::tile;
+
+namespace {
+constexpr int kBias = 127, kF32Fraction = 23, kBF16Fraction = 7;
+/// Magnitudes go to [128, 256): the highest whole binade of e4m3, whose largest value is 448.
+constexpr int kFp8Top = 7;
+/// What is left after rounding to e4m3 is at most 2^-5 of that binade's end.
+constexpr int kRemainderShift = -4;
+
+Value bitsOfScale(Emitter &e, Value scale, unsigned width) {
+  return e.convert(e.bitcast(scale, e.b.getI8Type()), e.b.getIntegerType(width));
+}
+
+Value scaleOfBits(Emitter &e, Value bits) {
+  return e.bitcast(e.convert(e.max(bits, 1), e.b.getI8Type()), e.b.getType<Float8E8M0FNUType>());
+}
+
+Scaled quantize(Emitter &e, Value real, Value scale, ArrayRef<int64_t> dims, Number number) {
+  Type type = withElement(real.getType(), typeOf(number, real.getContext()));
+  return {QuantizeOp::create(e.b, type, real, scale, dims), scale, llvm::to_vector(dims)};
+}
+
+Scaled roundToMxfp4(Emitter &e, Value real) {
+  // Scaling the largest into [3, 6) wastes the least of e2m1's range without clipping.
+  SmallVector<int64_t> blocks(shapeOf(real));
+  blocks.back() /= DotOp::kScaleBlock;
+  Value largest = e.reduce(Combiner::max, math::AbsFOp::create(e.b, real), blocks, {0, 1});
+  return quantize(e, real, scaleFor(e, e.mul(largest, 4.0 / 3), 2), {0, 1}, Number::FP4);
+}
+} // namespace
+
+Operand Operand::of(Value value) {
+  Operand operand;
+  if (auto dequant = value.getDefiningOp<DequantOp>()) {
+    operand.scale = dequant.getScale();
+    operand.dims = llvm::to_vector(dequant.getDims());
+    value = dequant.getSource();
+  }
+  if (auto roundable = value.getDefiningOp<RoundableOp>()) {
+    operand.precision = roundable.getPrecision();
+    operand.unit = roundable.getUnit();
+    value = roundable.getSource();
+  }
+  auto widened = value.getDefiningOp<arith::ExtFOp>();
+  operand.payload = widened ? widened.getIn() : value;
+  return operand;
+}
+
+Type Operand::element() const { return getElementTypeOrSelf(payload); }
+
+bool Operand::hasPowerOfTwoScale() const {
+  return !scale || isa<Float8E8M0FNUType>(getElementTypeOrSelf(scale));
+}
+
+int64_t Operand::blockAlong(int64_t axis) const {
+  const int64_t *dim = llvm::find(dims, axis);
+  return shapeOf(payload)[axis] / (dim == dims.end() ? 1 : shapeOf(scale)[dim - dims.begin()]);
+}
+
+Value tile::powerOfTwo(Emitter &e, int exponent) {
+  return e.constant(e.b.getType<Float8E8M0FNUType>(), std::ldexp(1.0, exponent));
+}
+
+Value tile::shiftScale(Emitter &e, Value scale, int exponent) {
+  return scaleOfBits(e, e.add(bitsOfScale(e, scale, 32), exponent));
+}
+
+Value tile::scaleFor(Emitter &e, Value largest, int top) {
+  return scaleOfBits(e, e.sub(e.shr(e.bitcast(largest, e.b.getI32Type()), kF32Fraction), top));
+}
+
+Value tile::rowMagnitude(Emitter &e, Value tile) {
+  return e.reduce(Combiner::max, math::AbsFOp::create(e.b, tile), shapeOf(tile).front(), 0);
+}
+
+Value tile::realValue(Emitter &e, const Scaled &value, Type element) {
+  if (value.scale)
+    return DequantOp::create(e.b, withElement(value.payload.getType(), element), value.payload, value.scale, value.dims);
+  bool sameWidth = bitsPerElement(value.payload.getType()) == bitsPerElement(element);
+  if (sameWidth && getElementTypeOrSelf(value.payload) != element)
+    return e.convert(e.convert(value.payload, e.b.getF32Type()), element);
+  return e.convert(value.payload, element);
+}
+
+SmallVector<Scaled, 2> tile::roundToTerms(Emitter &e, const Operand &lhs, bool allowFp4) {
+  // Of a unit operand only the payload is rounded. Its scale joins the terms' own afterwards.
+  Type f32 = e.b.getF32Type();
+  bool keepsScale = lhs.unit && lhs.hasPowerOfTwoScale() && lhs.blockAlong(1) >= DotOp::kScaleBlock;
+  Value real = realValue(e, keepsScale ? Scaled{lhs.payload, {}, {}} : Scaled(lhs), f32);
+  if (lhs.precision == Precision::fp4 && allowFp4 && !keepsScale)
+    return {roundToMxfp4(e, real)};
+
+  constexpr int kUnitShift = -kFp8Top - 1;
+  Value scale = keepsScale ? powerOfTwo(e, kUnitShift) : scaleFor(e, rowMagnitude(e, real), kFp8Top);
+  SmallVector<int64_t> dims(keepsScale ? 0 : 1, 0);
+  SmallVector<Scaled, 2> terms = {quantize(e, real, scale, dims, Number::FP8)};
+  if (lhs.precision == Precision::accurate)
+    terms.push_back(quantize(e, e.sub(real, realValue(e, terms[0], f32)),
+                             shiftScale(e, scale, kRemainderShift), dims, Number::FP8));
+  if (keepsScale && lhs.scale)
+    for (auto [number, term] : llvm::enumerate(terms))
+      term = {term.payload, shiftScale(e, lhs.scale, kUnitShift + int(number) * kRemainderShift), lhs.dims};
+  return terms;
+}
+
+Value tile::biasedScale(Emitter &e, Value scales) {
+  // A scale too large for the bias becomes infinite, so the result cannot pass for a right one.
+  Value exponent = e.min(e.add(bitsOfScale(e, scales, 32), kScaleBias), 2 * kBias + 1);
+  return e.bitcast(e.convert(e.shl(exponent, kBF16Fraction), e.b.getI16Type()), e.b.getBF16Type());
+}
+
+ScaleFolder::ScaleFolder(Emitter &e, const Target &target, Value lhs, Value scales)
+    : multiplies(target.multipliesBF16) {
+  if (multiplies) {
+    weights = e.convert(lhs, e.b.getBF16Type());
+    factors = biasedScale(e, scales);
+    return;
+  }
+  // Raise the weights to the top of the exponent's range. Any scale is then a saturating subtraction
+  // from their bits, which targets do two at a time.
+  weights = e.convert(e.mul(lhs, std::ldexp(1.0, kBias)), e.b.getBF16Type());
+  factors = e.shl(e.sub(2 * kBias, bitsOfScale(e, scales, 16)), kBF16Fraction);
+}
+
+int ScaleFolder::getExponent() const { return multiplies ? kScaleBias : 0; }
+
+Value ScaleFolder::emit(Emitter &e) {
+  SmallVector<int64_t> shape = {shapeOf(factors)[1], shapeOf(weights)[0], shapeOf(weights)[1]};
+  Value x = e.broadcast(weights, shape, {1, 2}), y = e.broadcast(factors, shape, {2, 0});
+  if (multiplies)
+    return e.mul(x, y);
+  Value larger = arith::MaxUIOp::create(e.b, e.bitcast(x, e.b.getI16Type()), y);
+  return e.bitcast(e.sub(larger, y), e.b.getBF16Type());
+}

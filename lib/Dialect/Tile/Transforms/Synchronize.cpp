@@ -1,0 +1,140 @@
+// The tile-synchronize pass. It errs towards barriers: a ring counts as one buffer, and any two waves
+// are taken to touch the same bytes.
+
+#include "mla/Dialect/Tile/Transforms/Passes.h"
+
+#include "PackBuffers.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "llvm/ADT/SetOperations.h"
+
+namespace mlac::tile {
+#define GEN_PASS_DEF_TILESYNCHRONIZE
+#include "mla/Dialect/Tile/Transforms/Passes.h.inc"
+
+namespace {
+/// The buffers that some wave may have accessed since the last barrier.
+struct Unordered {
+  DenseSet<Value> read, written, landed;
+
+  void join(const Unordered &other) {
+    llvm::set_union(read, other.read);
+    llvm::set_union(written, other.written);
+    llvm::set_union(landed, other.landed);
+  }
+};
+
+bool overlaps(Value buffer, const DenseSet<Value> &others) {
+  auto extent = [](Value value) {
+    auto alloc = value.getDefiningOp<AllocOp>();
+    return std::pair<int64_t, int64_t>(*alloc.getOffset(), *alloc.getOffset() + alloc.getType().getBytes());
+  };
+  return llvm::any_of(others, [&](Value other) {
+    return extent(other).first < extent(buffer).second && extent(buffer).first < extent(other).second;
+  });
+}
+
+class Synchronizer {
+public:
+  explicit Synchronizer(GridOp grid) : grid(grid) {
+    grid.walk([&](CopyAsyncOp copy) { copied.insert(copy.getBuffer()); });
+  }
+
+  void run() {
+    SmallVector<Operation *> guarded;
+    while (Operation *op = findConflict()) {
+      guarded.push_back(op);
+      barriersBefore.insert(op);
+    }
+    // A barrier for a later conflict may have made an earlier one needless.
+    for (Operation *op : guarded) {
+      barriersBefore.erase(op);
+      if (findConflict())
+        barriersBefore.insert(op);
+    }
+    for (Operation *op : barriersBefore) {
+      OpBuilder b(op);
+      BarrierOp::create(b, op->getLoc());
+    }
+  }
+
+private:
+  /// The first op that conflicts with an access that no barrier orders before it.
+  Operation *findConflict() {
+    Unordered state;
+    return findConflict(grid.getRegion(), state);
+  }
+
+  Operation *findConflict(Region &region, Unordered &state) {
+    for (Operation &op : region.getOps()) {
+      if (isa<BarrierOp>(op) || barriersBefore.contains(&op))
+        state = {};
+      if (Operation *conflict = op.getNumRegions() ? findInRegions(&op, state) : step(&op, state))
+        return conflict;
+    }
+    return nullptr;
+  }
+
+  /// Each region may run or not, and a loop's may follow itself.
+  Operation *findInRegions(Operation *op, Unordered &state) {
+    for (int round = isa<scf::IfOp>(op) ? 1 : 2; round > 0; --round) {
+      Unordered before = state;
+      for (Region &region : op->getRegions()) {
+        Unordered after = before;
+        if (Operation *conflict = findConflict(region, after))
+          return conflict;
+        state.join(after);
+      }
+    }
+    return nullptr;
+  }
+
+  Operation *step(Operation *op, Unordered &state) {
+    if (isa<WaitOp>(op))
+      state.landed = copied;
+    auto buffers = llvm::make_filter_range(op->getOperands(), [](Value value) { return isa<SharedType>(value.getType()); });
+    if (buffers.empty())
+      return nullptr;
+    // A thread's copy follows its own earlier copy to the same place, once that has landed.
+    Value buffer = *buffers.begin();
+    if (overlaps(buffer, state.written) || (!isa<CopyAsyncOp>(op) && overlaps(buffer, state.landed)) ||
+        (!isa<ReadOp>(op) && overlaps(buffer, state.read)))
+      return op;
+    if (isa<ArriveOp>(op))
+      state = {};
+    if (!isa<CopyAsyncOp>(op))
+      (isa<WriteOp>(op) ? state.written : state.read).insert(buffer);
+    return nullptr;
+  }
+
+  GridOp grid;
+  DenseSet<Value> copied;
+  DenseSet<Operation *> barriersBefore;
+};
+
+LogicalResult requireOwnBuffers(GridOp grid) {
+  WalkResult result = grid.walk([&](Operation *op) -> WalkResult {
+    for (Value operand : op->getOperands())
+      if (auto alloc = operand.getDefiningOp<AllocOp>(); isa<SharedType>(operand.getType()) && (!alloc || !grid->isAncestor(alloc)))
+        return op->emitOpError("uses a buffer that is not directly a 'tile.alloc' of its grid");
+    return success();
+  });
+  return failure(result.wasInterrupted());
+}
+
+struct TileSynchronize : impl::TileSynchronizeBase<TileSynchronize> {
+  void runOnOperation() override {
+    const Target *target = getTarget(getOperation());
+    auto synchronize = [&](GridOp grid) {
+      if (failed(requireOwnBuffers(grid)) || failed(packBuffers(grid, *target)))
+        return WalkResult::interrupt();
+      Synchronizer(grid).run();
+      return WalkResult::advance();
+    };
+    if (!target || getOperation().walk(synchronize).wasInterrupted())
+      signalPassFailure();
+  }
+};
+} // namespace
+} // namespace mlac::tile
