@@ -1,0 +1,135 @@
+// gfx950: the ROCm device libraries, and linking with lld in process.
+
+#include "Backend.h"
+
+#include "lld/Common/Driver.h"
+#include "llvm/BinaryFormat/MsgPackDocument.h"
+#include "llvm/IR/Constants.h"
+#include "llvm/IR/Module.h"
+#include "llvm/IRReader/IRReader.h"
+#include "llvm/Linker/Linker.h"
+#include "llvm/Object/ELF.h"
+#include "llvm/Support/Process.h"
+#include "llvm/Support/SourceMgr.h"
+#include "llvm/Support/TargetSelect.h"
+#include "llvm/Transforms/IPO/Internalize.h"
+
+LLD_HAS_DRIVER(elf)
+
+using namespace mlac;
+using llvm::createStringError;
+using llvm::Error;
+
+namespace {
+constexpr unsigned kCodeObjectVersion = 500;
+
+llvm::Expected<std::string> findDeviceLibrary(StringRef name) {
+  if (std::optional<std::string> root = llvm::sys::Process::GetEnv("ROCM_PATH"); root && !root->empty()) {
+    std::string path = (*root + "/amdgcn/bitcode/" + name).str();
+    if (llvm::sys::fs::exists(path))
+      return path;
+    return createStringError("a kernel calls the ROCm device libraries, but ROCM_PATH has no " + path);
+  }
+  for (StringRef folder : {"x86_64-linux-gnu", "aarch64-linux-gnu"})
+    if (std::string path = ("/usr/lib/" + folder + "/amdgcn/bitcode/" + name).str(); llvm::sys::fs::exists(path))
+      return path;
+  return createStringError("a kernel calls the ROCm device libraries: set ROCM_PATH, or install rocm-device-libs");
+}
+
+/// The libraries read their options from constants that the program must define.
+void defineLibraryOptions(llvm::Module &module) {
+  const std::pair<StringRef, unsigned> options[] = {
+      {"ISA_version", 9500}, {"ABI_version", kCodeObjectVersion}, {"wavefrontsize64", 1}, {"daz_opt", 0},
+      {"finite_only_opt", 0}, {"unsafe_math_opt", 0}, {"correctly_rounded_sqrt32", 1}};
+  for (auto [name, value] : options) {
+    if (llvm::GlobalVariable *option = module.getGlobalVariable(("__oclc_" + name).str())) {
+      option->setInitializer(llvm::ConstantInt::get(option->getValueType(), value));
+      option->setConstant(true);
+      option->setLinkage(llvm::GlobalValue::InternalLinkage);
+    }
+  }
+}
+
+Error linkDeviceLibrary(llvm::Module &module, StringRef name) {
+  std::string prefix = ("__" + name + "_").str();
+  if (llvm::none_of(module, [&](llvm::Function &f) { return f.isDeclaration() && f.getName().starts_with(prefix); }))
+    return Error::success();
+  llvm::Expected<std::string> path = findDeviceLibrary((name + ".bc").str());
+  if (!path)
+    return path.takeError();
+  llvm::SMDiagnostic problem;
+  std::unique_ptr<llvm::Module> library = llvm::parseIRFile(*path, problem, module.getContext());
+  if (!library)
+    return createStringError("cannot read " + *path + ": " + problem.getMessage());
+  library->setDataLayout(module.getDataLayout());
+  library->setTargetTriple(module.getTargetTriple());
+  auto hide = [](llvm::Module &linked, const llvm::StringSet<> &names) {
+    llvm::internalizeModule(linked, [&](const llvm::GlobalValue &value) { return !names.contains(value.getName()); });
+  };
+  if (llvm::Linker::linkModules(module, std::move(library), llvm::Linker::LinkOnlyNeeded, hide))
+    return createStringError("cannot link " + *path);
+  return Error::success();
+}
+
+Error prepare(llvm::Module &module) {
+  module.addModuleFlag(llvm::Module::Error, "amdhsa_code_object_version", kCodeObjectVersion);
+  for (StringRef library : {"ocml", "ockl"})
+    if (Error error = linkDeviceLibrary(module, library))
+      return error;
+  defineLibraryOptions(module);
+  // Nothing here makes a signalling NaN, and IEEE mode would spend an instruction on quieting each
+  // operand of a maximum.
+  for (llvm::Function &function : module)
+    if (!function.isDeclaration())
+      function.addFnAttr("amdgpu-ieee", "false");
+  return Error::success();
+}
+
+Error measure(StringRef object, std::vector<Resources> &resources) {
+  constexpr unsigned kRegisterFile = 4 * 512 * 64;
+  auto elf = llvm::object::ELF64LEFile::create(object);
+  if (!elf)
+    return elf.takeError();
+  Error error = Error::success();
+  for (const auto &section : llvm::cantFail(elf->sections())) {
+    if (section.sh_type != llvm::ELF::SHT_NOTE)
+      continue;
+    for (auto note : elf->notes(section, error)) {
+      llvm::msgpack::Document metadata;
+      if (note.getType() != llvm::ELF::NT_AMDGPU_METADATA || !metadata.readFromBlob(note.getDescAsStringRef(4), false))
+        continue;
+      for (llvm::msgpack::DocNode node : metadata.getRoot().getMap()["amdhsa.kernels"].getArray()) {
+        llvm::msgpack::MapDocNode kernel = node.getMap();
+        resources.push_back({kernel[".name"].getString().str(), unsigned(kernel[".vgpr_count"].getUInt()),
+                             unsigned(kernel[".private_segment_fixed_size"].getUInt()), kRegisterFile});
+      }
+    }
+  }
+  return error;
+}
+
+llvm::Expected<std::string> link(StringRef object, std::vector<Resources> &resources) {
+  TemporaryFile input, output;
+  if (Error error = llvm::joinErrors(input.create("o", object), output.create("hsaco")))
+    return error;
+  std::string messages;
+  llvm::raw_string_ostream os(messages);
+  const char *arguments[] = {"ld.lld", "-shared", "--no-undefined", "--threads=1", input.path(), "-o", output.path()};
+  if (lld::lldMain(arguments, os, os, {{lld::Gnu, &lld::elf::link}}).retCode)
+    return createStringError("linking failed: " + messages);
+  if (Error error = measure(object, resources))
+    return error;
+  return output.read();
+}
+} // namespace
+
+const Backend &mlac::getAMDGPUBackend() {
+  static const Backend backend = [] {
+    LLVMInitializeAMDGPUTargetInfo();
+    LLVMInitializeAMDGPUTarget();
+    LLVMInitializeAMDGPUTargetMC();
+    LLVMInitializeAMDGPUAsmPrinter();
+    return Backend{"amdgcn-amd-amdhsa", "gfx950", "", llvm::CodeGenFileType::ObjectFile, prepare, link};
+  }();
+  return backend;
+}

@@ -1,0 +1,53 @@
+// What differs between the targets once the IR is LLVM's.
+
+#ifndef MLA_LIB_TARGET_OBJECT_BACKEND_H
+#define MLA_LIB_TARGET_OBJECT_BACKEND_H
+
+#include "mla/Target/Target.h"
+
+#include "llvm/Support/CodeGen.h"
+#include "llvm/Support/Error.h"
+#include "llvm/Support/FileUtilities.h"
+
+namespace llvm {
+class Module;
+} // namespace llvm
+
+namespace mlac {
+
+/// What a kernel takes of a compute unit.
+struct Resources {
+  std::string kernel;
+  unsigned registers = 0, spilledBytes = 0;
+  /// How many registers a thread could have if its workgroup were alone, times the threads.
+  unsigned registerFile = 0;
+};
+
+struct Backend {
+  StringRef triple, chip, features;
+  /// What `link` takes from LLVM.
+  llvm::CodeGenFileType linkInput;
+  /// Readies a module for optimization.
+  llvm::Error (*prepare)(llvm::Module &module);
+  /// Makes the code object, and measures its kernels.
+  llvm::Expected<std::string> (*link)(StringRef input, std::vector<Resources> &resources);
+};
+
+const Backend &getAMDGPUBackend();
+const Backend &getNVPTXBackend();
+
+/// A file for a tool to read or write, removed with this object.
+class TemporaryFile {
+public:
+  llvm::Error create(StringRef suffix, StringRef contents = "");
+  llvm::Expected<std::string> read() const;
+  const char *path() const { return name.c_str(); }
+
+private:
+  std::string name;
+  llvm::FileRemover remover;
+};
+
+} // namespace mlac
+
+#endif

@@ -1,0 +1,138 @@
+// The steps that all targets share: export to LLVM, the manifest, optimization, code generation.
+
+#include "mla/Target/Object.h"
+
+#include "mla/Dialect/Lane/IR/LaneDialect.h"
+
+#include "Backend.h"
+#include "Manifest.h"
+
+#include "mlir/ExecutionEngine/OptUtils.h"
+#include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/ROCDL/ROCDLToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/IR/Constants.h"
+#include "llvm/IR/DiagnosticInfo.h"
+#include "llvm/IR/DiagnosticPrinter.h"
+#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/IR/Module.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/Target/TargetMachine.h"
+
+using namespace mlac;
+
+namespace {
+void embedManifest(llvm::Module &module, StringRef text) {
+  constexpr unsigned kGlobalSpace = 1;
+  llvm::Constant *bytes = llvm::ConstantDataArray::getString(module.getContext(), text);
+  auto *manifest = new llvm::GlobalVariable(module, bytes->getType(), /*isConstant=*/true, llvm::GlobalValue::ExternalLinkage,
+                                            bytes, "mla_manifest", nullptr, llvm::GlobalValue::NotThreadLocal, kGlobalSpace);
+  manifest->setAlignment(llvm::Align(1));
+}
+
+/// Collects the errors of LLVM's back end, whose default is to exit.
+struct ErrorCollector : llvm::DiagnosticHandler {
+  explicit ErrorCollector(std::string &errors) : os(errors) {}
+  bool handleDiagnostics(const llvm::DiagnosticInfo &info) override {
+    llvm::DiagnosticPrinterRawOStream printer(os);
+    if (info.getSeverity() == llvm::DS_Error)
+      info.print(printer);
+    return true;
+  }
+  llvm::raw_string_ostream os;
+};
+
+llvm::Expected<std::string> generate(llvm::Module &module, const Backend &backend, OutputKind kind, std::vector<Resources> &resources) {
+  std::string errors;
+  llvm::Triple triple(backend.triple);
+  llvm::TargetOptions options;
+  options.AllowFPOpFusion = llvm::FPOpFusion::Fast;
+  std::unique_ptr<llvm::TargetMachine> machine(llvm::TargetRegistry::lookupTarget(triple, errors)->createTargetMachine(
+      triple, backend.chip, backend.features, options, llvm::Reloc::PIC_, std::nullopt, llvm::CodeGenOptLevel::Aggressive));
+  module.setTargetTriple(triple);
+  module.setDataLayout(machine->createDataLayout());
+  module.getContext().setDiagnosticHandler(std::make_unique<ErrorCollector>(errors));
+  if (llvm::Error error = backend.prepare(module))
+    return error;
+  if (llvm::Error error = makeOptimizingTransformer(/*optLevel=*/2, /*sizeLevel=*/0, machine.get())(&module))
+    return error;
+
+  llvm::SmallString<0> code;
+  llvm::raw_svector_ostream os(code);
+  if (kind == OutputKind::LLVMIR) {
+    os << module;
+    return code.str().str();
+  }
+  llvm::legacy::PassManager passes;
+  machine->addPassesToEmitFile(passes, os, nullptr, kind == OutputKind::Assembly ? llvm::CodeGenFileType::AssemblyFile : backend.linkInput);
+  passes.run(module);
+  if (!errors.empty())
+    return llvm::createStringError(errors);
+  return kind == OutputKind::Assembly ? code.str().str() : backend.link(code, resources);
+}
+
+void report(ModuleOp kernels, const Resources &used, const Target &target, bool remarks) {
+  Operation *kernel = kernels.lookupSymbol(used.kernel);
+  auto figure = [&](StringRef name) {
+    auto value = kernel->getAttrOfType<IntegerAttr>(name);
+    return value ? value.getInt() : 0;
+  };
+  if (used.spilledBytes)
+    emitWarning(kernel->getLoc()) << used.kernel << " spills " << used.spilledBytes << " bytes of registers a thread";
+  if (!remarks)
+    return;
+  constexpr unsigned kRegisterUnit = 8, kThreadsPerUnit = 2048;
+  int64_t threads = std::max<int64_t>(figure(lane::kThreadsAttr), 1), shared = figure(lane::kSharedBytesAttr);
+  int64_t resident = std::min<int64_t>({used.registerFile / int64_t(llvm::alignTo(std::max(used.registers, 1U), kRegisterUnit) * threads),
+                                        target.sharedBytes / std::max<int64_t>(shared, 1), kThreadsPerUnit / threads});
+  emitRemark(kernel->getLoc()) << used.kernel << ": " << threads << " threads, " << used.registers << " registers, " << shared
+                               << " bytes of shared memory, " << resident << " workgroups a compute unit";
+}
+
+LogicalResult checkKind(ModuleOp module, const Target &target, OutputKind kind) {
+  bool nvidia = &target == &getSm90a();
+  if (kind == (nvidia ? OutputKind::Hsaco : OutputKind::Cubin))
+    return emitError(module.getLoc()) << "the module is for " << target.name << ", which needs "
+                                      << (nvidia ? "--mla-to-cubin" : "--mla-to-hsaco");
+  return success();
+}
+} // namespace
+
+LogicalResult mlac::translate(ModuleOp module, OutputKind kind, bool remarks, raw_ostream &os) {
+  auto kernels = module.lookupSymbol<ModuleOp>(lane::kKernelModule);
+  if (!kernels || kernels.getOps<LLVM::LLVMFuncOp>().empty())
+    return emitError(module.getLoc()) << "the module has no lowered kernel; run mla-opt --mla-lower first";
+  const Target *target = tile::getTarget(module);
+  if (!target || failed(checkKind(module, *target, kind)))
+    return failure();
+  FailureOr<std::string> manifest = writeManifest(module, *target);
+  if (failed(manifest))
+    return failure();
+  if (kind == OutputKind::Manifest) {
+    os << *manifest;
+    return success();
+  }
+
+  llvm::LLVMContext context;
+  std::unique_ptr<llvm::Module> exported = translateModuleToLLVMIR(kernels, context, "kernels");
+  if (!exported)
+    return failure();
+  embedManifest(*exported, *manifest);
+  std::vector<Resources> resources;
+  llvm::Expected<std::string> output = generate(*exported, target == &getSm90a() ? getNVPTXBackend() : getAMDGPUBackend(), kind, resources);
+  if (!output)
+    return emitError(module.getLoc()) << llvm::toString(output.takeError());
+  for (const Resources &used : resources)
+    report(kernels, used, *target, remarks);
+  os << *output;
+  return success();
+}
+
+void mlac::registerTranslations(DialectRegistry &registry) {
+  registerBuiltinDialectTranslation(registry);
+  registerLLVMDialectTranslation(registry);
+  registerNVVMDialectTranslation(registry);
+  registerROCDLDialectTranslation(registry);
+}

@@ -1,0 +1,43 @@
+#include "Writer.h"
+
+#include "llvm/ADT/StringExtras.h"
+
+using namespace mlac::gen;
+
+std::string mlac::gen::memref(llvm::ArrayRef<int> shape, llvm::StringRef element, size_t free) {
+  std::string text = "memref<";
+  for (int size : shape)
+    text += (size == -1 ? "?" : std::to_string(size)) + "x";
+  text += element;
+  if (!free)
+    return text + ">";
+  llvm::SmallVector<std::string> strides(free, "?");
+  if (free + 1 < shape.size())
+    strides.push_back(std::to_string(shape.back()));
+  return text + ", strided<[" + llvm::join(strides, ", ") + ", 1]>>";
+}
+
+std::string Writer::argument(llvm::StringRef name, const std::string &type, bool named) {
+  arguments.push_back(("%" + name + ": " + type + (named ? " {host.name = \"" + name.str() + "\"}" : "")).str());
+  return type;
+}
+
+void Writer::cache(const Options &options) {
+  constexpr int kBlockRowBytes = 656;
+  const std::string &format = options.format;
+  int width = options.latent + options.rope;
+  bool paged = options.layout != Layout::Ragged;
+  auto pool = [&](int row, llvm::StringRef element, size_t free) {
+    return paged ? memref({-1, options.pageSize, row}, element, free) : memref({-1, row}, element);
+  };
+  int row = format == "mxfp4" ? width / 2 : format == "fp8_block" ? kBlockRowBytes : width;
+  std::string type = argument("kv", pool(row, format == "bf16" ? "bf16" : format == "fp16" ? "f16" : format == "fp8" ? "f8E4M3FN" : "i8", 1));
+  std::string scale;
+  if (format == "fp8" || format == "mxfp4")
+    scale = " scale(%kv_scale : " + argument("kv_scale", format == "fp8" ? "memref<f32>" : paged ? pool(-1, "i8", 2) : memref({-1, -1}, "i8", 1)) + ")";
+  line("%cache = mla.cache {0} %kv{1} : {2}", format, scale, type);
+}
+
+std::string Writer::finish(llvm::StringRef name) const {
+  return ("func.func @" + name + "(\n    " + llvm::join(arguments, ",\n    ") + ") {\n" + body + "  return\n}\n").str();
+}
