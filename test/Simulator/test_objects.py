@@ -43,6 +43,22 @@ def test_every_truncation_is_refused(device):
             device.load(image[:size])
 
 
+@pytest.mark.parametrize(
+    "words",
+    [
+        [0x04C8AEF9, 0x5601B714],
+        [0xD3AC7AA5, 0x95A400FF, 0xD3AD0C00, 0x0402E4C1],
+        [0xD3AD02A4, 0xBF45E977],
+        [0x0D4042FF],
+    ],
+    ids=["reserved SDWA selector", "scaled MFMA on constants", "MFMA on a scalar", "literal past the end"],
+)
+def test_encodings_that_crash_llvms_disassembler(device, words):
+    source = kernel_source(f".long {', '.join(map(str, words))}").replace("s_endpgm", "")
+    with pytest.raises(FaultError, match="unknown instruction"):
+        device.launch(assemble(source))
+
+
 def test_corrupt_objects_never_crash():
     image, rng = compile_for_gpu(COPY, "c"), np.random.default_rng(0)
     memory, loaded = np.zeros(4, np.int32), 0

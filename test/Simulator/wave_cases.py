@@ -148,6 +148,8 @@ def control():
         "s_setprio 1; s_sleep 1; s_barrier; s_branch 1f; v_mov_b32 v17, 0; 1: v_mov_b32 v16, v17",
         lambda v, _: v[1],
     )
+    code = "s_getpc_b64 s[20:21]; s_load_dword s22, s[20:21], -4; v_mov_b32 v16, s22"
+    yield gives(code, lambda *_: np.full(64, 0xBE941C00))  # The encoding of that s_getpc_b64.
     for dwords in (1, 2, 4, 8, 16):
         suffix, result = (f"x{dwords}", f"s[32:{31 + dwords}]") if dwords > 1 else ("", "s32")
         for code in (

@@ -106,21 +106,25 @@ MLA_SIM_HOT void accumulate(const float *a, const float *b, size_t rows, size_t 
 #pragma clang fp contract(fast)
   constexpr size_t tileRows = 4;
   constexpr size_t tileColumns = 16;
-  using Floats =
-      float __attribute__((vector_size(tileColumns * sizeof(float)), aligned(4), may_alias));
-  using Doubles =
-      double __attribute__((vector_size(tileColumns * sizeof(double)), aligned(8), may_alias));
+  using Floats = float __attribute__((vector_size(tileColumns * sizeof(float))));
+  using Doubles = double __attribute__((vector_size(tileColumns * sizeof(double))));
   for (size_t column = 0; column < rows; column += tileColumns) {
+    Doubles columnScales;
+    std::memcpy(&columnScales, &scalesB[column], sizeof columnScales);
     for (size_t row = 0; row < rows; row += tileRows) {
       Floats tile[tileRows] = {};
-      for (size_t k = 0; k < depth; ++k)
+      for (size_t k = 0; k < depth; ++k) {
+        Floats columns;
+        std::memcpy(&columns, &b[k * rows + column], sizeof columns);
         for (size_t i = 0; i < tileRows; ++i)
-          tile[i] +=
-              a[k * rows + row + i] * *reinterpret_cast<const Floats *>(&b[k * rows + column]);
-      for (size_t i = 0; i < tileRows; ++i)
-        *reinterpret_cast<Doubles *>(&sums[(row + i) * rows + column]) +=
-            __builtin_convertvector(tile[i], Doubles) * scalesA[row + i] *
-            *reinterpret_cast<const Doubles *>(&scalesB[column]);
+          tile[i] += a[k * rows + row + i] * columns;
+      }
+      for (size_t i = 0; i < tileRows; ++i) {
+        Doubles sum;
+        std::memcpy(&sum, &sums[(row + i) * rows + column], sizeof sum);
+        sum += __builtin_convertvector(tile[i], Doubles) * scalesA[row + i] * columnScales;
+        std::memcpy(&sums[(row + i) * rows + column], &sum, sizeof sum);
+      }
     }
   }
 }
