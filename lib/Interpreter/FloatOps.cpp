@@ -76,7 +76,7 @@ LogicalResult truncate(arith::TruncFOp op, Frame &frame) {
   if (arith::RoundingMode mode = op.getRoundingmode().value_or(kNearest); mode != kNearest)
     return op.emitOpError() << "rounds " << stringifyRoundingMode(mode)
                             << ", but mla-eval rounds only to_nearest_even";
-  mapElements(op, frame, Unary(same));
+  mapElements(op, frame, same);
   return success();
 }
 
