@@ -2,6 +2,7 @@
 #define MLA_MLA_OPS_TD
 
 include "MLA/MLACacheOps.td"
+include "MLA/MLAServingOps.td"
 include "mlir/Interfaces/ControlFlowInterfaces.td"
 
 def MLA_DecodeOp : MLA_Op<"decode", [AttrSizedOperandSegments, HasParent<"::mlir::func::FuncOp">]> {

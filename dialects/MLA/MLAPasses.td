@@ -14,6 +14,9 @@ def MLAExpand : Pass<"mla-expand", "::mlir::ModuleOp"> {
     Each choice of the grid's schedule comes from the first of these that makes it: the `schedule`
     option, the op, the `table` option, the built-in table. Refuses a precision that the target and
     the cache's format do not have.
+
+    `mla.quantize`, `mla.append` and `mla.merge_results` become grids over blocks of rows, with a
+    fixed schedule. A dynamic scale takes two more grids before that: one searches, one sets it.
   }];
   let options = [
     Option<"target", "target", "std::string", "", "The target, if the module names none">,

@@ -5,6 +5,7 @@
 
 namespace mlac::gen {
 
+enum class Op { Decode, Quantize, Append, Merge };
 enum class Layout { Ragged, Paged, BlockTable, Sparse };
 
 /// The flags of mla-gen. Formats and precisions are spelled as in the IR.
@@ -14,10 +15,16 @@ struct Options {
   Layout layout;
   bool fp8Queries, splitQueries, causal, alibi, sinks;
   double softcap;
+  bool givenScale;
+  /// Negative if there is none.
+  int paddingSlot;
 };
 
-/// The IR of a decode, as a person would write it.
+/// The IR of each op, as a person would write it.
 std::string writeDecode(const Options &options);
+std::string writeQuantize(const Options &options);
+std::string writeAppend(const Options &options);
+std::string writeMerge(const Options &options);
 
 } // namespace mlac::gen
 

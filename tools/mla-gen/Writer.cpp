@@ -22,8 +22,8 @@ std::string Writer::argument(llvm::StringRef name, const std::string &type, bool
   return type;
 }
 
-void Writer::cache(const Options &options) {
-  constexpr int kBlockRowBytes = 656;
+void Writer::cache(const Options &options, bool exactScales) {
+  constexpr int kBlockRowBytes = 656, kMXBlock = 32;
   const std::string &format = options.format;
   int width = options.latent + options.rope;
   bool paged = options.layout != Layout::Ragged;
@@ -33,8 +33,11 @@ void Writer::cache(const Options &options) {
   int row = format == "mxfp4" ? width / 2 : format == "fp8_block" ? kBlockRowBytes : width;
   std::string type = argument("kv", pool(row, format == "bf16" ? "bf16" : format == "fp16" ? "f16" : format == "fp8" ? "f8E4M3FN" : "i8", 1));
   std::string scale;
+  std::string blockScales = paged ? pool(-1, "i8", 2) : memref({-1, -1}, "i8", 1);
+  if (exactScales)
+    blockScales = pool(width / kMXBlock, "i8", 0);
   if (format == "fp8" || format == "mxfp4")
-    scale = " scale(%kv_scale : " + argument("kv_scale", format == "fp8" ? "memref<f32>" : paged ? pool(-1, "i8", 2) : memref({-1, -1}, "i8", 1)) + ")";
+    scale = " scale(%kv_scale : " + argument("kv_scale", format == "fp8" ? "memref<f32>" : blockScales) + ")";
   line("%cache = mla.cache {0} %kv{1} : {2}", format, scale, type);
 }
 

@@ -22,8 +22,9 @@ public:
     body += "  " + llvm::formatv(format, std::forward<Values>(values)...).str() + "\n";
   }
 
-  /// Declares the pool and its scale, and defines `%cache`.
-  void cache(const Options &options);
+  /// Declares the pool and its scale, and defines `%cache`. Rows of block scales may have any
+  /// padding, unless `exactScales` is set.
+  void cache(const Options &options, bool exactScales = false);
 
   std::string finish(llvm::StringRef name) const;
 

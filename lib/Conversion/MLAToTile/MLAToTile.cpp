@@ -88,7 +88,7 @@ LogicalResult checkReady(ModuleOp module) {
   WalkResult result = module.walk([](Operation *op) -> WalkResult {
     if (auto attend = dyn_cast<AttendOp>(op); attend && !attend.getLimit())
       return op->emitOpError("has no limit; run --mla-tile first");
-    if (isa<DecodeOp>(op))
+    if (isa<DecodeOp, QuantizeOp, AppendOp, MergeResultsOp>(op))
       return op->emitOpError("must be expanded first; run --mla-expand");
     return success();
   });

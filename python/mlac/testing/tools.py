@@ -53,15 +53,15 @@ class Tools:
             raise ToolError(tool, done.returncode, done.stderr)
         return done.stdout
 
-    def generate(self, kernel: Kernel) -> str:
-        return self.call("mla-gen", *kernel.flags())
+    def generate(self, kernel: Kernel | tuple[str, ...]) -> str:
+        return self.call("mla-gen", *(kernel.flags() if isinstance(kernel, Kernel) else kernel))
 
     def lower(self, source: str, options: str = "") -> str:
         """`options` are further options of --mla-lower, separated by spaces."""
         return self.call("mla-opt", f"--mla-lower=target={self.target} {options}".strip(), stdin=source)
 
-    def compile(self, source: Kernel | str, options: str = "") -> Path:
-        """The code object of a kernel, or of IR text.
+    def compile(self, source: Kernel | tuple[str, ...] | str, options: str = "") -> Path:
+        """The code object of a kernel, of flags for mla-gen, or of IR text.
 
         Objects are kept in the build's `objects` folder and reused until the compiler is rebuilt, so a
         copy of that folder serves a machine that has only mla-run.
@@ -71,7 +71,7 @@ class Tools:
         path = self.build_dir / "objects" / f"{key}.{kind}"
         if self._is_current(path):
             return path
-        lowered = self.lower(self.generate(source) if isinstance(source, Kernel) else source, options)
+        lowered = self.lower(source if isinstance(source, str) else self.generate(source), options)
         path.parent.mkdir(exist_ok=True)
         with tempfile.TemporaryDirectory(dir=path.parent) as folder:
             fresh = Path(folder, path.name)

@@ -10,14 +10,14 @@
 using namespace mlac;
 using namespace mlac::mla;
 
-static LogicalResult verifyRange(Operation *op, StringRef name, int64_t found, int64_t least, int64_t most) {
+LogicalResult mla::verifyRange(Operation *op, StringRef name, int64_t found, int64_t least, int64_t most) {
   if (found < least || found > most)
     return op->emitOpError() << name << " is " << (found == kAnySize ? "?" : std::to_string(found))
                              << ", but must be " << least << " to " << most;
   return success();
 }
 
-static LogicalResult verifyChoice(Operation *op, StringRef name, int64_t found, ArrayRef<int64_t> choices) {
+LogicalResult mla::verifyChoice(Operation *op, StringRef name, int64_t found, ArrayRef<int64_t> choices) {
   if (!llvm::is_contained(choices, found))
     return op->emitOpError() << name << " is " << (found == kAnySize ? "?" : std::to_string(found))
                              << ", but must be one of " << choices;
@@ -53,7 +53,7 @@ static LogicalResult verifyScoreRegion(Operation *op, Region &region, unsigned i
   return success();
 }
 
-static LogicalResult verifyResults(Operation *op, Value out, Value lse, int64_t heads, int64_t width) {
+LogicalResult mla::verifyResults(Operation *op, Value out, Value lse, int64_t heads, int64_t width) {
   Builder b(op);
   if (failed(verifyTensor(op, "out", out, {kAnySize, heads, width},
                           {b.getBF16Type(), b.getF16Type(), b.getF32Type()})))

@@ -11,6 +11,13 @@ constexpr int64_t kAnySize = ShapedType::kDynamic;
 LogicalResult verifyTensor(Operation *op, StringRef name, Value tensor, ArrayRef<int64_t> shape,
                            ArrayRef<Type> elements);
 
+LogicalResult verifyRange(Operation *op, StringRef name, int64_t found, int64_t least,
+                          int64_t most);
+LogicalResult verifyChoice(Operation *op, StringRef name, int64_t found, ArrayRef<int64_t> choices);
+
+/// Checks an `out` of [tokens, heads, width], and the `lse` that goes with it.
+LogicalResult verifyResults(Operation *op, Value out, Value lse, int64_t heads, int64_t width);
+
 } // namespace mlac::mla
 
 #endif

@@ -27,6 +27,19 @@ llvm::json::Object describe(DecodeOp op, const Target &target, tile::ScheduleAtt
       {"gathered", !isa<RaggedOp>(op.getView())}};
 }
 
+/// The ops around decode have no choices worth tuning.
+void expandServingOp(Operation *op) {
+  if (auto quantize = dyn_cast<QuantizeOp>(op))
+    expandQuantize(quantize);
+  else if (auto append = dyn_cast<AppendOp>(op))
+    expandAppend(append);
+  else if (auto merge = dyn_cast<MergeResultsOp>(op))
+    expandMergeResults(merge);
+  else
+    return;
+  op->erase();
+}
+
 struct MLAExpand : impl::MLAExpandBase<MLAExpand> {
   using Base::Base;
 
@@ -52,6 +65,7 @@ struct MLAExpand : impl::MLAExpandBase<MLAExpand> {
       return failure();
 
     module.walk([&](tile::GridOp grid) { grid.setScheduleAttr(forced.withDefaults(grid.getSchedule())); });
+    module.walk(expandServingOp);
     WalkResult result = module.walk([&](DecodeOp op) -> WalkResult {
       Type fp4 = Float4E2M1FNType::get(&getContext());
       if (op.getPrecision() == tile::Precision::fp4 && !chip->findAtom(fp4, fp4, 0))

@@ -9,6 +9,9 @@
 namespace mlac::mla {
 
 void expandDecode(DecodeOp op, tile::ScheduleAttr schedule);
+void expandQuantize(QuantizeOp op);
+void expandAppend(AppendOp op);
+void expandMergeResults(MergeResultsOp op);
 
 } // namespace mlac::mla
 

@@ -1,0 +1,79 @@
+#ifndef MLA_MLA_SERVING_OPS_TD
+#define MLA_MLA_SERVING_OPS_TD
+
+include "MLA/MLACacheOps.td"
+
+class MLA_ServingOp<string mnemonic> : MLA_Op<mnemonic, [HasParent<"::mlir::func::FuncOp">]> {
+  let hasVerifier = 1;
+}
+
+def MLA_QuantizeOp : MLA_ServingOp<"quantize"> {
+  let summary = "Fill a cache of a narrow format, row for row";
+  let description = [{
+    `source` is [rows, D] of `bf16` or `f16`, and the pool is [rows, row]. Arithmetic is in f32, and
+    every rounding is to nearest even.
+
+    | Format | Scale | Stored |
+    |---|---|---|
+    | `fp8` | the cache's own, which `dynamic` first sets to amax / 448 over all of `source` | value / scale, limited to ±448 |
+    | `fp8_block` | amax / 448 over each block of 128 | the same; the rope part as `bf16` |
+    | `mxfp4` | 2^(e - 2), at least 2^-127, where 0.875 <= amax / 2^e < 1.75 over each block of 32 | value / scale, limited to ±6 |
+
+    amax is the largest finite magnitude. An fp8 scale is 1 where amax is 0, and a NaN is stored as
+    one. An `mxfp4` block with a NaN or an infinity gets the scale NaN, and zeros.
+
+    ```mlir
+    mla.quantize %x -> %cache dynamic : memref<?x576xbf16>
+    ```
+  }];
+  let arguments = (ins AnyMemRef:$source, MLA_CacheType:$cache, UnitAttr:$dynamic);
+  let assemblyFormat = "$source `->` $cache (`dynamic` $dynamic^)? attr-dict `:` type($source)";
+}
+
+def MLA_AppendOp : MLA_ServingOp<"append"> {
+  let summary = "Write the rows of new tokens to their slots of a cache";
+  let description = [{
+    Token t's row is `latent[t]` followed by `rope[t]`. It goes to slot `slots[t]`, stored as
+    `mla.quantize` would with the scale that the cache has. A token whose slot is negative, or is
+    `padding`, is skipped, and no other byte of the cache changes. A slot that two tokens name may
+    get any mixture of their rows.
+
+    ```mlir
+    mla.append %kv_c, %k_pe -> %cache[%slot_mapping] padding 0
+        : memref<?x512xbf16>, memref<?x64xbf16>
+    ```
+  }];
+  let arguments = (ins AnyMemRef:$latent, Optional<AnyMemRef>:$rope, MLA_CacheType:$cache,
+                       MLA_List:$slots, OptionalAttr<I32Attr>:$padding);
+  let assemblyFormat = [{
+    $latent (`,` $rope^)? `->` $cache `[` $slots `]` (`padding` $padding^)? attr-dict `:`
+    type($latent) (`,` type($rope)^)?
+  }];
+}
+
+def MLA_MergeResultsOp : MLA_ServingOp<"merge_results"> {
+  let summary = "Combine the results of attending to two disjoint sets of keys";
+  let description = [{
+    Each pair is shaped like the results of `mla.decode`. For each token and head,
+
+        lse = ln(exp(lse_a) + exp(lse_b))
+        out = exp(lse_a - lse) * out_a + exp(lse_b - lse) * out_b
+
+    A side whose lse is -inf adds nothing, whatever its out holds. If both are, out is 0.
+
+    ```mlir
+    mla.merge_results (%out_a, %lse_a), (%out_b, %lse_b) -> %out, %lse
+        : (memref<?x16x512xbf16>, memref<?x16xf32>), (memref<?x16x512xbf16>, memref<?x16xf32>)
+        -> memref<?x16x512xbf16>, memref<?x16xf32>
+    ```
+  }];
+  let arguments = (ins AnyMemRef:$out_a, AnyMemRef:$lse_a, AnyMemRef:$out_b, AnyMemRef:$lse_b,
+                       AnyMemRef:$out, AnyMemRef:$lse);
+  let assemblyFormat = [{
+    ` ` `(` $out_a `,` $lse_a `)` `,` `(` $out_b `,` $lse_b `)` `->` $out `,` $lse attr-dict `:`
+    `(` type($out_a) `,` type($lse_a) `)` `,` `(` type($out_b) `,` type($lse_b) `)` `->` type($out)
+    `,` type($lse)
+  }];
+}
+
+#endif

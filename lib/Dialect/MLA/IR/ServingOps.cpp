@@ -1,0 +1,80 @@
+// The verifiers of the ops around decode.
+
+#include "mla/Dialect/MLA/IR/MLADialect.h"
+
+#include "Verify.h"
+
+using namespace mlac;
+using namespace mlac::mla;
+
+static LogicalResult verifyCache(Operation *op, Value cache) {
+  if (!cache.getDefiningOp<CacheOp>())
+    return op->emitOpError() << "cache is an argument, but must be the result of 'mla.cache'";
+  return success();
+}
+
+static LogicalResult verifyRowSizes(Operation *op, CacheOp cache, int64_t latent) {
+  if (failed(verifyChoice(op, "the latent size", latent, {128, 256, 512})))
+    return failure();
+  return verifyChoice(op, "the rope size (the cache's width less the latent size)",
+                      cache.getWidth() - latent, {0, 32, 64});
+}
+
+LogicalResult QuantizeOp::verify() {
+  if (failed(verifyCache(*this, getCache())))
+    return failure();
+  auto cache = getCache().getDefiningOp<CacheOp>();
+  Format format = cache.getFormat();
+  if (format == Format::bf16 || format == Format::fp16)
+    return emitOpError() << "the cache's format is " << stringifyFormat(format)
+                         << ", but must be fp8, mxfp4 or fp8_block";
+  if (getDynamic() && format != Format::fp8)
+    return emitOpError() << "dynamic needs an fp8 cache, but this one is "
+                         << stringifyFormat(format);
+  if (cache.isPaged())
+    return emitOpError() << "the pool is " << cache.getPool().getType()
+                         << ", but must be [slots, row]";
+  Builder b(*this);
+  if (failed(verifyTensor(*this, "source", getSource(), {kAnySize, cache.getWidth()},
+                          {b.getBF16Type(), b.getF16Type()})))
+    return failure();
+  return verifyRowSizes(*this, cache, llvm::bit_floor<uint32_t>(cache.getWidth()));
+}
+
+LogicalResult AppendOp::verify() {
+  if (failed(verifyCache(*this, getCache())))
+    return failure();
+  auto cache = getCache().getDefiningOp<CacheOp>();
+  Builder b(*this);
+  if (failed(verifyTensor(*this, "latent", getLatent(), {kAnySize, kAnySize},
+                          {b.getBF16Type(), b.getF16Type()})))
+    return failure();
+  MemRefType latent = getLatent().getType();
+  auto padding = static_cast<int32_t>(getPadding().value_or(0));
+  if (failed(verifyRowSizes(*this, cache, latent.getDimSize(1))) ||
+      failed(verifyRange(*this, "padding", padding, 0, INT32_MAX)))
+    return failure();
+  int64_t rope = cache.getWidth() - latent.getDimSize(1);
+  if (bool(getRope()) != (rope > 0))
+    return emitOpError() << "the cache has " << rope << " channels after the latent ones, so it "
+                         << (rope ? "needs a" : "takes no") << " rope operand";
+  if (!rope)
+    return success();
+  return verifyTensor(*this, "rope", getRope(), {kAnySize, rope}, latent.getElementType());
+}
+
+LogicalResult MergeResultsOp::verify() {
+  if (failed(verifyResults(*this, getOut(), getLse(), kAnySize, kAnySize)))
+    return failure();
+  int64_t heads = getOut().getType().getDimSize(1), width = getOut().getType().getDimSize(2);
+  Builder b(*this);
+  auto verifySide = [&](StringRef side, Value out, Value lse) {
+    return succeeded(verifyTensor(*this, ("out_" + side).str(), out, {kAnySize, heads, width},
+                                  {b.getBF16Type(), b.getF16Type(), b.getF32Type()})) &&
+           succeeded(
+               verifyTensor(*this, ("lse_" + side).str(), lse, {kAnySize, heads}, b.getF32Type()));
+  };
+  if (failed(verifyChoice(*this, "the latent size (axis 2 of out)", width, {128, 256, 512})))
+    return failure();
+  return success(verifySide("a", getOutA(), getLseA()) && verifySide("b", getOutB(), getLseB()));
+}
