@@ -25,8 +25,12 @@ LogicalResult forEachRun(tile::GlobalAccess op, Frame &frame, Access access, Run
   RankedTensorType tile = op.getTileType();
   int64_t runAxes = tile.getRank() - op.getIndexRank();
   int64_t length = runAxes ? tile.getShape().back() : 1, runs = tile.getNumElements() / length;
-  if (op.getRows())
-    runs = std::min(runs, frame.getInt(op.getRows()));
+  if (op.getRows()) {
+    int64_t &firstAxis = runAxes == 2 ? runs : length;
+    firstAxis = std::min(firstAxis, frame.getInt(op.getRows()));
+  }
+  if (length <= 0)
+    return success();
 
   auto forRun = [&](Value operand, int64_t run) {
     ArrayRef<Bits> elements = frame.get(operand);
@@ -44,7 +48,8 @@ LogicalResult forEachRun(tile::GlobalAccess op, Frame &frame, Access access, Run
       indices.push_back(forRun(index, run));
     if (runAxes == 2)
       indices[indices.size() - 2] += run;
-    uint8_t *bytes = buffer.locateRun(op, access, indices, length * widthOf(tile) / 8);
+    uint8_t *bytes =
+        buffer.locateRun(op, access, indices, llvm::divideCeil(length * widthOf(tile), 8));
     if (!bytes)
       return failure();
     visit(bytes, run * length, (run + 1) * length);

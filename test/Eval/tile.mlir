@@ -71,7 +71,9 @@ func.func @scaled(%out: memref<1x2xf32>) {
 // LOADS-NEXT: arg1[1] = 0 0
 // LOADS-NEXT: arg2[0] = 1 1.5 1.5 1.5
 // LOADS-NEXT: arg2[1] = 0 0 0 0
-func.func @loads(%bytes: memref<4x16xi8>, %gathered: memref<2x2xi8>, %block: memref<2x4xf32>) {
+// LOADS-NEXT: arg3 = 3 4 0 -1
+func.func @loads(%bytes: memref<4x16xi8>, %gathered: memref<2x2xi8>, %block: memref<2x4xf32>,
+                 %line: memref<4xi8>) {
   %c0 = arith.constant 0 : i32
   %c1 = arith.constant 1 : i32
   %c2 = arith.constant 2 : i32
@@ -84,6 +86,8 @@ func.func @loads(%bytes: memref<4x16xi8>, %gathered: memref<2x2xi8>, %block: mem
   %1 = tile.load %bytes[%c3, %c2 : i32, i32] rows %c1 : memref<4x16xi8> -> tensor<2x4xf4E2M1FN>
   %2 = arith.extf %1 : tensor<2x4xf4E2M1FN> to tensor<2x4xf32>
   tile.store %2, %block[%c0, %c0 : i32, i32] : tensor<2x4xf32>, memref<2x4xf32>
+  %3 = tile.load %bytes[%c0, %c3 : i32, i32] rows %c2 : memref<4x16xi8> -> tensor<4xi8>
+  tile.store %3, %line[%c0 : i32] rows %c3 : tensor<4xi8>, memref<4xi8>
   return
 }
 

@@ -307,7 +307,7 @@ func.func @run_axes(%m: memref<?x8xf32>, %i: i32) {
 // -----
 
 func.func @rows_of_a_gather(%m: memref<?x8xf32>, %rows: tensor<4xi32>, %i: i32) {
-  // expected-error @+1 {{has a count of rows, which needs scalar indices and a tile of rank 2}}
+  // expected-error @+1 {{has a count of rows, which needs scalar indices}}
   %0 = tile.load %m[%rows, %i : tensor<4xi32>, i32] rows %i : memref<?x8xf32> -> tensor<4x8xf32>
   return
 }
