@@ -61,6 +61,8 @@ uint32_t mlaSimComputeUnits(const MlaSimDevice *) { return computeUnits; }
 
 MlaSimStatus mlaSimSetModelParameter(MlaSimDevice *device, const char *name, double value) {
   return guard(device, MLA_SIM_INVALID, [&] {
+    if (name == nullptr)
+      fail("the name of the model parameter is null");
     std::string known;
     for (const NamedParameter &parameter : namedParameters)
       known += concat(" ", parameter.name);
@@ -96,6 +98,8 @@ MlaSimStatus mlaSimUnregisterBuffer(MlaSimDevice *device, const void *address) {
 MlaSimStatus mlaSimLoadModule(MlaSimDevice *device, const void *image, size_t bytes,
                               MlaSimModule **module) {
   return guard(device, MLA_SIM_INVALID, [&] {
+    if (module == nullptr || (image == nullptr && bytes != 0))
+      fail("loading needs an image and a place for the module, but one is null");
     *module = nullptr;
     *module =
         &device->modules.emplace_back(std::string_view(static_cast<const char *>(image), bytes));

@@ -113,6 +113,8 @@ def test_llvm_counting_a_global_load_to_lds_in_lgkmcnt_is_caught():
         ("ds_read_b32 v5, v3; s_waitcnt 0; {{s_barrier}}; ds_write_b32 v1, v0", "LDS race"),
         ("ds_write_b32 v1, v0; s_waitcnt 0; {{s_barrier}}; ds_write_b32 v3, v0", "LDS race: .* is written"),
         ("ds_write_b8 v1, v0; ds_write_b8 v3, v0 {{offset:1}}", "LDS race"),
+        ("ds_read_b32 v5, v3; s_waitcnt 0; {{s_barrier}}; ds_write_b16 v1, v0 offset:2", "LDS race"),
+        ("ds_write_b8 v1, v0 offset:3; s_waitcnt 0; {{s_barrier}}; ds_read_b32 v5, v3", "LDS race"),
         ("ds_add_u32 v2, v0; s_waitcnt 0; {{s_barrier}}; ds_read_b32 v5, v2", "LDS race"),
         (only(0, TO_LDS + "; s_waitcnt 0") + "; {{s_barrier}};" + only(1, "ds_read_b32 v5, v1"), "LDS race"),
         (

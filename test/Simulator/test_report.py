@@ -84,6 +84,12 @@ def test_bytes_ahead_and_draining_waits():
     assert (kept["bytes_ahead_before_waits"], kept["bytes_ahead_after_waits"]) == (2 * 8192, 2 * 4096)
 
 
+def test_a_wait_that_leaves_a_clipped_load_in_flight_does_not_drain():
+    empty_buffer = "s_mov_b64 s[6:7], 0; buffer_load_dword v6, off, s[4:7], 0"
+    report = launch(f"global_load_dword v5, v1, s[4:5]; {empty_buffer}; s_waitcnt vmcnt(1)")
+    assert (report["load_waits"], report["draining_waits"]) == (1, 0)
+
+
 def test_scratch_accesses():
     assert launch(repeat(7, "scratch_store_dword off, v0, off"))["hottest_loop"]["scratch_accesses"] == 7
 
@@ -137,11 +143,12 @@ def test_totals_cover_all_launches_whatever_the_threads():
     reports = []
     for threads in (1, 3):
         with Device(threads=threads, shuffle=threads) as device:
-            memory = np.zeros(4 << 20, np.uint8)
+            memory = np.zeros(4 << 20, np.uint8)[threads:]
             for grid in (2, 7):
                 device.launch(assemble_kernel(SETUP + stream(2, 2)), [memory], grid=grid)
             reports.append(device.report())
-    assert reports[0]["wave_instructions"] == reports[1]["wave_instructions"] == 9 * (7 + 50 * 8)
+    assert reports[0] == reports[1]
+    assert reports[0]["wave_instructions"] == 9 * (7 + 50 * 8)
 
 
 @pytest.mark.parametrize(

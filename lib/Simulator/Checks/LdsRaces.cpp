@@ -29,16 +29,15 @@ Queue queueOf(unsigned origin) {
 LdsRaceCheck::LdsRaceCheck(const Dispatch &dispatch, const BarrierRecord &barriers,
                            NearMisses &nearMisses, std::span<const uint8_t> contents)
     : dispatch(dispatch), barriers(barriers), nearMisses(nearMisses), contents(contents),
-      waves(dispatch.waves()), cellShift(dispatch.module.program.has(SubDwordLds) ? 0 : 2) {
-  if (!dispatch.checks(MLA_SIM_CHECK_WAITS) && !dispatch.checks(MLA_SIM_CHECK_LDS_RACES))
-    return;
-  lastWrite.resize((contents.size() >> cellShift) + 1);
-  lastReads.resize(lastWrite.size() * waves);
+      waves(dispatch.waves()) {
+  if (dispatch.checks(MLA_SIM_CHECK_WAITS) || dispatch.checks(MLA_SIM_CHECK_LDS_RACES))
+    byteCells.resize((contents.size() + 3) / 4);
 }
 
 void LdsRaceCheck::reset() {
-  std::ranges::fill(lastWrite, Operation{});
-  std::ranges::fill(lastReads, 0);
+  std::ranges::fill(byteCells, 0);
+  lastWrite.assign(byteCells.size(), {});
+  lastReads.assign(byteCells.size() * waves, 0);
   overdue = {};
   lastConflict = {};
   passBarrier();
@@ -75,63 +74,81 @@ LdsRaceCheck::Operation LdsRaceCheck::begin(const Wave &wave, const LdsAccess &a
   return operation;
 }
 
+void LdsRaceCheck::splitDword(uint32_t dword) {
+  byteCells[dword] = lastWrite.size();
+  Operation write = lastWrite[dword];
+  lastWrite.resize(lastWrite.size() + 4, write);
+  lastReads.resize(lastWrite.size() * waves);
+  for (size_t cell = byteCells[dword]; cell < lastWrite.size(); ++cell)
+    std::copy_n(&lastReads[size_t{dword} * waves], waves, &lastReads[cell * waves]);
+}
+
+/// Calls `visit` with each cell of the range, and its address.
+template <typename Fn>
+void LdsRaceCheck::forEachCell(uint32_t address, unsigned bytes, Fn visit) {
+  for (uint32_t end = address + bytes; address < end;) {
+    uint32_t dword = address / 4;
+    if (byteCells[dword] == 0 && (address % 4 != 0 || end - address < 4))
+      splitDword(dword);
+    bool isWhole = byteCells[dword] == 0;
+    visit(isWhole ? dword : byteCells[dword] + address % 4, address);
+    address += isWhole ? 4 : 1;
+  }
+}
+
 void LdsRaceCheck::read(const Wave &wave, const LdsAccess &access) {
-  if (lastWrite.empty())
+  if (byteCells.empty())
     return;
   Operation read = begin(wave, access);
   Horizon horizon = horizonOf(wave, Queue::Lds);
-  uint32_t *reads = &lastReads[wave.index];
   size_t stride = waves;
-  unsigned cells = std::max(access.bytes >> cellShift, 1U);
+  size_t reader = wave.index;
   forEachLane(access.lanes, [&](unsigned lane) {
-    uint32_t first = access.addresses[lane] >> cellShift;
-    for (uint32_t cell = first; cell < first + cells; ++cell) {
+    forEachCell(access.addresses[lane], access.bytes, [&](uint32_t cell, uint32_t address) {
       if (Operation write = lastWrite[cell]; write.number > horizon[write.origin])
-        conflict(wave, cell, read, write, Clash::ReadAfterWrite);
-      reads[cell * stride] = read.number;
-    }
+        conflict(wave, address, read, write, Clash::ReadAfterWrite);
+      lastReads[cell * stride + reader] = read.number;
+    });
   });
 }
 
 void LdsRaceCheck::write(const Wave &wave, const LdsAccess &access, const LaneData *data) {
-  if (lastWrite.empty())
+  if (byteCells.empty())
     return;
   Operation write = begin(wave, access);
   Horizon horizon = horizonOf(wave, queueOf(write.origin));
-  unsigned cells = std::max(access.bytes >> cellShift, 1U);
   forEachLane(access.lanes, [&](unsigned lane) {
-    uint32_t address = access.addresses[lane];
-    uint32_t first = address >> cellShift;
-    if (!isOrdered(horizon, first, cells) &&
-        (data == nullptr ||
-         std::memcmp(&contents[address], (*data)[lane].data(), access.bytes) != 0))
-      for (uint32_t cell = first; cell < first + cells; ++cell)
-        checkOverwrite(wave, horizon, write, cell);
-    std::fill_n(&lastWrite[first], cells, write);
+    uint32_t start = access.addresses[lane];
+    auto changes = [&] {
+      return data == nullptr ||
+             std::memcmp(&contents[start], (*data)[lane].data(), access.bytes) != 0;
+    };
+    forEachCell(start, access.bytes, [&](uint32_t cell, uint32_t address) {
+      if (!isOrdered(horizon, cell) && changes())
+        checkOverwrite(wave, horizon, write, cell, address);
+      lastWrite[cell] = write;
+    });
   });
 }
 
-bool LdsRaceCheck::isOrdered(const Horizon &horizon, uint32_t firstCell, unsigned cells) const {
-  unsigned unordered = 0;
-  const uint32_t *reads = &lastReads[size_t{firstCell} * waves];
-  for (Operation write : std::span(&lastWrite[firstCell], cells)) {
-    unordered |= write.number > horizon[write.origin];
-    for (unsigned reader = 0; reader < waves; ++reader)
-      unordered |= *reads++ > horizon[originOf(reader, Queue::Lds)];
-  }
-  return unordered == 0;
+inline bool LdsRaceCheck::isOrdered(const Horizon &horizon, uint32_t cell) const {
+  const uint32_t *reads = &lastReads[size_t{cell} * waves];
+  for (unsigned reader = 0; reader < waves; ++reader)
+    if (reads[reader] > horizon[originOf(reader, Queue::Lds)])
+      return false;
+  return lastWrite[cell].number <= horizon[lastWrite[cell].origin];
 }
 
 void LdsRaceCheck::checkOverwrite(const Wave &wave, const Horizon &horizon, Operation write,
-                                  uint32_t cell) {
+                                  uint32_t cell, uint32_t address) {
   Operation earlier = lastWrite[cell];
   if (earlier.number > horizon[earlier.origin] && (write.atomic & earlier.atomic) == 0)
-    conflict(wave, cell, write, earlier, Clash::WriteAfterWrite);
+    conflict(wave, address, write, earlier, Clash::WriteAfterWrite);
   for (unsigned reader = 0; reader < waves; ++reader) {
     Operation read{.number = lastReads[size_t{cell} * waves + reader],
                    .origin = originOf(reader, Queue::Lds)};
     if (read.number > horizon[read.origin])
-      conflict(wave, cell, write, read, Clash::WriteAfterRead);
+      conflict(wave, address, write, read, Clash::WriteAfterRead);
   }
 }
 
@@ -161,8 +178,8 @@ bool LdsRaceCheck::isNearMiss(Operation current, Operation earlier, Clash clash)
   return clash == Clash::ReadAfterWrite ? outruns(current, earlier) : outruns(earlier, current);
 }
 
-void LdsRaceCheck::conflict(const Wave &wave, uint32_t cell, Operation current, Operation earlier,
-                            Clash clash) {
+void LdsRaceCheck::conflict(const Wave &wave, uint32_t address, Operation current,
+                            Operation earlier, Clash clash) {
   // The cells of one access mostly clash with the same operation.
   if (std::exchange(lastConflict, {current, earlier}) == std::array{current, earlier})
     return;
@@ -171,7 +188,7 @@ void LdsRaceCheck::conflict(const Wave &wave, uint32_t cell, Operation current, 
     unsigned other = waveOf(earlier.origin);
     Queue queue = queueOf(earlier.origin);
     const char *counter = queue == Queue::Lds ? "lgkmcnt" : "vmcnt";
-    std::string access = concat("LDS address ", hex(cell << cellShift),
+    std::string access = concat("LDS address ", hex(address),
                                 clash == Clash::ReadAfterWrite ? " is read" : " is written");
     std::string cause =
         clash == Clash::WriteAfterRead ? "a read" : program[earlier.instruction].describe();

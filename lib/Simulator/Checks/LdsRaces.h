@@ -55,21 +55,27 @@ private:
 
   Operation begin(const Wave &wave, const LdsAccess &access);
   Horizon horizonOf(const Wave &wave, Queue queue) const;
-  bool isOrdered(const Horizon &horizon, uint32_t firstCell, unsigned cells) const;
-  void checkOverwrite(const Wave &wave, const Horizon &horizon, Operation write, uint32_t cell);
+  template <typename Fn>
+  void forEachCell(uint32_t address, unsigned bytes, Fn visit);
+  void splitDword(uint32_t dword);
+  bool isOrdered(const Horizon &horizon, uint32_t cell) const;
+  void checkOverwrite(const Wave &wave, const Horizon &horizon, Operation write, uint32_t cell,
+                      uint32_t address);
   std::optional<uint32_t> positionOf(Operation operation) const;
   bool outruns(Operation read, Operation write) const;
 
   bool isNearMiss(Operation current, Operation earlier, Clash clash) const;
-  void conflict(const Wave &wave, uint32_t cell, Operation current, Operation earlier, Clash clash);
+  void conflict(const Wave &wave, uint32_t address, Operation current, Operation earlier,
+                Clash clash);
 
   const Dispatch &dispatch;
   const BarrierRecord &barriers;
   NearMisses &nearMisses;
   std::span<const uint8_t> contents;
   unsigned waves;
-  /// A cell is a dword, or a byte if the program can address less than a dword.
-  unsigned cellShift;
+  /// A cell is a dword, until part of one is accessed. From then on that dword has a cell for each
+  /// byte, after those of all dwords, and this gives the first of them.
+  std::vector<uint32_t> byteCells;
   std::vector<Operation> lastWrite;
   /// The number of each wave's last read, cell by cell.
   std::vector<uint32_t> lastReads;

@@ -26,17 +26,22 @@ void WaitCounters::leaveInFlight(Queue queue, unsigned count) {
     state.completed = state.issued - count;
 }
 
-void WaitCounters::issue(Queue queue, const Instruction &inst, unsigned bytesLoaded) {
+void WaitCounters::issue(Queue queue, const Instruction &inst) {
   // A wave stalls rather than overflow a counter.
   if (queue != Queue::Scalar)
     leaveInFlight(queue, queue == Queue::Memory ? WaitCounts::maxVm : WaitCounts::maxLgkm);
   uint32_t number = ++progress[index(queue)].issued;
   if (queue == Queue::Memory)
-    bytesLoadedBy[number % bytesLoadedBy.size()] = loadedBy(number - 1) + bytesLoaded;
+    bytesLoadedBy[number % bytesLoadedBy.size()] = loadedBy(number - 1);
   for (const RegisterUse &use : inst.uses)
     if (use.role == Role::Result)
       std::fill_n(&lastLoad[use.first], use.count,
                   Load{.number = number, .instruction = inst.index, .time = now, .queue = queue});
+}
+
+void WaitCounters::countLoad(unsigned bytes) {
+  latestLoad = issued(Queue::Memory);
+  bytesLoadedBy[latestLoad % bytesLoadedBy.size()] += bytes;
 }
 
 void WaitCounters::wait(WaitCounts counts) {

@@ -29,13 +29,16 @@ public:
   void reset() { *this = {}; }
 
   /// Notes a new operation, and that the instruction's results depend on it.
-  void issue(Queue queue, const Instruction &inst, unsigned bytesLoaded = 0);
+  void issue(Queue queue, const Instruction &inst);
+  /// Notes that the latest vector memory operation is a load, though all of it may be clipped.
+  void countLoad(unsigned bytes);
   void wait(WaitCounts counts);
   /// Fails if `inst` touches a register whose load may still be in flight.
   void step(const Instruction &inst, const Program &program, NearMisses &nearMisses);
 
   uint32_t issued(Queue queue) const { return progress[index(queue)].issued; }
   uint32_t completed(Queue queue) const { return progress[index(queue)].completed; }
+  bool hasLoadInFlight() const { return latestLoad > completed(Queue::Memory); }
   /// Bytes of vector loads that no wait has covered yet.
   uint64_t bytesInFlight() const {
     return loadedBy(issued(Queue::Memory)) - loadedBy(completed(Queue::Memory));
@@ -61,6 +64,7 @@ private:
   uint32_t now = 0;
   std::array<Progress, 3> progress;
   std::array<Load, numRegisters> lastLoad;
+  uint32_t latestLoad = 0;
   /// A running total, kept for the latest vector memory operations.
   std::array<uint64_t, 128> bytesLoadedBy{};
 };

@@ -90,12 +90,10 @@ enum Trait : uint16_t {
   /// An MFMA on f32 inputs, which has shorter hazards.
   SinglePrecisionMatrix = 1 << 10,
   Scratch = 1 << 11,
-  /// May touch single bytes or halves of LDS.
-  SubDwordLds = 1 << 12,
   /// Never falls through to the next instruction.
-  Jumps = 1 << 13,
+  Jumps = 1 << 12,
   /// A vector memory instruction that vmcnt does not count.
-  Uncounted = 1 << 14,
+  Uncounted = 1 << 13,
 };
 
 struct Opcode {

@@ -60,7 +60,6 @@ Program::Program(std::span<const uint8_t> code, uint64_t address) {
     inst.index = instructions.size();
     inst.address = address;
     address += inst.bytes;
-    allTraits |= inst.opcode->traits;
     instructions.push_back(std::move(inst));
   };
   while (code.size() >= wordBytes) {

@@ -18,14 +18,11 @@ public:
   const Instruction &operator[](size_t index) const { return instructions[index]; }
   size_t size() const { return instructions.size(); }
   std::optional<uint32_t> indexAt(uint64_t address) const;
-  /// Whether any instruction has one of `traits`.
-  bool has(unsigned traits) const { return (allTraits & traits) != 0; }
 
 private:
   void resolveBranch(Instruction &inst) const;
 
   std::vector<Instruction> instructions;
-  unsigned allTraits = 0;
 };
 
 } // namespace mla::sim

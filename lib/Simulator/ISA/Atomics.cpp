@@ -13,11 +13,11 @@ namespace {
 using Operations = std::vector<AtomicOperation>;
 
 template <typename T, typename Fn>
-void add(Operations &operations, std::string memoryName, std::string ldsStem, std::string ldsType,
-         Fn) {
-  operations.push_back({.memoryName = std::move(memoryName),
-                        .ldsStem = std::move(ldsStem),
-                        .ldsType = std::move(ldsType),
+void add(Operations &operations, const std::string &memoryName, const char *ldsStem,
+         const std::string &ldsType, Fn) {
+  operations.push_back({.memoryName = memoryName,
+                        .ldsStem = ldsStem,
+                        .ldsType = ldsType,
                         .bytes = sizeof(T),
                         .compares = false,
                         .apply = [](uint64_t old, uint64_t value, uint64_t) -> uint64_t {

@@ -98,7 +98,7 @@ void defineJumps(OpcodeTable &table) {
 void waitForCounts(Wave &wave, const Instruction &inst) {
   uint64_t before = wave.waits.bytesInFlight();
   wave.waits.wait(WaitCounts(inst.immediate));
-  wave.group->counters[inst.index].countWait(before, wave.waits.bytesInFlight());
+  wave.group->counters[inst.index].countWait(before, wave.waits);
   wave.group->lds.settle(wave);
   wave.group->coherence.settle(wave);
 }

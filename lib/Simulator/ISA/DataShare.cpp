@@ -79,8 +79,7 @@ void defineTransfer(OpcodeTable &table, const std::string &name, DataShape shape
       .bind = makeBinder(reads, pairUnit),
       .execute = [=](Wave &wave,
                      const Instruction &inst) { (reads ? read : write)(wave, inst, shape, parts); },
-      .kind = InstructionClass::Lds,
-      .traits = shape.bytes < 4 ? SubDwordLds : 0U};
+      .kind = InstructionClass::Lds};
 }
 
 void defineTransfers(OpcodeTable &table) {

@@ -54,7 +54,7 @@ void MemoryTargets::addGlobal(unsigned lane, uint64_t address, unsigned valid) {
   if (buffer->writable)
     writableRanges[numWritableRanges++] = {.buffer = buffer, .address = address, .bytes = valid};
   if (kind == Kind::Load)
-    wave.traffic.bytesMissed += wave.group->cache.touch(address, valid);
+    wave.traffic.bytesMissed += wave.group->cache.touch(buffer->toModel(address), valid);
   add(lane, Memory::pointer(address), valid);
 }
 

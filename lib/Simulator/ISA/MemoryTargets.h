@@ -29,6 +29,8 @@ public:
   /// result is held.
   std::unique_lock<std::mutex> acquire() const;
 
+  bool usesMemoryQueue() const { return ldsLanes == 0 || lanes != 0; }
+
   /// Lanes that reach memory or scratch, with where and how much. A buffer's range check can leave
   /// a lane some of its dwords, or none.
   LaneMask lanes = 0;

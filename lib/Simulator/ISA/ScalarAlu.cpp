@@ -21,7 +21,7 @@ enum Effect : uint8_t {
   SignedImmediate = 1 << 2,
 };
 
-auto makeBinder(bool hasResult, std::vector<Type> types, unsigned effects) {
+auto makeBinder(bool hasResult, const std::vector<Type> &types, unsigned effects) {
   return [=](Instruction &inst, Syntax &syntax) {
     if (hasResult)
       inst.results[0] = syntax.takeOperand();

@@ -45,7 +45,7 @@ void load(Wave &wave, const Instruction &inst, uint64_t address, unsigned bytes)
                                             .ranges = {&range, range.buffer->writable ? 1U : 0U}});
   std::memcpy(result, Memory::pointer(address), bytes);
   wave.traffic.bytesRead = bytes;
-  wave.traffic.bytesMissed = group.cache.touch(address, bytes);
+  wave.traffic.bytesMissed = group.cache.touch(range.buffer->toModel(address), bytes);
 }
 
 void loadDirect(Wave &wave, const Instruction &inst) {

@@ -62,12 +62,11 @@ void bindAccess(Instruction &inst, Syntax &syntax, AddressSpace space, Kind kind
 //===----------------------------------------------------------------------===//
 
 /// A flat instruction joins the queue of each memory that it reaches.
-void issue(Wave &wave, const Instruction &inst, const MemoryTargets &targets,
-           unsigned bytesLoaded) {
+void issue(Wave &wave, const Instruction &inst, const MemoryTargets &targets) {
   if (targets.ldsLanes != 0)
     wave.waits.issue(Queue::Lds, inst);
-  if (targets.ldsLanes == 0 || targets.lanes != 0)
-    wave.waits.issue(Queue::Memory, inst, bytesLoaded);
+  if (targets.usesMemoryQueue())
+    wave.waits.issue(Queue::Memory, inst);
 }
 
 LdsAccess flatAccess(const Instruction &inst, const MemoryTargets &targets, LdsAccess::Kind kind,
@@ -103,7 +102,9 @@ void deliverToLds(Wave &wave, const Instruction &inst, AddressSpace space, unsig
 
 void load(Wave &wave, const Instruction &inst, AddressSpace space, DataShape shape) {
   MemoryTargets targets(wave, inst, space, Kind::Load, shape.bytes);
-  issue(wave, inst, targets, targets.totalBytes);
+  issue(wave, inst, targets);
+  if (targets.usesMemoryQueue())
+    wave.waits.countLoad(targets.totalBytes);
   wave.traffic.bytesRead = targets.totalBytes;
   LaneData data{};
   {
@@ -122,7 +123,7 @@ void load(Wave &wave, const Instruction &inst, AddressSpace space, DataShape sha
 
 void store(Wave &wave, const Instruction &inst, AddressSpace space, DataShape shape) {
   MemoryTargets targets(wave, inst, space, Kind::Store, shape.bytes);
-  issue(wave, inst, targets, 0);
+  issue(wave, inst, targets);
   wave.traffic.bytesWritten = targets.totalBytes;
   LaneData data;
   readStored(wave, inst.sources[StoredData].reg, shape, data);
@@ -138,7 +139,7 @@ void store(Wave &wave, const Instruction &inst, AddressSpace space, DataShape sh
 void modify(Wave &wave, const Instruction &inst, AddressSpace space,
             const AtomicOperation &operation) {
   MemoryTargets targets(wave, inst, space, Kind::Atomic, operation.bytes);
-  issue(wave, inst, targets, 0);
+  issue(wave, inst, targets);
   wave.traffic.bytesWritten = targets.totalBytes;
   unsigned value = inst.sources[StoredData].reg;
   LaneData old{};
@@ -161,7 +162,7 @@ void modify(Wave &wave, const Instruction &inst, AddressSpace space,
 
 void defineTransfer(OpcodeTable &table, const std::string &name, AddressSpace space, Kind kind,
                     DataShape shape, bool toLds = false) {
-  bool subDwordFlat = space == AddressSpace::Flat && shape.bytes < 4;
+
   table[name] = {.bind =
                      [=](Instruction &inst, Syntax &syntax) {
                        inst.memory.toLds = toLds;
@@ -172,8 +173,7 @@ void defineTransfer(OpcodeTable &table, const std::string &name, AddressSpace sp
                        (kind == Kind::Load ? load : store)(wave, inst, space, shape);
                      },
                  .kind = InstructionClass::Vmem,
-                 .traits = (space == AddressSpace::Scratch ? Scratch : 0U) |
-                           (subDwordFlat ? SubDwordLds : 0U)};
+                 .traits = space == AddressSpace::Scratch ? Scratch : 0U};
 }
 
 void defineTransfers(OpcodeTable &table, const char *prefix, AddressSpace space) {

@@ -16,6 +16,9 @@ void Memory::add(Buffer buffer) {
     if (buffer.address < other.address + other.bytes &&
         other.address < buffer.address + buffer.bytes)
       fail("buffer '", buffer.name, "' overlaps buffer '", other.name, "'");
+  constexpr uint64_t page = 4096;
+  buffer.modelAddress = nextModelAddress + page;
+  nextModelAddress = buffer.modelAddress + buffer.bytes / page * page;
   auto next = std::ranges::upper_bound(buffers, buffer.address, {}, &Buffer::address);
   buffers.insert(next, std::move(buffer));
 }

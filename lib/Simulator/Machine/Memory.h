@@ -14,7 +14,10 @@ struct Buffer {
   uint64_t address = 0;
   uint64_t bytes = 0;
   bool writable = false;
+  /// Where the timing model places it, so that times do not depend on the host's allocator.
+  uint64_t modelAddress = 0;
 
+  uint64_t toModel(uint64_t at) const { return modelAddress + (at - address); }
   bool contains(uint64_t start, uint64_t size) const {
     return start - address < bytes && size <= bytes - (start - address);
   }
@@ -37,6 +40,7 @@ private:
 
   /// Sorted by address.
   std::vector<Buffer> buffers;
+  uint64_t nextModelAddress = 0;
 };
 
 } // namespace mla::sim

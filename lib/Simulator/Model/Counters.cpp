@@ -8,11 +8,12 @@
 
 namespace mla::sim {
 
-void Counters::countWait(uint64_t bytesBefore, uint64_t bytesAfter) {
+void Counters::countWait(uint64_t bytesBefore, const WaitCounters &after) {
+  uint64_t bytesAfter = after.bytesInFlight();
   if (bytesAfter == bytesBefore)
     return;
   ++loadWaits;
-  drainingWaits += bytesAfter == 0 ? 1 : 0;
+  drainingWaits += after.hasLoadInFlight() ? 0 : 1;
   bytesBeforeWaits += bytesBefore;
   bytesAfterWaits += bytesAfter;
 }

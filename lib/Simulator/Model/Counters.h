@@ -38,7 +38,7 @@ struct Counters {
     ldsConflictCycles += traffic.ldsConflictCycles;
   }
 
-  void countWait(uint64_t bytesBefore, uint64_t bytesAfter);
+  void countWait(uint64_t bytesBefore, const WaitCounters &after);
   Counters &operator+=(const Counters &other);
 };
 
