@@ -47,6 +47,7 @@ mla_tablegen(generated MLA/MLAEnums.td include/mla/Dialect/MLA/IR/enum.h.inc --g
 mla_tablegen(generated MLA/MLAEnums.td include/mla/Dialect/MLA/IR/enum.cpp.inc --gen-enum-defs)
 mla_passes(MLA mla Dialect/MLA/Transforms)
 mla_passes(Tile tile Dialect/Tile/Transforms)
+mla_passes(Lane lane Dialect/Lane/Transforms)
 mla_passes(Conversion conversion Conversion)
 
 add_custom_target(mla-generated DEPENDS ${generated})

@@ -6,6 +6,7 @@ mla_library(MLATileDialect Dialect/Tile/IR MLATargetDescription)
 mla_library(MLALaneDialect Dialect/Lane/IR MLATileDialect)
 mla_library(MLASupport Support MLATileDialect MLAHostDialect)
 mla_library(MLATileTransforms Dialect/Tile/Transforms MLASupport)
+mla_library(MLALaneTransforms Dialect/Lane/Transforms MLALaneDialect)
 mla_library(MLATileToLane Conversion/TileToLane MLATileTransforms MLALaneDialect)
 mla_library(MLALaneToTarget Conversion/LaneToTarget MLASupport MLALaneDialect)
 mla_library(MLAObject Target/Object MLAHostDialect MLALaneDialect lldELF lldCommon)
@@ -13,7 +14,8 @@ mla_library(MLAObject Target/Object MLAHostDialect MLALaneDialect lldELF lldComm
 mla_library(MLADialect Dialect/MLA/IR MLASupport)
 mla_library(MLATransforms Dialect/MLA/Transforms MLADialect)
 mla_library(MLAToTile Conversion/MLAToTile MLADialect)
-mla_library(MLAPipeline Pipeline MLATransforms MLAToTile MLATileToLane MLALaneToTarget)
+mla_library(MLAPipeline Pipeline MLATransforms MLAToTile MLATileToLane MLALaneTransforms
+            MLALaneToTarget)
 
 mla_library(MLAInterpreter Interpreter MLADialect MLALaneDialect mla-safetensors)
 

@@ -223,12 +223,12 @@ def Tile_LoadOp : Tile_AccessOp<"load"> {
     There is one i32 index for each axis of the memref: a scalar, or a tile shaped like the first r
     axes of the result. The result's other axes, at most two, run along the memref's last axes from
     the scalar indices there. So r = 0 reads a block, r = rank - 1 gathers rows, and r = rank gathers
-    single elements. `mask` is a scalar or shaped like the index tiles; `rows` limits a block to its
-    first rows (none, if negative). What they exclude is not touched and reads as zero.
+    single elements. `mask` is a scalar or shaped like the index tiles; `rows` limits a block
+    along its first axis (to nothing, if negative). What they exclude is not touched and reads as zero.
 
     A memref of `i8` is raw bytes: a run may be read as any type, 4-bit ones low nibble first.
-    Where the memref's rows are a multiple of 16 bytes, a run whose start is not a constant must
-    start at a multiple of 16 bytes, or of its own length if that is less.
+    Where the memref's rows are a multiple of 16 bytes, a row of a tile whose start is not a constant
+    must start at a multiple of 16 bytes, or of its own length if that is less.
 
     ```mlir
     %k = tile.load %kv[%first, %c0 : i32, i32] rows %n : memref<?x288xi8> -> tensor<64x512xf4E2M1FN>

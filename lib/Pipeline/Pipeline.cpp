@@ -3,6 +3,7 @@
 #include "mla/Pipeline/Pipeline.h"
 
 #include "mla/Conversion/Passes.h"
+#include "mla/Dialect/Lane/Transforms/Passes.h"
 #include "mla/Dialect/MLA/Transforms/Passes.h"
 #include "mla/Dialect/Tile/IR/TileDialect.h"
 #include "mla/Dialect/Tile/Transforms/Passes.h"
@@ -34,6 +35,7 @@ constexpr Stage kSharedStages[] = {
     {"tile-plan-shared", "tile-plan-shared"},
     {"tile-synchronize", "tile-synchronize"},
     {"convert-tile-to-lane", "convert-tile-to-lane,cse"},
+    {"lane-interleave", "lane-interleave"},
 };
 
 constexpr StringLiteral kToLLVM = "convert-scf-to-cf,convert-to-llvm,reconcile-unrealized-casts";
@@ -84,6 +86,7 @@ void mlac::registerPasses() {
   registerAllPasses();
   mla::registerMLAPasses();
   tile::registerTilePasses();
+  lane::registerLanePasses();
   registerConversionPasses();
   registerPassPipeline("mla-lower", "Lower mla or tile IR to what mla-translate takes", buildLowering,
                        [](function_ref<void(const detail::PassOptions &)> describe) { describe(LowerOptions()); });

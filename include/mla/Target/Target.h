@@ -74,6 +74,8 @@ struct Target {
   unsigned sharedBytes;
   /// How many consecutive bytes of each row one copy instruction should move.
   unsigned copyPanelBytes;
+  /// How many registers the reads of shared memory that a thread has in flight should fill.
+  unsigned readBatchWords;
   /// Whether one instruction multiplies a pair of bf16.
   bool multipliesBF16;
   /// Whether masking off some lanes of a write costs no instructions.

@@ -52,7 +52,6 @@ private:
   Value uniform(Value value) override { return ROCDL::ReadfirstlaneOp::create(b, value.getType(), value); }
   Value exp2(Value x) override { return ROCDL::ROCDLExp2::create(b, x.getType(), x); }
   Value log2(Value x) override { return ROCDL::ROCDLLog::create(b, x.getType(), x); }
-  StringRef deviceScope() const override { return "agent"; }
 
   std::string libraryFunction(StringRef mnemonic) const override {
     return ("__ocml_" + (mnemonic == "powf" ? "pow" : mnemonic) + "_f32").str();
@@ -81,11 +80,30 @@ private:
     return combined(move(bits, op.getDistance() == 1 ? kXor1 : op.getDistance() == 2 ? kXor2 : kXor8), bits);
   }
 
+  /// Left alone, LLVM would break up a batch of reads, and wait for each just before its use.
+  void finishReads() {
+    if (std::exchange(readsInFlight, 0) > 1) {
+      amdgpu::SchedBarrierOp::create(b, amdgpu::sched_barrier_opt_enum::none);
+      waitFor({}, 0);
+      amdgpu::SchedBarrierOp::create(b, amdgpu::sched_barrier_opt_enum::none);
+    }
+  }
+
+  /// The instruction ignores the other bytes of a scale's register, so none is spent on clearing them.
+  Value inLowByte(Value scale) {
+    if (matchPattern(scale, m_Constant()))
+      return scale;
+    auto bytes = VectorType::get(4, b.getI8Type());
+    Value word = vector::InsertOp::create(b, e.bitcast(scale, b.getI8Type()), LLVM::UndefOp::create(b, bytes), 0);
+    return reinterpret(word, bytes.clone(scale.getType()));
+  }
+
   /// The atom's lhs is the instruction's B.
   Value select(MmaOp op, const Atom &atom) override {
+    finishReads();
     if (atom.lhsScale)
       return amdgpu::ScaledMFMAOp::create(b, op.getType(), atom.n, atom.m, atom.k, op.getRhs(), op.getLhs(), op.getAcc(),
-                                          op.getRhsScale(), op.getLhsScale(), 0, 0);
+                                          inLowByte(op.getRhsScale()), inLowByte(op.getLhsScale()), 0, 0);
     return amdgpu::MFMAOp::create(b, op.getType(), atom.n, atom.m, atom.k, 1, op.getRhs(), op.getLhs(), op.getAcc());
   }
 
@@ -97,6 +115,7 @@ private:
 
   /// Each instruction converts one pair, and names its place in the narrow word.
   Value select(ConvertOp op) override {
+    finishReads();
     VectorType from = op.getSource().getType(), to = op.getType();
     std::string name = ("amdgcn.cvt.scalef32.pk." + nameOf(to) + "." + nameOf(from)).str();
     int64_t pairs = to.getNumElements() / 2;
@@ -185,8 +204,17 @@ private:
   void select(BarrierOp op) override {
     waitFor(op.getGlobal() ? std::optional(0U) : std::nullopt, 0);
     LLVM::FenceOp::create(b, LLVM::AtomicOrdering::release, "wavefront");
+    readsInFlight = 0;
     ROCDL::SBarrierOp::create(b);
     LLVM::FenceOp::create(b, LLVM::AtomicOrdering::acquire, "wavefront");
+  }
+
+  /// LLVM 22 does not wait for a release's write-back if no store is in flight, so the wait is ours.
+  Value select(AtomicAddOp op) override {
+    LLVM::FenceOp::create(b, LLVM::AtomicOrdering::release, "agent");
+    waitFor(0, {});
+    return LLVM::AtomicRMWOp::create(b, LLVM::AtomicBinOp::add, advance(op.getBase(), Value(op.getOffset())),
+                                     op.getAmount(), LLVM::AtomicOrdering::acquire, "agent");
   }
 
   Value sharedAddress(Value address, unsigned immediate) { return advance(advance(shared, address), immediate); }
@@ -195,6 +223,7 @@ private:
     readsAreFenced = false;
     Value pointer = sharedAddress(op.getAddress(), op.getImmediate());
     Type type = carrier(op.getType());
+    ++readsInFlight;
     Operation *read = nullptr;
     if (!op.getInstruction())
       read = LLVM::LoadOp::create(b, type, pointer, bitsOfValue(type) / 8);
@@ -219,6 +248,7 @@ private:
   ArrayAttr copyScope;
   std::optional<unsigned> copiesPerGroup;
   bool readsAreFenced = false;
+  unsigned readsInFlight = 0;
 };
 
 struct ConvertLaneToAMDGPU : impl::ConvertLaneToAMDGPUBase<ConvertLaneToAMDGPU> {

@@ -61,7 +61,11 @@ private:
   Value uniform(Value value) override { return value; }
   Value exp2(Value x) override { return intrinsic("nvvm.ex2.approx.ftz", x.getType(), x); }
   Value log2(Value x) override { return intrinsic("nvvm.lg2.approx.f", x.getType(), x); }
-  StringRef deviceScope() const override { return "device"; }
+
+  Value select(AtomicAddOp op) override {
+    return LLVM::AtomicRMWOp::create(b, LLVM::AtomicBinOp::add, advance(op.getBase(), Value(op.getOffset())),
+                                     op.getAmount(), LLVM::AtomicOrdering::acq_rel, "device");
+  }
 
   Value select(AnyOp op) override {
     return intrinsic("nvvm.vote.any.sync", b.getI1Type(), {e.i32(-1), op.getCondition()});

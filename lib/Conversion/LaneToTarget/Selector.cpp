@@ -158,7 +158,7 @@ Value Selector::selectMath(Operation *op) {
 
 Value Selector::selectAny(Operation *op) {
   return llvm::TypeSwitch<Operation *, Value>(op)
-      .Case<ThreadOp, WorkgroupOp, ReduceOp, AnyOp, ConvertOp, LoadOp, ReadOp>([&](auto known) { return select(known); })
+      .Case<ThreadOp, WorkgroupOp, ReduceOp, AnyOp, ConvertOp, LoadOp, ReadOp, AtomicAddOp>([&](auto known) { return select(known); })
       .Case<WriteOp, CopyAsyncOp, CommitOp, WaitOp, BarrierOp>([&](auto known) {
         select(known);
         return Value();
@@ -171,10 +171,6 @@ Value Selector::selectAny(Operation *op) {
         LLVM::StoreOp::create(b, reinterpret(store.getValue(), carrier(type)),
                               advance(advance(store.getBase(), Value(store.getOffset())), store.getImmediate()), bitsOfValue(type) / 8);
         return Value();
-      })
-      .Case([&](AtomicAddOp add) {
-        return LLVM::AtomicRMWOp::create(b, LLVM::AtomicBinOp::add, advance(add.getBase(), Value(add.getOffset())),
-                                         add.getAmount(), LLVM::AtomicOrdering::acq_rel, deviceScope());
       })
       .Default([&](Operation *) { return selectMath(op); });
 }

@@ -32,6 +32,7 @@ protected:
   virtual Value select(ConvertOp op) = 0;
   virtual Value select(LoadOp op);
   virtual Value select(ReadOp op) = 0;
+  virtual Value select(AtomicAddOp op) = 0;
   virtual void select(WriteOp op) = 0;
   virtual void select(CopyAsyncOp op) = 0;
   virtual void select(CommitOp op) = 0;
@@ -43,8 +44,6 @@ protected:
   virtual Value log2(Value x) = 0;
   /// The device library's function for an f32 `math` op; empty if the target has none.
   virtual std::string libraryFunction(StringRef mnemonic) const { return {}; }
-  /// The name of the memory scope that spans the device.
-  virtual StringRef deviceScope() const = 0;
 
   Value intrinsic(const Twine &name, Type result, ValueRange arguments = {});
   /// The same bits as another scalar or vector type.

@@ -26,7 +26,8 @@ Value powerOfTwo(Emitter &e, Value x) {
   constexpr int kBias = 127;
   Value biased = e.max(e.add(x, kBias), 0);
   Value bits = arith::FPToUIOp::create(e.b, withElement(x.getType(), e.b.getI32Type()), biased);
-  return e.bitcast(e.convert(bits, e.b.getI8Type()), e.b.getType<Float8E8M0FNUType>());
+  Value byte = arith::TruncIOp::create(e.b, withElement(x.getType(), e.b.getI8Type()), bits, arith::IntegerOverflowFlags::nuw);
+  return e.bitcast(byte, e.b.getType<Float8E8M0FNUType>());
 }
 } // namespace
 
@@ -65,8 +66,8 @@ State mla::emitStep(Emitter &e, const State &state, Value scores, Value values, 
   precision = std::min(precision, tile::Precision::fast);
   Value weights = atLevel(tile::RoundableOp::create(e.b, relative, precision, /*unit=*/true));
   Value sum = e.reduce(Combiner::add, atLevel(relative), rows, kRowAxis);
-  Value l = e.add(decayed(state.l), sum);
-  return {m, l, tile::DotOp::create(e.b, weights, values, decayed(state.acc), Value(), Value(), false, StringAttr())};
+  Value l = decayed(state.l), acc = decayed(state.acc);
+  return {m, e.add(l, sum), tile::DotOp::create(e.b, weights, values, acc, Value(), Value(), false, StringAttr())};
 }
 
 std::pair<Value, Value> mla::emitResults(Emitter &e, const State &state, Value scale) {

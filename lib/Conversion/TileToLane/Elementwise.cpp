@@ -125,26 +125,47 @@ Fragment lane::convertScaled(Kernel &k, const Fragment &source, const Fragment &
 LogicalResult lane::lower(Kernel &k, tile::DequantOp op) { return lowerScaling(k, op, false); }
 LogicalResult lane::lower(Kernel &k, tile::QuantizeOp op) { return lowerScaling(k, op, true); }
 
-LogicalResult lane::lower(Kernel &k, tile::RescaleOp op) {
-  Emitter &e = k.e;
-  Fragment source = k.fragment(op.getSource()), factor = k.fragment(op.getFactor());
-  Value differs = e.constant(k.b.getI1Type(), 0);
-  for (Element element : factor.elements)
-    differs = e.bitOr(differs, e.ne(pack(e, element, factor.type), 1));
-  auto yieldOf = [&](const Fragment &fragment) {
-    scf::YieldOp::create(k.b, llvm::map_to_vector(fragment.elements, [&](Element element) { return pack(e, element, fragment.type); }));
+/// Two neighbouring rescales by one factor share a branch, which the second emits.
+LogicalResult lane::lower(Kernel &k, tile::RescaleOp last) {
+  auto joins = [](Operation *first, Operation *second) {
+    return isa_and_nonnull<tile::RescaleOp>(first) && isa_and_nonnull<tile::RescaleOp>(second) &&
+           first->getOperand(1) == second->getOperand(1) &&
+           first->getResult(0) != second->getOperand(0) && !isa_and_nonnull<tile::RescaleOp>(first->getPrevNode());
   };
+  if (joins(last, last->getNextNode()))
+    return success();
+  SmallVector<tile::RescaleOp> ops = {last};
+  if (joins(last->getPrevNode(), last))
+    ops.push_back(cast<tile::RescaleOp>(last->getPrevNode()));
 
-  auto branch = scf::IfOp::create(k.b, SmallVector<Type>(source.elements.size(), source.type), AnyOp::create(k.b, differs), true);
+  Emitter &e = k.e;
+  Fragment factor = k.fragment(last.getFactor());
+  auto scalarsOf = [&](const Fragment &fragment) {
+    return llvm::map_to_vector(fragment.elements, [&](Element element) { return pack(e, element, fragment.type); });
+  };
+  Value differs = e.constant(k.b.getI1Type(), 0);
+  for (Value element : scalarsOf(factor))
+    differs = e.bitOr(differs, e.ne(element, 1));
+  SmallVector<Value> kept, scaled;
+  for (tile::RescaleOp op : ops)
+    kept.append(scalarsOf(k.fragment(op.getSource())));
+
+  auto branch = scf::IfOp::create(k.b, ValueRange(kept).getTypes(), AnyOp::create(k.b, differs), true);
   OpBuilder::InsertionGuard guard(k.b);
   k.b.setInsertionPointToStart(branch.thenBlock());
-  factor = expand(factor, op.getType(), tile::project(op, op.getFactor(), op.getDims()));
-  yieldOf(mapRegisters(k, {source, factor}, source.type, 2, [&](ValueRange values) { return e.mul(values[0], values[1]); }));
+  for (tile::RescaleOp op : ops) {
+    Fragment source = k.fragment(op.getSource());
+    Fragment factors = expand(factor, op.getType(), tile::project(op, op.getFactor(), op.getDims()));
+    Fragment product = mapRegisters(k, {source, factors}, source.type, 2, [&](ValueRange values) { return e.mul(values[0], values[1]); });
+    for (auto [element, value] : llvm::zip_equal(source.elements, scalarsOf(product))) {
+      element = {branch.getResult(scaled.size())};
+      scaled.push_back(value);
+    }
+    k.define(op, source);
+  }
+  scf::YieldOp::create(k.b, scaled);
   k.b.setInsertionPointToStart(branch.elseBlock());
-  yieldOf(source);
-  for (auto [element, result] : llvm::zip_equal(source.elements, branch.getResults()))
-    element = {result};
-  k.define(op, source);
+  scf::YieldOp::create(k.b, kept);
   return success();
 }
 

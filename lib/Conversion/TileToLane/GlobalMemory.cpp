@@ -16,6 +16,7 @@ using tile::bitsPerElement;
 
 namespace {
 constexpr int64_t kMaxSpan = std::numeric_limits<int32_t>::max();
+constexpr unsigned kLargestImmediate = 2048;
 
 /// The operands of `lane.load`.
 struct Address {
@@ -56,8 +57,14 @@ public:
   /// `shared` is the buffer that a copy fills, whose swizzle the addresses undo.
   Addresser(Kernel &k, tile::GlobalAccess op, const Layout &layout, const SharedLayout &shared = {})
       : k(k), e(k.e), op(op), layout(layout), shared(shared), memref(op.getMemref()),
-        type(op.getTileType()), minor(type.getRank() - 1), indexRank(op.getIndexRank()),
-        start(uniformOffset(k, memref, op.getIndices())) {
+        type(op.getTileType()), minor(type.getRank() - 1), indexRank(op.getIndexRank()) {
+    // Runs of the same rows that start at different constants then share their address.
+    ValueRange indices = op.getIndices();
+    if (APInt column; hasRuns() && matchPattern(indices.back(), m_ConstantInt(&column)) && column.ult(kLargestImmediate)) {
+      firstColumn = column.getZExtValue() * bitsPerElement(memref.getType()) / 8;
+      indices = indices.drop_back();
+    }
+    start = uniformOffset(k, memref, indices);
     for (Value operand : op->getOperands())
       if (tile::isTile(operand.getType()))
         tiles[operand] = k.fragment(operand);
@@ -65,12 +72,17 @@ public:
       k.requireAlignment(memref, tile::runAlignment(op));
   }
 
+  /// Whether the last axis runs along memory.
   bool hasRuns() const { return indexRank <= minor; }
 
   /// A block of rows is read through a window, which needs no mask for each row.
   Address forRead(Coord coord) {
-    if (!isBlock())
+    if (indexRank)
       return forWrite(coord);
+    if (!isBlock()) {
+      Value limit = e.select(e.lt(0, rowCount()), e.add(e.mul(rowCount(), bytesOf(1)), firstColumn), 0);
+      return {k.scalar(memref), start, columnBytes(coord), {}, threadColumnBytes(coord), limit};
+    }
     Value stride = rowStride(), row = k.threadPosition(layout, 0);
     APInt constant;
     bool fixed = matchPattern(stride, m_ConstantInt(&constant));
@@ -81,7 +93,8 @@ public:
     // A stride from outside may be less than a row, so there the last row ends the window.
     Value rows = rowCount(), limit = e.mul(rows, stride);
     if (!fixed)
-      limit = e.select(e.lt(0, rows), e.add(e.sub(limit, stride), bytesOf(type.getDimSize(1))), 0);
+      limit = e.add(e.sub(limit, stride), firstColumn + bytesOf(type.getDimSize(1)));
+    limit = e.select(e.lt(0, rows), limit, 0);
     return {k.scalar(memref), start, immediate, {}, position, limit};
   }
 
@@ -93,9 +106,10 @@ public:
     for (auto [axis, index] : llvm::enumerate(op.getIndices()))
       if (tile::isTile(index.getType()))
         offset = e.add(offset, offsetOf(k, memref, axis, elementOf(index, row)));
-    if (isBlock()) {
+    if (!indexRank) {
       Value number = e.add(k.threadPosition(layout, 0), positionOf(coord, 0));
-      offset = e.add(offset, wide(k, e.mul(number, rowStride())));
+      if (isBlock())
+        offset = e.add(offset, wide(k, e.mul(number, rowStride())));
       mask = e.lt(number, rowCount());
     }
     return {k.scalar(memref), offset, hasRuns() ? columnBytes(coord) : 0, mask, {}, {}};
@@ -104,7 +118,7 @@ public:
 private:
   bool isBlock() const { return indexRank == 0 && minor == 1; }
   unsigned bytesOf(uint64_t elements) const { return elements * bitsPerElement(type) / 8; }
-  unsigned columnBytes(Coord coord) const { return bytesOf(positionOf(coord, minor)); }
+  unsigned columnBytes(Coord coord) const { return firstColumn + bytesOf(positionOf(coord, minor)); }
 
   Value threadColumnBytes(Coord coord) {
     Value own = k.threadSum(llvm::map_to_vector(layout.threads(), [&](Coord basis) {
@@ -120,10 +134,11 @@ private:
 
   Value rowStride() { return k.strideOf(memref, op.getIndices().size() - 2, kMaxSpan / type.getDimSize(0)); }
 
+  /// It may be negative. A clamp at both ends would be selected as a vector instruction on gfx950.
   Value rowCount() {
     Value rows = e.i32(type.getDimSize(0));
     if (op.getRows())
-      rows = e.min(e.max(k.scalar(op.getRows()), 0), rows);
+      rows = e.min(k.scalar(op.getRows()), rows);
     return op.getMask() ? e.select(k.scalar(op.getMask()), rows, 0) : rows;
   }
 
@@ -134,7 +149,7 @@ private:
   SharedLayout shared;
   Value memref;
   RankedTensorType type;
-  unsigned minor, indexRank;
+  unsigned minor, indexRank, firstColumn = 0;
   Value start;
   DenseMap<Value, Fragment> tiles;
 };
@@ -178,7 +193,7 @@ LogicalResult lane::lower(Kernel &k, tile::StoreOp op) {
   unsigned minor = op.getTileType().getRank() - 1;
   Bases rows, columns;
   for (Coord bit : plan->addresses.registers)
-    (addresser.hasRuns() && positionOf(bit, minor) ? columns : rows).push_back(bit);
+    (addresser.hasRuns() && minor && positionOf(bit, minor) ? columns : rows).push_back(bit);
   for (unsigned row = 0; row < 1U << rows.size(); ++row) {
     Value mask = k.e.both(addresser.forWrite(combine(rows, row)).mask, owner);
     k.e.emitIf(mask, [&] {

@@ -75,6 +75,7 @@ const Target &mlac::getGfx950() {
       .maxWaves = 16,
       .sharedBytes = 160 * 1024,
       .copyPanelBytes = 64,
+      .readBatchWords = 80,
       .multipliesBF16 = false,
       .masksForFree = false,
       .fp8 = {Number::BF16},

@@ -27,6 +27,7 @@ const Target &mlac::getSm90a() {
       .maxWaves = 32,
       .sharedBytes = 227 * 1024,
       .copyPanelBytes = 128,
+      .readBatchWords = 16,
       .multipliesBF16 = true,
       .masksForFree = true,
       .fp8 = {Number::F16},

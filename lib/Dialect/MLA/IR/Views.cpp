@@ -34,22 +34,25 @@ Value poolLength(ImplicitLocOpBuilder &b, Value view) {
 
 /// The positions of a run's tokens, and which of them count.
 std::pair<Value, Value> tokensOf(Emitter &e, const TokenRun &run) {
-  Value tokens = e.add(e.iota(run.size), run.begin);
-  return {tokens, e.lt(tokens, run.end)};
+  return {e.add(e.iota(run.size), run.begin), e.lt(e.iota(run.size), e.sub(run.end, run.begin))};
 }
 
-Value lookUp(Emitter &e, Value table, ValueRange indices, Value mask) {
-  Type type = withElement(mask.getType(), e.b.getI32Type());
-  return tile::LoadOp::create(e.b, type, table, indices, mask, Value());
+/// The entries `first` + token / `pageSize` of a row of `table`, for the tokens of a run.
+Value lookUp(Emitter &e, Value table, SmallVector<Value> row, Value first, const TokenRun &run, int64_t pageSize) {
+  auto [tokens, mask] = tokensOf(e, run);
+  Type type = tokens.getType();
+  row.push_back(e.add(pageSize == 1 ? run.begin : e.div(tokens, pageSize), first));
+  if (pageSize == 1)
+    return tile::LoadOp::create(e.b, type, table, row, Value(), e.sub(run.end, run.begin));
+  return tile::LoadOp::create(e.b, type, table, row, mask, Value());
 }
 
-/// The rows of a run whose page numbers `findPages(page positions, mask)` looks up.
-Rows pagedRows(Emitter &e, Value view, const TokenRun &run, function_ref<Value(Value, Value)> findPages) {
+/// The rows of a run whose page numbers are in a row of `table`, from `first` on.
+Rows pagedRows(Emitter &e, Value view, const TokenRun &run, Value table, SmallVector<Value> row, Value first) {
   int64_t pageSize = getCacheOf(view).getPageSize();
   auto [tokens, mask] = tokensOf(e, run);
-  if (pageSize == 1)
-    return {{findPages(tokens, mask), e.i32(0)}, mask, {}};
-  return {{findPages(e.div(tokens, pageSize), mask), e.rem(tokens, pageSize)}, mask, {}};
+  Value pages = lookUp(e, table, std::move(row), first, run, pageSize);
+  return {{pages, pageSize == 1 ? e.i32(0) : e.rem(tokens, pageSize)}, mask, {}};
 }
 } // namespace
 
@@ -101,9 +104,7 @@ Extent PagedOp::emitExtent(ImplicitLocOpBuilder &b, Value request) {
 
 Rows PagedOp::emitRows(ImplicitLocOpBuilder &b, const TokenRun &run) {
   Emitter e(b);
-  return pagedRows(e, *this, run, [&](Value pages, Value mask) {
-    return lookUp(e, getIndices(), e.add(pages, run.origin), mask);
-  });
+  return pagedRows(e, *this, run, getIndices(), {}, run.origin);
 }
 
 //===- mla.block_table --------------------------------------------------------------------------===
@@ -128,9 +129,7 @@ Extent BlockTableOp::emitExtent(ImplicitLocOpBuilder &b, Value request) {
 
 Rows BlockTableOp::emitRows(ImplicitLocOpBuilder &b, const TokenRun &run) {
   Emitter e(b);
-  return pagedRows(e, *this, run, [&](Value pages, Value mask) {
-    return lookUp(e, getTable(), {run.origin, pages}, mask);
-  });
+  return pagedRows(e, *this, run, getTable(), {run.origin}, e.i32(0));
 }
 
 //===- mla.sparse -------------------------------------------------------------------------------===
@@ -153,7 +152,6 @@ Extent SparseOp::emitExtent(ImplicitLocOpBuilder &b, Value request) {
 Rows SparseOp::emitRows(ImplicitLocOpBuilder &b, const TokenRun &run) {
   Emitter e(b);
   int64_t pageSize = getCacheOf(*this).getPageSize();
-  auto [tokens, mask] = tokensOf(e, run);
-  Value slots = lookUp(e, getIndices(), {run.origin, tokens}, mask);
+  Value slots = lookUp(e, getIndices(), {run.origin}, e.i32(0), run, 1), mask = tokensOf(e, run).second;
   return {{e.div(slots, pageSize), e.rem(slots, pageSize)}, e.both(mask, e.le(0, slots)), {}, true};
 }

@@ -202,6 +202,8 @@ unsigned tile::rowAlignment(MemRefType type) {
 unsigned tile::runAlignment(GlobalAccess access) {
   MemRefType type = access.getMemref().getType();
   RankedTensorType tile = access.getTileType();
+  if (tile.getRank() == 1)
+    return bitsPerElement(type) / 8;
   int64_t alignment = std::gcd<int64_t>(rowAlignment(type), tile.getShape().back() * bitsPerElement(tile) / 8);
   APInt start;
   if (matchPattern(access.getIndices().back(), m_ConstantInt(&start)))
@@ -243,8 +245,8 @@ static LogicalResult verifyAccess(GlobalAccess op) {
   if (runAxes < 0 || runAxes > most)
     return op.emitOpError() << "the indices address " << indexRank << " of the tile's "
                             << tile.getRank() << " axes, but must leave 0 to " << most;
-  if (op.getRows() && runAxes != 2)
-    return op.emitOpError() << "has a count of rows, which needs scalar indices and a tile of rank 2";
+  if (op.getRows() && indexRank)
+    return op.emitOpError() << "has a count of rows, which needs scalar indices and no tile as a mask";
 
   Builder types(op.getContext());
   auto verifyOperand = [&](StringRef name, Value value, Type element, bool mayBeTile) -> LogicalResult {

@@ -59,11 +59,12 @@ unsigned columnsPerGranule(DotOp dot, const Target &target) {
 /// Waves take the top bits of each axis, so that each owns one consecutive piece.
 Bases chooseWaves(DotOp dot, unsigned columnsOfAtom, unsigned rowsOfAtom) {
   ScheduleAttr schedule = getSchedule(dot);
-  int64_t rowWaves = std::min<int64_t>({schedule.getRowWaves(), dot.getM() / rowsOfAtom, schedule.getWaves() / dot.getParts()});
-  int64_t columnWaves = schedule.getWaves() / dot.getParts() / rowWaves;
+  int64_t kWaves = std::min<int64_t>({schedule.getKWaves(), dot.getParts(), schedule.getWaves()});
+  int64_t rowWaves = std::min<int64_t>({schedule.getRowWaves(), dot.getM() / rowsOfAtom, schedule.getWaves() / kWaves});
+  int64_t columnWaves = schedule.getWaves() / kWaves / rowWaves;
   Bases waves = bitsAlong(N, std::max<int64_t>(dot.getN() / columnWaves, columnsOfAtom), dot.getN());
   waves.resize(llvm::Log2_64(columnWaves));
-  waves.append(bitsAlong(K, dot.getK() / dot.getParts(), dot.getK()));
+  waves.append(bitsAlong(K, dot.getK() / kWaves, dot.getK()));
   waves.append(bitsAlong(M, dot.getM() / rowWaves, dot.getM()));
   return waves;
 }
@@ -75,9 +76,6 @@ LogicalResult checkFit(DotOp dot, const Atom &atom) {
     return dot.emitOpError() << "has " << dot.getM() << " rows and runs of " << dot.getN() / dot.getGroups()
                              << " columns, but instruction " << atom.name << " needs at least "
                              << atom.m << " and " << atom.n;
-  if (dot.getParts() > getSchedule(dot).getWaves())
-    return dot.emitOpError() << "has " << dot.getParts() << " parts (k_waves), but there are only "
-                             << getSchedule(dot).getWaves() << " waves";
   return success();
 }
 } // namespace

@@ -9,8 +9,9 @@ using namespace mlac;
 using namespace mlac::tile;
 
 namespace {
+/// Loads of single elements, or of one short list, are cheap enough to be free.
 bool hasRuns(LoadOp load) {
-  return cast<GlobalAccess>(load.getOperation()).getIndexRank() < load.getType().getRank();
+  return load.getType().getRank() > 1 && cast<GlobalAccess>(load.getOperation()).getIndexRank() < load.getType().getRank();
 }
 
 /// The result of an `scf.for` or `scf.if` that `use` flows into.
@@ -130,7 +131,8 @@ std::optional<Layout> LayoutAnalysis::findWish(Value value, DenseSet<Value> &vis
   return std::nullopt;
 }
 
-/// A load goes straight to the layout of its use, unless several waves would then repeat work on it.
+/// A load goes straight to the layout of its use, unless more than two waves would then repeat the
+/// work on it.
 Layout LayoutAnalysis::layoutOfLoad(LoadOp load) const {
   for (OpOperand &use : load->getUses())
     if (isa<DotOp>(use.getOwner()))
@@ -138,7 +140,7 @@ Layout LayoutAnalysis::layoutOfLoad(LoadOp load) const {
   DenseSet<Value> visited;
   std::optional<Layout> wish = findWish(load, visited);
   bool small = load.getType().getNumElements() <= target.lanes * getSchedule(grid).getWaves();
-  return wish && (small || !llvm::is_contained(wish->waves, 0)) ? *wish : blocked(load);
+  return wish && (small || llvm::count(wish->waves, 0) <= 1) ? *wish : blocked(load);
 }
 
 /// Settles one thing that must have a layout but that propagation has not reached.

@@ -6,6 +6,7 @@
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/Matchers.h"
 #include "mlir/IR/PatternMatch.h"
 
 namespace mlac::tile {
@@ -69,6 +70,16 @@ public:
 private:
   Value stepsAfter(Value start, unsigned steps) { return e.add(start, e.mul(loop.getStep(), steps)); }
 
+  /// Whether an access takes only the rows that the loop has left, and so none past its end.
+  bool endsWithLoop(GlobalAccess access) {
+    auto left = m_Op<arith::SubIOp>(matchers::m_Val(loop.getUpperBound()), matchers::m_Val(loop.getInductionVar()));
+    if (access.getRows())
+      return matchPattern(access.getRows(), left);
+    auto below = access.getMask() ? access.getMask().getDefiningOp<arith::CmpIOp>() : arith::CmpIOp();
+    return below && below.getPredicate() == arith::CmpIPredicate::slt &&
+           matchPattern(access.getMask(), m_Op<arith::CmpIOp>(m_Op<IotaOp>(), m_Op<BroadcastOp>(left)));
+  }
+
   void maskOff(GlobalAccess access, Value inRange) {
     OpBuilder::InsertionGuard guard(b);
     b.setInsertionPoint(access);
@@ -87,7 +98,7 @@ private:
       cloneSlice(b, access->getOperands(), loop.getBody(), mapping);
     SmallVector<Operation *> clones = llvm::map_to_vector(accesses, [&](Operation *access) { return b.clone(*access, mapping); });
     for (Operation &original : *loop.getBody())
-      if (auto access = dyn_cast_or_null<GlobalAccess>(mapping.lookupOrNull(&original)))
+      if (auto access = dyn_cast_or_null<GlobalAccess>(mapping.lookupOrNull(&original)); access && !endsWithLoop(cast<GlobalAccess>(original)))
         maskOff(access, inRange);
     return clones;
   }
@@ -104,8 +115,10 @@ private:
   }
 
   void issueGroup(ArrayRef<Operation *> copies, Value at, Value slot) {
-    for (Operation *copy : issue(copies, at))
+    for (Operation *copy : issue(copies, at)) {
       cast<CopyAsyncOp>(copy).getSlotMutable().assign(slot);
+      firstCopy = firstCopy ? firstCopy : copy;
+    }
     CommitOp::create(b);
   }
 
@@ -122,7 +135,12 @@ private:
     for (unsigned slot = 0; slot + 1 < depth; ++slot)
       issueGroup(copies, stepsAfter(loop.getLowerBound(), slot), e.i32(slot));
 
-    Value slot = carry(e.i32(0), [&](Value now) { return e.select(e.eq(now, depth - 1), 0, e.add(now, 1)); });
+    Value firstSlot = e.i32(0), lastSlot = e.i32(depth - 1);
+    Value slot = carry(firstSlot, [&](Value now) {
+      return depth == 2 ? e.bitXor(now, 1) : e.select(e.eq(now, depth - 1), 0, e.add(now, 1));
+    });
+    Value spent = carry(lastSlot, [&](Value) { return slot; });
+    slot = loop.getRegionIterArgs().drop_back().back();
     for (ReadOp read : loop.getOps<ReadOp>())
       if (llvm::is_contained(rings, read.getBuffer()))
         read.getSlotMutable().assign(slot);
@@ -132,7 +150,7 @@ private:
     b.setInsertionPointToStart(loop.getBody());
     if (depth > 2)
       WaitOp::create(b, depth - 2);
-    issueGroup(copies, stepsAfter(loop.getInductionVar(), depth - 1), e.select(e.eq(slot, 0), depth - 1, e.sub(slot, 1)));
+    issueGroup(copies, stepsAfter(loop.getInductionVar(), depth - 1), spent);
     if (depth == 2)
       WaitOp::create(b, 1);
     for (Operation *old : llvm::concat<Operation *>(copies, SmallVector<Operation *>{commit, wait}))
@@ -144,7 +162,7 @@ private:
   /// Loads each iteration's value during the one before, and returns that load. It goes before the
   /// copies: on a target that completes loads in order, using it would otherwise wait for them too.
   Operation *prefetch(LoadOp load) {
-    b.setInsertionPoint(loop);
+    b.setInsertionPoint(firstCopy ? firstCopy : loop);
     Value first = issue(load.getOperation(), loop.getLowerBound()).front()->getResult(0);
     auto copies = loop.getOps<CopyAsyncOp>();
     b.setInsertionPoint(copies.empty() ? &loop.getBody()->front() : *copies.begin());
@@ -176,6 +194,8 @@ private:
 
   scf::ForOp loop;
   unsigned depth;
+  /// Of the prologue.
+  Operation *firstCopy = nullptr;
   ImplicitLocOpBuilder b;
   Emitter e;
 };

@@ -15,13 +15,17 @@ Value allocate(ImplicitLocOpBuilder &b, RankedTensorType tile) {
   return AllocOp::create(b, b.getType<SharedType>(tile.dropEncoding(), 1, SwizzleAttr()), IntegerAttr());
 }
 
-/// Just before the first use. If that is in a nested region, waiting would only keep the buffer busy.
+/// The read follows the last conversion before its first use, so that one barrier serves them all, and
+/// any rescale, whose branch would cut it off from the other operands' reads. If the use is in a nested region, waiting would only keep the buffer busy.
 Operation *placeForRead(ConvertLayoutOp convert) {
+  Operation *last = convert;
   for (Operation *op = convert->getNextNode(); op; op = op->getNextNode()) {
     if (llvm::is_contained(op->getOperands(), convert.getResult()))
-      return op;
+      return last;
     if (llvm::any_of(convert->getUsers(), [&](Operation *user) { return op->isAncestor(user); }))
       break;
+    if (isa<ConvertLayoutOp, RescaleOp>(op))
+      last = op;
   }
   return convert;
 }
@@ -33,7 +37,7 @@ void routeThroughBuffer(ConvertLayoutOp convert) {
   Value source = e.convert(convert.getSource(), stored);
   Value buffer = allocate(b, cast<RankedTensorType>(source.getType()));
   WriteOp::create(b, source, buffer);
-  b.setInsertionPoint(placeForRead(convert));
+  b.setInsertionPointAfter(placeForRead(convert));
   Value read = ReadOp::create(b, withElement(convert.getType(), stored), buffer, Value());
   convert.replaceAllUsesWith(e.convert(read, element));
   convert.erase();
@@ -61,10 +65,10 @@ public:
 
 private:
   unsigned cost(ArrayRef<AccessPlan> plans, const SharedLayout &shared) const {
-    constexpr unsigned kImpossible = 1 << 24;
+    constexpr unsigned kImpossible = 1 << 24, kIssueCycles = 4;
     unsigned cycles = 0;
     for (const AccessPlan &plan : plans)
-      cycles += plan.runBits < 8 ? kImpossible : countCycles(target, plan, shared, bits);
+      cycles += plan.runBits < 8 ? kImpossible : countCycles(target, plan, shared, bits) + kIssueCycles * plan.addresses.size();
     return cycles;
   }
 

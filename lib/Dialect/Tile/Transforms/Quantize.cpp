@@ -62,7 +62,12 @@ public:
     Factor factor;
     for (DotOp dot : chain) {
       b.setInsertionPoint(dot);
-      Product product = choose(dot);
+      Operand rhs = Operand::of(dot.getRhs());
+      if (scalesPartialSums(dot, rhs)) {
+        settled = plus(settled, sumScaledParts(dot, rhs));
+        continue;
+      }
+      Product product = choose(dot, rhs);
       if (carried && chain.size() == 1 && !product.factor.rows) {
         carried->finishWith(b, [&](Value result) { return apply(result, product.factor); });
       } else if (product.factor != factor) {
@@ -71,16 +76,38 @@ public:
         acc = e.constant(acc.getType(), 0);
         factor = product.factor;
       }
-      for (const Scaled &term : product.terms)
-        acc = DotOp::create(b, term.payload, product.rhs.payload, acc, blockScales(term, -1),
-                            blockScales(product.rhs, dot.getTransposed() ? -1 : 0),
-                            dot.getTransposed(), StringAttr());
+      acc = accumulate(dot, product, acc);
     }
     last.replaceAllUsesWith(plus(settled, apply(acc, factor)));
   }
 
 private:
   Value plus(Value sum, Value term) { return sum ? e.add(sum, term) : term; }
+
+  Value accumulate(DotOp dot, const Product &product, Value acc) {
+    for (const Scaled &term : product.terms)
+      acc = DotOp::create(b, term.payload, product.rhs.payload, acc, blockScales(term, -1),
+                          blockScales(product.rhs, dot.getTransposed() ? -1 : 0), dot.getTransposed(), StringAttr());
+    return acc;
+  }
+
+  /// Multiplying by a scale that is no power of two would round the rhs. Over a few long blocks of k,
+  /// it is cheap and exact to scale each block's sum instead.
+  static bool scalesPartialSums(DotOp dot, const Operand &rhs) {
+    constexpr int64_t kShortestBlock = 128;
+    return dot.getTransposed() && !rhs.hasPowerOfTwoScale() && rhs.dims == SmallVector<int64_t>{0, 1} &&
+           rhs.blockAlong(1) >= kShortestBlock;
+  }
+
+  Value sumScaledParts(DotOp dot, Operand rhs) {
+    SmallVector<int64_t> shape = {shapeOf(rhs.scale)[1], dot.getM(), dot.getN()};
+    Value scales = std::exchange(rhs.scale, Value());
+    rhs.dims.clear();
+    Product product = choose(dot, rhs);
+    Value parts = accumulate(dot, product, e.constant(dot.getType().clone(shape), 0));
+    parts = e.mul(parts, e.broadcast(scales, shape, {2, 0}));
+    return apply(e.reduce(Combiner::add, parts, shapeOf(dot), {1, 2}), product.factor);
+  }
 
   Value apply(Value value, const Factor &factor) {
     if (factor.rows)
@@ -101,8 +128,8 @@ private:
     return operand.scale ? operand : Scaled{operand.payload, powerOfTwo(e, 0), {}};
   }
 
-  Product choose(DotOp dot) {
-    Operand lhs = Operand::of(dot.getLhs()), rhs = Operand::of(dot.getRhs());
+  Product choose(DotOp dot, const Operand &rhs) {
+    Operand lhs = Operand::of(dot.getLhs());
     auto fitsInstruction = [](const Operand &operand, int64_t kAxis) {
       return isNarrow(operand) && operand.hasPowerOfTwoScale() && operand.blockAlong(kAxis) >= DotOp::kScaleBlock;
     };
@@ -110,8 +137,10 @@ private:
     bool alongK = fitsInstruction(rhs, dot.getTransposed() ? 1 : 0);
     if (native && alongK && fitsInstruction(lhs, 1))
       return {{withScale(lhs)}, withScale(rhs), {}};
-    if (native && alongK && lhs.precision)
-      return {roundToTerms(early, lhs, numberOf(rhs.element()) == Number::FP4), withScale(rhs), {}};
+    if (native && alongK && lhs.precision) {
+      auto [terms, exponent] = roundToTerms(early, lhs, numberOf(rhs.element()) == Number::FP4);
+      return {terms, withScale(rhs), {exponent, {}}};
+    }
 
     bool folds = !alongK && !dot.getTransposed() && fitsInstruction(rhs, 1) && lhs.unit &&
                  rhs.dims == SmallVector<int64_t>{0, 1} && rhs.blockAlong(0) == 1 &&
@@ -138,7 +167,6 @@ private:
 
   /// The folded weights are rounded relative to the largest scale of the tile.
   Product foldedToFp8(const Operand &lhs, const Operand &rhs) {
-    constexpr int kUnitShift = -8;
     ScaleFolder folder(early, target, realValue(early, {lhs.payload, {}, {}}, b.getF32Type()), rhs.scale);
     Value largest = early.reduce(Combiner::max, early.convert(early.bitcast(rhs.scale, b.getI8Type()), b.getI32Type()));
     Value top = e.bitcast(e.convert(largest, b.getI8Type()), b.getType<Float8E8M0FNUType>());

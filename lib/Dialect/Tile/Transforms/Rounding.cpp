@@ -20,7 +20,8 @@ Value bitsOfScale(Emitter &e, Value scale, unsigned width) {
 }
 
 Value scaleOfBits(Emitter &e, Value bits) {
-  return e.bitcast(e.convert(e.max(bits, 1), e.b.getI8Type()), e.b.getType<Float8E8M0FNUType>());
+  Value byte = arith::TruncIOp::create(e.b, withElement(bits.getType(), e.b.getI8Type()), e.max(bits, 1), arith::IntegerOverflowFlags::nuw);
+  return e.bitcast(byte, e.b.getType<Float8E8M0FNUType>());
 }
 
 Scaled quantize(Emitter &e, Value real, Value scale, ArrayRef<int64_t> dims, Number number) {
@@ -90,25 +91,25 @@ Value tile::realValue(Emitter &e, const Scaled &value, Type element) {
   return e.convert(value.payload, element);
 }
 
-SmallVector<Scaled, 2> tile::roundToTerms(Emitter &e, const Operand &lhs, bool allowFp4) {
+Terms tile::roundToTerms(Emitter &e, const Operand &lhs, bool allowFp4) {
   // Of a unit operand only the payload is rounded. Its scale joins the terms' own afterwards.
   Type f32 = e.b.getF32Type();
   bool keepsScale = lhs.unit && lhs.hasPowerOfTwoScale() && lhs.blockAlong(1) >= DotOp::kScaleBlock;
   Value real = realValue(e, keepsScale ? Scaled{lhs.payload, {}, {}} : Scaled(lhs), f32);
   if (lhs.precision == Precision::fp4 && allowFp4 && !keepsScale)
-    return {roundToMxfp4(e, real)};
+    return {{roundToMxfp4(e, real)}, 0};
 
-  constexpr int kUnitShift = -kFp8Top - 1;
   Value scale = keepsScale ? powerOfTwo(e, kUnitShift) : scaleFor(e, rowMagnitude(e, real), kFp8Top);
   SmallVector<int64_t> dims(keepsScale ? 0 : 1, 0);
   SmallVector<Scaled, 2> terms = {quantize(e, real, scale, dims, Number::FP8)};
   if (lhs.precision == Precision::accurate)
     terms.push_back(quantize(e, e.sub(real, realValue(e, terms[0], f32)),
                              shiftScale(e, scale, kRemainderShift), dims, Number::FP8));
-  if (keepsScale && lhs.scale)
-    for (auto [number, term] : llvm::enumerate(terms))
-      term = {term.payload, shiftScale(e, lhs.scale, kUnitShift + int(number) * kRemainderShift), lhs.dims};
-  return terms;
+  if (!keepsScale || !lhs.scale)
+    return {terms, 0};
+  for (auto [number, term] : llvm::enumerate(terms))
+    term = {term.payload, number ? shiftScale(e, lhs.scale, kRemainderShift) : lhs.scale, lhs.dims};
+  return {terms, kUnitShift};
 }
 
 Value tile::biasedScale(Emitter &e, Value scales) {

@@ -38,9 +38,18 @@ Value rowMagnitude(Emitter &e, Value tile);
 /// payload * scale in the type `element`.
 Value realValue(Emitter &e, const Scaled &value, Type element);
 
+/// Scaling by this brings 1 to the top of the range that fp8 operands are given.
+constexpr int kUnitShift = -8;
+
+/// The sum of `terms`, times 2^exponent.
+struct Terms {
+  SmallVector<Scaled, 2> terms;
+  int exponent;
+};
+
 /// One or two fp8 or fp4 terms whose sum is `lhs` to its precision. `allowFp4` says whether the
 /// instruction would gain from fp4.
-SmallVector<Scaled, 2> roundToTerms(Emitter &e, const Operand &lhs, bool allowFp4);
+Terms roundToTerms(Emitter &e, const Operand &lhs, bool allowFp4);
 
 /// Folds the block scales of an rhs [k, n] into an lhs [m, k] that lies in [0, 1]. The constructor
 /// does the work on the two small tiles, `emit` that on their product.

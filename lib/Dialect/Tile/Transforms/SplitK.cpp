@@ -18,7 +18,7 @@ bool splits(DotOp dot, int64_t parts) {
 }
 
 void splitChain(DotOp first) {
-  int64_t parts = getSchedule(first).getKWaves();
+  int64_t parts = std::min(getSchedule(first).getKWaves(), getSchedule(first).getWaves());
   if (parts == 1 || !isZero(first.getAcc()) || !splits(first, parts))
     return;
   SmallVector<DotOp> chain = chainFrom(first);
