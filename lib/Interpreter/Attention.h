@@ -1,4 +1,4 @@
-// All that the rest of the interpreter asks about attention, besides `addAttentionOps`.
+// All that the rest of the interpreter asks about attention, besides the semantics of its ops.
 
 #ifndef MLA_LIB_INTERPRETER_ATTENTION_H
 #define MLA_LIB_INTERPRETER_ATTENTION_H

@@ -1,5 +1,5 @@
 // The names of the tensors of `mla` ops. A new front-end op gets a case here, and a function in
-// `addAttentionOps`.
+// `addAttentionOps` or `addServingOps`.
 
 #include "mla/Dialect/MLA/IR/MLADialect.h"
 
@@ -9,11 +9,30 @@
 
 namespace mlac::eval {
 
-SmallVector<Role> rolesIn(Operation *op) {
-  using Roles = SmallVector<Role>;
+using Roles = SmallVector<Role>;
+
+/// A cache's tensors are read, except those that an `mla.quantize` fills.
+static Roles rolesInCache(mla::CacheOp cache) {
+  Role pool = {cache.getPool(), "kv"}, scale = {cache.getScale(), "kv_scale"};
+  bool blockScales = cache.getFormat() == mla::Format::mxfp4;
+  Roles roles;
+  for (Operation *user : cache->getUsers()) {
+    if (auto quantize = dyn_cast<mla::QuantizeOp>(user)) {
+      pool.kind = Role::WrittenAndSized;
+      if (blockScales || quantize.getDynamic())
+        scale.kind = Role::WrittenAndSized;
+    } else if (isa<mla::AppendOp>(user)) {
+      roles = {{pool.tensor, pool.name, Role::Written},
+               {scale.tensor, scale.name, blockScales ? Role::Written : Role::Read}};
+    }
+  }
+  roles.append({pool, scale});
+  return roles;
+}
+
+Roles rolesIn(Operation *op) {
   return TypeSwitch<Operation *, Roles>(op)
-      .Case(
-          [](mla::CacheOp op) { return Roles{{op.getPool(), "kv"}, {op.getScale(), "kv_scale"}}; })
+      .Case([](mla::CacheOp op) { return rolesInCache(op); })
       .Case([](mla::RaggedOp op) { return Roles{{op.getIndptr(), "kv_indptr"}}; })
       .Case([](mla::PagedOp op) {
         return Roles{{op.getIndptr(), "kv_indptr"},
@@ -31,6 +50,19 @@ SmallVector<Role> rolesIn(Operation *op) {
                      {op.getIndptr(), "qo_indptr"},
                      {op.getSmScale(), "sm_scale"},
                      {op.getSinks(), "sinks"},
+                     {op.getOut(), "out", Role::WrittenAndSized},
+                     {op.getLse(), "lse", Role::WrittenAndSized}};
+      })
+      .Case([](mla::QuantizeOp op) { return Roles{{op.getSource(), "x"}}; })
+      .Case([](mla::AppendOp op) {
+        return Roles{
+            {op.getLatent(), "kv_c"}, {op.getRope(), "k_pe"}, {op.getSlots(), "slot_mapping"}};
+      })
+      .Case([](mla::MergeResultsOp op) {
+        return Roles{{op.getOutA(), "out_a"},
+                     {op.getLseA(), "lse_a"},
+                     {op.getOutB(), "out_b"},
+                     {op.getLseB(), "lse_b"},
                      {op.getOut(), "out", Role::WrittenAndSized},
                      {op.getLse(), "lse", Role::WrittenAndSized}};
       })

@@ -19,8 +19,8 @@ static Semantics makeSemantics(ArrayRef<void (*)(Semantics &)> parts) {
 }
 
 const Semantics &Semantics::ofEntries() {
-  static const Semantics semantics =
-      makeSemantics({addHostOps, addGridOps, addTileOps, addTileMemoryOps, addAttentionOps});
+  static const Semantics semantics = makeSemantics(
+      {addHostOps, addGridOps, addTileOps, addTileMemoryOps, addAttentionOps, addServingOps});
   return semantics;
 }
 

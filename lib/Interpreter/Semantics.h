@@ -62,6 +62,7 @@ void addTileMemoryOps(Semantics &semantics);
 void addLaneOps(Semantics &semantics);
 void addLaneMemoryOps(Semantics &semantics);
 void addAttentionOps(Semantics &semantics);
+void addServingOps(Semantics &semantics);
 
 } // namespace mlac::eval
 
