@@ -1,0 +1,88 @@
+"""How tokens are shared among workgroups: batch invariance, merging in one launch, and hidden tiles."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from mlac.testing import Kernel, check_result, make_problem
+
+ONE_LAUNCH = "schedule='launches = 1'"
+KERNELS = (
+    Kernel(layout="block-table", page_size=16),
+    Kernel(layout="block-table", page_size=16, kv_format="mxfp4", heads=20, max_q_len=4, sinks=True),
+)
+SKEWED = (3, 1500, 0, 700, 65)
+
+each_kernel = pytest.mark.parametrize("kernel", KERNELS, ids=str)
+
+
+def skewed_problem(kernel):
+    return make_problem(kernel, SKEWED, [kernel.max_q_len] * len(SKEWED))
+
+
+def same_bits(first, second):
+    return all(first[name].tobytes() == second[name].tobytes() for name in ("out", "lse"))
+
+
+@each_kernel
+@pytest.mark.parametrize("splits", [(), ("--splits=2",), ("--splits=5",)], ids=str)
+def test_a_request_has_the_same_bits_alone_and_in_a_batch(tools, kernel, splits):
+    batch = skewed_problem(kernel)
+    together = tools.solve(batch, "--batch-invariant", *splits)
+    check_result(batch, together)
+    # Invariance is not bought by leaving requests whole.
+    assert not same_bits(together, tools.solve(batch, "--splits=1"))
+    for request in (1, 3, 4):
+        tokens = slice(*batch.tensors["qo_indptr"][request : request + 2])
+        own = {name: batch.tensors[name][request : request + 1] for name in ("block_table", "kv_len")}
+        alone = batch.with_tensors(
+            q=batch.tensors["q"][tokens], qo_indptr=batch.tensors["qo_indptr"][:2], **own
+        )
+        result = tools.solve(alone, "--batch-invariant", *splits)
+        assert same_bits(result, {name: data[tokens] for name, data in together.items()})
+
+
+@each_kernel
+@pytest.mark.parametrize("splits", [(), ("--splits=3",)], ids=str)
+def test_whichever_workgroup_arrives_last_merges(simulate, kernel, splits):
+    problem = skewed_problem(kernel)
+    in_order, report = simulate(kernel, problem.tensors, *splits, options=ONE_LAUNCH)
+    check_result(problem, in_order)
+    assert len(report["launches"]) == 1
+    for seed in (1, 2, 3):
+        shuffled, _ = simulate(kernel, problem.tensors, *splits, f"--shuffle={seed}", options=ONE_LAUNCH)
+        assert same_bits(shuffled, in_order)
+
+
+@each_kernel
+def test_one_launch_can_reuse_its_workspace(caller, kernel):
+    problem = skewed_problem(kernel)
+    decode = caller.prepare(problem, ONE_LAUNCH)
+    for lengths in (SKEWED, np.array(SKEWED) // 3, SKEWED):
+        kv_len = np.array(lengths, np.int32)
+        check_result(problem.with_tensors(kv_len=kv_len), decode(kv_len=kv_len))
+
+
+def bytes_read(report):
+    return sum(launch["bytes_read"] for launch in report["launches"])
+
+
+@pytest.mark.parametrize("mask", [{"window": 200}, {"chunk": 1900}], ids=str)
+def test_hidden_tiles_are_not_read(simulate, mask):
+    """Either mask leaves the last 200 of 4000 tokens."""
+    plain = KERNELS[0]
+    problem = make_problem(replace(plain, **mask), [4000])
+    result, masked = simulate(problem.kernel, problem.tensors, "--splits=1")
+    check_result(problem, result)
+    _, short = simulate(plain, make_problem(plain, [200]).tensors, "--splits=1")
+    assert 200 * 576 * 2 <= bytes_read(masked) <= bytes_read(short)
+
+
+def test_64_rows_share_one_read_of_the_cache(simulate):
+    def bytes_for_1024_more(kernel):
+        problems = (make_problem(kernel, [length], [kernel.max_q_len]) for length in (256, 1280))
+        few, many = (simulate(kernel, problem.tensors, "--splits=1")[1] for problem in problems)
+        return bytes_read(many) - bytes_read(few)
+
+    assert bytes_for_1024_more(Kernel(heads=16, max_q_len=4)) == 1024 * 576 * 2
