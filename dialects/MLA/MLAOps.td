@@ -109,14 +109,14 @@ def MLA_AttendOp : MLA_Op<"attend", [AttrSizedOperandSegments, MemoryEffects<[Me
 }
 
 def MLA_MergeOp : MLA_Op<"merge", [Pure, SameOperandsAndResultType]> {
-  let summary = "Combine the states of two disjoint sets of tokens";
+  let summary = "Combine the states of disjoint sets of tokens";
   let description = [{
     The sums l and acc add. `mla.init` is the identity, so an empty range is legal. Associative up to
     rounding; `mla-split-kv` relies on that.
   }];
-  let arguments = (ins MLA_StateType:$lhs, MLA_StateType:$rhs);
+  let arguments = (ins MLA_StateType:$first, Variadic<MLA_StateType>:$others);
   let results = (outs MLA_StateType:$result);
-  let assemblyFormat = "$lhs `,` $rhs attr-dict `:` qualified(type($result))";
+  let assemblyFormat = "$first (`,` $others^)? attr-dict `:` qualified(type($result))";
 }
 
 def MLA_FinalizeOp : MLA_Op<"finalize", [AttrSizedOperandSegments]> {

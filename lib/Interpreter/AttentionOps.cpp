@@ -243,9 +243,10 @@ LogicalResult attend(mla::AttendOp op, Frame &frame) {
 void init(mla::InitOp op, Frame &frame) { setState(frame, op, emptyState(op)); }
 
 void merge(mla::MergeOp op, Frame &frame) {
-  State state = getState(frame, op.getLhs());
-  for (auto [row, other] : llvm::zip(state, getState(frame, op.getRhs())))
-    row.add(other.peak, other.acc, other.l);
+  State state = getState(frame, op.getFirst());
+  for (Value part : op.getOthers())
+    for (auto [row, other] : llvm::zip(state, getState(frame, part)))
+      row.add(other.peak, other.acc, other.l);
   setState(frame, op, state);
 }
 

@@ -78,6 +78,8 @@ struct Target {
   unsigned readBatchWords;
   /// Whether one instruction multiplies a pair of bf16.
   bool multipliesBF16;
+  /// Whether loads check their address against a limit by themselves.
+  bool checksBounds;
   /// Whether masking off some lanes of a write costs no instructions.
   bool masksForFree;
   Widening fp8, fp4;

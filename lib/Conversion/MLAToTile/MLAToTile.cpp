@@ -37,7 +37,7 @@ State lower(Emitter &e, InitOp op, Operands) { return emitEmptyState(e, op.getTy
 State lower(Emitter &e, AttendOp op, Operands operands) { return emitAttend(e, op, State::of(operands[0])); }
 
 State lower(Emitter &e, MergeOp, Operands operands) {
-  return emitMerge(e, State::of(operands[0]), State::of(operands[1]));
+  return emitMerge(e, llvm::map_to_vector(operands, State::of));
 }
 
 State lower(Emitter &e, ReloadOp op, Operands) {
@@ -47,8 +47,14 @@ State lower(Emitter &e, ReloadOp op, Operands) {
   Value out = tile::LoadOp::create(e.b, outType, op.getOut(), ValueRange{at.token, at.head, e.i32(0)}, at.mask, Value());
   Value lse = tile::LoadOp::create(e.b, RankedTensorType::get({rows}, e.b.getF32Type()), op.getLse(),
                                    ValueRange{at.token, at.head}, at.mask, Value());
-  return emitStateFrom(e, e.convert(out, e.b.getF32Type()),
-                       e.select(at.mask, lse, -std::numeric_limits<double>::infinity()));
+  constexpr double kNothing = -std::numeric_limits<double>::infinity();
+  lse = e.select(at.mask, lse, kNothing);
+  out = e.convert(out, e.b.getF32Type());
+  // In the caller's tensors, the output of a row that has seen nothing may be anything.
+  if (isa<BlockArgument>(op.getOut()))
+    out = e.select(e.broadcast(e.eq(lse, kNothing), outType.getShape(), 0), 0, out);
+  State state = emitStateFrom(e, out, lse);
+  return llvm::all_of(op->getUsers(), llvm::IsaPred<MergeOp>) ? state : emitMerge(e, state);
 }
 
 State lower(Emitter &e, FinalizeOp op, Operands operands) {
@@ -57,7 +63,7 @@ State lower(Emitter &e, FinalizeOp op, Operands operands) {
   if (op.getSinks()) {
     // A sink is a key whose value is zero.
     Value sinks = tile::LoadOp::create(e.b, state.l.getType(), op.getSinks(), at.head, at.mask, Value());
-    state = emitMerge(e, state, emitStateFrom(e, e.constant(state.acc.getType(), 0), sinks));
+    state = emitMerge(e, {state, emitStateFrom(e, e.constant(state.acc.getType(), 0), sinks)});
   }
   auto [out, lse] = emitResults(e, state, op.getScale() ? op.getScale() : e.f32(1));
   out = e.convert(out, op.getOut().getType().getElementType());

@@ -38,17 +38,20 @@ State mla::emitEmptyState(Emitter &e, StateType type) {
 }
 
 State mla::emitStateFrom(Emitter &e, Value out, Value lse) {
-  Value exponent = e.mul(lse, std::numbers::log2e), m = ceiling(e, exponent);
-  Value l = exp2(e, e.sub(exponent, m));
-  // The output of a row that has seen nothing may be anything.
-  Value acc = e.select(overRows(e, e.eq(l, 0), out), 0, e.mul(out, overRows(e, l, out)));
-  return {m, l, acc};
+  return {e.mul(lse, std::numbers::log2e), e.constant(lse.getType(), 1), out};
 }
 
-State mla::emitMerge(Emitter &e, const State &x, const State &y) {
-  Value m = e.max(x.m, y.m), xWeight = exp2(e, e.sub(x.m, m)), yWeight = exp2(e, e.sub(y.m, m));
-  return {m, e.add(e.mul(x.l, xWeight), e.mul(y.l, yWeight)),
-          e.add(e.mul(x.acc, overRows(e, xWeight, x.acc)), e.mul(y.acc, overRows(e, yWeight, y.acc)))};
+State mla::emitMerge(Emitter &e, ArrayRef<State> states) {
+  Value largest = states.front().m;
+  for (const State &state : states.drop_front())
+    largest = e.max(largest, state.m);
+  State sum{ceiling(e, largest), {}, {}};
+  for (const State &state : states) {
+    Value weight = exp2(e, e.sub(state.m, sum.m));
+    Value l = e.mul(state.l, weight), acc = e.mul(state.acc, overRows(e, weight, state.acc));
+    sum = {sum.m, sum.l ? e.add(sum.l, l) : l, sum.acc ? e.add(sum.acc, acc) : acc};
+  }
+  return sum;
 }
 
 State mla::emitStep(Emitter &e, const State &state, Value scores, Value values, tile::Precision precision) {

@@ -17,9 +17,10 @@ struct State {
 };
 
 State emitEmptyState(Emitter &e, StateType type);
-/// The state whose normalized output is `out` and whose natural log-sum-exp is `lse`.
+/// The state whose normalized output is `out` and whose natural log-sum-exp is `lse`. Its m is
+/// not yet an integer, which `emitStep` needs and `emitMerge` gives.
 State emitStateFrom(Emitter &e, Value out, Value lse);
-State emitMerge(Emitter &e, const State &x, const State &y);
+State emitMerge(Emitter &e, ArrayRef<State> states);
 /// Adds one tile: `scores` is [rows, tokens], -inf where masked, and `values` is [tokens, width].
 State emitStep(Emitter &e, const State &state, Value scores, Value values, tile::Precision precision);
 /// The normalized output times `scale`, and the natural log-sum-exp.

@@ -75,9 +75,9 @@ public:
   /// Whether the last axis runs along memory.
   bool hasRuns() const { return indexRank <= minor; }
 
-  /// A block of rows is read through a window, which needs no mask for each row.
+  /// Where the target has them, a block is read through a window, which needs no mask for each row.
   Address forRead(Coord coord) {
-    if (indexRank)
+    if (indexRank || !k.target.checksBounds)
       return forWrite(coord);
     if (!isBlock()) {
       Value limit = e.select(e.lt(0, rowCount()), e.add(e.mul(rowCount(), bytesOf(1)), firstColumn), 0);

@@ -77,6 +77,7 @@ const Target &mlac::getGfx950() {
       .copyPanelBytes = 64,
       .readBatchWords = 80,
       .multipliesBF16 = false,
+      .checksBounds = true,
       .masksForFree = false,
       .fp8 = {Number::BF16},
       .fp4 = {Number::BF16},

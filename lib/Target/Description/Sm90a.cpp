@@ -29,6 +29,7 @@ const Target &mlac::getSm90a() {
       .copyPanelBytes = 128,
       .readBatchWords = 16,
       .multipliesBF16 = true,
+      .checksBounds = false,
       .masksForFree = true,
       .fp8 = {Number::F16},
       // Moving the bits of e2m1 to the bottom of a bf16's exponent gives its value times 2^-126.

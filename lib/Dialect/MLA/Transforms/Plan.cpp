@@ -18,23 +18,37 @@ ValueRange forEachStep(Emitter &e, Value begin, Value end, EmitLengths emitLengt
   e.b.setInsertionPointToStart(loop.getBody());
   Value items = e.add(e.iota(kItemsPerStep), loop.getInductionVar());
   Value mask = e.lt(items, end);
-  Value lengths = e.select(mask, emitLengths(items, mask), 0);
+  Value lengths = e.select(mask, emitLengths(e.min(items, e.sub(end, 1))), 0);
   scf::YieldOp::create(e.b, step(lengths, mask, loop.getRegionIterArgs()));
   return loop.getResults();
 }
 } // namespace
 
-Stretch mla::emitStretch(Emitter &e, Value begin, Value end, Value worker, Value workers, EmitLengths emitLengths) {
-  Value zero = e.i32(0);
-  Value total = forEachStep(e, begin, end, emitLengths, zero, [&](Value lengths, Value, ValueRange sum) {
-    return SmallVector{e.add(sum.front(), e.reduce(Combiner::add, lengths))};
-  }).front();
+Team mla::formTeam(Emitter &e, Value workers, Value items) {
+  // Memory stays busy with an eighth of the workers idle, but not with many more.
+  constexpr int kMayIdle = 8;
+  Value some = e.max(items, 1), each = e.ceilDiv(some, workers);
+  Value even = e.mul(e.ceilDiv(some, each), e.max(e.div(workers, some), 1));
+  Value worthwhile = e.le(e.mul(e.sub(workers, even), kMayIdle), workers);
+  return {workers, items, e.select(worthwhile, even, workers),
+          e.select(worthwhile, e.mul(e.ceilDiv(some, each), each), items)};
+}
 
-  // floor(number * total / busy), without a product that could overflow.
-  Value busy = e.min(workers, total), share = e.div(total, busy), left = e.rem(total, busy);
+Stretch mla::emitStretch(Emitter &e, const Team &team, Value worker, Value begin, EmitLengths emitLengths) {
+  Value zero = e.i32(0), end = e.add(begin, team.items);
+  auto measure = [&](Value lengths, Value, ValueRange carried) {
+    return SmallVector{e.add(carried[0], e.reduce(Combiner::add, lengths)), e.max(carried[1], e.reduce(Combiner::max, lengths))};
+  };
+  ValueRange measured = forEachStep(e, begin, end, emitLengths, {zero, zero}, measure);
+  Value total = measured[0], longest = measured[1], even = e.eq(e.mul(longest, team.items), total);
+  Value span = e.select(even, e.mul(longest, team.evenItems), total);
+  Value busy = e.min(e.select(even, team.evenWorkers, team.workers), span);
+
+  // floor(number * span / busy), without a product that could overflow.
+  Value share = e.div(span, busy), left = e.rem(span, busy);
   auto startOf = [&](Value number) {
     number = e.min(number, busy);
-    return e.add(e.mul(number, share), e.div(e.mul(number, left), busy));
+    return e.min(e.add(e.mul(number, share), e.div(e.mul(number, left), busy)), total);
   };
   Value from = startOf(worker), to = startOf(e.add(worker, 1));
 

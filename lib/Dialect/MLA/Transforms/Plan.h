@@ -8,8 +8,19 @@
 
 namespace mlac::mla {
 
-/// Emits the lengths, each at least 1, of a tile of items. Those outside `mask` must not be touched.
-using EmitLengths = function_ref<Value(Value items, Value mask)>;
+/// Emits the lengths, each at least 1, of a tile of items.
+using EmitLengths = function_ref<Value(Value items)>;
+
+/// The workers that share one line, and its number of items.
+struct Team {
+  Value workers, items;
+  /// Moving on to another item costs a worker a refill of its pipeline. If all items are equally long,
+  /// this many workers, on a line padded to this many items, never do so in the middle of one.
+  Value evenWorkers, evenItems;
+};
+
+/// Emits host code.
+Team formTeam(Emitter &e, Value workers, Value items);
 
 /// One worker's part of the line.
 struct Stretch {
@@ -19,9 +30,9 @@ struct Stretch {
   Value firstItem, endItem, position;
 };
 
-/// Emits the stretch of worker number `worker` of `workers`, on the line of items [begin, end). The
-/// stretches differ in length by at most 1, and any empty ones come last.
-Stretch emitStretch(Emitter &e, Value begin, Value end, Value worker, Value workers, EmitLengths emitLengths);
+/// Emits the stretch of one worker of a team, whose items start with number `begin`. Any empty
+/// stretches come last.
+Stretch emitStretch(Emitter &e, const Team &team, Value worker, Value begin, EmitLengths emitLengths);
 
 } // namespace mlac::mla
 

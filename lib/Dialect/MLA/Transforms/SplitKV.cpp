@@ -23,7 +23,7 @@ namespace {
 constexpr int64_t kMostSplits = 256;
 constexpr int64_t kInvariantSplits = 16;
 /// How many rows of partial results a merging workgroup asks for at once.
-constexpr int64_t kRowsInFlight = 16;
+constexpr int64_t kRowsInFlight = 8;
 
 /// The `mla.finalize` of a grid that attends once from `mla.init` and has no other effect.
 FinalizeOp matchSingleAttend(tile::GridOp grid) {
@@ -54,6 +54,7 @@ public:
     workers = e.select(apart, splits, resident);
     groupSize = e.select(apart, 1, items);
     Value groups = e.select(apart, items, e.min(items, 1));
+    team = formTeam(e, workers, groupSize);
     Value merges = e.lt(1, workers);
     allocate(e.select(merges, e.add(e.mul(groups, e.sub(workers, 1)), items), 0), items);
 
@@ -71,8 +72,8 @@ private:
       shape.insert(shape.begin(), ShapedType::kDynamic);
       return host::ScratchOp::create(b, MemRefType::get(shape, element), length, zeroed);
     };
-    partialOut = scratch(slots, {rows, width}, b.getF32Type());
-    partialLse = scratch(slots, {rows}, b.getF32Type());
+    partialOut = scratch(e.mul(slots, rows), {1, width}, b.getF32Type());
+    partialLse = scratch(e.mul(slots, rows), {1}, b.getF32Type());
     slotRanges = scratch(items, {2}, b.getI32Type());
     if (schedule.getLaunches() == 1)
       arrivals = scratch(items, {}, b.getI32Type(), /*zeroed=*/true);
@@ -98,10 +99,10 @@ private:
 
   void emitWorker(Value id) {
     Value group = e.div(id, workers), worker = e.rem(id, workers), firstItem = e.mul(group, groupSize);
-    Stretch stretch = emitStretch(e, firstItem, e.add(firstItem, groupSize), worker, workers, [&](Value items, Value mask) {
+    Stretch stretch = emitStretch(e, team, worker, firstItem, [&](Value items) {
       IRMapping mapping;
       mapping.map(grid.getWorkgroup(), items);
-      SmallVector<Value> range = liftSlice(e, {attend.getBegin(), attend.getEnd()}, grid.getBody(), mapping, mask);
+      SmallVector<Value> range = liftSlice(e, {attend.getBegin(), attend.getEnd()}, grid.getBody(), mapping, Value());
       return tilesIn(range[0], range[1]);
     });
     Value firstSlot = e.add(e.mul(group, e.sub(workers, 1)), worker);
@@ -158,7 +159,7 @@ private:
 
   Value emitMergeLoop(Value first, Value last, Value row, Value count, int64_t height) {
     auto type = b.getType<StateType>(height, width);
-    int64_t unroll = std::max<int64_t>(kRowsInFlight / height, 1);
+    int64_t unroll = std::max<int64_t>(kRowsInFlight / height, 2);
     Value initial = InitOp::create(b, type);
     auto loop = scf::ForOp::create(b, first, e.add(last, 1), e.i32(unroll), initial);
     OpBuilder::InsertionGuard guard(b);
@@ -169,10 +170,7 @@ private:
       parts.push_back(ReloadOp::create(b, type, partialOut, partialLse, e.add(e.mul(slot, rows), row),
                                        e.select(e.le(slot, last), count, 0)));
     }
-    Value state = loop.getRegionIterArg(0);
-    for (Value part : parts)
-      state = MergeOp::create(b, state, part);
-    scf::YieldOp::create(b, state);
+    scf::YieldOp::create(b, MergeOp::create(b, loop.getRegionIterArg(0), parts).getResult());
     return loop.getResult(0);
   }
 
@@ -186,6 +184,7 @@ private:
   Emitter e;
 
   Value workers, groupSize;
+  Team team;
   Value partialOut, partialLse;
   /// The first and last slot of each item, and how many of its tiles are done.
   Value slotRanges, arrivals;

@@ -16,9 +16,9 @@ namespace mlac::tile {
 namespace {
 class Assigner {
 public:
-  explicit Assigner(const LayoutAnalysis &analysis) : analysis(analysis) {}
+  Assigner(GridOp grid, const LayoutAnalysis &analysis) : grid(grid), analysis(analysis) {}
 
-  void rewrite(GridOp grid) {
+  void rewrite() {
     SmallVector<Operation *> ops;
     grid.walk<WalkOrder::PreOrder>([&](Operation *op) { ops.push_back(op); });
     for (Operation *op : ops) {
@@ -48,6 +48,9 @@ private:
       return known;
     OpBuilder b(value.getContext());
     b.setInsertionPointAfterValue(value);
+    // Canonicalization hoists constants out of the grid, but a kernel cannot be passed a tile.
+    if (!grid->isAncestor(value.getParentBlock()->getParentOp()))
+      b.setInsertionPointToStart(grid.getBody());
     Value version = analysis.getFixed(value) ? ConvertLayoutOp::create(b, value.getLoc(), type, value)
                                              : recompute(b, value.getDefiningOp(), type);
     return versions[{value, type}] = version;
@@ -66,6 +69,7 @@ private:
     return copy->getResult(0);
   }
 
+  GridOp grid;
   const LayoutAnalysis &analysis;
   DenseMap<std::pair<Value, Type>, Value> versions;
 };
@@ -137,7 +141,7 @@ struct TileAssignLayouts : impl::TileAssignLayoutsBase<TileAssignLayouts> {
       LayoutAnalysis analysis(grid, *target);
       if (failed(checkGrid(grid, *target)) || failed(analysis.run()))
         return signalPassFailure();
-      Assigner(analysis).rewrite(grid);
+      Assigner(grid, analysis).rewrite();
       eraseDeadOps(grid);
       grid.walk(splitReduction);
     }

@@ -47,6 +47,18 @@ void lengthenRuns(DotMapping &mapping, DotOp dot, const Target &target) {
     mapping.ofAtom[basis] = bit;
 }
 
+/// The bits of the atom's k that a contraction of length `k` uses, lowest first. The others are padding,
+/// which takes whole blocks of lanes if it can: those read copies, where registers would need clearing.
+Bases usedBitsOfK(const Atom &atom, int64_t k) {
+  Bases used = bitsAlong(K, 1, atom.k), lanes = embed(atom.rhs, K, N).lanes;
+  auto isBlockOfLanes = [&](Coord bit) { return positionOf(bit, K) >= DotOp::kScaleBlock && llvm::is_contained(lanes, bit); };
+  while (used.size() > llvm::Log2_64(k)) {
+    auto padding = llvm::find_if(llvm::reverse(used), isBlockOfLanes);
+    used.erase(std::prev(padding == used.rend() ? used.end() : padding.base()));
+  }
+  return used;
+}
+
 /// A transposing read moves whole granules, so the columns within one end up in the same lane.
 unsigned columnsPerGranule(DotOp dot, const Target &target) {
   unsigned bits = bitsPerElement(storedType(dot)), granule = 0;
@@ -129,8 +141,8 @@ FailureOr<DotMapping> tile::chooseDotMapping(DotOp dot, const Target &target) {
     mapping.ofAtom[bit] = bit;
   for (Coord bit : bitsAlong(N, 1, atom->n))
     mapping.ofAtom[bit] = bit * skip;
-  for (Coord bit : bitsAlong(K, 1, std::min<int64_t>(atom->k, k)))
-    mapping.ofAtom[bit] = bit;
+  for (auto [basis, bit] : llvm::zip(usedBitsOfK(*atom, k), bitsAlong(K, 1, k)))
+    mapping.ofAtom[basis] = bit;
   if (dot.getTransposed() && k >= atom->k && bitsPerElement(storedType(dot)) < bitsPerElement(rhs))
     lengthenRuns(mapping, dot, target);
   return mapping;
@@ -147,7 +159,7 @@ FailureOr<DotMapping> tile::recoverDotMapping(DotOp dot, const Target &target) {
 
   // The accumulator shows the bits of m and n, and the rhs those of k.
   std::vector<DotOperand> operands = getDotOperands(dot, *atom);
-  Bases space = bitsOf({dot.getM(), dot.getN(), dot.getK()});
+  Bases space = bitsOf({dot.getM(), dot.getN(), dot.getK()}), used = usedBitsOfK(*atom, dot.getK() / dot.getParts());
   DotMapping mapping{atom, DenseMap<Coord, Coord>(), {}};
   for (const DotOperand &shown : {operands[1], operands[2]}) {
     Layout layout = layoutOf(shown.operand->get().getType())->map([&](Coord basis) {
@@ -155,7 +167,7 @@ FailureOr<DotMapping> tile::recoverDotMapping(DotOp dot, const Target &target) {
     });
     for (auto member : {&Layout::registers, &Layout::lanes})
       for (auto [basis, bit] : llvm::zip(shown.atomLayout.*member, layout.*member))
-        if (int64_t(positionOf(basis, K)) < dot.getK() / dot.getParts())
+        if (!positionOf(basis, K) || llvm::is_contained(used, basis))
           mapping.ofAtom[basis] = bit;
     mapping.waves = layout.waves;
   }

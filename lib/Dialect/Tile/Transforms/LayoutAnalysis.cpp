@@ -114,33 +114,33 @@ bool LayoutAnalysis::propagate(Operation *op) {
   return changed;
 }
 
-/// The first layout that something asks of `value`, directly or through free values.
+/// Of the layouts that are asked of `value`, directly or through free values, the one with the fewest
+/// registers.
 std::optional<Layout> LayoutAnalysis::findWish(Value value, DenseSet<Value> &visited) const {
   if (!visited.insert(value).second)
     return std::nullopt;
-  for (OpOperand &use : value.getUses())
-    if (std::optional<Layout> demand = getDemand(use))
-      return demand;
+  std::optional<Layout> best;
   for (OpOperand &use : value.getUses()) {
     Operation *user = use.getOwner();
-    if (user->getNumResults() != 1 || user->getNumRegions() || isa<ReduceOp, ScanOp>(user))
-      continue;
-    if (std::optional<Layout> wish = findWish(user->getResult(0), visited))
-      return demandFor(use, *wish);
+    std::optional<Layout> wish = getDemand(use);
+    if (!wish && user->getNumResults() == 1 && !user->getNumRegions() && !isa<ReduceOp, ScanOp>(user))
+      if (std::optional<Layout> later = findWish(user->getResult(0), visited))
+        wish = demandFor(use, *later);
+    if (wish && (!best || wish->size() < best->size()))
+      best = wish;
   }
-  return std::nullopt;
+  return best;
 }
 
-/// A load goes straight to the layout of its use, unless more than two waves would then repeat the
-/// work on it.
+/// A load goes straight to the layout of its use, unless that more than doubles a thread's work on it.
 Layout LayoutAnalysis::layoutOfLoad(LoadOp load) const {
+  constexpr unsigned kFewRegisters = 8;
   for (OpOperand &use : load->getUses())
     if (isa<DotOp>(use.getOwner()))
       return *getDemand(use);
   DenseSet<Value> visited;
   std::optional<Layout> wish = findWish(load, visited);
-  bool small = load.getType().getNumElements() <= target.lanes * getSchedule(grid).getWaves();
-  return wish && (small || llvm::count(wish->waves, 0) <= 1) ? *wish : blocked(load);
+  return wish && wish->size() <= std::max(2 * blocked(load).size(), kFewRegisters) ? *wish : blocked(load);
 }
 
 /// Settles one thing that must have a layout but that propagation has not reached.

@@ -150,7 +150,7 @@ private:
     b.setInsertionPointToStart(loop.getBody());
     if (depth > 2)
       WaitOp::create(b, depth - 2);
-    issueGroup(copies, stepsAfter(loop.getInductionVar(), depth - 1), spent);
+    issueGroup(copies, stepsAfter(loop.getInductionVar(), depth - 1), depth == 2 ? e.bitXor(slot, 1) : spent);
     if (depth == 2)
       WaitOp::create(b, 1);
     for (Operation *old : llvm::concat<Operation *>(copies, SmallVector<Operation *>{commit, wait}))

@@ -60,30 +60,37 @@ public:
     for (unsigned minor = tile.getRank(); minor-- > 0;)
       tryMasks({SmallVector<int64_t, kMaxRank>(tile.getShape()), minor,
                 unsigned(std::min<int64_t>(tile.getDimSize(minor), widest)), {}});
+    tryHalfAccesses();
     return best;
   }
 
 private:
-  unsigned cost(ArrayRef<AccessPlan> plans, const SharedLayout &shared) const {
-    constexpr unsigned kImpossible = 1 << 24, kIssueCycles = 4;
+  std::vector<AccessPlan> planAccesses(const SharedLayout &shared) const {
+    std::vector<AccessPlan> plans;
+    for (Operation *user : alloc->getUsers()) {
+      if (!isa<ReadOp, WriteOp>(user))
+        continue;
+      Value value = isa<WriteOp>(user) ? user->getOperand(0) : user->getResult(0);
+      plans.push_back(planAccess(target, *layoutOf(value.getType()), shared, bits, isa<WriteOp>(user)));
+    }
+    return plans;
+  }
+
+  unsigned cost(ArrayRef<AccessPlan> plans, const SharedLayout &shared, unsigned issueCycles = 4) const {
+    constexpr unsigned kImpossible = 1 << 24;
     unsigned cycles = 0;
     for (const AccessPlan &plan : plans)
-      cycles += plan.runBits < 8 ? kImpossible : countCycles(target, plan, shared, bits) + kIssueCycles * plan.addresses.size();
+      cycles += plan.runBits < 8 ? kImpossible : countCycles(target, plan, shared, bits) + issueCycles * plan.addresses.size();
     return cycles;
   }
 
   /// Descends by changing the masks of two row bits at a time, which escapes the ties that one alone
   /// runs into. Masks move whole accesses, so the instructions stay the same.
   void tryMasks(SharedLayout shared) {
-    std::vector<AccessPlan> plans;
+    std::vector<AccessPlan> plans = planAccesses(shared);
     Coord spread = 0;
-    for (Operation *user : alloc->getUsers()) {
-      if (!isa<ReadOp, WriteOp>(user))
-        continue;
-      Value value = isa<WriteOp>(user) ? user->getOperand(0) : user->getResult(0);
-      plans.push_back(planAccess(target, *layoutOf(value.getType()), shared, bits, isa<WriteOp>(user)));
-      spread |= combine(plans.back().addresses.lanes, ~0ULL);
-    }
+    for (const AccessPlan &plan : plans)
+      spread |= combine(plan.addresses.lanes, ~0ULL);
     SmallVector<unsigned> rows;
     for (auto [number, bit] : llvm::enumerate(shared.rowBits()))
       if (spread & bit)
@@ -101,6 +108,20 @@ private:
       shared.masks.pop_back();
     if (cycles < bestCycles)
       std::tie(best, bestCycles) = {shared, cycles};
+  }
+
+  /// Narrow writes by more rows than the banks have room for whole accesses still conflict. One mask of
+  /// half an access parts them, but halves the reads. Four waves issue at once, and share the banks.
+  void tryHalfAccesses() {
+    auto sharedCost = [&](const SharedLayout &shared) { return cost(planAccesses(shared), shared, /*issueCycles=*/1); };
+    const SharedLayout whole = best;
+    for (size_t row = 0; whole.panel >= granule && row < whole.rowBits().size(); ++row) {
+      SharedLayout trial = whole;
+      trial.masks.resize(std::max(trial.masks.size(), row + 1));
+      trial.masks[row] ^= granule / 2;
+      if (sharedCost(trial) < sharedCost(best))
+        best = trial;
+    }
   }
 
   void improvePair(ArrayRef<AccessPlan> plans, SharedLayout &shared, unsigned first, unsigned second, unsigned &cycles) const {

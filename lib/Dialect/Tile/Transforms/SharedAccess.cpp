@@ -103,9 +103,9 @@ Layout tile::copyLayout(CopyAsyncOp copy, const Target &target) {
   Layout layout;
   layout.registers = takeFront(order, llvm::Log2_32(8 * kAccessBytes / bitsPerElement(type.getTile())));
   layout.lanes = takeFront(order, llvm::Log2_32(target.lanes));
-  // Gathered rows cost an address each, so a wave takes few rows whole. Otherwise it takes consecutive
+  // Rows that are gathered or masked cost an address each, so a wave takes few rows whole. Otherwise it takes consecutive
   // bytes of the buffer, which instructions can reach from one base.
-  if (cast<GlobalAccess>(copy.getOperation()).getIndexRank())
+  if (cast<GlobalAccess>(copy.getOperation()).getIndexRank() || !target.checksBounds)
     std::rotate(order.begin(), llvm::find(order, along(shared.minor, shared.panel)), order.end());
   size_t waveBits = llvm::Log2_32(getSchedule(copy).getWaves());
   layout.registers.append(takeFront(order, order.size() - std::min(waveBits, order.size())));

@@ -6,6 +6,7 @@
 #include "PackBuffers.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "llvm/ADT/SetOperations.h"
 
@@ -35,6 +36,10 @@ bool overlaps(Value buffer, const DenseSet<Value> &others) {
   });
 }
 
+bool isTransparent(Operation *op) {
+  return isa<LoadOp, AllocOp, memref::LoadOp>(op) || (isPure(op) && !op->getNumRegions());
+}
+
 class Synchronizer {
 public:
   explicit Synchronizer(GridOp grid) : grid(grid) {
@@ -54,6 +59,10 @@ public:
         barriersBefore.insert(op);
     }
     for (Operation *op : barriersBefore) {
+      // Loads that come just before copies are meant to be in flight with them.
+      if (isa<CopyAsyncOp>(op))
+        while (op->getPrevNode() && isTransparent(op->getPrevNode()))
+          op = op->getPrevNode();
       OpBuilder b(op);
       BarrierOp::create(b, op->getLoc());
     }
