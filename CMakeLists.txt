@@ -4,6 +4,7 @@ project(mlac VERSION 0.1.0 LANGUAGES C CXX)
 option(MLA_BUILD_COMPILER "Build the dialects, passes and mla-opt, -translate, -gen and -eval (needs MLIR 22)" ON)
 option(MLA_BUILD_SIMULATOR "Build the gfx950 simulator (needs LLVM 22)" ON)
 option(MLA_BUILD_RUNTIME "Build the runtime and mla-run (needs no LLVM)" ON)
+option(MLA_BUILD_PYTHON "Build the Python package's native module (needs nanobind and the runtime)" OFF)
 option(MLA_BUILD_TESTS "Build what the tests need" ON)
 option(MLA_BUILD_FUZZERS "Build the libFuzzer targets (needs clang)" OFF)
 
@@ -44,9 +45,15 @@ if(MLA_BUILD_COMPILER)
   include(MLACompiler)
   add_subdirectory(dialects)
   add_subdirectory(lib)
-  foreach(tool opt translate gen eval)
+  foreach(tool opt translate gen eval tune)
     add_subdirectory(tools/mla-${tool})
   endforeach()
+endif()
+
+include(MLAInstall)
+
+if(MLA_BUILD_RUNTIME AND MLA_BUILD_PYTHON)
+  add_subdirectory(python)
 endif()
 
 if(MLA_BUILD_SIMULATOR AND MLA_BUILD_TESTS)
@@ -59,6 +66,10 @@ endif()
 
 if(MLA_BUILD_RUNTIME AND MLA_BUILD_TESTS)
   add_subdirectory(test/Runtime)
+endif()
+
+if(MLA_BUILD_RUNTIME AND MLA_BUILD_COMPILER AND MLA_BUILD_TESTS)
+  add_subdirectory(test/Package)
 endif()
 
 if(MLA_BUILD_RUNTIME AND MLA_BUILD_FUZZERS)

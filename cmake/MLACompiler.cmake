@@ -3,7 +3,7 @@ find_package(MLIR REQUIRED CONFIG HINTS ${LLVM_LIBRARY_DIR}/cmake/mlir)
 find_package(LLD REQUIRED CONFIG HINTS ${LLVM_LIBRARY_DIR}/cmake/lld)
 
 add_library(MLAUpstream INTERFACE)
-target_include_directories(MLAUpstream SYSTEM INTERFACE ${LLVM_INCLUDE_DIRS}
+target_include_directories(MLAUpstream SYSTEM INTERFACE "$<BUILD_INTERFACE:${LLVM_INCLUDE_DIRS}>"
                            $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>)
 target_include_directories(MLAUpstream INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(MLAUpstream INTERFACE cxx_std_20)
@@ -39,4 +39,5 @@ function(mla_tool name)
   add_executable(${name})
   set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE OFF)
   mla_configure(${name} . ${ARGN})
+  set_property(GLOBAL APPEND PROPERTY MLA_TOOLS ${name})
 endfunction()

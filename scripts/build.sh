@@ -5,7 +5,8 @@ cd "$(dirname "$0")/.."
 
 scripts/setup.sh
 export PATH="$PWD/.venv/bin:$PATH"
-if [[ ! -f build/build.ninja ]]; then
-  CC=clang-22 CXX=clang++-22 LDFLAGS=-fuse-ld=lld cmake -GNinja -B build
+if [[ ! -f build/build.ninja ]] || ! grep -q MLA_BUILD_PYTHON:BOOL=ON build/CMakeCache.txt; then
+  CC=clang-22 CXX=clang++-22 LDFLAGS=-fuse-ld=lld cmake -GNinja -B build \
+    -DMLA_BUILD_PYTHON=ON -DPython_EXECUTABLE="$PWD/.venv/bin/python"
 fi
 ninja -C build

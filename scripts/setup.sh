@@ -5,9 +5,9 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 readonly packages=(
-  ca-certificates clang-22 clang-format-22 clang-tidy-22 cmake git libamdhip64-dev
+  ca-certificates clang-22 clang-format-22 clang-tidy-22 cmake dpkg-dev file git libamdhip64-dev
   libclang-rt-22-dev liblld-22-dev libmlir-22-dev lld-22 llvm-22-dev llvm-22-tools
-  mlir-22-tools ninja-build nlohmann-json3-dev python3-venv rocm-device-libs
+  mlir-22-tools ninja-build nlohmann-json3-dev python3-dev python3-venv rocm-device-libs
 )
 readonly ptxas_package=nvidia-cuda-nvcc==13.0.88
 
@@ -33,7 +33,7 @@ install_python_packages() {
   [[ -x .venv/bin/pip ]] || /usr/bin/python3 -m venv .venv
   cmp -s scripts/requirements.txt .venv/requirements.txt && return
   echo "setup: installing Python packages into .venv"
-  .venv/bin/pip install -q -r scripts/requirements.txt
+  .venv/bin/pip install -q --no-compile -r scripts/requirements.txt
   # Makes the checkout's `mlac` package importable.
   echo "$PWD/python" >"$(site_packages)/mlac.pth"
   cp scripts/requirements.txt .venv/requirements.txt

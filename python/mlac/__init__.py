@@ -1,1 +1,46 @@
 """An MLIR compiler for MLA decode attention kernels."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from ._paths import PREFIX
+
+if TYPE_CHECKING:
+    from ._decode import decode as decode
+    from ._merge import merge as merge
+    from ._native import ArgumentError as ArgumentError
+    from ._writers import append as append
+    from ._writers import quantize as quantize
+    from .bundle import BundleError as BundleError
+    from .bundle import load_bundle as load_bundle
+    from .bundle import save_bundle as save_bundle
+    from .compiler import CompileError as CompileError
+    from .spec import Spec as Spec
+
+__version__ = "0.1.0"
+
+# The native module lies beside the runtime.
+__path__.append(str(PREFIX / "lib"))
+
+# Imported on first use, so that the reference and the bundle command do not wait for PyTorch.
+_HOMES = {
+    "ArgumentError": "._native",
+    "BundleError": ".bundle",
+    "CompileError": ".compiler",
+    "Spec": ".spec",
+    "append": "._writers",
+    "decode": "._decode",
+    "load_bundle": ".bundle",
+    "merge": "._merge",
+    "quantize": "._writers",
+    "save_bundle": ".bundle",
+}
+
+if not TYPE_CHECKING:
+    __all__ = list(_HOMES)
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        globals()[name] = getattr(import_module(_HOMES[name], __name__), name)
+        return globals()[name]

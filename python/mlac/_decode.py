@@ -1,0 +1,162 @@
+"""Attention of a few query tokens over a cache."""
+
+import torch
+from torch import Tensor
+
+from ._kernels import load_kernel
+from ._native import ArgumentError
+from ._shapes import cache_of, channels_of, heads_of, refusal, shape_of
+from ._tracing import as_scalar, even_offsets, is_eager
+from .spec import Spec
+
+_FP8_TYPES = torch.float8_e4m3fn, torch.uint8
+_MAX_SPLITS = 2**32 - 1
+
+
+def _layout_of(block_table: Tensor | None, kv_indices: Tensor | None, indices: Tensor | None) -> str:
+    if block_table is not None:
+        return "block-table"
+    if kv_indices is not None:
+        return "paged"
+    return "ragged" if indices is None else "sparse"
+
+
+def _decode(
+    q: Tensor,
+    q_rope: Tensor | None,
+    kv: Tensor,
+    sm_scale: Tensor | None,
+    q_scale: Tensor | None,
+    kv_scale: Tensor | None,
+    qo_indptr: Tensor | None,
+    kv_indptr: Tensor | None,
+    kv_indices: Tensor | None,
+    kv_last_page_len: Tensor | None,
+    block_table: Tensor | None,
+    kv_len: Tensor | None,
+    indices: Tensor | None,
+    alibi_slopes: Tensor | None,
+    sinks: Tensor | None,
+    out: Tensor,
+    lse: Tensor,
+    heads: int,
+    latent_dim: int,
+    rope_dim: int,
+    max_q_len: int,
+    causal: bool,
+    window: int,
+    chunk: int,
+    softcap: float,
+    precision: str,
+    schedule: str,
+    splits: int,
+    batch_invariant: bool,
+) -> None:
+    kv_format, page_size = cache_of(kv, latent_dim + rope_dim)
+    layout = _layout_of(block_table, kv_indices, indices)
+    # fmt: off
+    spec = Spec(
+        heads=heads, kv_format=kv_format, precision=precision, latent_dim=latent_dim, rope_dim=rope_dim,
+        q_format="fp8" if q.dtype in _FP8_TYPES else "same", split_q=q_rope is not None,
+        layout=layout, page_size=1 if layout == "ragged" else page_size,
+        max_q_len=max_q_len, causal=causal or max_q_len == 1, window=window, chunk=chunk, softcap=softcap,
+        alibi=alibi_slopes is not None, sinks=sinks is not None, schedule=schedule,
+    )
+    tensors: dict[str, object] = {
+        "q": q, "q_rope": q_rope, "kv": kv, "sm_scale": sm_scale, "q_scale": q_scale, "kv_scale": kv_scale,
+        "qo_indptr": qo_indptr, "kv_indptr": kv_indptr, "kv_indices": kv_indices,
+        "kv_last_page_len": kv_last_page_len, "block_table": block_table, "kv_len": kv_len,
+        "indices": indices, "alibi_slopes": alibi_slopes, "sinks": sinks, "out": out, "lse": lse,
+    }
+    # fmt: on
+    load_kernel(spec, "q", q).launch(tensors, splits, batch_invariant)
+
+
+_decode_op = torch.library.custom_op("mlac::decode", _decode, mutates_args=("out", "lse"))
+
+
+def _count_requests(kv_indptr: Tensor | None, block_table: Tensor | None) -> int:
+    if block_table is not None:
+        return shape_of("block_table", block_table, 2)[0]
+    if kv_indptr is None:
+        raise ArgumentError("one of kv_indptr, block_table and indices must say which rows to attend to")
+    return shape_of("kv_indptr", kv_indptr, 1)[0] - 1
+
+
+def _share_queries(
+    q: Tensor, tokens: int, requests: int, qo_indptr: Tensor | None, max_q_len: int | None
+) -> tuple[Tensor, int]:
+    """`qo_indptr` and `max_q_len`, as given or for requests of equal length."""
+    if qo_indptr is not None:
+        requests = shape_of("qo_indptr", qo_indptr, 1)[0] - 1
+        if max_q_len is None:
+            max_q_len = 1
+    else:
+        each = tokens // requests if requests > 0 else 0
+        if each * requests != tokens:
+            raise refusal("q", f"as many tokens for each of {requests} requests, or a qo_indptr", tokens)
+        qo_indptr = even_offsets(max(requests, 0), each, q)
+        if max_q_len is None:
+            max_q_len = max(each, 1)
+    if tokens > requests * max_q_len:
+        raise refusal("q", f"at most max_q_len = {max_q_len} tokens for each of {requests} requests", tokens)
+    return qo_indptr, max_q_len
+
+
+def decode(
+    q: Tensor,
+    kv: Tensor,
+    sm_scale: Tensor | float,
+    *,
+    q_rope: Tensor | None = None,
+    q_scale: Tensor | float | None = None,
+    kv_scale: Tensor | float | None = None,
+    qo_indptr: Tensor | None = None,
+    max_q_len: int | None = None,
+    kv_indptr: Tensor | None = None,
+    kv_indices: Tensor | None = None,
+    kv_last_page_len: Tensor | None = None,
+    block_table: Tensor | None = None,
+    kv_len: Tensor | None = None,
+    indices: Tensor | None = None,
+    causal: bool = True,
+    window: int = 0,
+    chunk: int = 0,
+    softcap: float = 0.0,
+    alibi_slopes: Tensor | None = None,
+    sinks: Tensor | None = None,
+    precision: str = "accurate",
+    schedule: str = "",
+    splits: int = 0,
+    batch_invariant: bool = False,
+    out: Tensor | None = None,
+    lse: Tensor | None = None,
+) -> tuple[Tensor, Tensor]:
+    """Attends `q` [T, H, D] to the rows of `kv`, and returns `out` [T, H, latent] and `lse` [T, H].
+
+    The type and row size of `kv` choose its format, and the index tensors choose its layout:
+    `kv_indptr` alone, with `kv_indices` and `kv_last_page_len`, `block_table` with `kv_len`, or
+    `indices`. Without `qo_indptr`, the requests share the T query tokens equally.
+    """
+    shape = shape_of("q", q, 3)
+    tokens, heads = shape[0], heads_of("q", shape)
+    latent_dim, rope_dim = channels_of("q", shape[-1], "q_rope", q_rope)
+    if not 0 <= splits <= _MAX_SPLITS:
+        raise ArgumentError(f"splits: expected 0 to {_MAX_SPLITS}, found {splits}")
+    if indices is None:
+        requests = _count_requests(kv_indptr, block_table)
+        qo_indptr, max_q_len = _share_queries(q, tokens, requests, qo_indptr, max_q_len)
+    if out is None:
+        half = isinstance(kv, Tensor) and kv.dtype is torch.float16
+        out = q.new_empty((*shape[:-1], latent_dim), dtype=torch.float16 if half else torch.bfloat16)
+    if lse is None:
+        lse = q.new_empty(shape[:-1], dtype=torch.float32)
+    # fmt: off
+    (_decode if is_eager(q) else _decode_op)(
+        q, q_rope, kv, as_scalar(sm_scale, q), as_scalar(q_scale, q), as_scalar(kv_scale, q),
+        qo_indptr, kv_indptr, kv_indices, kv_last_page_len, block_table, kv_len, indices,
+        alibi_slopes, sinks, out, lse, heads, latent_dim, rope_dim, max_q_len or 1, bool(causal),
+        window, chunk, softcap, precision, schedule, splits, bool(batch_invariant),
+    )
+    # fmt: on
+    return out, lse

@@ -1,0 +1,19 @@
+from enum import Enum
+
+class ArgumentError(ValueError): ...
+
+class DeviceKind(Enum):
+    SIM = 0
+    HIP = 1
+    CUDA = 2
+
+class Device:
+    def __init__(self, kind: DeviceKind, ordinal: int, tensor_class: type) -> None: ...
+    @property
+    def name(self) -> str: ...
+    @property
+    def target(self) -> str: ...
+
+class Kernel:
+    def __init__(self, device: Device, image: bytes) -> None: ...
+    def launch(self, tensors: dict[str, object], splits: int = 0, batch_invariant: bool = False) -> None: ...

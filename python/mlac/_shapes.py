@@ -1,0 +1,73 @@
+"""What the shapes and types of tensors say about the kernel that takes them."""
+
+from math import prod
+
+import torch
+from torch import Tensor
+
+from ._native import ArgumentError
+
+FP8_BLOCK_BYTES = 656
+MAX_HEADS = 128
+MAX_Q_LEN = 32
+
+_CHANNELS = {latent + rope: (latent, rope) for latent in (512, 256, 128) for rope in (64, 32, 0)}
+_WIDE_FORMATS = {torch.bfloat16: "bf16", torch.float16: "fp16"}
+_BYTE_TYPES = torch.uint8, torch.float8_e4m3fn, torch.float4_e2m1fn_x2
+
+
+def refusal(name: str, expected: str, found: object) -> ArgumentError:
+    return ArgumentError(f"tensor '{name}': expected {expected}, found {found}")
+
+
+def shape_of(name: str, tensor: object, least_axes: int) -> torch.Size:
+    if not isinstance(tensor, Tensor):
+        raise refusal(name, "a tensor", type(tensor).__name__)
+    shape = tensor.shape
+    if len(shape) < least_axes:
+        raise refusal(name, f"at least {least_axes} axes", f"shape {list(shape)}")
+    return shape
+
+
+def heads_of(name: str, shape: torch.Size) -> int:
+    if not 1 <= shape[-2] <= MAX_HEADS:
+        raise refusal(name, f"1 to {MAX_HEADS} heads", f"shape {list(shape)}")
+    return shape[-2]
+
+
+def channels_of(name: str, width: int, rope_name: str = "", rope: Tensor | None = None) -> tuple[int, int]:
+    """The latent and rope channels of a row, whose rope part may be a tensor of its own."""
+    if rope is None:
+        for total, channels in _CHANNELS.items():  # A traced width cannot be looked up.
+            if width == total:
+                return channels
+        raise refusal(name, "rows of 512, 256 or 128 latent and 64, 32 or 0 rope channels", width)
+    rope_width = shape_of(rope_name, rope, 2)[-1]
+    if width not in (512, 256, 128):
+        raise refusal(name, f"rows of 512, 256 or 128 channels beside '{rope_name}'", width)
+    if rope_width not in (64, 32):
+        raise refusal(rope_name, "rows of 64 or 32 channels", rope_width)
+    return width, rope_width
+
+
+def wide_format_of(name: str, tensor: Tensor) -> str:
+    if tensor.dtype not in _WIDE_FORMATS:
+        raise refusal(name, "dtype bfloat16 or float16", tensor.dtype)
+    return _WIDE_FORMATS[tensor.dtype]
+
+
+def cache_of(kv: Tensor, channels: int) -> tuple[str, int]:
+    """The format and the page size of a cache whose rows hold `channels` values."""
+    shape = shape_of("kv", kv, 2)
+    page_size = shape[1] if len(shape) == 3 else prod(tuple(shape)[1:-1])
+    if page_size == 0:
+        raise refusal("kv", "pages of at least one token", f"shape {list(shape)}")
+    if kv_format := _WIDE_FORMATS.get(kv.dtype):
+        return kv_format, page_size
+    if kv.dtype not in _BYTE_TYPES:
+        raise refusal("kv", "dtype bfloat16, float16, float8_e4m3fn, float4_e2m1fn_x2 or uint8", kv.dtype)
+    formats = {channels: "fp8", channels // 2: "mxfp4", FP8_BLOCK_BYTES: "fp8-block"}
+    if shape[-1] not in formats:
+        choices = ", ".join(f"{size} bytes for {name}" for size, name in formats.items())
+        raise refusal("kv", f"rows of {choices}", f"shape {list(shape)}")
+    return formats[shape[-1]], page_size

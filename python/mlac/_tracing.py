@@ -1,0 +1,60 @@
+"""What differs between a call that runs and a call that PyTorch traces."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch._C import _len_torch_dispatch_stack
+from torch.compiler import is_compiling
+
+_MAX_CONSTANTS = 4096
+_constants: dict[tuple[Any, ...], Tensor] = {}
+
+
+def is_eager(tensor: Tensor) -> bool:
+    """Whether nothing watches the dispatcher, which would cost more than the rest of a call."""
+    return not is_compiling() and type(tensor) is Tensor and not _len_torch_dispatch_stack()
+
+
+def _constant(make: Callable[..., Tensor], like: Tensor, *arguments: float) -> Tensor:
+    """A small tensor that is made once, and then kept for ever, since a graph may hold its address."""
+    if not is_eager(like):
+        return make(like.device, *arguments)
+    key = make, like.device, arguments
+    if (tensor := _constants.get(key)) is not None:
+        return tensor
+    tensor = make(like.device, *arguments)
+    if len(_constants) >= _MAX_CONSTANTS:
+        return tensor
+    if tensor.is_cuda:
+        with torch.cuda.device(tensor.device):
+            if torch.cuda.is_current_stream_capturing():
+                return tensor  # Only a replay fills it.
+            torch.cuda.current_stream().synchronize()  # Other streams may read it from now on.
+    return _constants.setdefault(key, tensor)
+
+
+def _make_scalar(device: torch.device, value: float) -> Tensor:
+    return torch.full((), value, dtype=torch.float32, device=device)
+
+
+def _make_offsets(device: torch.device, count: int, step: int) -> Tensor:
+    return torch.arange(count + 1, dtype=torch.int32, device=device) * step
+
+
+def _make_ones(device: torch.device, count: int) -> Tensor:
+    return torch.ones(count, dtype=torch.int32, device=device)
+
+
+def as_scalar(value: Tensor | float | None, like: Tensor) -> Tensor | None:
+    """Kernels read their scales from the device."""
+    return _constant(_make_scalar, like, value) if isinstance(value, (float, int)) else value
+
+
+def even_offsets(count: int, step: int, like: Tensor) -> Tensor:
+    return _constant(_make_offsets, like, count, step)
+
+
+def ones(count: int, like: Tensor) -> Tensor:
+    return _constant(_make_ones, like, count)

@@ -1,0 +1,101 @@
+"""The two ways to fill a cache."""
+
+import torch
+from torch import Tensor
+
+from ._kernels import load_kernel
+from ._native import ArgumentError
+from ._shapes import FP8_BLOCK_BYTES, cache_of, channels_of, shape_of
+from ._tracing import as_scalar, is_eager
+from .spec import Spec
+
+_MX_BLOCK = 32
+
+
+def _append(
+    kv_c: Tensor,
+    k_pe: Tensor | None,
+    kv: Tensor,
+    slot_mapping: Tensor,
+    kv_scale: Tensor | None,
+    padding_slot: int,
+) -> None:
+    width = shape_of("kv_c", kv_c, 2)[-1]
+    latent_dim, rope_dim = channels_of("kv_c", width, "k_pe", k_pe)
+    if k_pe is None and rope_dim:
+        kv_c, k_pe = kv_c[..., :latent_dim], kv_c[..., latent_dim:]
+    kv_format, page_size = cache_of(kv, latent_dim + rope_dim)
+    spec = Spec(
+        op="append",
+        kv_format=kv_format,
+        latent_dim=latent_dim,
+        rope_dim=rope_dim,
+        layout="ragged" if kv.ndim == 2 else "paged",
+        page_size=page_size,
+        padding_slot=padding_slot,
+    )
+    load_kernel(spec, "kv_c", kv_c).launch(
+        {"kv_c": kv_c, "k_pe": k_pe, "slot_mapping": slot_mapping, "kv": kv, "kv_scale": kv_scale}
+    )
+
+
+def _quantize(x: Tensor, kv: Tensor, kv_scale: Tensor | None, kv_format: str, given_scale: bool) -> None:
+    latent_dim, rope_dim = channels_of("x", x.shape[-1])
+    scale = "given" if given_scale else "dynamic"
+    spec = Spec(op="quantize", kv_format=kv_format, latent_dim=latent_dim, rope_dim=rope_dim, scale=scale)
+    load_kernel(spec, "x", x).launch({"x": x, "kv": kv, "kv_scale": kv_scale})
+
+
+_append_op = torch.library.custom_op("mlac::append", _append, mutates_args=("kv", "kv_scale"))
+_quantize_op = torch.library.custom_op("mlac::quantize", _quantize, mutates_args=("kv", "kv_scale"))
+
+
+def append(
+    kv_c: Tensor,
+    k_pe: Tensor | None,
+    kv: Tensor,
+    slot_mapping: Tensor,
+    *,
+    kv_scale: Tensor | float | None = None,
+    padding_slot: int = -1,
+) -> None:
+    """Stores each token's `kv_c` [T, latent] and `k_pe` [T, rope] at its slot of `kv`, in kv's format.
+
+    Without `k_pe`, `kv_c` holds whole rows. Negative slots and `padding_slot` are skipped. `kv_scale`
+    is read for an fp8 cache, and written for an MXFP4 one.
+    """
+    shape_of("kv_c", kv_c, 2)
+    run = _append if is_eager(kv_c) else _append_op
+    run(kv_c, k_pe, kv, slot_mapping, as_scalar(kv_scale, kv_c), padding_slot)
+
+
+def _allocate_cache(x: Tensor, kv_format: str) -> tuple[Tensor, Tensor | None]:
+    rows, width = x.shape[0], x.shape[-1]
+    if kv_format == "fp8":
+        return x.new_empty((rows, width), dtype=torch.float8_e4m3fn), x.new_empty((), dtype=torch.float32)
+    if kv_format == "mxfp4":
+        scales = x.new_empty((rows, width // _MX_BLOCK), dtype=torch.uint8)
+        return x.new_empty((rows, width // 2), dtype=torch.uint8), scales
+    if kv_format == "fp8-block":
+        return x.new_empty((rows, FP8_BLOCK_BYTES), dtype=torch.uint8), None
+    raise ArgumentError(f"kv_format: expected 'fp8', 'mxfp4' or 'fp8-block', found {kv_format!r}")
+
+
+def quantize(
+    x: Tensor, kv_format: str, *, kv_scale: Tensor | float | None = None
+) -> tuple[Tensor, Tensor | None]:
+    """The `kv` and `kv_scale` that hold the bf16 rows of `x` [rows, D].
+
+    An fp8 cache takes the `kv_scale` given, or else the largest magnitude over 448. An fp8-block cache
+    has its scales inside its rows.
+    """
+    shape_of("x", x, 2)
+    kv, scale = _allocate_cache(x, kv_format)
+    if kv_scale is not None:
+        if kv_format != "fp8":
+            raise ArgumentError(f"kv_scale: expected None, since {kv_format} chooses its own scales")
+        scale = as_scalar(kv_scale, x)
+        if scale is not None and not isinstance(kv_scale, Tensor):
+            scale = scale.clone()  # The caller gets it, and may change it.
+    (_quantize if is_eager(x) else _quantize_op)(x, kv, scale, kv_format, kv_scale is not None)
+    return kv, scale

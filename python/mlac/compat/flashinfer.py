@@ -1,0 +1,193 @@
+"""`flashinfer.mla.BatchMLAPagedAttentionWrapper`, with its flat arguments."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from .._decode import decode
+from .._native import ArgumentError
+from .._shapes import MAX_Q_LEN, refusal, shape_of
+from ._refusals import refuse_given, renamed
+
+_LISTS = "qo_indptr", "kv_indptr", "kv_indices", "kv_len_arr"
+
+
+@dataclass(frozen=True)
+class _Plan:
+    lists: dict[str, Tensor]
+    max_q_len: int
+    heads: int
+    latent_dim: int
+    rope_dim: int
+    page_size: int
+    causal: bool
+    sm_scale: float
+    q_dtype: torch.dtype
+    kv_dtype: torch.dtype
+
+
+def _check_lists(lists: dict[str, Tensor]) -> None:
+    for name, tensor in lists.items():
+        if len(shape_of(name, tensor, 1)) != 1 or tensor.dtype != torch.int32:
+            raise refusal(name, "one axis of int32", f"{tensor.dtype} {list(tensor.shape)}")
+    entries = len(lists["kv_len_arr"]) + 1
+    for name in "qo_indptr", "kv_indptr":
+        if len(lists[name]) != entries:
+            raise refusal(name, f"{entries} entries, one more than 'kv_len_arr'", len(lists[name]))
+    if (needed := int(lists["kv_indptr"][-1])) > len(lists["kv_indices"]):
+        raise refusal("kv_indices", f"the {needed} entries of 'kv_indptr'", len(lists["kv_indices"]))
+
+
+def _last_page_lengths(kv_indptr: Tensor, kv_len_arr: Tensor, page_size: int) -> Tensor:
+    pages, lengths = kv_indptr.cpu().diff(), kv_len_arr.cpu()
+    last = lengths - (pages - 1) * page_size
+    if wrong := ((last < 1) | (last > page_size) | (lengths < 0)).nonzero().flatten().tolist():
+        expected = f"entry {wrong[0]} to end in the last of its {pages[wrong[0]]} pages of {page_size}"
+        raise refusal("kv_len_arr", expected, int(lengths[wrong[0]]))
+    return last
+
+
+def _check_operand(name: str, tensor: Tensor, row: tuple[int, int], dtype: torch.dtype) -> None:
+    if shape_of(name, tensor, 3)[1:] != row or tensor.dtype != dtype:
+        expected = f"{dtype} [?, {row[0]}, {row[1]}], as planned"
+        raise refusal(name, expected, f"{tensor.dtype} {list(tensor.shape)}")
+
+
+def _join(ckv_cache: Tensor, kpe_cache: Tensor) -> Tensor:
+    """The pool of which the two are views."""
+    pages, page_size, latent_dim = ckv_cache.shape
+    if kpe_cache.shape[2] == 0:
+        return ckv_cache
+    adjacent = (
+        kpe_cache.untyped_storage().data_ptr() == ckv_cache.untyped_storage().data_ptr()
+        and kpe_cache.storage_offset() == ckv_cache.storage_offset() + latent_dim
+        and kpe_cache.stride() == ckv_cache.stride()
+        and len(kpe_cache) == pages
+    )
+    if not adjacent:
+        expected = f"pool[..., {latent_dim}:] where 'ckv_cache' is pool[..., :{latent_dim}]"
+        raise refusal("kpe_cache", expected, "other memory")
+    return ckv_cache.as_strided((pages, page_size, latent_dim + kpe_cache.shape[2]), ckv_cache.stride())
+
+
+class BatchMLAPagedAttentionWrapper:
+    """The workspace only names the device, and `backend` makes no difference."""
+
+    def __init__(
+        self,
+        float_workspace_buffer: Tensor,
+        use_cuda_graph: bool = False,
+        qo_indptr: Tensor | None = None,
+        kv_indptr: Tensor | None = None,
+        kv_indices: Tensor | None = None,
+        kv_len_arr: Tensor | None = None,
+        backend: str = "auto",
+    ) -> None:
+        self.device = float_workspace_buffer.device
+        self._plan: _Plan | None = None
+        self._buffers: dict[str, Tensor] = {}
+        if use_cuda_graph:
+            for name, buffer in zip(_LISTS, (qo_indptr, kv_indptr, kv_indices, kv_len_arr), strict=True):
+                if buffer is None:
+                    raise refusal(name, "a buffer with use_cuda_graph", None)
+                self._buffers[name] = buffer
+            self._buffers["kv_last_page_len"] = torch.empty_like(self._buffers["kv_len_arr"])
+
+    def plan(
+        self,
+        qo_indptr: Tensor,
+        kv_indptr: Tensor,
+        kv_indices: Tensor,
+        kv_len_arr: Tensor,
+        num_heads: int,
+        head_dim_ckv: int,
+        head_dim_kpe: int,
+        page_size: int,
+        causal: bool,
+        sm_scale: float,
+        q_data_type: torch.dtype,
+        kv_data_type: torch.dtype,
+        use_profiler: bool = False,
+    ) -> None:
+        """Reads the lengths on the host, so it cannot be captured."""
+        refuse_given(use_profiler=use_profiler or None)
+        lists = dict(zip(_LISTS, (qo_indptr, kv_indptr, kv_indices, kv_len_arr), strict=True))
+        _check_lists(lists)
+        lists["kv_last_page_len"] = _last_page_lengths(kv_indptr, kv_len_arr, page_size)
+        max_q_len = self._choose_max_q_len(max([1, *qo_indptr.diff().tolist()]))
+        sizes = num_heads, head_dim_ckv, head_dim_kpe, page_size
+        self._plan = _Plan(self._place(lists), max_q_len, *sizes, causal, sm_scale, q_data_type, kv_data_type)
+
+    def _choose_max_q_len(self, longest: int) -> int:
+        """A graph may hold the kernel of the first plan."""
+        first = self._plan if self._buffers else None
+        if longest > (limit := first.max_q_len if first else MAX_Q_LEN):
+            reason = ", as in the first plan with use_cuda_graph" if first else ""
+            raise refusal("qo_indptr", f"at most {limit} tokens for each request{reason}", longest)
+        return first.max_q_len if first else longest
+
+    def _place(self, lists: dict[str, Tensor]) -> dict[str, Tensor]:
+        if not self._buffers:
+            return {name: tensor.to(self.device).contiguous() for name, tensor in lists.items()}
+        for name, tensor in lists.items():
+            room = len(self._buffers[name])
+            if len(tensor) > room or (len(tensor) < room and name != "kv_indices"):
+                raise refusal(name, f"the {room} entries of its buffer", len(tensor))
+        for name, tensor in lists.items():
+            self._buffers[name][: len(tensor)].copy_(tensor)
+        return self._buffers
+
+    def run(
+        self,
+        q_nope: Tensor,
+        q_pe: Tensor,
+        ckv_cache: Tensor,
+        kpe_cache: Tensor,
+        out: Tensor | None = None,
+        lse: Tensor | None = None,
+        return_lse: bool = False,
+        profiler_buffer: Tensor | None = None,
+        kv_len: Tensor | None = None,
+        page_table: Tensor | None = None,
+        return_lse_base_on_e: bool = False,
+        o_scale: float | None = None,
+        *,
+        ckv_scale: float | None = None,
+        ckv_scale_arr: Tensor | None = None,
+        kpe_scale: float | None = None,
+    ) -> Tensor | tuple[Tensor, Tensor]:
+        """`out` [T, H, latent], and if asked `lse` [T, H], whose base is 2 by default."""
+        refuse_given(profiler_buffer=profiler_buffer, kv_len=kv_len, page_table=page_table)
+        refuse_given(o_scale=o_scale, ckv_scale_arr=ckv_scale_arr)
+        if kpe_scale != ckv_scale:
+            raise ArgumentError(f"kpe_scale: expected {ckv_scale}, as ckv_scale is, found {kpe_scale}")
+        if (plan := self._plan) is None:
+            raise RuntimeError("run() needs a call of plan() first")
+        _check_operand("q_nope", q_nope, (plan.heads, plan.latent_dim), plan.q_dtype)
+        _check_operand("q_pe", q_pe, (plan.heads, plan.rope_dim), plan.q_dtype)
+        _check_operand("ckv_cache", ckv_cache, (plan.page_size, plan.latent_dim), plan.kv_dtype)
+        _check_operand("kpe_cache", kpe_cache, (plan.page_size, plan.rope_dim), plan.kv_dtype)
+        wants_lse = return_lse or lse is not None
+        try:
+            out, lse = decode(
+                q_nope,
+                _join(ckv_cache, kpe_cache),
+                plan.sm_scale,
+                q_rope=q_pe if plan.rope_dim else None,
+                kv_scale=ckv_scale,
+                qo_indptr=plan.lists["qo_indptr"],
+                max_q_len=plan.max_q_len,
+                kv_indptr=plan.lists["kv_indptr"],
+                kv_indices=plan.lists["kv_indices"],
+                kv_last_page_len=plan.lists["kv_last_page_len"],
+                causal=plan.causal,
+                out=out,
+                lse=lse,
+            )
+        except ArgumentError as error:
+            raise renamed(error, q="q_nope", q_rope="q_pe", kv="ckv_cache", kv_scale="ckv_scale") from None
+        if wants_lse and not return_lse_base_on_e:
+            lse.mul_(math.log2(math.e))
+        return (out, lse) if return_lse else out

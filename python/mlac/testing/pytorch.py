@@ -1,0 +1,47 @@
+"""Runs problems through the package's PyTorch functions."""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from .._decode import decode
+from .bounds import Error, check_result
+from .formats import BF16, Array
+from .problem import Problem
+
+
+def best_device() -> torch.device:
+    """The current GPU if there is one, and else the CPU, which stands for the simulator."""
+    return (
+        torch.device("cuda", torch.cuda.current_device())
+        if torch.cuda.is_available()
+        else torch.device("cpu")
+    )
+
+
+def to_torch(array: Array, device: torch.device) -> torch.Tensor:
+    bits = torch.from_numpy(np.array(array, order="C").view(f"i{array.itemsize}"))
+    return bits.view(getattr(torch, array.dtype.name)).to(device)
+
+
+def to_numpy(tensor: torch.Tensor) -> Array:
+    if tensor.dtype == torch.bfloat16:
+        return np.asarray(tensor.cpu().view(torch.int16).numpy().view(BF16))
+    return tensor.cpu().numpy()
+
+
+def decode_arguments(problem: Problem, device: torch.device) -> dict[str, Any]:
+    """The problem, as keywords for `mlac.decode`."""
+    options = "max_q_len", "causal", "window", "chunk", "softcap", "precision"
+    tensors = {name: to_torch(array, device) for name, array in problem.tensors.items()}
+    return tensors | {name: getattr(problem.kernel, name) for name in options}
+
+
+def check_tensors(problem: Problem, out: torch.Tensor, lse: torch.Tensor) -> Error:
+    """Raises AssertionError unless the result is within its bound."""
+    return check_result(problem, {"out": to_numpy(out), "lse": to_numpy(lse)})
+
+
+def check_decode(problem: Problem, device: torch.device) -> Error:
+    return check_tensors(problem, *decode(**decode_arguments(problem, device)))

@@ -1,0 +1,63 @@
+//===- Exchange.h - A framework's tensors, through DLPack -------*- C++ -*-===//
+//
+// Since DLPack 1.2 a tensor class carries a table of C functions that describe a tensor, allocate
+// one and name the current stream, all without running Python. So this module is not built against
+// any version of PyTorch.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef MLA_PYTHON_EXCHANGE_H
+#define MLA_PYTHON_EXCHANGE_H
+
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+
+#include <memory>
+#include <stdexcept>
+#include <string>
+
+namespace mlac::python {
+namespace nb = nanobind;
+using View = nb::dlpack::dltensor;
+using Place = nb::dlpack::device;
+
+/// Becomes mlac.ArgumentError.
+struct ArgumentError : std::runtime_error {
+  using runtime_error::runtime_error;
+};
+
+[[noreturn]] void refuse(const char *tensor, const std::string &expected, const std::string &found);
+
+/// DLManagedTensorVersioned.
+struct OwnedTensor {
+  uint32_t major, minor;
+  void *owner;
+  void (*release)(OwnedTensor *);
+  uint64_t flags;
+  View view;
+};
+
+struct Release {
+  void operator()(OwnedTensor *tensor) const { tensor->release(tensor); }
+};
+
+using Buffer = std::unique_ptr<OwnedTensor, Release>;
+
+class Exchange {
+public:
+  explicit Exchange(nb::handle tensorClass);
+
+  /// Valid for as long as the tensor keeps its shape.
+  View view(const char *name, nb::handle tensor) const;
+  /// From the framework's allocator, which orders reuse by the current stream.
+  Buffer allocate(Place place, size_t bytes) const;
+  void *currentStream(Place place) const;
+
+private:
+  struct Table;
+  nb::object tensorClass;
+  const Table *table;
+};
+} // namespace mlac::python
+
+#endif // MLA_PYTHON_EXCHANGE_H

@@ -1,0 +1,95 @@
+#include "Tensors.h"
+
+#include <algorithm>
+
+using namespace mlac::python;
+using nb::dlpack::dtype;
+
+namespace {
+/// DLDataTypeCode.
+enum Code : uint8_t { Int, UInt, Float, BFloat = 4, Bool = 6, E4M3 = 10, E8M0 = 14, E2M1 = 17 };
+
+struct Type {
+  dtype dlpack;
+  const char *name;
+};
+
+/// In the order of MlaType, and then others that deserve a name in a message.
+constexpr Type kTypes[] = {
+    {{BFloat, 16, 1}, "bfloat16"},
+    {{Float, 16, 1}, "float16"},
+    {{Float, 32, 1}, "float32"},
+    {{Int, 32, 1}, "int32"},
+    {{E4M3, 8, 1}, "float8_e4m3fn"},
+    {{UInt, 8, 1}, "uint8"},
+    {{Float, 64, 1}, "float64"},
+    {{Int, 64, 1}, "int64"},
+    {{Int, 16, 1}, "int16"},
+    {{Int, 8, 1}, "int8"},
+    {{Bool, 8, 1}, "bool"},
+    {{E4M3 + 1, 8, 1}, "float8_e4m3fnuz"},
+    {{E4M3 + 2, 8, 1}, "float8_e5m2"},
+    {{E8M0, 8, 1}, "float8_e8m0fnu"},
+    {{E2M1, 4, 2}, "float4_e2m1fn_x2"},
+};
+
+std::string describe(dtype type) {
+  for (const Type &known : kTypes)
+    if (known.dlpack == type)
+      return known.name;
+  return "DLPack's type " + std::to_string(type.code) + " of " + std::to_string(type.bits) +
+         " bits";
+}
+
+std::string describe(Place place) {
+  if (place.device_type == nb::device::cpu::value)
+    return "cpu";
+  bool gpu =
+      place.device_type == nb::device::cuda::value || place.device_type == nb::device::rocm::value;
+  return gpu ? "cuda:" + std::to_string(place.device_id) : "another kind of device";
+}
+
+/// One-byte formats come typed as bytes or as what they hold.
+bool accepts(const MlaParameter &parameter, dtype type) {
+  if (type == kTypes[parameter.type].dlpack)
+    return true;
+  if (parameter.type == MLA_E4M3)
+    return type == kTypes[MLA_U8].dlpack;
+  if (parameter.type != MLA_U8 || parameter.rank == 0)
+    return false;
+  // Rows of a fixed size hold values, and the others hold scales.
+  if (parameter.shape[parameter.rank - 1] != MLA_DYNAMIC &&
+      (type.code == E4M3 || type.code == E2M1))
+    return type.bits * type.lanes == 8;
+  return type.code == E8M0;
+}
+} // namespace
+
+MlaTensor mlac::python::adapt(const View &view, const MlaParameter &parameter, Place place) {
+  bool onHost = place.device_type == nb::device::cpu::value;
+  if (view.device.device_type != place.device_type ||
+      (!onHost && view.device.device_id != place.device_id))
+    refuse(parameter.name, "device " + describe(place), describe(view.device));
+  if (!accepts(parameter, view.dtype))
+    refuse(parameter.name, std::string("dtype ") + kTypes[parameter.type].name,
+           describe(view.dtype));
+  if (view.ndim > MLA_MAX_RANK)
+    refuse(parameter.name, std::to_string(parameter.rank) + " axes", std::to_string(view.ndim));
+
+  int surplus = view.ndim - static_cast<int>(parameter.rank);
+  if (std::count(view.shape, view.shape + view.ndim, 1) < surplus)
+    surplus = 0;
+  MlaTensor tensor = {.data = static_cast<char *>(view.data) + view.byte_offset,
+                      .type = parameter.type,
+                      .rank = static_cast<uint32_t>(view.ndim - std::max(surplus, 0)),
+                      .shape = {},
+                      .strides = {}};
+  // From the last axis, since a first axis of size 1 is a batch or a pool of one.
+  for (int from = view.ndim, to = tensor.rank; from-- > 0;) {
+    if (view.shape[from] == 1 && surplus-- > 0)
+      continue;
+    tensor.shape[--to] = view.shape[from];
+    tensor.strides[to] = view.strides[from];
+  }
+  return tensor;
+}

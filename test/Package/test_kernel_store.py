@@ -1,0 +1,136 @@
+"""The disk cache, and bundles."""
+
+import shutil
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+
+import mlac
+from mlac import Spec, compiler
+from mlac.cache import cached
+from mlac.compiler import compile_kernel
+
+SMALL = Spec(op="merge")
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("MLAC_CACHE_DIR", str(tmp_path / "it's a cache"))
+    return tmp_path / "it's a cache"
+
+
+@pytest.fixture
+def compiled(monkeypatch):
+    """Gains an entry for each real compilation."""
+    calls, lower = [], compiler._lower
+    monkeypatch.setattr(compiler, "_lower", lambda *arguments: calls.append(arguments) or lower(*arguments))
+    return calls
+
+
+def test_damaged_entry_is_compiled_again(folder, compiled):
+    image = compile_kernel(SMALL, "gfx950")
+    assert compile_kernel(SMALL, "gfx950") == image and len(compiled) == 1
+    [entry] = folder.iterdir()
+    whole = entry.read_bytes()
+    for damaged in b"", whole[:1000], whole[:900] + bytes([whole[900] ^ 1]) + whole[901:]:
+        entry.write_bytes(damaged)
+        assert compile_kernel(SMALL, "gfx950") == image and entry.read_bytes() == whole
+    assert len(compiled) == 4
+
+
+def test_key_holds_all_that_matters(folder, tmp_path, monkeypatch):
+    monkeypatch.setattr(compiler, "_lower", lambda *arguments: b"object")
+    compile_kernel(Spec(), "gfx950")
+    compile_kernel(Spec(heads=8), "gfx950")
+    compile_kernel(Spec(schedule="tile = 32"), "gfx950")
+    compile_kernel(Spec(), "sm_90a")
+    monkeypatch.setenv("MLAC_TUNING_TABLE", str(tmp_path / "table"))
+    for text in "one", "two":
+        (tmp_path / "table").write_text(text)
+        compile_kernel(Spec(), "gfx950")
+    monkeypatch.setattr(compiler, "_compiler_version", lambda target: ["another"])
+    compile_kernel(Spec(), "gfx950")
+    assert len(list(folder.iterdir())) == 7
+
+
+def test_schedule_and_table_reach_the_compiler(folder, tmp_path, monkeypatch):
+    with pytest.raises(mlac.CompileError, match="bad schedule 'tiles = 64'"):
+        compile_kernel(Spec(schedule="tiles = 64"), "gfx950")
+    (table := tmp_path / "it's a table").write_text('{"version": 99, "entries": []}')
+    monkeypatch.setenv("MLAC_TUNING_TABLE", str(table))
+    with pytest.raises(mlac.CompileError, match="version is 99"):
+        compile_kernel(Spec(), "gfx950")
+
+
+def test_kill_while_writing(folder, python):
+    script = """
+import os, resource, signal
+from mlac.cache import cached
+signal.signal(signal.SIGXFSZ, lambda *_: os.kill(os.getpid(), signal.SIGKILL))
+resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))
+cached("key", lambda: bytes(100_000))
+"""
+    python("-B", "-c", script, status=-9)
+    assert [entry.stat().st_size for entry in folder.iterdir()] == [4096]
+    assert cached("key", lambda: b"whole") == b"whole" == cached("key", pytest.fail)
+
+
+def test_two_processes_at_once(folder):
+    script = """
+from mlac.cache import cached
+for key in range(200):
+    assert cached(str(key), lambda: bytes([key]) * 50_000) == bytes([key]) * 50_000
+"""
+    processes = [subprocess.Popen([sys.executable, "-Werror", "-c", script]) for _ in range(2)]
+    assert [process.wait() for process in processes] == [0, 0]
+    assert len(list(folder.iterdir())) == 200
+
+
+def test_cache_that_cannot_be_written(folder):
+    folder.write_text("a file")
+    with pytest.warns(UserWarning, match="cannot keep"):
+        assert cached("key", lambda: b"object") == b"object"
+
+
+def test_bundle_serves_without_the_compiler(tools, tmp_path, python):
+    bundle, bare = tmp_path / "kernels.zip", tmp_path / "bare"
+    python("-m", "mlac", "bundle", "-o", bundle, "--target=gfx950", "--selftest", "--kernel=--op=merge")
+    shutil.copytree(
+        tools.build_dir / "lib", bare / "lib", ignore=lambda _, names: [n for n in names if n[-3:] != ".so"]
+    )
+    without = {"MLA_BUILD_DIR": bare, "MLAC_BUNDLE": bundle, "CUDA_VISIBLE_DEVICES": ""}
+    assert "passed" in python("-m", "mlac", "selftest", **without)
+    lacking = "from mlac.bundle import *; find_image(Spec(heads=8), 'gfx950')"
+    assert "no loaded bundle has the kernel `--heads=8`" in python("-c", lacking, status=1, **without)
+
+
+def test_damaged_bundle(tmp_path):
+    mlac.save_bundle(bundle := tmp_path / "kernels.zip", ["sm_90a"], [SMALL])
+    whole = bundle.read_bytes()
+    for damaged in whole[:1000], whole[:900] + bytes([whole[900] ^ 1]) + whole[901:]:
+        bundle.write_bytes(damaged)
+        with pytest.raises(mlac.BundleError, match=r"kernels\.zip"):
+            mlac.load_bundle(bundle)
+
+
+def test_failed_save_keeps_the_bundle(tmp_path):
+    (bundle := tmp_path / "kernels.zip").write_text("earlier")
+    with pytest.raises(mlac.ArgumentError, match="heads"):
+        mlac.save_bundle(bundle, ["gfx950"], [SMALL, Spec(heads=0)])
+    assert bundle.read_text() == "earlier"
+
+
+def test_spec_round_trip():
+    for spec in Spec(), Spec(causal=False, softcap=30.0, schedule="tile = 64, depth = 3"):
+        assert Spec.parse(str(spec)) == spec
+    with pytest.raises(ValueError, match="--head=8"):
+        Spec.parse("--head=8")
+
+
+def test_one_version():
+    root = Path(__file__).parents[2]
+    assert tomllib.loads((root / "pyproject.toml").read_text())["project"]["version"] == mlac.__version__
+    assert f"project(mlac VERSION {mlac.__version__} " in (root / "CMakeLists.txt").read_text()
