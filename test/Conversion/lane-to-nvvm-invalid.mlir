@@ -1,0 +1,52 @@
+// RUN: mla-opt %s --convert-lane-to-nvvm --split-input-file --verify-diagnostics
+
+// expected-error @+1 {{the module is for gfx950, but this conversion is to sm_90a}}
+module attributes {tile.target = "gfx950"} {}
+
+// -----
+
+module attributes {tile.target = "sm_90a"} {
+  module @kernels {
+    func.func @foreign_product(%x: vector<8xbf16>, %c: vector<4xf32>) attributes {lane.threads = 64, lane.shared_bytes = 0} {
+      // expected-error @+1 {{sm_90a has no instruction 'mfma_16x16x32'}}
+      %0 = lane.mma "mfma_16x16x32" %x, %x, %c : vector<8xbf16>, vector<8xbf16> -> vector<4xf32>
+      return
+    }
+  }
+}
+
+// -----
+
+module attributes {tile.target = "sm_90a"} {
+  module @kernels {
+    func.func @foreign_read(%at: i32) attributes {lane.threads = 64, lane.shared_bytes = 0} {
+      // expected-error @+1 {{sm_90a has no read 'tr_b16'}}
+      %0 = lane.read "tr_b16" [%at + 0] : vector<4xbf16>
+      return
+    }
+  }
+}
+
+// -----
+
+module attributes {tile.target = "sm_90a"} {
+  module @kernels {
+    func.func @beyond_the_wave(%x: f32) attributes {lane.threads = 64, lane.shared_bytes = 0} {
+      // expected-error @+1 {{distance is 32, but a wave has 32 lanes}}
+      %0 = lane.reduce add %x xor 32 : f32
+      return
+    }
+  }
+}
+
+// -----
+
+module attributes {tile.target = "sm_90a"} {
+  module @kernels {
+    func.func @no_library(%x: f32) attributes {lane.threads = 64, lane.shared_bytes = 0} {
+      // expected-error @+1 {{of ('f32') is not supported on sm_90a}}
+      %0 = math.erf %x : f32
+      return
+    }
+  }
+}

@@ -1,0 +1,32 @@
+// The flags' defaults are the first example.
+// RUN: mla-gen | mla-opt -o %t.generated
+// RUN: mla-opt %examples/decode-bf16.mlir | diff %t.generated -
+
+// DEFINE: %{refuse} = not mla-gen -o %t.refused 2>&1
+// RUN: rm -f %t.refused
+// RUN: %{refuse} --heads=0 | FileCheck %s -DCAUSE="--heads is 0, but must be 1 to 128"
+// RUN: %{refuse} --heads=129 | FileCheck %s -DCAUSE="--heads is 129, but must be 1 to 128"
+// RUN: %{refuse} --heads=many | FileCheck %s -DCAUSE="'many' value invalid"
+// RUN: %{refuse} --latent-dim=500 | FileCheck %s -DCAUSE="--latent-dim is 500, but must be one of 512, 256, 128"
+// RUN: %{refuse} --rope-dim=16 | FileCheck %s -DCAUSE="--rope-dim is 16, but must be one of 64, 32, 0"
+// RUN: %{refuse} --kv-format=int4 | FileCheck %s -DCAUSE="--kv-format is int4, but must be one of bf16,"
+// RUN: %{refuse} --precision=exact | FileCheck %s -DCAUSE="--precision is exact, but must be one of accurate,"
+// RUN: %{refuse} --q-format=fp4 | FileCheck %s -DCAUSE="--q-format is fp4, but must be one of same, fp8"
+// RUN: %{refuse} --layout=tiled | FileCheck %s -DCAUSE="option named 'tiled'"
+// RUN: %{refuse} --max-q-len=33 | FileCheck %s -DCAUSE="--max-q-len is 33, but must be 1 to 32"
+// RUN: %{refuse} --window=-1 | FileCheck %s -DCAUSE="--window is -1, but must be 0 to"
+// RUN: %{refuse} --softcap=nan | FileCheck %s -DCAUSE="--softcap is nan"
+// RUN: %{refuse} --layout=paged --page-size=0 | FileCheck %s -DCAUSE="--page-size is 0, but must be 1 to"
+
+// Flags that do not go together.
+// RUN: %{refuse} --page-size=16 | FileCheck %s -DCAUSE="--layout=ragged has no pages"
+// RUN: %{refuse} --layout=sparse --alibi | FileCheck %s -DCAUSE="--layout=sparse has no positions"
+// RUN: %{refuse} --kv-format=fp8-block --rope-dim=0 | FileCheck %s -DCAUSE="fp8-block needs --latent-dim=512"
+// RUN: %{refuse} --precision=fp4 | FileCheck %s -DCAUSE="fp4"
+// RUN: %{refuse} --op=merge --window=8 | FileCheck %s -DCAUSE="--window applies only to --op=decode"
+// RUN: %{refuse} --padding-slot=0 | FileCheck %s -DCAUSE="--padding-slot applies only to --op=append"
+// RUN: test ! -e %t.refused
+
+// RUN: not mla-gen -o %t.missing/decode.mlir 2>&1 | FileCheck %s -DCAUSE="cannot open output file"
+
+// CHECK: mla-gen: {{.*}}[[CAUSE]]
