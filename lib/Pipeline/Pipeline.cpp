@@ -51,9 +51,12 @@ SmallVector<Stage> stagesFor(StringRef target) {
 }
 
 struct LowerOptions : PassPipelineOptions<LowerOptions> {
-  Option<std::string> target{*this, "target", llvm::cl::desc("gfx950 or sm_90a"), llvm::cl::init("gfx950")};
-  Option<std::string> schedule{*this, "schedule", llvm::cl::desc("Choices, such as 'tile = 64, depth = 3'")};
-  Option<std::string> table{*this, "table", llvm::cl::desc("A tuning table, as mla-tune writes it")};
+  Option<std::string> target{*this, "target", llvm::cl::desc("gfx950 or sm_90a"),
+                             llvm::cl::init("gfx950")};
+  Option<std::string> schedule{*this, "schedule",
+                               llvm::cl::desc("Choices, such as 'tile = 64, depth = 3'")};
+  Option<std::string> table{*this, "table",
+                            llvm::cl::desc("A tuning table, as mla-tune writes it")};
   Option<std::string> stopAfter{*this, "stop-after", llvm::cl::desc("The last pass to run")};
 };
 
@@ -62,7 +65,8 @@ using ErrorHandler = function_ref<LogicalResult(const Twine &)>;
 LogicalResult buildLowering(OpPassManager &manager, StringRef text, ErrorHandler refuse) {
   LowerOptions options;
   if (failed(options.parseFromString(text)))
-    return refuse("mla-lower takes the options target, schedule, table and stop-after, but got '" + text + "'");
+    return refuse("mla-lower takes the options target, schedule, table and stop-after, but got '" +
+                  text + "'");
   manager.addPass(mla::createMLAExpand({options.target, options.schedule, options.table}));
   manager.addPass(createCSEPass());
 
@@ -71,14 +75,17 @@ LogicalResult buildLowering(OpPassManager &manager, StringRef text, ErrorHandler
     if (done.back() == options.stopAfter)
       return success();
     // The host's code stays as it is; mla-translate makes the manifest of it.
-    std::string passes = stage.name == "llvm" ? ("builtin.module(" + stage.passes + kToLLVM + ")").str() : stage.passes.str();
+    std::string passes = stage.name == "llvm"
+                             ? ("builtin.module(" + stage.passes + kToLLVM + ")").str()
+                             : stage.passes.str();
     if (failed(parsePassPipeline(passes, manager)))
       return failure();
     done.push_back(stage.name);
   }
   if (options.stopAfter.empty())
     return success();
-  return refuse("stop-after is '" + options.stopAfter + "', but must be one of " + llvm::join(ArrayRef(done).drop_back(), ", "));
+  return refuse("stop-after is '" + options.stopAfter + "', but must be one of " +
+                llvm::join(ArrayRef(done).drop_back(), ", "));
 }
 } // namespace
 
@@ -88,6 +95,7 @@ void mlac::registerPasses() {
   tile::registerTilePasses();
   lane::registerLanePasses();
   registerConversionPasses();
-  registerPassPipeline("mla-lower", "Lower mla or tile IR to what mla-translate takes", buildLowering,
-                       [](function_ref<void(const detail::PassOptions &)> describe) { describe(LowerOptions()); });
+  registerPassPipeline(
+      "mla-lower", "Lower mla or tile IR to what mla-translate takes", buildLowering,
+      [](function_ref<void(const detail::PassOptions &)> describe) { describe(LowerOptions()); });
 }

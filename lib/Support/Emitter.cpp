@@ -30,7 +30,8 @@ Value Emitter::constant(Type type, double value) {
   if (isa<FloatType>(element))
     attr = b.getFloatAttr(element, value);
   else
-    attr = b.getIntegerAttr(element, APInt(64, int64_t(value)).trunc(element.getIntOrFloatBitWidth()));
+    attr =
+        b.getIntegerAttr(element, APInt(64, int64_t(value)).trunc(element.getIntOrFloatBitWidth()));
   return splat(arith::ConstantOp::create(b, attr), type);
 }
 
@@ -55,7 +56,9 @@ void Emitter::store(Value value, Value memref, ValueRange indices) {
 std::pair<Value, Value> Emitter::unify(Term x, Term y) {
   bool yLeads = !x.value || (y.value && isa<ShapedType>(y.value.getType()));
   Type type = yLeads ? (y.value ? y.value.getType() : b.getI32Type()) : x.value.getType();
-  auto fit = [&](Term term) { return term.value ? splat(term.value, type) : constant(type, term.literal); };
+  auto fit = [&](Term term) {
+    return term.value ? splat(term.value, type) : constant(type, term.literal);
+  };
   return {fit(x), fit(y)};
 }
 
@@ -112,7 +115,8 @@ Value Emitter::convert(Value x, Type element) {
     return x;
   bool widens = tile::bitsPerElement(element) > tile::bitsPerElement(x.getType());
   if (!isFloat(x))
-    return widens ? b.createOrFold<arith::ExtUIOp>(type, x) : b.createOrFold<arith::TruncIOp>(type, x);
+    return widens ? b.createOrFold<arith::ExtUIOp>(type, x)
+                  : b.createOrFold<arith::TruncIOp>(type, x);
   return widens ? Value(arith::ExtFOp::create(b, type, x)) : arith::TruncFOp::create(b, type, x);
 }
 
@@ -123,10 +127,12 @@ Value Emitter::bitcast(Value x, Type element) {
 
 Value Emitter::broadcast(Value x, ArrayRef<int64_t> shape, ArrayRef<int64_t> dims) {
   return b.createOrFold<tile::BroadcastOp>(RankedTensorType::get(shape, getElementTypeOrSelf(x)), x,
-                                           isa<ShapedType>(x.getType()) ? dims : ArrayRef<int64_t>());
+                                           isa<ShapedType>(x.getType()) ? dims
+                                                                        : ArrayRef<int64_t>());
 }
 
-Value Emitter::reduce(tile::Combiner combiner, Value x, ArrayRef<int64_t> shape, ArrayRef<int64_t> dims) {
+Value Emitter::reduce(tile::Combiner combiner, Value x, ArrayRef<int64_t> shape,
+                      ArrayRef<int64_t> dims) {
   Type element = getElementTypeOrSelf(x);
   return tile::ReduceOp::create(b, shape.empty() ? element : RankedTensorType::get(shape, element),
                                 combiner, x, dims);
@@ -138,7 +144,8 @@ Value Emitter::combine(tile::Combiner combiner, Value x, Value y) {
   return combiner == tile::Combiner::max ? max(x, y) : min(x, y);
 }
 
-void Emitter::emitIf(Value condition, function_ref<void()> emitThen, function_ref<void()> emitElse) {
+void Emitter::emitIf(Value condition, function_ref<void()> emitThen,
+                     function_ref<void()> emitElse) {
   if (!condition)
     return emitThen();
   auto branch = scf::IfOp::create(b, condition, /*withElseRegion=*/bool(emitElse));

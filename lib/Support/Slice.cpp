@@ -23,7 +23,8 @@ static SmallVector<Value> lookUp(ValueRange values, IRMapping &mapping) {
   return llvm::map_to_vector(values, [&](Value value) { return mapping.lookupOrDefault(value); });
 }
 
-SmallVector<Value> mlac::cloneSlice(OpBuilder &b, ValueRange values, Block *block, IRMapping &mapping) {
+SmallVector<Value> mlac::cloneSlice(OpBuilder &b, ValueRange values, Block *block,
+                                    IRMapping &mapping) {
   for (Operation *op : sliceOf(values, block))
     if (!mapping.contains(op->getResult(0)))
       b.clone(*op, mapping);
@@ -37,13 +38,15 @@ static Value asI32(Emitter &e, Value value) {
   return e.b.createOrFold<arith::IndexCastOp>(e.b.getI32Type(), value);
 }
 
-static Value liftOp(Emitter &e, Operation *op, SmallVector<Value> operands, ArrayRef<int64_t> shape, Value mask) {
+static Value liftOp(Emitter &e, Operation *op, SmallVector<Value> operands, ArrayRef<int64_t> shape,
+                    Value mask) {
   Type element = op->getResult(0).getType();
   auto type = RankedTensorType::get(shape, element.isIndex() ? e.b.getI32Type() : element);
   for (Value &operand : operands)
     operand = asI32(e, operand);
   if (isa<memref::LoadOp>(op))
-    return tile::LoadOp::create(e.b, type, operands.front(), ArrayRef(operands).drop_front(), mask, Value());
+    return tile::LoadOp::create(e.b, type, operands.front(), ArrayRef(operands).drop_front(), mask,
+                                Value());
   if (isa<arith::IndexCastOp, arith::IndexCastUIOp>(op))
     return e.convert(operands.front(), type.getElementType());
   for (Value &operand : operands)
@@ -55,10 +58,12 @@ static Value liftOp(Emitter &e, Operation *op, SmallVector<Value> operands, Arra
   return lifted->getResult(0);
 }
 
-SmallVector<Value> mlac::liftSlice(Emitter &e, ValueRange values, Block *block, IRMapping &mapping, Value mask) {
+SmallVector<Value> mlac::liftSlice(Emitter &e, ValueRange values, Block *block, IRMapping &mapping,
+                                   Value mask) {
   for (Operation *op : sliceOf(values, block)) {
     SmallVector<Value> operands = lookUp(op->getOperands(), mapping);
-    Value *tile = llvm::find_if(operands, [](Value value) { return tile::isTile(value.getType()); });
+    Value *tile =
+        llvm::find_if(operands, [](Value value) { return tile::isTile(value.getType()); });
     if (tile == operands.end())
       e.b.clone(*op, mapping);
     else

@@ -37,7 +37,8 @@ void writeScore(Writer &w, const Options &options) {
   }
   if (options.alibi) {
     w.line("  %row = arith.index_cast %head : i32 to index");
-    w.line("  %slope = memref.load %alibi_slopes[%row] : {0}", w.argument("alibi_slopes", memref(options.heads, "f32"), true));
+    w.line("  %slope = memref.load %alibi_slopes[%row] : {0}",
+           w.argument("alibi_slopes", memref(options.heads, "f32"), true));
     w.line("  %offset = arith.subi %key, %position : i32");
     w.line("  %distance = arith.sitofp %offset : i32 to f32");
     w.line("  %biased = math.fma %slope, %distance, {0} : f32", score);
@@ -61,7 +62,9 @@ std::string writeClauses(Writer &w, const Options &options) {
     text += " precision " + options.precision;
   if (!options.causal)
     text += " causal false";
-  for (auto [name, value, usual] : {std::tuple("max_q_len", options.maxQLen, 1), {"window", options.window, 0}, {"chunk", options.chunk, 0}})
+  for (auto [name, value, usual] : {std::tuple("max_q_len", options.maxQLen, 1),
+                                    {"window", options.window, 0},
+                                    {"chunk", options.chunk, 0}})
     if (value != usual)
       text += llvm::formatv(" {0} {1}", name, value);
   return text;
@@ -72,7 +75,8 @@ std::string mlac::gen::writeDecode(const Options &options) {
   Writer w;
   const char *wide = options.format == "fp16" ? "f16" : "bf16";
   auto queries = [&](const char *name, int width) {
-    return w.argument(name, memref({-1, options.heads, width}, options.fp8Queries ? "f8E4M3FN" : wide, 2));
+    return w.argument(
+        name, memref({-1, options.heads, width}, options.fp8Queries ? "f8E4M3FN" : wide, 2));
   };
   bool split = options.splitQueries && options.rope, sparse = options.layout == Layout::Sparse;
   std::string q = queries("q", options.latent + (split ? 0 : options.rope));
@@ -86,7 +90,8 @@ std::string mlac::gen::writeDecode(const Options &options) {
 
   std::string out = w.argument("out", memref({-1, options.heads, options.latent}, wide));
   std::string lse = w.argument("lse", memref({-1, options.heads}, "f32"));
-  w.line("mla.decode %q{0}, %keys, %sm_scale -> %out, %lse{1}", sparse ? "" : "[%qo_indptr]", clauses);
+  w.line("mla.decode %q{0}, %keys, %sm_scale -> %out, %lse{1}", sparse ? "" : "[%qo_indptr]",
+         clauses);
   w.line("    : {0} -> {1}, {2}", q, out, lse);
   if (options.softcap != 0 || options.alibi)
     writeScore(w, options);

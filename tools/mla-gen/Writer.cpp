@@ -18,7 +18,8 @@ std::string mlac::gen::memref(llvm::ArrayRef<int> shape, llvm::StringRef element
 }
 
 std::string Writer::argument(llvm::StringRef name, const std::string &type, bool named) {
-  arguments.push_back(("%" + name + ": " + type + (named ? " {host.name = \"" + name.str() + "\"}" : "")).str());
+  arguments.push_back(
+      ("%" + name + ": " + type + (named ? " {host.name = \"" + name.str() + "\"}" : "")).str());
   return type;
 }
 
@@ -31,16 +32,24 @@ void Writer::cache(const Options &options, bool exactScales) {
     return paged ? memref({-1, options.pageSize, row}, element, free) : memref({-1, row}, element);
   };
   int row = format == "mxfp4" ? width / 2 : format == "fp8_block" ? kBlockRowBytes : width;
-  std::string type = argument("kv", pool(row, format == "bf16" ? "bf16" : format == "fp16" ? "f16" : format == "fp8" ? "f8E4M3FN" : "i8", 1));
+  std::string type = argument("kv", pool(row,
+                                         format == "bf16"   ? "bf16"
+                                         : format == "fp16" ? "f16"
+                                         : format == "fp8"  ? "f8E4M3FN"
+                                                            : "i8",
+                                         1));
   std::string scale;
   std::string blockScales = paged ? pool(-1, "i8", 2) : memref({-1, -1}, "i8", 1);
   if (exactScales)
     blockScales = pool(width / kMXBlock, "i8", 0);
   if (format == "fp8" || format == "mxfp4")
-    scale = " scale(%kv_scale : " + argument("kv_scale", format == "fp8" ? "memref<f32>" : blockScales) + ")";
+    scale = " scale(%kv_scale : " +
+            argument("kv_scale", format == "fp8" ? "memref<f32>" : blockScales) + ")";
   line("%cache = mla.cache {0} %kv{1} : {2}", format, scale, type);
 }
 
 std::string Writer::finish(llvm::StringRef name) const {
-  return ("func.func @" + name + "(\n    " + llvm::join(arguments, ",\n    ") + ") {\n" + body + "  return\n}\n").str();
+  return ("func.func @" + name + "(\n    " + llvm::join(arguments, ",\n    ") + ") {\n" + body +
+          "  return\n}\n")
+      .str();
 }

@@ -56,7 +56,8 @@ Flag<double> softcap("softcap", 0, "Cap scores smoothly at C");
 Flag<bool> alibi("alibi", false, "Add alibi_slopes times the distance");
 Flag<bool> sinks("sinks", false, "Add exp(sinks) to the denominator");
 Flag<std::string> scale("scale", "dynamic", "Of --op=quantize to fp8: dynamic or given");
-Flag<int> paddingSlot("padding-slot", -1, "A slot that --op=append skips, as it does negative ones");
+Flag<int> paddingSlot("padding-slot", -1,
+                      "A slot that --op=append skips, as it does negative ones");
 Flag<std::string> output("o", "-", "The output file");
 
 bool refuse(const llvm::Twine &cause) {
@@ -67,13 +68,15 @@ bool refuse(const llvm::Twine &cause) {
 template <typename T>
 bool isOneOf(const Flag<T> &flag, std::initializer_list<T> choices) {
   return llvm::is_contained(choices, flag.getValue()) ||
-         refuse(llvm::formatv("--{0} is {1}, but must be one of {2}", flag.ArgStr, flag.getValue(), llvm::make_range(choices.begin(), choices.end())));
+         refuse(llvm::formatv("--{0} is {1}, but must be one of {2}", flag.ArgStr, flag.getValue(),
+                              llvm::make_range(choices.begin(), choices.end())));
 }
 
 template <typename T>
 bool isWithin(const Flag<T> &flag, T least, T most) {
   return (flag.getValue() >= least && flag.getValue() <= most) ||
-         refuse(llvm::formatv("--{0} is {1}, but must be {2} to {3}", flag.ArgStr, flag.getValue(), least, most));
+         refuse(llvm::formatv("--{0} is {1}, but must be {2} to {3}", flag.ArgStr, flag.getValue(),
+                              least, most));
 }
 
 /// Refuses a flag that the op would ignore.
@@ -99,11 +102,13 @@ bool checkFlags() {
     return refuse("--layout=ragged has no pages, so it takes no --page-size");
   if (layout == Layout::Sparse && alibi)
     return refuse("--layout=sparse has no positions, so it takes no --alibi");
-  return isWithin(heads, 1, 128) && isOneOf(latent, {512, 256, 128}) && isOneOf(rope, {64, 32, 0}) &&
+  return isWithin(heads, 1, 128) && isOneOf(latent, {512, 256, 128}) &&
+         isOneOf(rope, {64, 32, 0}) &&
          isOneOf<std::string>(format, {"bf16", "fp16", "fp8", "mxfp4", "fp8-block"}) &&
-         isOneOf<std::string>(precision, {"accurate", "fast", "fp4"}) && isOneOf<std::string>(qFormat, {"same", "fp8"}) &&
-         isWithin(pageSize, 1, 1 << 20) && isWithin(maxQLen, 1, 32) && isWithin(window, 0, kLarge) &&
-         isWithin(chunk, 0, kLarge) && isWithin<double>(softcap, 0, kLarge) &&
+         isOneOf<std::string>(precision, {"accurate", "fast", "fp4"}) &&
+         isOneOf<std::string>(qFormat, {"same", "fp8"}) && isWithin(pageSize, 1, 1 << 20) &&
+         isWithin(maxQLen, 1, 32) && isWithin(window, 0, kLarge) && isWithin(chunk, 0, kLarge) &&
+         isWithin<double>(softcap, 0, kLarge) &&
          isOneOf<std::string>(scale, {"dynamic", "given"}) && isWithin(paddingSlot, -1, INT32_MAX);
 }
 
@@ -112,7 +117,8 @@ bool verifies(const std::string &text) {
   mlir::DialectRegistry registry;
   mlac::registerDialects(registry);
   mlir::MLIRContext context(registry, mlir::MLIRContext::Threading::DISABLED);
-  mlir::ScopedDiagnosticHandler handler(&context, [](mlir::Diagnostic &diagnostic) { refuse(diagnostic.str()); });
+  mlir::ScopedDiagnosticHandler handler(
+      &context, [](mlir::Diagnostic &diagnostic) { refuse(diagnostic.str()); });
   return bool(mlir::parseSourceString<mlir::ModuleOp>(text, &context));
 }
 } // namespace
@@ -128,12 +134,24 @@ int main(int argc, char **argv) {
                : op == Op::Append   ? writeAppend
                                     : writeMerge;
   // Each query token of a sparse layout is a request of its own, however many a sequence has.
-  std::string text = write({.heads = heads, .latent = latent, .rope = rope, .pageSize = pageSize,
-                                  .maxQLen = layout == Layout::Sparse ? 1 : maxQLen.getValue(), .window = window, .chunk = chunk,
-                                  .format = format == "fp8-block" ? "fp8_block" : format.getValue(), .precision = precision,
-                                  .layout = layout, .fp8Queries = qFormat == "fp8", .splitQueries = splitQ,
-                                  .causal = causal, .alibi = alibi, .sinks = sinks, .softcap = softcap,
-                                  .givenScale = scale == "given", .paddingSlot = paddingSlot});
+  std::string text = write({.heads = heads,
+                            .latent = latent,
+                            .rope = rope,
+                            .pageSize = pageSize,
+                            .maxQLen = layout == Layout::Sparse ? 1 : maxQLen.getValue(),
+                            .window = window,
+                            .chunk = chunk,
+                            .format = format == "fp8-block" ? "fp8_block" : format.getValue(),
+                            .precision = precision,
+                            .layout = layout,
+                            .fp8Queries = qFormat == "fp8",
+                            .splitQueries = splitQ,
+                            .causal = causal,
+                            .alibi = alibi,
+                            .sinks = sinks,
+                            .softcap = softcap,
+                            .givenScale = scale == "given",
+                            .paddingSlot = paddingSlot});
   if (!verifies(text))
     return 1;
   std::string problem;

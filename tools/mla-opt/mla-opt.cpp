@@ -11,5 +11,6 @@ int main(int argc, char **argv) {
   mlir::registerAllExtensions(registry);
   mlac::registerDialects(registry);
   mlac::registerPasses();
-  return mlir::asMainReturnCode(mlir::MlirOptMain(argc, argv, "The mla optimizer driver\n", registry));
+  return mlir::asMainReturnCode(
+      mlir::MlirOptMain(argc, argv, "The mla optimizer driver\n", registry));
 }

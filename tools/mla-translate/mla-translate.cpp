@@ -8,11 +8,16 @@
 using namespace mlac;
 
 int main(int argc, char **argv) {
-  static llvm::cl::opt<bool> remarks("mla-remarks", llvm::cl::desc("With a code object, report each kernel's registers, shared memory and occupancy"));
+  static llvm::cl::opt<bool> remarks(
+      "mla-remarks",
+      llvm::cl::desc(
+          "With a code object, report each kernel's registers, shared memory and occupancy"));
   auto offer = [](llvm::StringRef flag, llvm::StringRef description, OutputKind kind) {
     mlir::TranslateFromMLIRRegistration registration(
         flag, description,
-        [kind](mlir::ModuleOp module, llvm::raw_ostream &os) { return translate(module, kind, remarks, os); },
+        [kind](mlir::ModuleOp module, llvm::raw_ostream &os) {
+          return translate(module, kind, remarks, os);
+        },
         [](mlir::DialectRegistry &registry) {
           registerDialects(registry);
           registerTranslations(registry);

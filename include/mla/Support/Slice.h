@@ -15,9 +15,10 @@ SmallVector<Operation *> sliceOf(ValueRange values, Block *block);
 /// Clones those of `sliceOf(values, block)` that `mapping` lacks, and returns the new values.
 SmallVector<Value> cloneSlice(OpBuilder &b, ValueRange values, Block *block, IRMapping &mapping);
 
-/// Like `cloneSlice`, for scalar `arith`, `math` and `memref.load` whose inputs `mapping` may map to
-/// tiles. What depends on a tile becomes one, and such loads are done only where `mask` holds.
-SmallVector<Value> liftSlice(Emitter &e, ValueRange values, Block *block, IRMapping &mapping, Value mask);
+/// Like `cloneSlice`, for scalar `arith`, `math` and `memref.load` whose inputs `mapping` may map
+/// to tiles. What depends on a tile becomes one, and such loads are done only where `mask` holds.
+SmallVector<Value> liftSlice(Emitter &e, ValueRange values, Block *block, IRMapping &mapping,
+                             Value mask);
 
 /// Erases the unused ops without effects in `root`.
 void eraseDeadOps(Operation *root);

@@ -16,22 +16,27 @@ constexpr unsigned kGlobalSpace = 1, kSharedSpace = 3;
 /// The `math` ops that LLVM does not select by itself.
 bool isTranscendental(Operation *op) {
   return isa_and_nonnull<math::MathDialect>(op->getDialect()) &&
-         !isa<math::AbsFOp, math::AbsIOp, math::CeilOp, math::FloorOp, math::TruncOp, math::RoundOp, math::RoundEvenOp,
-              math::FmaOp, math::SqrtOp, math::RsqrtOp, math::CopySignOp, math::IsNaNOp, math::IsFiniteOp,
-              math::CtPopOp, math::CountLeadingZerosOp, math::CountTrailingZerosOp>(op);
+         !isa<math::AbsFOp, math::AbsIOp, math::CeilOp, math::FloorOp, math::TruncOp, math::RoundOp,
+              math::RoundEvenOp, math::FmaOp, math::SqrtOp, math::RsqrtOp, math::CopySignOp,
+              math::IsNaNOp, math::IsFiniteOp, math::CtPopOp, math::CountLeadingZerosOp,
+              math::CountTrailingZerosOp>(op);
 }
 
 const Atom *atomOf(MmaOp op, const Target &target) {
-  return target.findAtom(op.getAtom(), op.getLhs().getType().getElementType(), op.getRhs().getType().getElementType());
+  return target.findAtom(op.getAtom(), op.getLhs().getType().getElementType(),
+                         op.getRhs().getType().getElementType());
 }
 
 FailureOr<LLVM::LLVMFuncOp> toLLVMFunction(func::FuncOp kernel) {
-  if (!kernel->hasAttrOfType<IntegerAttr>(kThreadsAttr) || !kernel->hasAttrOfType<IntegerAttr>(kSharedBytesAttr) ||
-      !kernel.getBody().hasOneBlock() || kernel.getNumResults() || !llvm::all_of(kernel.getArgumentTypes(), LLVM::isCompatibleType))
-    return kernel.emitOpError() << "needs one block, only pointers and numbers as arguments, no results, and the attributes "
+  if (!kernel->hasAttrOfType<IntegerAttr>(kThreadsAttr) ||
+      !kernel->hasAttrOfType<IntegerAttr>(kSharedBytesAttr) || !kernel.getBody().hasOneBlock() ||
+      kernel.getNumResults() || !llvm::all_of(kernel.getArgumentTypes(), LLVM::isCompatibleType))
+    return kernel.emitOpError() << "needs one block, only pointers and numbers as arguments, no "
+                                   "results, and the attributes "
                                 << kThreadsAttr << " and " << kSharedBytesAttr;
   ImplicitLocOpBuilder b(kernel.getLoc(), kernel);
-  auto type = LLVM::LLVMFunctionType::get(b.getType<LLVM::LLVMVoidType>(), kernel.getArgumentTypes());
+  auto type =
+      LLVM::LLVMFunctionType::get(b.getType<LLVM::LLVMVoidType>(), kernel.getArgumentTypes());
   auto function = LLVM::LLVMFuncOp::create(b, kernel.getName(), type);
   function->setDiscardableAttrs(kernel->getDiscardableAttrDictionary());
   function.getBody().takeBody(kernel.getBody());
@@ -59,7 +64,9 @@ Value Selector::intrinsic(const Twine &name, Type result, ValueRange arguments) 
 Value Selector::reinterpret(Value value, Type type) {
   if (value.getType() == type)
     return value;
-  auto asVector = [](Type any) { return isa<VectorType>(any) ? cast<VectorType>(any) : VectorType::get(1, any); };
+  auto asVector = [](Type any) {
+    return isa<VectorType>(any) ? cast<VectorType>(any) : VectorType::get(1, any);
+  };
   if (!isa<VectorType>(value.getType()) && !isa<VectorType>(type))
     return e.bitcast(value, type);
   value = b.createOrFold<vector::BroadcastOp>(asVector(value.getType()), value);
@@ -72,10 +79,13 @@ Type Selector::carrier(Type type) {
   return bits <= 32 ? Type(b.getIntegerType(bits)) : VectorType::get(bits / 32, b.getI32Type());
 }
 
-Value Selector::elementOf(Value vector, int64_t index) { return b.createOrFold<vector::ExtractOp>(vector, index); }
+Value Selector::elementOf(Value vector, int64_t index) {
+  return b.createOrFold<vector::ExtractOp>(vector, index);
+}
 
 Value Selector::vectorOf(ValueRange elements) {
-  return vector::FromElementsOp::create(b, VectorType::get(elements.size(), elements.front().getType()), elements);
+  return vector::FromElementsOp::create(
+      b, VectorType::get(elements.size(), elements.front().getType()), elements);
 }
 
 Value Selector::advance(Value pointer, Term bytes) {
@@ -93,8 +103,10 @@ Value Selector::zeros() {
   auto global = module.lookupSymbol<LLVM::GlobalOp>(kName);
   if (!global) {
     auto top = OpBuilder::atBlockBegin(module.getBody());
-    global = LLVM::GlobalOp::create(top, b.getLoc(), LLVM::LLVMArrayType::get(b.getI8Type(), kBytes), /*isConstant=*/false,
-                                    LLVM::Linkage::Internal, kName, LLVM::ZeroAttr::get(b.getContext()), kAccessBytes, kGlobalSpace);
+    global =
+        LLVM::GlobalOp::create(top, b.getLoc(), LLVM::LLVMArrayType::get(b.getI8Type(), kBytes),
+                               /*isConstant=*/false, LLVM::Linkage::Internal, kName,
+                               LLVM::ZeroAttr::get(b.getContext()), kAccessBytes, kGlobalSpace);
     // Or LLVM turns a choice of address into a branch around each load.
     global.setExternallyInitialized(true);
   }
@@ -104,8 +116,9 @@ Value Selector::zeros() {
 Value Selector::declareShared(int64_t bytes, LLVM::Linkage linkage) {
   constexpr unsigned kAlignment = 1024;
   OpBuilder top(kernel);
-  auto global = LLVM::GlobalOp::create(top, b.getLoc(), LLVM::LLVMArrayType::get(b.getI8Type(), bytes), /*isConstant=*/false,
-                                       linkage, (kernel.getName() + "_shared").str(), Attribute(), kAlignment, kSharedSpace);
+  auto global = LLVM::GlobalOp::create(
+      top, b.getLoc(), LLVM::LLVMArrayType::get(b.getI8Type(), bytes), /*isConstant=*/false,
+      linkage, (kernel.getName() + "_shared").str(), Attribute(), kAlignment, kSharedSpace);
   return LLVM::AddressOfOp::create(b, global);
 }
 
@@ -124,7 +137,8 @@ Value Selector::select(LoadOp op) {
     pointer = advance(pointer, std::exchange(immediate, 0));
   if (wanted)
     pointer = LLVM::SelectOp::create(b, wanted, pointer, zeros());
-  auto load = LLVM::LoadOp::create(b, carrier(op.getType()), advance(pointer, immediate), bitsOfValue(op.getType()) / 8);
+  auto load = LLVM::LoadOp::create(b, carrier(op.getType()), advance(pointer, immediate),
+                                   bitsOfValue(op.getType()) / 8);
   load.setInvariant(op.getInvariant());
   return reinterpret(load, op.getType());
 }
@@ -135,8 +149,9 @@ Value Selector::callLibrary(Operation *op) {
   auto callee = module.lookupSymbol<LLVM::LLVMFuncOp>(name);
   if (!callee) {
     OpBuilder top(kernel);
-    callee = LLVM::LLVMFuncOp::create(top, b.getLoc(), name,
-                                      LLVM::LLVMFunctionType::get(b.getF32Type(), llvm::to_vector(op->getOperandTypes())));
+    callee = LLVM::LLVMFuncOp::create(
+        top, b.getLoc(), name,
+        LLVM::LLVMFunctionType::get(b.getF32Type(), llvm::to_vector(op->getOperandTypes())));
   }
   return LLVM::CallOp::create(b, callee, op->getOperands()).getResult();
 }
@@ -150,7 +165,8 @@ Value Selector::selectMath(Operation *op) {
       .Case([&](math::ExpOp) { return exp(x); })
       .Case([&](math::LogOp) { return e.mul(log2(x), std::numbers::ln2); })
       .Case([&](math::TanhOp) {
-        auto quotient = arith::DivFOp::create(b, e.f32(2), e.add(exp(e.add(x, x)), 1), arith::FastMathFlags::afn);
+        auto quotient = arith::DivFOp::create(b, e.f32(2), e.add(exp(e.add(x, x)), 1),
+                                              arith::FastMathFlags::afn);
         return e.sub(1, quotient);
       })
       .Default([&](Operation *) { return callLibrary(op); });
@@ -158,7 +174,8 @@ Value Selector::selectMath(Operation *op) {
 
 Value Selector::selectAny(Operation *op) {
   return llvm::TypeSwitch<Operation *, Value>(op)
-      .Case<ThreadOp, WorkgroupOp, ReduceOp, AnyOp, ConvertOp, LoadOp, ReadOp, AtomicAddOp>([&](auto known) { return select(known); })
+      .Case<ThreadOp, WorkgroupOp, ReduceOp, AnyOp, ConvertOp, LoadOp, ReadOp, AtomicAddOp>(
+          [&](auto known) { return select(known); })
       .Case<WriteOp, CopyAsyncOp, CommitOp, WaitOp, BarrierOp>([&](auto known) {
         select(known);
         return Value();
@@ -168,8 +185,10 @@ Value Selector::selectAny(Operation *op) {
       .Case([&](UniformOp value) { return uniform(value.getValue()); })
       .Case([&](StoreOp store) {
         Type type = store.getValue().getType();
-        LLVM::StoreOp::create(b, reinterpret(store.getValue(), carrier(type)),
-                              advance(advance(store.getBase(), Value(store.getOffset())), store.getImmediate()), bitsOfValue(type) / 8);
+        LLVM::StoreOp::create(
+            b, reinterpret(store.getValue(), carrier(type)),
+            advance(advance(store.getBase(), Value(store.getOffset())), store.getImmediate()),
+            bitsOfValue(type) / 8);
         return Value();
       })
       .Default([&](Operation *) { return selectMath(op); });
@@ -180,24 +199,32 @@ LogicalResult Selector::check(Operation *op) {
   if (isTranscendental(op)) {
     bool builtIn = isa<math::Exp2Op, math::Log2Op, math::ExpOp, math::LogOp, math::TanhOp>(op);
     auto isF32 = [](Type type) { return type.isF32(); };
-    if (!llvm::all_of(op->getOperandTypes(), isF32) || op->getNumResults() != 1 || !isF32(op->getResultTypes().front()) ||
+    if (!llvm::all_of(op->getOperandTypes(), isF32) || op->getNumResults() != 1 ||
+        !isF32(op->getResultTypes().front()) ||
         (!builtIn && libraryFunction(op->getName().stripDialect()).empty()))
-      return op->emitOpError() << "of (" << op->getOperandTypes() << ") is not supported on " << target.name;
+      return op->emitOpError() << "of (" << op->getOperandTypes() << ") is not supported on "
+                               << target.name;
   }
   if (auto mma = dyn_cast<MmaOp>(op)) {
     const Atom *atom = atomOf(mma, target);
-    auto holds = [](Value value, const Layout &layout) { return cast<VectorType>(value.getType()).getNumElements() == layout.size(); };
-    if (!atom || !holds(mma.getLhs(), atom->lhs) || !holds(mma.getRhs(), atom->rhs) || !holds(mma.getAcc(), atom->acc) ||
-        bool(mma.getLhsScale()) != atom->lhsScale.has_value() || bool(mma.getRhsScale()) != atom->rhsScale.has_value())
-      return op->emitOpError() << target.name << " has no instruction '" << mma.getAtom() << "' for (" << op->getOperandTypes() << ")";
+    auto holds = [](Value value, const Layout &layout) {
+      return cast<VectorType>(value.getType()).getNumElements() == layout.size();
+    };
+    if (!atom || !holds(mma.getLhs(), atom->lhs) || !holds(mma.getRhs(), atom->rhs) ||
+        !holds(mma.getAcc(), atom->acc) || bool(mma.getLhsScale()) != atom->lhsScale.has_value() ||
+        bool(mma.getRhsScale()) != atom->rhsScale.has_value())
+      return op->emitOpError() << target.name << " has no instruction '" << mma.getAtom()
+                               << "' for (" << op->getOperandTypes() << ")";
   }
   if (auto read = dyn_cast<ReadOp>(op); read && read.getInstruction()) {
     const DealingRead *known = target.findRead(*read.getInstruction());
     if (!known || bitsOfValue(read.getType()) != known->granuleBits << known->elements.size())
-      return op->emitOpError() << target.name << " has no read '" << *read.getInstruction() << "' that gives " << read.getType();
+      return op->emitOpError() << target.name << " has no read '" << *read.getInstruction()
+                               << "' that gives " << read.getType();
   }
   if (auto reduce = dyn_cast<ReduceOp>(op); reduce && reduce.getDistance() >= target.lanes)
-    return op->emitOpError() << "distance is " << reduce.getDistance() << ", but a wave has " << target.lanes << " lanes";
+    return op->emitOpError() << "distance is " << reduce.getDistance() << ", but a wave has "
+                             << target.lanes << " lanes";
   return success();
 }
 
@@ -221,18 +248,21 @@ LogicalResult Selector::run() {
   return success();
 }
 
-LogicalResult lane::selectKernels(ModuleOp module, const Target &target, function_ref<LogicalResult(LLVM::LLVMFuncOp)> selectKernel) {
+LogicalResult lane::selectKernels(ModuleOp module, const Target &target,
+                                  function_ref<LogicalResult(LLVM::LLVMFuncOp)> selectKernel) {
   const Target *named = tile::getTarget(module);
   if (!named)
     return failure();
   if (named != &target)
-    return emitError(module.getLoc()) << "the module is for " << named->name << ", but this conversion is to " << target.name;
+    return emitError(module.getLoc())
+           << "the module is for " << named->name << ", but this conversion is to " << target.name;
   auto kernels = module.lookupSymbol<ModuleOp>(kKernelModule);
   if (!kernels)
-    return emitError(module.getLoc()) << "the module has no kernel: it needs an 'mla' op or a 'tile.grid', lowered by --convert-tile-to-lane";
-  return success(llvm::all_of(llvm::to_vector(kernels.getOps<func::FuncOp>()),
-                              [&](func::FuncOp kernel) {
-    FailureOr<LLVM::LLVMFuncOp> function = toLLVMFunction(kernel);
-    return succeeded(function) && succeeded(selectKernel(*function));
-  }));
+    return emitError(module.getLoc()) << "the module has no kernel: it needs an 'mla' op or a "
+                                         "'tile.grid', lowered by --convert-tile-to-lane";
+  return success(
+      llvm::all_of(llvm::to_vector(kernels.getOps<func::FuncOp>()), [&](func::FuncOp kernel) {
+        FailureOr<LLVM::LLVMFuncOp> function = toLLVMFunction(kernel);
+        return succeeded(function) && succeeded(selectKernel(*function));
+      }));
 }

@@ -52,7 +52,7 @@ protected:
   Type carrier(Type type);
   Value advance(Value pointer, Term bytes);
   /// Where a masked-off access reads from instead: enough zeros for any immediate.
-  Value zeros();
+  virtual Value zeros();
   /// The address of an access without its immediate, and whether it is to be read; null if always.
   std::pair<Value, Value> addressOf(GlobalAccess op);
   /// The start of an array in shared memory.
@@ -74,7 +74,8 @@ private:
 };
 
 /// Makes each kernel an `llvm.func` and runs `selectKernel` on it, if the module is for `target`.
-LogicalResult selectKernels(ModuleOp module, const Target &target, function_ref<LogicalResult(LLVM::LLVMFuncOp)> selectKernel);
+LogicalResult selectKernels(ModuleOp module, const Target &target,
+                            function_ref<LogicalResult(LLVM::LLVMFuncOp)> selectKernel);
 
 } // namespace mlac::lane
 

@@ -27,7 +27,8 @@ public:
     SmallVector<Value> queries, keys;
     int64_t channel = 0;
     for (Value query : op.getQueries()) {
-      queries.push_back(tile::RoundableOp::create(b, e.convert(query, b.getF32Type()), op.getPrecision(), false));
+      queries.push_back(
+          tile::RoundableOp::create(b, e.convert(query, b.getF32Type()), op.getPrecision(), false));
       keys.push_back(loadChannels(op.getKeys(), keyRows, channel, shapeOf(query).back()));
       channel += shapeOf(query).back();
     }
@@ -36,7 +37,8 @@ public:
 
     Value products = e.constant(scoreType, 0);
     for (auto [query, key] : llvm::zip_equal(queries, keys))
-      products = tile::DotOp::create(b, query, key, products, Value(), Value(), /*transposed=*/true, StringAttr());
+      products = tile::DotOp::create(b, query, key, products, Value(), Value(), /*transposed=*/true,
+                                     StringAttr());
     return emitStep(e, state, emitScores(products, keyRows), values, op.getPrecision());
   }
 
@@ -44,8 +46,8 @@ private:
   Value load(Value memref, const Rows &rows, int64_t offset, int64_t width, Type element) {
     SmallVector<Value> indices = rows.indices;
     indices.push_back(e.i32(offset));
-    return tile::LoadOp::create(b, RankedTensorType::get({run.size, width}, element), memref, indices,
-                                rows.mask, rows.count);
+    return tile::LoadOp::create(b, RankedTensorType::get({run.size, width}, element), memref,
+                                indices, rows.mask, rows.count);
   }
 
   /// The real values of some channels, in f32.
@@ -55,8 +57,10 @@ private:
     Value stored = load(cache.getPool(), rows, segment.offset, width, segment.element);
     if (!segment.scales)
       return e.convert(stored, b.getF32Type());
-    Value scales = load(segment.scales, rows, segment.scaleOffset, llvm::divideCeil(width, segment.block), segment.scaleType);
-    return tile::DequantOp::create(b, withElement(stored.getType(), b.getF32Type()), stored, scales, {0, 1});
+    Value scales = load(segment.scales, rows, segment.scaleOffset,
+                        llvm::divideCeil(width, segment.block), segment.scaleType);
+    return tile::DequantOp::create(b, withElement(stored.getType(), b.getF32Type()), stored, scales,
+                                   {0, 1});
   }
 
   Value overRows(Value perRow) { return e.broadcast(perRow, scoreType.getShape(), 0); }
@@ -93,7 +97,8 @@ private:
       inputs.push_back(overRows(fact));
     IRMapping mapping;
     mapping.map(body->getArguments(), inputs);
-    SmallVector<Value> results = liftSlice(e, body->getTerminator()->getOperands(), body, mapping, seen);
+    SmallVector<Value> results =
+        liftSlice(e, body->getTerminator()->getOperands(), body, mapping, seen);
     return hide(e.mul(results[0], std::numbers::log2e), e.both(seen, results[1]));
   }
 

@@ -34,7 +34,9 @@ using Operands = ArrayRef<ValueRange>;
 
 State lower(Emitter &e, InitOp op, Operands) { return emitEmptyState(e, op.getType()); }
 
-State lower(Emitter &e, AttendOp op, Operands operands) { return emitAttend(e, op, State::of(operands[0])); }
+State lower(Emitter &e, AttendOp op, Operands operands) {
+  return emitAttend(e, op, State::of(operands[0]));
+}
 
 State lower(Emitter &e, MergeOp, Operands operands) {
   return emitMerge(e, llvm::map_to_vector(operands, State::of));
@@ -43,10 +45,12 @@ State lower(Emitter &e, MergeOp, Operands operands) {
 State lower(Emitter &e, ReloadOp op, Operands) {
   int64_t rows = op.getType().getRows();
   RowAddress at(e, op.getLse(), op.getFirst(), op.getCount(), rows);
-  auto outType = RankedTensorType::get({rows, op.getType().getWidth()}, op.getOut().getType().getElementType());
-  Value out = tile::LoadOp::create(e.b, outType, op.getOut(), ValueRange{at.token, at.head, e.i32(0)}, at.mask, Value());
-  Value lse = tile::LoadOp::create(e.b, RankedTensorType::get({rows}, e.b.getF32Type()), op.getLse(),
-                                   ValueRange{at.token, at.head}, at.mask, Value());
+  auto outType = RankedTensorType::get({rows, op.getType().getWidth()},
+                                       op.getOut().getType().getElementType());
+  Value out = tile::LoadOp::create(e.b, outType, op.getOut(),
+                                   ValueRange{at.token, at.head, e.i32(0)}, at.mask, Value());
+  Value lse = tile::LoadOp::create(e.b, RankedTensorType::get({rows}, e.b.getF32Type()),
+                                   op.getLse(), ValueRange{at.token, at.head}, at.mask, Value());
   constexpr double kNothing = -std::numeric_limits<double>::infinity();
   lse = e.select(at.mask, lse, kNothing);
   out = e.convert(out, e.b.getF32Type());
@@ -62,12 +66,14 @@ State lower(Emitter &e, FinalizeOp op, Operands operands) {
   RowAddress at(e, op.getLse(), op.getFirst(), op.getCount(), op.getState().getType().getRows());
   if (op.getSinks()) {
     // A sink is a key whose value is zero.
-    Value sinks = tile::LoadOp::create(e.b, state.l.getType(), op.getSinks(), at.head, at.mask, Value());
+    Value sinks =
+        tile::LoadOp::create(e.b, state.l.getType(), op.getSinks(), at.head, at.mask, Value());
     state = emitMerge(e, {state, emitStateFrom(e, e.constant(state.acc.getType(), 0), sinks)});
   }
   auto [out, lse] = emitResults(e, state, op.getScale() ? op.getScale() : e.f32(1));
   out = e.convert(out, op.getOut().getType().getElementType());
-  tile::StoreOp::create(e.b, out, op.getOut(), ValueRange{at.token, at.head, e.i32(0)}, at.mask, Value());
+  tile::StoreOp::create(e.b, out, op.getOut(), ValueRange{at.token, at.head, e.i32(0)}, at.mask,
+                        Value());
   tile::StoreOp::create(e.b, lse, op.getLse(), ValueRange{at.token, at.head}, at.mask, Value());
   return {};
 }
@@ -78,7 +84,8 @@ struct Lower : ConversionPattern {
       : ConversionPattern(types, Op::getOperationName(), 1, context) {}
   using ConversionPattern::matchAndRewrite;
 
-  LogicalResult matchAndRewrite(Operation *op, Operands operands, ConversionPatternRewriter &rewriter) const override {
+  LogicalResult matchAndRewrite(Operation *op, Operands operands,
+                                ConversionPatternRewriter &rewriter) const override {
     ImplicitLocOpBuilder b(op->getLoc(), rewriter);
     Emitter e(b);
     State result = lower(e, cast<Op>(op), operands);
@@ -118,7 +125,9 @@ struct ConvertMLAToTile : impl::ConvertMLAToTileBase<ConvertMLAToTile> {
     target.markUnknownOpDynamicallyLegal([](Operation *) { return true; });
     target.addIllegalOp<InitOp, AttendOp, MergeOp, ReloadOp, FinalizeOp>();
     RewritePatternSet patterns(context);
-    patterns.add<Lower<InitOp>, Lower<AttendOp>, Lower<MergeOp>, Lower<ReloadOp>, Lower<FinalizeOp>>(types, context);
+    patterns
+        .add<Lower<InitOp>, Lower<AttendOp>, Lower<MergeOp>, Lower<ReloadOp>, Lower<FinalizeOp>>(
+            types, context);
     scf::populateSCFStructuralTypeConversionsAndLegality(types, patterns, target);
     ConversionConfig config;
     config.allowPatternRollback = false;

@@ -19,14 +19,17 @@ constexpr int64_t kRowAxis[] = {0};
 
 Value exp2(Emitter &e, Value x) { return math::Exp2Op::create(e.b, x); }
 Value ceiling(Emitter &e, Value x) { return math::CeilOp::create(e.b, e.max(x, kLowest)); }
-Value overRows(Emitter &e, Value perRow, Value like) { return e.broadcast(perRow, shapeOf(like), kRowAxis); }
+Value overRows(Emitter &e, Value perRow, Value like) {
+  return e.broadcast(perRow, shapeOf(like), kRowAxis);
+}
 
 /// 2^x as `f8E8M0FNU`, for an integer x <= 0.
 Value powerOfTwo(Emitter &e, Value x) {
   constexpr int kBias = 127;
   Value biased = e.max(e.add(x, kBias), 0);
   Value bits = arith::FPToUIOp::create(e.b, withElement(x.getType(), e.b.getI32Type()), biased);
-  Value byte = arith::TruncIOp::create(e.b, withElement(x.getType(), e.b.getI8Type()), bits, arith::IntegerOverflowFlags::nuw);
+  Value byte = arith::TruncIOp::create(e.b, withElement(x.getType(), e.b.getI8Type()), bits,
+                                       arith::IntegerOverflowFlags::nuw);
   return e.bitcast(byte, e.b.getType<Float8E8M0FNUType>());
 }
 } // namespace
@@ -54,7 +57,8 @@ State mla::emitMerge(Emitter &e, ArrayRef<State> states) {
   return sum;
 }
 
-State mla::emitStep(Emitter &e, const State &state, Value scores, Value values, tile::Precision precision) {
+State mla::emitStep(Emitter &e, const State &state, Value scores, Value values,
+                    tile::Precision precision) {
   ArrayRef<int64_t> rows = shapeOf(state.m);
   // Weights are taken relative to this tile's own peak, not the running one. Rounding them then
   // loses nothing to an earlier, far higher score.
@@ -62,7 +66,9 @@ State mla::emitStep(Emitter &e, const State &state, Value scores, Value values, 
   Value relative = exp2(e, e.sub(scores, overRows(e, peak, scores)));
   Value m = e.select(e.lt(state.m, peak), e.add(peak, kHeadroom), state.m);
   Value decay = exp2(e, e.sub(state.m, m)), level = powerOfTwo(e, e.sub(peak, m));
-  auto atLevel = [&](Value x) { return tile::DequantOp::create(e.b, x.getType(), x, level, kRowAxis); };
+  auto atLevel = [&](Value x) {
+    return tile::DequantOp::create(e.b, x.getType(), x, level, kRowAxis);
+  };
   auto decayed = [&](Value x) { return tile::RescaleOp::create(e.b, x, decay, kRowAxis); };
 
   // Weights span too many binades for fp4.
@@ -70,7 +76,8 @@ State mla::emitStep(Emitter &e, const State &state, Value scores, Value values, 
   Value weights = atLevel(tile::RoundableOp::create(e.b, relative, precision, /*unit=*/true));
   Value sum = e.reduce(Combiner::add, atLevel(relative), rows, kRowAxis);
   Value l = decayed(state.l), acc = decayed(state.acc);
-  return {m, e.add(l, sum), tile::DotOp::create(e.b, weights, values, acc, Value(), Value(), false, StringAttr())};
+  return {m, e.add(l, sum),
+          tile::DotOp::create(e.b, weights, values, acc, Value(), Value(), false, StringAttr())};
 }
 
 std::pair<Value, Value> mla::emitResults(Emitter &e, const State &state, Value scale) {

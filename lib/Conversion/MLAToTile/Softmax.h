@@ -22,7 +22,8 @@ State emitEmptyState(Emitter &e, StateType type);
 State emitStateFrom(Emitter &e, Value out, Value lse);
 State emitMerge(Emitter &e, ArrayRef<State> states);
 /// Adds one tile: `scores` is [rows, tokens], -inf where masked, and `values` is [tokens, width].
-State emitStep(Emitter &e, const State &state, Value scores, Value values, tile::Precision precision);
+State emitStep(Emitter &e, const State &state, Value scores, Value values,
+               tile::Precision precision);
 /// The normalized output times `scale`, and the natural log-sum-exp.
 std::pair<Value, Value> emitResults(Emitter &e, const State &state, Value scale);
 

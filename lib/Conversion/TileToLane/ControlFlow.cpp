@@ -13,7 +13,8 @@ public:
   Signature(Kernel &k, ValueRange values) : k(k) {
     for (Value value : values) {
       Fragment fragment = k.fragment(value);
-      widths.push_back(std::min<size_t>(fragment.elements.front().pieceSize(), fragment.elements.size()));
+      widths.push_back(
+          std::min<size_t>(fragment.elements.front().pieceSize(), fragment.elements.size()));
     }
   }
 
@@ -30,7 +31,8 @@ public:
   void define(ValueRange values, ValueRange flat) {
     for (Value value : values) {
       Fragment fragment = Fragment::zeros(value.getType());
-      for (fragment.elements.clear(); fragment.elements.size() < fragment.layout.size(); flat = flat.drop_front())
+      for (fragment.elements.clear(); fragment.elements.size() < fragment.layout.size();
+           flat = flat.drop_front())
         fragment.elements.append(unpack(k.e, flat.front()));
       k.define(value, fragment);
     }
@@ -45,8 +47,9 @@ private:
 LogicalResult lane::lower(Kernel &k, scf::ForOp op) {
   Signature signature(k, op.getInitArgs());
   SmallVector<Value> initial = signature.flatten(op.getInitArgs());
-  auto loop = scf::ForOp::create(k.b, k.scalar(op.getLowerBound()), k.scalar(op.getUpperBound()), k.scalar(op.getStep()),
-                                 initial, [](OpBuilder &, Location, Value, ValueRange) {}, op.getUnsignedCmp());
+  auto loop = scf::ForOp::create(
+      k.b, k.scalar(op.getLowerBound()), k.scalar(op.getUpperBound()), k.scalar(op.getStep()),
+      initial, [](OpBuilder &, Location, Value, ValueRange) {}, op.getUnsignedCmp());
   k.b.setInsertionPointToStart(loop.getBody());
   k.define(op.getInductionVar(), loop.getInductionVar());
   signature.define(op.getRegionIterArgs(), loop.getRegionIterArgs());
@@ -73,7 +76,8 @@ LogicalResult lane::lower(Kernel &k, scf::IfOp op) {
     ValueRange yielded = source.front().getTerminator()->getOperands();
     if (!signature)
       signature.emplace(k, yielded);
-    types = llvm::to_vector(scf::YieldOp::create(k.b, signature->flatten(yielded))->getOperandTypes());
+    types =
+        llvm::to_vector(scf::YieldOp::create(k.b, signature->flatten(yielded))->getOperandTypes());
   }
   k.b.restoreInsertionPoint(point);
   auto lowered = scf::IfOp::create(k.b, types, k.scalar(op.getCondition()), false, false);

@@ -15,7 +15,8 @@ namespace {
 bool isNarrowFloat(Type type) { return numberOf(type) && bitsPerElement(type) <= 8; }
 
 /// Applies `emit` to `width` registers at a time of each operand.
-Fragment mapRegisters(Kernel &k, ArrayRef<Fragment> operands, Type type, unsigned width, function_ref<Value(ValueRange)> emit) {
+Fragment mapRegisters(Kernel &k, ArrayRef<Fragment> operands, Type type, unsigned width,
+                      function_ref<Value(ValueRange)> emit) {
   Fragment result{operands.front().layout, type, {}};
   width = std::min(width, result.layout.size());
   for (unsigned first = 0; first < result.layout.size(); first += width) {
@@ -42,8 +43,13 @@ Value scaleValue(Kernel &k, Element element, Type type, bool inverse) {
   Value scale = pack(e, element, type);
   if (type.isF32())
     return inverse ? e.div(1, scale) : scale;
-  Value exponent = e.convert(e.bitcast(scale, e.b.getI8Type()), e.b.getI32Type());
-  return e.bitcast(e.shl(inverse ? e.sub(2 * kBias, exponent) : exponent, kFraction), e.b.getF32Type());
+  // LLVM would mask a byte that it has cut from a word, even if the cut lost nothing.
+  Value exponent = e.bitcast(scale, e.b.getI8Type());
+  if (auto cut = exponent.getDefiningOp<arith::TruncIOp>(); cut && cut.hasNoUnsignedWrap())
+    exponent = cut.getIn();
+  exponent = e.convert(exponent, e.b.getI32Type());
+  return e.bitcast(e.shl(inverse ? e.sub(2 * kBias, exponent) : exponent, kFraction),
+                   e.b.getF32Type());
 }
 
 Fragment uniformFragment(const Layout &layout, Value value) {
@@ -58,7 +64,8 @@ SmallVector<SmallVector<unsigned, 8>> groupByWord(const Fragment &source, unsign
   DenseMap<Value, size_t> groupOfPiece;
   for (auto [number, element] : llvm::enumerate(source.elements)) {
     bool inPlace = bitsPerElement(source.type) == 4 && element.pieceSize() > 1;
-    size_t group = inPlace ? groupOfPiece.try_emplace(element.piece, groups.size()).first->second : number / perWord;
+    size_t group = inPlace ? groupOfPiece.try_emplace(element.piece, groups.size()).first->second
+                           : number / perWord;
     unsigned place = inPlace ? element.index : number % perWord;
     if (group == groups.size() || groups[group][place] != kAbsent) {
       group = groups.size();
@@ -69,22 +76,48 @@ SmallVector<SmallVector<unsigned, 8>> groupByWord(const Fragment &source, unsign
   return groups;
 }
 
+/// Keeps together the pairs that the target's widening gives, which LLVM would not find again.
+Elements unpackConverted(Kernel &k, Value converted, Type from) {
+  auto type = cast<VectorType>(converted.getType());
+  if (bitsPerElement(type) != 16)
+    return unpack(k.e, converted);
+  unsigned distance = k.target.getWidening(from).pairDistance;
+  Elements elements(type.getNumElements());
+  for (unsigned low = 0; low < elements.size(); ++low) {
+    if (low & distance)
+      continue;
+    Value pair = pack(k.e, {{converted, low}, {converted, low | distance}}, type.getElementType());
+    elements[low] = {pair, 0};
+    elements[low | distance] = {pair, 1};
+  }
+  return elements;
+}
+
 /// Converts to or from fp8 or fp4, if the elements of each word share a power-of-two scale.
-std::optional<Fragment> convertWords(Kernel &k, const Fragment &source, const Fragment &scale, Type type) {
+std::optional<Fragment> convertWords(Kernel &k, const Fragment &source, const Fragment &scale,
+                                     Type type) {
   unsigned perWord = kWordBits / std::min(bitsPerElement(source.type), bitsPerElement(type));
   auto groups = groupByWord(source, perWord);
   auto present = [&](unsigned number) { return number < source.elements.size(); };
-  auto scaleOf = [&](ArrayRef<unsigned> group) { return scale.elements[*llvm::find_if(group, present)]; };
+  auto scaleOf = [&](ArrayRef<unsigned> group) {
+    return scale.elements[*llvm::find_if(group, present)];
+  };
   for (ArrayRef<unsigned> group : groups)
-    if (llvm::any_of(group, [&](unsigned number) { return present(number) && scale.elements[number] != scaleOf(group); }))
+    if (llvm::any_of(group, [&](unsigned number) {
+          return present(number) && scale.elements[number] != scaleOf(group);
+        }))
       return std::nullopt;
 
   Fragment result{source.layout, type, Elements(source.elements.size())};
   for (ArrayRef<unsigned> group : groups) {
-    Elements word = llvm::map_to_vector<8>(group, [&](unsigned number) { return present(number) ? source.elements[number] : Element(); });
-    Value converted = ConvertOp::create(k.b, VectorType::get(perWord, type), pack(k.e, word, source.type),
-                                        scaleValue(k, scaleOf(group), scale.type, false));
-    for (auto [number, element] : llvm::zip_equal(group, unpack(k.e, converted)))
+    Elements word = llvm::map_to_vector<8>(group, [&](unsigned number) {
+      return present(number) ? source.elements[number] : Element();
+    });
+    Value converted =
+        ConvertOp::create(k.b, VectorType::get(perWord, type), pack(k.e, word, source.type),
+                          scaleValue(k, scaleOf(group), scale.type, false));
+    for (auto [number, element] :
+         llvm::zip_equal(group, unpackConverted(k, converted, source.type)))
       if (present(number))
         result.elements[number] = element;
   }
@@ -96,29 +129,36 @@ Fragment convertPlain(Kernel &k, const Fragment &source, Type type) {
     return source;
   if (isNarrowFloat(source.type) || isNarrowFloat(type))
     return *convertWords(k, source, uniformFragment(source.layout, k.e.f32(1)), type);
-  return mapRegisters(k, source, type, 2, [&](ValueRange values) { return k.e.convert(values[0], type); });
+  return mapRegisters(k, source, type, 2,
+                      [&](ValueRange values) { return k.e.convert(values[0], type); });
 }
 
 template <typename Op>
 LogicalResult lowerScaling(Kernel &k, Op op, bool divides) {
-  Fragment source = expand(k.fragment(op.getSource()), op.getType(), Projection::leading(tile::shapeOf(op), op.getType().getRank()));
-  Fragment scale = expand(k.fragment(op.getScale()), op.getType(), tile::project(op, op.getScale(), op.getDims()));
+  Fragment source = expand(k.fragment(op.getSource()), op.getType(),
+                           Projection::leading(tile::shapeOf(op), op.getType().getRank()));
+  Fragment scale = expand(k.fragment(op.getScale()), op.getType(),
+                          tile::project(op, op.getScale(), op.getDims()));
   k.define(op, convertScaled(k, source, scale, op.getType().getElementType(), divides));
   return success();
 }
 } // namespace
 
-Fragment lane::convertScaled(Kernel &k, const Fragment &source, const Fragment &scale, Type type, bool divides) {
+Fragment lane::convertScaled(Kernel &k, const Fragment &source, const Fragment &scale, Type type,
+                             bool divides) {
   if (!scale.type.isF32() && isNarrowFloat(divides ? type : source.type))
     if (std::optional<Fragment> result = convertWords(k, source, scale, type))
       return *result;
   Type f32 = k.b.getF32Type();
   Fragment factors{source.layout, f32, {}};
   for (Element element : scale.elements)
-    factors.elements.push_back({scaleValue(k, element, scale.type, divides && !scale.type.isF32())});
-  Fragment scaled = mapRegisters(k, {convertPlain(k, source, f32), factors}, f32, 2, [&](ValueRange values) {
-    return divides && scale.type.isF32() ? k.e.div(values[0], values[1]) : k.e.mul(values[0], values[1]);
-  });
+    factors.elements.push_back(
+        {scaleValue(k, element, scale.type, divides && !scale.type.isF32())});
+  Fragment scaled =
+      mapRegisters(k, {convertPlain(k, source, f32), factors}, f32, 2, [&](ValueRange values) {
+        return divides && scale.type.isF32() ? k.e.div(values[0], values[1])
+                                             : k.e.mul(values[0], values[1]);
+      });
   return convertPlain(k, scaled, type);
 }
 
@@ -130,7 +170,8 @@ LogicalResult lane::lower(Kernel &k, tile::RescaleOp last) {
   auto joins = [](Operation *first, Operation *second) {
     return isa_and_nonnull<tile::RescaleOp>(first) && isa_and_nonnull<tile::RescaleOp>(second) &&
            first->getOperand(1) == second->getOperand(1) &&
-           first->getResult(0) != second->getOperand(0) && !isa_and_nonnull<tile::RescaleOp>(first->getPrevNode());
+           first->getResult(0) != second->getOperand(0) &&
+           !isa_and_nonnull<tile::RescaleOp>(first->getPrevNode());
   };
   if (joins(last, last->getNextNode()))
     return success();
@@ -141,7 +182,8 @@ LogicalResult lane::lower(Kernel &k, tile::RescaleOp last) {
   Emitter &e = k.e;
   Fragment factor = k.fragment(last.getFactor());
   auto scalarsOf = [&](const Fragment &fragment) {
-    return llvm::map_to_vector(fragment.elements, [&](Element element) { return pack(e, element, fragment.type); });
+    return llvm::map_to_vector(fragment.elements,
+                               [&](Element element) { return pack(e, element, fragment.type); });
   };
   Value differs = e.constant(k.b.getI1Type(), 0);
   for (Value element : scalarsOf(factor))
@@ -150,13 +192,16 @@ LogicalResult lane::lower(Kernel &k, tile::RescaleOp last) {
   for (tile::RescaleOp op : ops)
     kept.append(scalarsOf(k.fragment(op.getSource())));
 
-  auto branch = scf::IfOp::create(k.b, ValueRange(kept).getTypes(), AnyOp::create(k.b, differs), true);
+  auto branch =
+      scf::IfOp::create(k.b, ValueRange(kept).getTypes(), AnyOp::create(k.b, differs), true);
   OpBuilder::InsertionGuard guard(k.b);
   k.b.setInsertionPointToStart(branch.thenBlock());
   for (tile::RescaleOp op : ops) {
     Fragment source = k.fragment(op.getSource());
-    Fragment factors = expand(factor, op.getType(), tile::project(op, op.getFactor(), op.getDims()));
-    Fragment product = mapRegisters(k, {source, factors}, source.type, 2, [&](ValueRange values) { return e.mul(values[0], values[1]); });
+    Fragment factors =
+        expand(factor, op.getType(), tile::project(op, op.getFactor(), op.getDims()));
+    Fragment product = mapRegisters(k, {source, factors}, source.type, 2,
+                                    [&](ValueRange values) { return e.mul(values[0], values[1]); });
     for (auto [element, value] : llvm::zip_equal(source.elements, scalarsOf(product))) {
       element = {branch.getResult(scaled.size())};
       scaled.push_back(value);
@@ -172,7 +217,8 @@ LogicalResult lane::lower(Kernel &k, tile::RescaleOp last) {
 LogicalResult lane::lowerElementwise(Kernel &k, Operation *op) {
   if (!isa<arith::ArithDialect, math::MathDialect>(op->getDialect()) || op->getNumResults() != 1 ||
       isa<VectorType>(op->getResultTypes().front()))
-    return op->emitOpError() << "cannot be part of a kernel" << (isa<tile::RoundableOp>(op) ? "; run --tile-quantize first" : "");
+    return op->emitOpError() << "cannot be part of a kernel"
+                             << (isa<tile::RoundableOp>(op) ? "; run --tile-quantize first" : "");
   Value result = op->getResult(0);
   Type type = getElementTypeOrSelf(result);
   if (SplatElementsAttr splat; matchPattern(op, m_Constant(&splat))) {
@@ -186,9 +232,12 @@ LogicalResult lane::lowerElementwise(Kernel &k, Operation *op) {
     clone->getResult(0).setType(resultType);
     return clone->getResult(0);
   };
-  bool narrows = isa<arith::ExtFOp, arith::TruncFOp>(op) && (isNarrowFloat(type) || isNarrowFloat(getElementTypeOrSelf(op->getOperand(0))));
+  bool narrows = isa<arith::ExtFOp, arith::TruncFOp>(op) &&
+                 (isNarrowFloat(type) || isNarrowFloat(getElementTypeOrSelf(op->getOperand(0))));
   if (!narrows && !tile::isTile(result.getType())) {
-    k.define(result, cloneOn(llvm::map_to_vector(op->getOperands(), [&](Value value) { return k.scalar(value); }), type));
+    k.define(result, cloneOn(llvm::map_to_vector(op->getOperands(),
+                                                 [&](Value value) { return k.scalar(value); }),
+                             type));
     return success();
   }
   if (op->getNumOperands() == 0 || type.isIndex())
@@ -196,13 +245,16 @@ LogicalResult lane::lowerElementwise(Kernel &k, Operation *op) {
 
   // A select may have a scalar condition.
   SmallVector<Fragment, 3> operands = llvm::map_to_vector<3>(op->getOperands(), [&](Value value) {
-    return expand(k.fragment(value), result.getType(), Projection::leading(tile::shapeOf(result), tile::shapeOf(value).size()));
+    return expand(k.fragment(value), result.getType(),
+                  Projection::leading(tile::shapeOf(result), tile::shapeOf(value).size()));
   });
   if (narrows)
     k.define(result, convertPlain(k, operands.front(), type));
   else
-    k.define(result, mapRegisters(k, operands, type, worksOnPairs(op, operands) ? 2 : 1, [&](ValueRange values) {
-      return cloneOn(values, withElement(values.back().getType(), type));
-    }));
+    k.define(
+        result,
+        mapRegisters(k, operands, type, worksOnPairs(op, operands) ? 2 : 1, [&](ValueRange values) {
+          return cloneOn(values, withElement(values.back().getType(), type));
+        }));
   return success();
 }

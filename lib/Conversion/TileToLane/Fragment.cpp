@@ -53,7 +53,9 @@ Value lane::pack(Emitter &e, ArrayRef<Element> elements, Type type) {
     return scalarOf(e, elements.front(), type);
   Value first = elements.front().piece;
   if (elements.front().pieceSize() == elements.size() &&
-      llvm::all_of(llvm::enumerate(elements), [&](auto entry) { return entry.value() == Element{first, unsigned(entry.index())}; }))
+      llvm::all_of(llvm::enumerate(elements), [&](auto entry) {
+        return entry.value() == Element{first, unsigned(entry.index())};
+      }))
     return first;
 
   // Narrow elements travel in whole words: LLVM is slow and clumsy with long vectors of them.
@@ -70,7 +72,8 @@ Value lane::pack(Emitter &e, ArrayRef<Element> elements, Type type) {
     bool zero = llvm::all_of(word, [](Element element) { return !element.piece; });
     parts.push_back(zero ? e.i32(0) : toWord(e, pack(e, word, type)));
   }
-  Value words = vector::FromElementsOp::create(e.b, VectorType::get(parts.size(), e.b.getI32Type()), parts);
+  Value words =
+      vector::FromElementsOp::create(e.b, VectorType::get(parts.size(), e.b.getI32Type()), parts);
   return vector::BitCastOp::create(e.b, result, words);
 }
 
@@ -95,7 +98,8 @@ Elements lane::unpack(Emitter &e, Value value) {
     for (int64_t index = 0; index < count; ++index) {
       Value word = vector::BroadcastOp::create(e.b, VectorType::get(1, e.b.getI32Type()),
                                                vector::ExtractOp::create(e.b, words, index));
-      append(vector::BitCastOp::create(e.b, VectorType::get(kWordBits / bits, type.getElementType()), word));
+      append(vector::BitCastOp::create(
+          e.b, VectorType::get(kWordBits / bits, type.getElementType()), word));
     }
   }
   return elements;

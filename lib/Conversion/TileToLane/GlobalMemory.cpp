@@ -27,7 +27,8 @@ struct Address {
 
 Value wide(Kernel &k, Value value) {
   Type i64 = k.b.getI64Type();
-  return value.getType().isIndex() ? k.b.createOrFold<arith::IndexCastOp>(i64, value) : k.e.convert(value, i64);
+  return value.getType().isIndex() ? k.b.createOrFold<arith::IndexCastOp>(i64, value)
+                                   : k.e.convert(value, i64);
 }
 
 /// The bytes that `index` along `axis` adds.
@@ -47,8 +48,9 @@ Value uniformOffset(Kernel &k, Value memref, ValueRange indices) {
 
 bool isInput(Value memref) {
   auto argument = dyn_cast<BlockArgument>(memref);
-  return argument && cast<func::FuncOp>(argument.getOwner()->getParentOp())
-                         .getArgAttrOfType<StringAttr>(argument.getArgNumber(), host::kAccessAttr) == "in";
+  return argument &&
+         cast<func::FuncOp>(argument.getOwner()->getParentOp())
+                 .getArgAttrOfType<StringAttr>(argument.getArgNumber(), host::kAccessAttr) == "in";
 }
 
 /// The addresses of one thread's part of an access.
@@ -60,7 +62,8 @@ public:
         type(op.getTileType()), minor(type.getRank() - 1), indexRank(op.getIndexRank()) {
     // Runs of the same rows that start at different constants then share their address.
     ValueRange indices = op.getIndices();
-    if (APInt column; hasRuns() && matchPattern(indices.back(), m_ConstantInt(&column)) && column.ult(kLargestImmediate)) {
+    if (APInt column; hasRuns() && matchPattern(indices.back(), m_ConstantInt(&column)) &&
+                      column.ult(kLargestImmediate)) {
       firstColumn = column.getZExtValue() * bitsPerElement(memref.getType()) / 8;
       indices = indices.drop_back();
     }
@@ -80,13 +83,15 @@ public:
     if (indexRank || !k.target.checksBounds)
       return forWrite(coord);
     if (!isBlock()) {
-      Value limit = e.select(e.lt(0, rowCount()), e.add(e.mul(rowCount(), bytesOf(1)), firstColumn), 0);
+      Value limit =
+          e.select(e.lt(0, rowCount()), e.add(e.mul(rowCount(), bytesOf(1)), firstColumn), 0);
       return {k.scalar(memref), start, columnBytes(coord), {}, threadColumnBytes(coord), limit};
     }
     Value stride = rowStride(), row = k.threadPosition(layout, 0);
     APInt constant;
     bool fixed = matchPattern(stride, m_ConstantInt(&constant));
-    unsigned immediate = columnBytes(coord) + (fixed ? positionOf(coord, 0) * constant.getZExtValue() : 0);
+    unsigned immediate =
+        columnBytes(coord) + (fixed ? positionOf(coord, 0) * constant.getZExtValue() : 0);
     if (!fixed)
       row = e.add(row, positionOf(coord, 0));
     Value position = e.add(e.mul(row, stride), threadColumnBytes(coord));
@@ -118,7 +123,9 @@ public:
 private:
   bool isBlock() const { return indexRank == 0 && minor == 1; }
   unsigned bytesOf(uint64_t elements) const { return elements * bitsPerElement(type) / 8; }
-  unsigned columnBytes(Coord coord) const { return firstColumn + bytesOf(positionOf(coord, minor)); }
+  unsigned columnBytes(Coord coord) const {
+    return firstColumn + bytesOf(positionOf(coord, minor));
+  }
 
   Value threadColumnBytes(Coord coord) {
     Value own = k.threadSum(llvm::map_to_vector(layout.threads(), [&](Coord basis) {
@@ -129,10 +136,13 @@ private:
 
   Value elementOf(Value operand, Coord row) {
     auto tile = tiles.find(operand);
-    return tile == tiles.end() ? k.scalar(operand) : pack(e, tile->second.at(row), tile->second.type);
+    return tile == tiles.end() ? k.scalar(operand)
+                               : pack(e, tile->second.at(row), tile->second.type);
   }
 
-  Value rowStride() { return k.strideOf(memref, op.getIndices().size() - 2, kMaxSpan / type.getDimSize(0)); }
+  Value rowStride() {
+    return k.strideOf(memref, op.getIndices().size() - 2, kMaxSpan / type.getDimSize(0));
+  }
 
   /// It may be negative. A clamp at both ends would be selected as a vector instruction on gfx950.
   Value rowCount() {
@@ -160,7 +170,8 @@ FailureOr<tile::AccessPlan> planRuns(tile::GlobalAccess op, const Layout &layout
   unsigned longest = op.getIndexRank() < type.getRank() ? 8 * tile::runAlignment(op) / bits : 1;
   tile::AccessPlan plan = tile::planPlainAccess(layout, type.getRank() - 1, longest, bits);
   if (plan.runBits < 8)
-    return op.emitOpError() << "has the layout of " << type << ", in which no thread holds a whole byte";
+    return op.emitOpError() << "has the layout of " << type
+                            << ", in which no thread holds a whole byte";
   return plan;
 }
 } // namespace
@@ -175,7 +186,8 @@ LogicalResult lane::lower(Kernel &k, tile::LoadOp op) {
   for (unsigned number = 0; number < plan->addresses.size(); ++number) {
     Coord coord = combine(plan->addresses.registers, number);
     Address at = addresser.forRead(coord);
-    Value run = LoadOp::create(k.b, type, at.base, at.offset, at.immediate, at.mask, at.position, at.limit, isInput(op.getMemref()));
+    Value run = LoadOp::create(k.b, type, at.base, at.offset, at.immediate, at.mask, at.position,
+                               at.limit, isInput(op.getMemref()));
     result.scatter(coord, plan->elements, unpack(k.e, run));
   }
   k.define(op, result);
@@ -200,7 +212,8 @@ LogicalResult lane::lower(Kernel &k, tile::StoreOp op) {
       for (unsigned column = 0; column < 1U << columns.size(); ++column) {
         Coord coord = combine(rows, row) | combine(columns, column);
         Address at = addresser.forWrite(coord);
-        StoreOp::create(k.b, pack(k.e, value.gather(coord, plan->elements), value.type), at.base, at.offset, at.immediate);
+        StoreOp::create(k.b, pack(k.e, value.gather(coord, plan->elements), value.type), at.base,
+                        at.offset, at.immediate);
       }
     });
   }
@@ -212,23 +225,27 @@ LogicalResult lane::lower(Kernel &k, tile::CopyAsyncOp op) {
   SharedLayout shared = tile::sharedLayoutOf(op.getBuffer().getType());
   auto access = cast<tile::GlobalAccess>(op.getOperation());
   unsigned bits = bitsPerElement(op.getTileType()), run = 8 * kAccessBytes / bits;
-  if (op.getTileType().getRank() != 2 || access.getIndexRank() > 1 || shared.minor != 1 || shared.longestRun() < run ||
-      tile::runAlignment(op) < kAccessBytes || copyBits(layout.threads()) || shared.panel > run * k.target.lanes)
+  if (op.getTileType().getRank() != 2 || access.getIndexRank() > 1 || shared.minor != 1 ||
+      shared.longestRun() < run || tile::runAlignment(op) < kAccessBytes ||
+      copyBits(layout.threads()) || shared.panel > run * k.target.lanes)
     return op.emitOpError() << "needs rows that are runs of " << kAccessBytes
                             << " aligned bytes on both sides, and at least one run for each thread";
   for (Value operand : op->getOperands())
-    if (auto found = tile::layoutOf(operand.getType()); found && !found->sameThreads(Projection::leading(shared.shape, 1)(layout)))
-      return op.emitOpError() << "has an index or mask of " << operand.getType() << "; run --tile-assign-layouts first";
+    if (auto found = tile::layoutOf(operand.getType());
+        found && !found->sameThreads(Projection::leading(shared.shape, 1)(layout)))
+      return op.emitOpError() << "has an index or mask of " << operand.getType()
+                              << "; run --tile-assign-layouts first";
 
-  auto place = [&, plain = SharedLayout{shared.shape, shared.minor, shared.panel, {}}](Coord coord) {
-    return plain.offsetOf(coord) * bits / 8;
-  };
-  Value destination = k.e.add(slotAddress(k, op.getBuffer(), op.getSlot()), k.waveSum(llvm::map_to_vector(layout.waves, place)));
+  auto place = [&, plain = SharedLayout{shared.shape, shared.minor, shared.panel, {}}](
+                   Coord coord) { return plain.offsetOf(coord) * bits / 8; };
+  Value destination = k.e.add(slotAddress(k, op.getBuffer(), op.getSlot()),
+                              k.waveSum(llvm::map_to_vector(layout.waves, place)));
   Addresser addresser(k, op, layout, shared);
   for (unsigned number = 0; number < layout.size(); number += run) {
     Coord coord = combine(layout.registers, number);
     Address at = addresser.forRead(coord);
-    CopyAsyncOp::create(k.b, at.base, at.offset, at.immediate, at.mask, at.position, at.limit, destination, place(coord));
+    CopyAsyncOp::create(k.b, at.base, at.offset, at.immediate, at.mask, at.position, at.limit,
+                        destination, place(coord));
   }
   return success();
 }
@@ -236,8 +253,10 @@ LogicalResult lane::lower(Kernel &k, tile::CopyAsyncOp op) {
 static LogicalResult checkScalarAccess(Operation *op, MemRefType type) {
   SmallVector<int64_t> strides;
   int64_t offset = 0;
-  if (!type.getElementType().isIntOrFloat() || bitsPerElement(type) % 8 || failed(type.getStridesAndOffset(strides, offset)) || offset)
-    return op->emitOpError() << "memref is " << type << ", but needs whole bytes for each element and no offset";
+  if (!type.getElementType().isIntOrFloat() || bitsPerElement(type) % 8 ||
+      failed(type.getStridesAndOffset(strides, offset)) || offset)
+    return op->emitOpError() << "memref is " << type
+                             << ", but needs whole bytes for each element and no offset";
   return success();
 }
 
@@ -245,7 +264,8 @@ LogicalResult lane::lower(Kernel &k, memref::LoadOp op) {
   if (failed(checkScalarAccess(op, op.getMemRefType())))
     return failure();
   Value memref = op.getMemRef(), offset = uniformOffset(k, memref, op.getIndices());
-  Value value = LoadOp::create(k.b, op.getType(), k.scalar(memref), offset, 0, {}, {}, {}, isInput(memref));
+  Value value =
+      LoadOp::create(k.b, op.getType(), k.scalar(memref), offset, 0, {}, {}, {}, isInput(memref));
   bool word = op.getType().isInteger(kWordBits) || op.getType().isF32();
   k.define(op, word && !isInput(memref) ? UniformOp::create(k.b, value) : value);
   return success();
@@ -255,7 +275,8 @@ LogicalResult lane::lower(Kernel &k, memref::StoreOp op) {
   if (failed(checkScalarAccess(op, op.getMemRefType())))
     return failure();
   k.e.emitIf(k.isFirstThread(), [&] {
-    StoreOp::create(k.b, k.scalar(op.getValue()), k.scalar(op.getMemRef()), uniformOffset(k, op.getMemRef(), op.getIndices()), 0);
+    StoreOp::create(k.b, k.scalar(op.getValue()), k.scalar(op.getMemRef()),
+                    uniformOffset(k, op.getMemRef(), op.getIndices()), 0);
   });
   return success();
 }
@@ -266,10 +287,12 @@ LogicalResult lane::lower(Kernel &k, tile::ArriveOp op) {
   Value address = slotAddress(k, op.getBuffer(), {}), amount = k.scalar(op.getAmount());
   BarrierOp::create(k.b, /*global=*/true);
   k.e.emitIf(k.isFirstThread(), [&] {
-    Value before = AtomicAddOp::create(k.b, k.scalar(op.getCounters()), uniformOffset(k, op.getCounters(), op.getIndex()), amount);
+    Value before = AtomicAddOp::create(k.b, k.scalar(op.getCounters()),
+                                       uniformOffset(k, op.getCounters(), op.getIndex()), amount);
     WriteOp::create(k.b, k.e.add(before, amount), address, 0);
   });
   BarrierOp::create(k.b, /*global=*/true);
-  k.define(op, UniformOp::create(k.b, ReadOp::create(k.b, k.b.getI32Type(), address, 0, StringAttr())));
+  k.define(op,
+           UniformOp::create(k.b, ReadOp::create(k.b, k.b.getI32Type(), address, 0, StringAttr())));
   return success();
 }

@@ -39,7 +39,8 @@ Value Kernel::scalar(Value value) {
   else if (isa<MemRefType>(type))
     inside = addArgument(value, LLVM::LLVMPointerType::get(b.getContext(), 1));
   else if (type.isInteger(1))
-    inside = Emitter(entry).ne(addArgument(Emitter(host).convert(value, b.getI32Type()), b.getI32Type()), 0);
+    inside = Emitter(entry).ne(
+        addArgument(Emitter(host).convert(value, b.getI32Type()), b.getI32Type()), 0);
   else
     inside = addArgument(value, type);
   return scalars[value] = inside;
@@ -99,7 +100,8 @@ Value Kernel::bitSum(Value number, ArrayRef<unsigned> weights) {
 }
 
 Value Kernel::threadPosition(const Layout &layout, unsigned axis) {
-  return threadSum(llvm::map_to_vector(layout.threads(), [&](Coord basis) { return unsigned(positionOf(basis, axis)); }));
+  return threadSum(llvm::map_to_vector(
+      layout.threads(), [&](Coord basis) { return unsigned(positionOf(basis, axis)); }));
 }
 
 Value Kernel::threadLacks(unsigned bits) {
@@ -119,9 +121,10 @@ LogicalResult Kernel::lowerOp(Operation *op) {
   auto emits = [](auto &&...) { return success(); };
   return llvm::TypeSwitch<Operation *, LogicalResult>(op)
       .Case<tile::IotaOp, tile::BroadcastOp, tile::ConvertLayoutOp, tile::ReduceOp, tile::ScanOp,
-            tile::RescaleOp, tile::DequantOp, tile::QuantizeOp, tile::DotOp, tile::LoadOp, tile::StoreOp,
-            tile::ArriveOp, tile::CopyAsyncOp, tile::ReadOp, tile::WriteOp, memref::LoadOp,
-            memref::StoreOp, scf::ForOp, scf::IfOp>([&](auto known) { return lower(*this, known); })
+            tile::RescaleOp, tile::DequantOp, tile::QuantizeOp, tile::DotOp, tile::LoadOp,
+            tile::StoreOp, tile::ArriveOp, tile::CopyAsyncOp, tile::ReadOp, tile::WriteOp,
+            memref::LoadOp, memref::StoreOp, scf::ForOp, scf::IfOp>(
+          [&](auto known) { return lower(*this, known); })
       .Case([&](tile::CommitOp) { return emits(CommitOp::create(b)); })
       .Case([&](tile::WaitOp wait) { return emits(WaitOp::create(b, wait.getPending())); })
       .Case([&](tile::BarrierOp) { return emits(BarrierOp::create(b, /*global=*/false)); })

@@ -66,7 +66,8 @@ unsigned copyBits(ArrayRef<Coord> bases);
 
 /// Widens `source` and multiplies by `scale`, or divides by it and narrows. The scale is of the
 /// source's layout.
-Fragment convertScaled(Kernel &k, const Fragment &source, const Fragment &scale, Type type, bool divides);
+Fragment convertScaled(Kernel &k, const Fragment &source, const Fragment &scale, Type type,
+                       bool divides);
 /// `small` repeated over the tile type `large`.
 Fragment expand(const Fragment &small, Type large, const Projection &projection);
 

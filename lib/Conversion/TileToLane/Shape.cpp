@@ -24,7 +24,8 @@ LogicalResult lane::lower(Kernel &k, tile::IotaOp op) {
 }
 
 LogicalResult lane::lower(Kernel &k, tile::BroadcastOp op) {
-  k.define(op, expand(k.fragment(op.getSource()), op.getType(), tile::project(op, op.getSource(), op.getDims())));
+  k.define(op, expand(k.fragment(op.getSource()), op.getType(),
+                      tile::project(op, op.getSource(), op.getDims())));
   return success();
 }
 
@@ -32,7 +33,8 @@ LogicalResult lane::lower(Kernel &k, tile::ConvertLayoutOp op) {
   Fragment source = k.fragment(op.getSource());
   if (!source.layout.sameThreads(*tile::layoutOf(op.getType())))
     return op.emitOpError("moves data between threads; run --tile-plan-shared first");
-  k.define(op, expand(source, op.getType(), Projection::leading(tile::shapeOf(op), op.getType().getRank())));
+  k.define(op, expand(source, op.getType(),
+                      Projection::leading(tile::shapeOf(op), op.getType().getRank())));
   return success();
 }
 
@@ -66,7 +68,8 @@ LogicalResult lane::lower(Kernel &k, tile::ScanOp op) {
   const Layout &layout = sums.layout;
   if (llvm::any_of(layout.waves, [](Coord basis) { return basis != 0; }))
     return op.emitOpError("needs a layout in which each wave holds the whole tile");
-  SmallVector<Value> totals = llvm::map_to_vector(sums.elements, [&](Element element) { return pack(e, element, sums.type); });
+  SmallVector<Value> totals = llvm::map_to_vector(
+      sums.elements, [&](Element element) { return pack(e, element, sums.type); });
   for (auto [element, total] : llvm::zip_equal(sums.elements, totals))
     element = {total};
 

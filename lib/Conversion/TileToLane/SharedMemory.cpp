@@ -14,16 +14,18 @@ Value lane::slotAddress(Kernel &k, Value buffer, Value slot) {
 }
 
 namespace {
-using EmitAccess = function_ref<void(const tile::AccessPlan &, Coord, Value address, unsigned immediate)>;
+using EmitAccess =
+    function_ref<void(const tile::AccessPlan &, Coord, Value address, unsigned immediate)>;
 
 /// Calls `emit` for each instruction that one thread needs.
-LogicalResult forEachAccess(Kernel &k, Operation *op, TypedValue<tile::SharedType> buffer, Value slot,
-                            const Layout &layout, EmitAccess emit) {
+LogicalResult forEachAccess(Kernel &k, Operation *op, TypedValue<tile::SharedType> buffer,
+                            Value slot, const Layout &layout, EmitAccess emit) {
   SharedLayout shared = tile::sharedLayoutOf(buffer.getType());
   unsigned bits = tile::bitsPerElement(buffer.getType().getTile());
   tile::AccessPlan plan = tile::planAccess(k.target, layout, shared, bits, isa<tile::WriteOp>(op));
   if (plan.runBits < 8)
-    return op->emitOpError() << "has a layout in which no thread holds a whole byte of " << buffer.getType();
+    return op->emitOpError() << "has a layout in which no thread holds a whole byte of "
+                             << buffer.getType();
 
   auto bytesTo = [&](Coord coord) { return shared.offsetOf(coord) * bits / 8; };
   SmallVector<unsigned> weights = llvm::map_to_vector(plan.addresses.threads(), bytesTo);
@@ -32,7 +34,8 @@ LogicalResult forEachAccess(Kernel &k, Operation *op, TypedValue<tile::SharedTyp
   for (unsigned number = 0; number < plan.addresses.size(); ++number) {
     // Offsets combine by XOR, which is a plain sum wherever the thread's part has no bits.
     Coord coord = combine(plan.addresses.registers, number);
-    emit(plan, coord, k.e.add(k.e.bitXor(own, bytesTo(coord) & threadBits), start), bytesTo(coord) & ~threadBits);
+    emit(plan, coord, k.e.add(k.e.bitXor(own, bytesTo(coord) & threadBits), start),
+         bytesTo(coord) & ~threadBits);
   }
   return success();
 }
@@ -41,8 +44,9 @@ LogicalResult forEachAccess(Kernel &k, Operation *op, TypedValue<tile::SharedTyp
 LogicalResult lane::lower(Kernel &k, tile::ReadOp op) {
   Fragment result = Fragment::zeros(op.getType());
   auto read = [&](const tile::AccessPlan &plan, Coord coord, Value address, unsigned immediate) {
-    Value run = ReadOp::create(k.b, packedType(result.type, 1U << plan.elements.size()), address, immediate,
-                               plan.instruction ? k.b.getStringAttr(plan.instruction->name) : StringAttr());
+    Value run =
+        ReadOp::create(k.b, packedType(result.type, 1U << plan.elements.size()), address, immediate,
+                       plan.instruction ? k.b.getStringAttr(plan.instruction->name) : StringAttr());
     result.scatter(coord, plan.elements, unpack(k.e, run));
   };
   if (failed(forEachAccess(k, op, op.getBuffer(), op.getSlot(), result.layout, read)))
@@ -58,9 +62,12 @@ LogicalResult lane::lower(Kernel &k, tile::WriteOp op) {
     copies &= ~(k.target.lanes - 1);
   LogicalResult result = success();
   k.e.emitIf(k.threadLacks(copies), [&] {
-    result = forEachAccess(k, op, op.getBuffer(), {}, value.layout, [&](const tile::AccessPlan &plan, Coord coord, Value address, unsigned immediate) {
-      WriteOp::create(k.b, pack(k.e, value.gather(coord, plan.elements), value.type), address, immediate);
-    });
+    result = forEachAccess(
+        k, op, op.getBuffer(), {}, value.layout,
+        [&](const tile::AccessPlan &plan, Coord coord, Value address, unsigned immediate) {
+          WriteOp::create(k.b, pack(k.e, value.gather(coord, plan.elements), value.type), address,
+                          immediate);
+        });
   });
   return result;
 }

@@ -18,10 +18,17 @@ namespace {
 void describeArguments(func::FuncOp function) {
   Builder b(function);
   for (BlockArgument tensor : function.getArguments()) {
-    bool writes = llvm::any_of(tensor.getUsers(), llvm::IsaPred<tile::StoreOp, memref::StoreOp, tile::ArriveOp>);
-    bool reads = llvm::any_of(tensor.getUsers(), llvm::IsaPred<tile::LoadOp, tile::CopyAsyncOp, memref::LoadOp, tile::ArriveOp>);
-    host::setDefaultAttr(tensor, host::kAccessAttr, b.getStringAttr(!writes ? "in" : reads ? "inout" : "out"));
-    host::setDefaultAttr(tensor, host::kNameAttr, b.getStringAttr("arg" + Twine(tensor.getArgNumber())));
+    bool writes = llvm::any_of(tensor.getUsers(),
+                               llvm::IsaPred<tile::StoreOp, memref::StoreOp, tile::ArriveOp>);
+    bool reads = llvm::any_of(
+        tensor.getUsers(),
+        llvm::IsaPred<tile::LoadOp, tile::CopyAsyncOp, memref::LoadOp, tile::ArriveOp>);
+    host::setDefaultAttr(tensor, host::kAccessAttr,
+                         b.getStringAttr(!writes ? "in"
+                                         : reads ? "inout"
+                                                 : "out"));
+    host::setDefaultAttr(tensor, host::kNameAttr,
+                         b.getStringAttr("arg" + Twine(tensor.getArgNumber())));
   }
 }
 
@@ -30,11 +37,13 @@ LogicalResult checkInputs(tile::GridOp grid) {
   visitUsedValuesDefinedAbove(grid.getRegion(), [&](OpOperand *use) {
     Value value = use->get();
     Type type = value.getType();
-    bool passes = isa<MemRefType>(type) || type.isInteger(1) || type.isInteger(32) || type.isInteger(64) ||
+    bool passes = isa<MemRefType>(type) || type.isInteger(1) || type.isInteger(32) ||
+                  type.isInteger(64) ||
                   (type.isIntOrIndexOrFloat() && matchPattern(value, m_Constant()));
     if (!passes && succeeded(result))
-      result = use->getOwner()->emitOpError() << "uses a value of " << type << " from outside its grid, "
-                                              << "which passes only memrefs, integers and scalar constants";
+      result = use->getOwner()->emitOpError()
+               << "uses a value of " << type << " from outside its grid, "
+               << "which passes only memrefs, integers and scalar constants";
   });
   return result;
 }
@@ -48,7 +57,8 @@ FailureOr<int64_t> measureShared(tile::GridOp grid) {
       if (!isa<tile::SharedType>(buffer.getType()))
         continue;
       if (!alloc || !alloc.getOffset() || !alloc.getType().getSwizzle())
-        return op->emitOpError("uses a buffer without a swizzle or a place; run --tile-plan-shared and --tile-synchronize first");
+        return op->emitOpError("uses a buffer without a swizzle or a place; run --tile-plan-shared "
+                               "and --tile-synchronize first");
       bytes = std::max(bytes, *alloc.getOffset() + alloc.getType().getBytes());
     }
     return success();
@@ -58,22 +68,27 @@ FailureOr<int64_t> measureShared(tile::GridOp grid) {
 
 LogicalResult outline(tile::GridOp grid, ModuleOp kernels, const Target &target) {
   FailureOr<int64_t> sharedBytes = measureShared(grid);
-  if (failed(sharedBytes) || failed(checkInputs(grid)) || failed(tile::requireLayouts(grid, target)))
+  if (failed(sharedBytes) || failed(checkInputs(grid)) ||
+      failed(tile::requireLayouts(grid, target)))
     return failure();
   auto b = ImplicitLocOpBuilder::atBlockEnd(grid.getLoc(), kernels.getBody());
   unsigned threads = tile::getSchedule(grid).getWaves() * target.lanes;
-  std::string name = (grid->getParentOfType<func::FuncOp>().getName() + "_" + Twine(kernels.getBody()->getOperations().size())).str();
+  std::string name = (grid->getParentOfType<func::FuncOp>().getName() + "_" +
+                      Twine(kernels.getBody()->getOperations().size()))
+                         .str();
   auto function = func::FuncOp::create(b, name, b.getFunctionType({}, {}));
   function->setAttr(lane::kThreadsAttr, b.getI32IntegerAttr(threads));
   function->setAttr(lane::kSharedBytesAttr, b.getI32IntegerAttr(*sharedBytes));
-  function->setAttr(lane::kOccupancyAttr, b.getI32IntegerAttr(tile::getSchedule(grid).getOccupancy()));
+  function->setAttr(lane::kOccupancyAttr,
+                    b.getI32IntegerAttr(tile::getSchedule(grid).getOccupancy()));
 
   lane::Kernel kernel(grid, function, target);
   if (failed(kernel.lowerBlock(*grid.getBody())))
     return failure();
   b.setInsertionPoint(grid);
-  host::LaunchOp::create(b, SymbolRefAttr::get(kernels.getSymNameAttr(), {SymbolRefAttr::get(function)}),
-                         grid.getCount(), threads, kernel.getHostArguments());
+  host::LaunchOp::create(
+      b, SymbolRefAttr::get(kernels.getSymNameAttr(), {SymbolRefAttr::get(function)}),
+      grid.getCount(), threads, kernel.getHostArguments());
   grid.erase();
   return success();
 }
@@ -89,7 +104,8 @@ struct ConvertTileToLane : impl::ConvertTileToLaneBase<ConvertTileToLane> {
     if (grids.empty())
       return;
     if (Operation *taken = module.lookupSymbol(lane::kKernelModule)) {
-      emitError(taken->getLoc()) << "the name @" << lane::kKernelModule << " is reserved for the kernels";
+      emitError(taken->getLoc()) << "the name @" << lane::kKernelModule
+                                 << " is reserved for the kernels";
       return signalPassFailure();
     }
 
@@ -97,7 +113,8 @@ struct ConvertTileToLane : impl::ConvertTileToLaneBase<ConvertTileToLane> {
       describeArguments(function);
     auto b = OpBuilder::atBlockEnd(module.getBody());
     auto kernels = ModuleOp::create(b, module.getLoc(), StringRef(lane::kKernelModule));
-    if (!llvm::all_of(grids, [&](tile::GridOp grid) { return succeeded(outline(grid, kernels, *target)); }))
+    if (!llvm::all_of(
+            grids, [&](tile::GridOp grid) { return succeeded(outline(grid, kernels, *target)); }))
       return signalPassFailure();
     eraseDeadOps(module);
   }

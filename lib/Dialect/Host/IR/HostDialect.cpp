@@ -77,8 +77,9 @@ LogicalResult ScratchOp::verify() {
   MemRefType type = getType();
   if (type.getNumDynamicDims() != 1 || !type.isDynamicDim(0) || !type.getLayout().isIdentity() ||
       !type.getElementType().isIntOrFloat())
-    return emitOpError() << "result is " << type
-                         << ", but must be a dense array of numbers with only its first axis dynamic";
+    return emitOpError()
+           << "result is " << type
+           << ", but must be a dense array of numbers with only its first axis dynamic";
   return success();
 }
 

@@ -23,7 +23,8 @@ unsigned lane::bitsOfValue(Type type) {
 
 LogicalResult ReduceOp::verify() {
   if (!llvm::isPowerOf2_32(getDistance()) || getDistance() > 32)
-    return emitOpError() << "distance is " << getDistance() << ", but must be a power of two up to 32";
+    return emitOpError() << "distance is " << getDistance()
+                         << ", but must be a power of two up to 32";
   return success();
 }
 

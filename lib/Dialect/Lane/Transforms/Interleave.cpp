@@ -7,7 +7,8 @@ namespace mlac::lane {
 
 namespace {
 bool isMovable(Operation *op) {
-  return isa<ReadOp>(op) || (isMemoryEffectFree(op) && !op->getNumRegions() && !op->hasTrait<OpTrait::IsTerminator>());
+  return isa<ReadOp>(op) ||
+         (isMemoryEffectFree(op) && !op->getNumRegions() && !op->hasTrait<OpTrait::IsTerminator>());
 }
 
 /// Appends to `order` those ops of `waiting` that `op` needs, and then `op`.

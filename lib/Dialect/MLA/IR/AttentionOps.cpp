@@ -10,14 +10,16 @@
 using namespace mlac;
 using namespace mlac::mla;
 
-LogicalResult mla::verifyRange(Operation *op, StringRef name, int64_t found, int64_t least, int64_t most) {
+LogicalResult mla::verifyRange(Operation *op, StringRef name, int64_t found, int64_t least,
+                               int64_t most) {
   if (found < least || found > most)
     return op->emitOpError() << name << " is " << (found == kAnySize ? "?" : std::to_string(found))
                              << ", but must be " << least << " to " << most;
   return success();
 }
 
-LogicalResult mla::verifyChoice(Operation *op, StringRef name, int64_t found, ArrayRef<int64_t> choices) {
+LogicalResult mla::verifyChoice(Operation *op, StringRef name, int64_t found,
+                                ArrayRef<int64_t> choices) {
   if (!llvm::is_contained(choices, found))
     return op->emitOpError() << name << " is " << (found == kAnySize ? "?" : std::to_string(found))
                              << ", but must be one of " << choices;
@@ -46,14 +48,16 @@ static LogicalResult verifyScoreRegion(Operation *op, Region &region, unsigned i
   for (Operation &inner : region.front().without_terminator()) {
     bool known = isa_and_nonnull<arith::ArithDialect, math::MathDialect>(inner.getDialect()) ||
                  isa<memref::LoadOp>(inner);
-    if (!known || inner.getNumResults() != 1 || !inner.getResultTypes().front().isIntOrIndexOrFloat())
+    if (!known || inner.getNumResults() != 1 ||
+        !inner.getResultTypes().front().isIntOrIndexOrFloat())
       return inner.emitOpError() << "is in a score region, which takes only memref.load and arith "
                                     "and math ops with one scalar result";
   }
   return success();
 }
 
-LogicalResult mla::verifyResults(Operation *op, Value out, Value lse, int64_t heads, int64_t width) {
+LogicalResult mla::verifyResults(Operation *op, Value out, Value lse, int64_t heads,
+                                 int64_t width) {
   Builder b(op);
   if (failed(verifyTensor(op, "out", out, {kAnySize, heads, width},
                           {b.getBF16Type(), b.getF16Type(), b.getF32Type()})))
@@ -64,7 +68,8 @@ LogicalResult mla::verifyResults(Operation *op, Value out, Value lse, int64_t he
 }
 
 static LogicalResult verifySinks(Operation *op, Value sinks, int64_t heads) {
-  return sinks ? verifyTensor(op, "sinks", sinks, heads, {Float32Type::get(op->getContext())}) : success();
+  return sinks ? verifyTensor(op, "sinks", sinks, heads, {Float32Type::get(op->getContext())})
+               : success();
 }
 
 static LogicalResult verifyQueries(DecodeOp op) {
@@ -81,7 +86,8 @@ static LogicalResult verifyQueries(DecodeOp op) {
                             << " q_scale";
   if (!op.getQRope())
     return success();
-  return verifyTensor(op, "q_rope", op.getQRope(), {kAnySize, op.getHeads(), op.getRope()}, element);
+  return verifyTensor(op, "q_rope", op.getQRope(), {kAnySize, op.getHeads(), op.getRope()},
+                      element);
 }
 
 static LogicalResult verifyMasks(DecodeOp op) {
@@ -104,8 +110,10 @@ int64_t DecodeOp::getRope() { return getCacheOf(getKeys()).getWidth() - getLaten
 LogicalResult DecodeOp::verify() {
   if (failed(verifyView(*this, "keys", getKeys())) ||
       failed(verifyResults(*this, getOut(), getLse(), kAnySize, kAnySize)) ||
-      failed(verifyChoice(*this, "the latent size (axis 2 of out)", getLatent(), {128, 256, 512})) ||
-      failed(verifyChoice(*this, "the rope size (the cache's width less the latent size)", getRope(), {0, 32, 64})) ||
+      failed(
+          verifyChoice(*this, "the latent size (axis 2 of out)", getLatent(), {128, 256, 512})) ||
+      failed(verifyChoice(*this, "the rope size (the cache's width less the latent size)",
+                          getRope(), {0, 32, 64})) ||
       failed(verifyQueries(*this)) ||
       failed(verifyResults(*this, getOut(), getLse(), getHeads(), kAnySize)) ||
       failed(verifyRange(*this, "the number of heads of q", getHeads(), 1, 128)) ||
@@ -121,7 +129,8 @@ LogicalResult DecodeOp::verify() {
 LogicalResult DecodeOp::verifyRegions() { return verifyScoreRegion(*this, getScore(), 5); }
 
 LogicalResult AttendOp::verify() {
-  if (failed(verifyView(*this, "keys", getKeys())) || failed(verifyView(*this, "values", getValues())))
+  if (failed(verifyView(*this, "keys", getKeys())) ||
+      failed(verifyView(*this, "values", getValues())))
     return failure();
   int64_t rows = getType().getRows(), channels = 0;
   for (Value query : getQueries()) {
@@ -134,7 +143,8 @@ LogicalResult AttendOp::verify() {
   }
   if (int64_t width = getCacheOf(getKeys()).getWidth(); channels != width)
     return emitOpError() << "queries have " << channels << " channels, but the keys have " << width;
-  if (failed(verifyRange(*this, "the state's width", getType().getWidth(), 32, getCacheOf(getValues()).getWidth())))
+  if (failed(verifyRange(*this, "the state's width", getType().getWidth(), 32,
+                         getCacheOf(getValues()).getWidth())))
     return failure();
   if (!getVisible().empty() && getVisible().size() != 2)
     return emitOpError() << "visible has " << getVisible().size() << " tiles, but needs 2";
@@ -142,8 +152,10 @@ LogicalResult AttendOp::verify() {
   for (OperandRange tiles : {getVisible(), getFacts()})
     for (Type type : tiles.getTypes())
       if (type != perRow)
-        return emitOpError() << "a tile of visible or facts is " << type << ", but must be " << perRow;
-  return getLimit() ? verifyChoice(*this, "limit", *getLimit(), {16, 32, 64, 128, 256, 512}) : success();
+        return emitOpError() << "a tile of visible or facts is " << type << ", but must be "
+                             << perRow;
+  return getLimit() ? verifyChoice(*this, "limit", *getLimit(), {16, 32, 64, 128, 256, 512})
+                    : success();
 }
 
 LogicalResult AttendOp::verifyRegions() {

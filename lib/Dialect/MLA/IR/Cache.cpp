@@ -11,8 +11,8 @@ using namespace mlac::mla;
 namespace {
 constexpr int64_t kMXBlock = 32;
 
-/// DeepSeek V3.2's row: the latent part in e4m3, an f32 scale for each block of it, the rope part in
-/// bf16.
+/// DeepSeek V3.2's row: the latent part in e4m3, an f32 scale for each block of it, the rope part
+/// in bf16.
 struct BlockRow {
   static constexpr int64_t kLatent = 512, kBlock = 128, kRope = 64;
   static constexpr int64_t kRopeOffset = kLatent + 4 * kLatent / kBlock;
@@ -43,14 +43,22 @@ int64_t CacheOp::getWidth() {
 Segment mla::getSegment(CacheOp cache, int64_t first, int64_t width) {
   Builder b(cache);
   if (cache.getFormat() == Format::mxfp4)
-    return {width, b.getType<Float4E2M1FNType>(), first / 2, cache.getScale(),
-            b.getType<Float8E8M0FNUType>(), first / kMXBlock, kMXBlock};
+    return {width,
+            b.getType<Float4E2M1FNType>(),
+            first / 2,
+            cache.getScale(),
+            b.getType<Float8E8M0FNUType>(),
+            first / kMXBlock,
+            kMXBlock};
   if (cache.getFormat() != Format::fp8_block)
     return {width, cast<FloatType>(cache.getPool().getType().getElementType()), first, {}, {}};
   if (first >= BlockRow::kLatent)
-    return {width, b.getBF16Type(), BlockRow::kRopeOffset + 2 * (first - BlockRow::kLatent), {}, {}};
-  return {width, b.getType<Float8E4M3FNType>(), first, cache.getPool(), b.getF32Type(),
-          BlockRow::kLatent + 4 * first / BlockRow::kBlock, BlockRow::kBlock};
+    return {
+        width, b.getBF16Type(), BlockRow::kRopeOffset + 2 * (first - BlockRow::kLatent), {}, {}};
+  return {width,           b.getType<Float8E4M3FNType>(),
+          first,           cache.getPool(),
+          b.getF32Type(),  BlockRow::kLatent + 4 * first / BlockRow::kBlock,
+          BlockRow::kBlock};
 }
 
 CacheOp mla::getCacheOf(Value view) {
@@ -62,7 +70,8 @@ void mla::emitDemands(ImplicitLocOpBuilder &b, CacheOp cache) {
   host::nameByRole({{cache.getPool(), "kv"}, {scale, "kv_scale"}});
   if (cache.getFormat() != Format::mxfp4)
     return;
-  host::RequireSizeOp::create(b, scale, 0, host::Relation::eq, host::DimOp::create(b, cache.getPool(), 0));
+  host::RequireSizeOp::create(b, scale, 0, host::Relation::eq,
+                              host::DimOp::create(b, cache.getPool(), 0));
   host::RequireSizeOp::create(b, scale, cache.isPaged() ? 2 : 1, host::Relation::ge,
                               arith::ConstantIntOp::create(b, cache.getWidth() / kMXBlock, 32));
 }
@@ -103,7 +112,8 @@ LogicalResult CacheOp::verify() {
   SmallVector<int64_t> shape(pool.getRank(), kAnySize);
   if (getFormat() == Format::fp8_block)
     shape.back() = BlockRow::kBytes;
-  if (failed(verifyTensor(*this, "pool", getPool(), shape, {storedType(getFormat(), getContext())})))
+  if (failed(
+          verifyTensor(*this, "pool", getPool(), shape, {storedType(getFormat(), getContext())})))
     return failure();
   return verifyScale(*this);
 }

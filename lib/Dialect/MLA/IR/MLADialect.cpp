@@ -33,7 +33,8 @@ bool mla::isList(Type type) {
   return type == MemRefType::get({ShapedType::kDynamic}, IntegerType::get(type.getContext(), 32));
 }
 
-LogicalResult StateType::verify(function_ref<InFlightDiagnostic()> emitError, int64_t rows, int64_t width) {
+LogicalResult StateType::verify(function_ref<InFlightDiagnostic()> emitError, int64_t rows,
+                                int64_t width) {
   constexpr int64_t kMaxRows = 128, kMaxWidth = 2048;
   if (!llvm::isPowerOf2_64(rows) || !llvm::isPowerOf2_64(width) || rows < 1 || width < 1 ||
       rows > kMaxRows || width > kMaxWidth)
@@ -42,8 +43,8 @@ LogicalResult StateType::verify(function_ref<InFlightDiagnostic()> emitError, in
   return success();
 }
 
-LogicalResult mla::verifyTensor(Operation *op, StringRef name, Value tensor, ArrayRef<int64_t> shape,
-                                ArrayRef<Type> elements) {
+LogicalResult mla::verifyTensor(Operation *op, StringRef name, Value tensor,
+                                ArrayRef<int64_t> shape, ArrayRef<Type> elements) {
   auto type = cast<MemRefType>(tensor.getType());
   if (!llvm::is_contained(elements, type.getElementType())) {
     InFlightDiagnostic error = op->emitOpError() << name << " has elements of "
@@ -57,12 +58,13 @@ LogicalResult mla::verifyTensor(Operation *op, StringRef name, Value tensor, Arr
   for (auto [axis, found, needed] : llvm::enumerate(type.getShape(), shape))
     if (needed != kAnySize && found != needed)
       return op->emitOpError() << "axis " << axis << " of " << name << " has size "
-                               << (found == kAnySize ? "?" : std::to_string(found)) << ", but needs "
-                               << needed;
+                               << (found == kAnySize ? "?" : std::to_string(found))
+                               << ", but needs " << needed;
   SmallVector<int64_t> strides;
   int64_t offset = 0;
   if (failed(type.getStridesAndOffset(strides, offset)) || offset != 0 ||
       (!strides.empty() && strides.back() != 1))
-    return op->emitOpError() << name << " is " << type << ", but needs no offset and a last stride of 1";
+    return op->emitOpError() << name << " is " << type
+                             << ", but needs no offset and a last stride of 1";
   return success();
 }

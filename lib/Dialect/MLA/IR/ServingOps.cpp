@@ -55,7 +55,7 @@ LogicalResult AppendOp::verify() {
       failed(verifyRange(*this, "padding", padding, 0, INT32_MAX)))
     return failure();
   int64_t rope = cache.getWidth() - latent.getDimSize(1);
-  if (bool(getRope()) != (rope > 0))
+  if (static_cast<bool>(getRope()) != (rope > 0))
     return emitOpError() << "the cache has " << rope << " channels after the latent ones, so it "
                          << (rope ? "needs a" : "takes no") << " rope operand";
   if (!rope)

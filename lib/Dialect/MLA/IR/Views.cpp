@@ -38,7 +38,8 @@ std::pair<Value, Value> tokensOf(Emitter &e, const TokenRun &run) {
 }
 
 /// The entries `first` + token / `pageSize` of a row of `table`, for the tokens of a run.
-Value lookUp(Emitter &e, Value table, SmallVector<Value> row, Value first, const TokenRun &run, int64_t pageSize) {
+Value lookUp(Emitter &e, Value table, SmallVector<Value> row, Value first, const TokenRun &run,
+             int64_t pageSize) {
   auto [tokens, mask] = tokensOf(e, run);
   Type type = tokens.getType();
   row.push_back(e.add(pageSize == 1 ? run.begin : e.div(tokens, pageSize), first));
@@ -48,7 +49,8 @@ Value lookUp(Emitter &e, Value table, SmallVector<Value> row, Value first, const
 }
 
 /// The rows of a run whose page numbers are in a row of `table`, from `first` on.
-Rows pagedRows(Emitter &e, Value view, const TokenRun &run, Value table, SmallVector<Value> row, Value first) {
+Rows pagedRows(Emitter &e, Value view, const TokenRun &run, Value table, SmallVector<Value> row,
+               Value first) {
   int64_t pageSize = getCacheOf(view).getPageSize();
   auto [tokens, mask] = tokensOf(e, run);
   Value pages = lookUp(e, table, std::move(row), first, run, pageSize);
@@ -83,14 +85,18 @@ LogicalResult PagedOp::verify() { return verifyCache(*this, true); }
 
 void PagedOp::emitDemands(ImplicitLocOpBuilder &b, Value requests) {
   Emitter e(b);
-  host::nameByRole({{getIndptr(), "kv_indptr"}, {getIndices(), "kv_indices"}, {getLastPageLen(), "kv_last_page_len"}});
+  host::nameByRole({{getIndptr(), "kv_indptr"},
+                    {getIndices(), "kv_indices"},
+                    {getLastPageLen(), "kv_last_page_len"}});
   host::RequireSizeOp::create(b, getIndptr(), 0, Relation::eq, e.add(requests, 1));
   host::RequireSizeOp::create(b, getLastPageLen(), 0, Relation::eq, requests);
-  host::RequireOffsetsOp::create(b, getIndptr(), host::DimOp::create(b, getIndices(), 0), IntegerAttr());
+  host::RequireOffsetsOp::create(b, getIndptr(), host::DimOp::create(b, getIndices(), 0),
+                                 IntegerAttr());
   host::RequireEntriesOp::create(b, getIndices(), e.i32(0), e.sub(poolLength(b, *this), 1),
                                  Selection::between, getIndptr());
-  host::RequireEntriesOp::create(b, getLastPageLen(), e.i32(1), e.i32(getCacheOf(*this).getPageSize()),
-                                 Selection::nonempty, getIndptr());
+  host::RequireEntriesOp::create(b, getLastPageLen(), e.i32(1),
+                                 e.i32(getCacheOf(*this).getPageSize()), Selection::nonempty,
+                                 getIndptr());
 }
 
 Extent PagedOp::emitExtent(ImplicitLocOpBuilder &b, Value request) {
@@ -141,7 +147,8 @@ void SparseOp::emitDemands(ImplicitLocOpBuilder &b, Value requests) {
   host::nameByRole({{getIndices(), "indices"}});
   host::RequireSizeOp::create(b, getIndices(), 0, Relation::eq, requests);
   Value slots = e.mul(poolLength(b, *this), getCacheOf(*this).getPageSize());
-  host::RequireEntriesOp::create(b, getIndices(), e.i32(-1), e.sub(slots, 1), Selection::all, Value());
+  host::RequireEntriesOp::create(b, getIndices(), e.i32(-1), e.sub(slots, 1), Selection::all,
+                                 Value());
 }
 
 Extent SparseOp::emitExtent(ImplicitLocOpBuilder &b, Value request) {
@@ -152,6 +159,7 @@ Extent SparseOp::emitExtent(ImplicitLocOpBuilder &b, Value request) {
 Rows SparseOp::emitRows(ImplicitLocOpBuilder &b, const TokenRun &run) {
   Emitter e(b);
   int64_t pageSize = getCacheOf(*this).getPageSize();
-  Value slots = lookUp(e, getIndices(), {run.origin}, e.i32(0), run, 1), mask = tokensOf(e, run).second;
+  Value slots = lookUp(e, getIndices(), {run.origin}, e.i32(0), run, 1),
+        mask = tokensOf(e, run).second;
   return {{e.div(slots, pageSize), e.rem(slots, pageSize)}, e.both(mask, e.le(0, slots)), {}, true};
 }

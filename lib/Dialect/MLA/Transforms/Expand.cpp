@@ -23,7 +23,8 @@ llvm::json::Object describe(DecodeOp op, const Target &target, tile::ScheduleAtt
       {"format", stringifyFormat(getCacheOf(op.getKeys()).getFormat())},
       {"precision", stringifyPrecision(op.getPrecision())},
       {"rows", chosen.getRows() ? chosen.getRows()
-                                : std::clamp<int64_t>(std::max<int64_t>(rows, chosen.getMma()), kFewestRows, kMostRows)},
+                                : std::clamp<int64_t>(std::max<int64_t>(rows, chosen.getMma()),
+                                                      kFewestRows, kMostRows)},
       {"gathered", !isa<RaggedOp>(op.getView())}};
 }
 
@@ -54,7 +55,8 @@ struct MLAExpand : impl::MLAExpandBase<MLAExpand> {
     if (!target.empty()) {
       auto named = module->getAttrOfType<StringAttr>(tile::kTargetAttr);
       if (named && named != target)
-        return emitError(loc) << "target is " << target << ", but the module is for " << named.getValue();
+        return emitError(loc) << "target is " << target << ", but the module is for "
+                              << named.getValue();
       module->setAttr(tile::kTargetAttr, StringAttr::get(&getContext(), target));
     }
     const Target *chip = tile::getTarget(module);
@@ -64,15 +66,18 @@ struct MLAExpand : impl::MLAExpandBase<MLAExpand> {
     if (!chip || !forced || failed(given) || failed(builtIn))
       return failure();
 
-    module.walk([&](tile::GridOp grid) { grid.setScheduleAttr(forced.withDefaults(grid.getSchedule())); });
+    module.walk(
+        [&](tile::GridOp grid) { grid.setScheduleAttr(forced.withDefaults(grid.getSchedule())); });
     module.walk(expandServingOp);
     WalkResult result = module.walk([&](DecodeOp op) -> WalkResult {
       Type fp4 = Float4E2M1FNType::get(&getContext());
       if (op.getPrecision() == tile::Precision::fp4 && !chip->findAtom(fp4, fp4, 0))
-        return emitError(op.getLoc()) << "precision fp4 needs fp4 arithmetic, which " << chip->name << " lacks";
+        return emitError(op.getLoc())
+               << "precision fp4 needs fp4 arithmetic, which " << chip->name << " lacks";
       tile::ScheduleAttr chosen = forced.withDefaults(op.getScheduleAttr());
       llvm::json::Object kernel = describe(op, *chip, chosen);
-      chosen = chosen.withDefaults(parseSchedule("rows = " + std::to_string(*kernel.getInteger("rows")), loc));
+      chosen = chosen.withDefaults(
+          parseSchedule("rows = " + std::to_string(*kernel.getInteger("rows")), loc));
       expandDecode(op, builtIn->complete(given->complete(chosen, kernel), kernel));
       op.erase();
       return success();

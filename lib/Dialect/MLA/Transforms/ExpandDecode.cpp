@@ -33,9 +33,14 @@ public:
 
 private:
   void nameTensors() {
-    host::nameByRole({{op.getQ(), "q"}, {op.getQRope(), "q_rope"}, {op.getQScale(), "q_scale"},
-                      {op.getIndptr(), "qo_indptr"}, {op.getSmScale(), "sm_scale"},
-                      {op.getSinks(), "sinks"}, {op.getOut(), "out"}, {op.getLse(), "lse"}});
+    host::nameByRole({{op.getQ(), "q"},
+                      {op.getQRope(), "q_rope"},
+                      {op.getQScale(), "q_scale"},
+                      {op.getIndptr(), "qo_indptr"},
+                      {op.getSmScale(), "sm_scale"},
+                      {op.getSinks(), "sinks"},
+                      {op.getOut(), "out"},
+                      {op.getLse(), "lse"}});
   }
 
   /// Returns the number of requests.
@@ -83,7 +88,8 @@ private:
     return queries;
   }
 
-  /// Moves the score region to `attend`, whose facts are the head, the query's number and its position.
+  /// Moves the score region to `attend`, whose facts are the head, the query's number and its
+  /// position.
   void moveScoreRegion(AttendOp attend, Value request) {
     attend.getScore().takeBody(op.getScore());
     Block &body = attend.getScore().front();
@@ -108,12 +114,14 @@ private:
       return op.getMaxQLen() == 1 ? e.constant(row.getType(), 0) : e.div(row, heads);
     };
     Value begin = firstSeen(e.add(firstPosition, queryOf(firstRow)));
-    Value end = e.select(e.lt(0, count), lastSeen(e.add(firstPosition, queryOf(lastRow)), length), 0);
+    Value end =
+        e.select(e.lt(0, count), lastSeen(e.add(firstPosition, queryOf(lastRow)), length), 0);
 
     // Rows past the last repeat it, so that they widen no range and index nothing out of bounds.
     Value row = e.min(e.add(e.iota(rows), firstRow), lastRow);
     Value query = queryOf(row), head = e.rem(row, heads), position = e.add(query, firstPosition);
-    SmallVector<Value> queries = loadQueries(e.add(query, firstToken), head, e.lt(e.iota(rows), count));
+    SmallVector<Value> queries =
+        loadQueries(e.add(query, firstToken), head, e.lt(e.iota(rows), count));
     SmallVector<Value> visible, facts;
     if (op.getMaxQLen() > 1 && (op.getCausal() || op.getWindow() || op.getChunk()))
       visible = {firstSeen(position), lastSeen(position, length)};
@@ -129,12 +137,12 @@ private:
     }
 
     Value state = InitOp::create(b, b.getType<StateType>(rows, op.getLatent()));
-    auto attend = AttendOp::create(b, state, queries, op.getKeys(), op.getKeys(), origin, begin, end,
-                                   scale, visible, facts, op.getPrecision(), IntegerAttr());
+    auto attend = AttendOp::create(b, state, queries, op.getKeys(), op.getKeys(), origin, begin,
+                                   end, scale, visible, facts, op.getPrecision(), IntegerAttr());
     if (!op.getScore().empty())
       moveScoreRegion(attend, request);
-    FinalizeOp::create(b, attend, op.getOut(), op.getLse(), e.add(e.mul(firstToken, heads), firstRow),
-                       count, cacheScale, op.getSinks());
+    FinalizeOp::create(b, attend, op.getOut(), op.getLse(),
+                       e.add(e.mul(firstToken, heads), firstRow), count, cacheScale, op.getSinks());
   }
 
   DecodeOp op;
@@ -145,4 +153,6 @@ private:
 };
 } // namespace
 
-void mla::expandDecode(DecodeOp op, tile::ScheduleAttr schedule) { DecodeExpander(op, schedule).expand(); }
+void mla::expandDecode(DecodeOp op, tile::ScheduleAttr schedule) {
+  DecodeExpander(op, schedule).expand();
+}

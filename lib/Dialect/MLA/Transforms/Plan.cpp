@@ -12,7 +12,8 @@ constexpr int64_t kItemsPerStep = 128;
 
 using Step = function_ref<SmallVector<Value>(Value lengths, Value mask, ValueRange carried)>;
 
-ValueRange forEachStep(Emitter &e, Value begin, Value end, EmitLengths emitLengths, ValueRange initial, Step step) {
+ValueRange forEachStep(Emitter &e, Value begin, Value end, EmitLengths emitLengths,
+                       ValueRange initial, Step step) {
   auto loop = scf::ForOp::create(e.b, begin, end, e.i32(kItemsPerStep), initial);
   OpBuilder::InsertionGuard guard(e.b);
   e.b.setInsertionPointToStart(loop.getBody());
@@ -34,10 +35,12 @@ Team mla::formTeam(Emitter &e, Value workers, Value items) {
           e.select(worthwhile, e.mul(e.ceilDiv(some, each), each), items)};
 }
 
-Stretch mla::emitStretch(Emitter &e, const Team &team, Value worker, Value begin, EmitLengths emitLengths) {
+Stretch mla::emitStretch(Emitter &e, const Team &team, Value worker, Value begin,
+                         EmitLengths emitLengths) {
   Value zero = e.i32(0), end = e.add(begin, team.items);
   auto measure = [&](Value lengths, Value, ValueRange carried) {
-    return SmallVector{e.add(carried[0], e.reduce(Combiner::add, lengths)), e.max(carried[1], e.reduce(Combiner::max, lengths))};
+    return SmallVector{e.add(carried[0], e.reduce(Combiner::add, lengths)),
+                       e.max(carried[1], e.reduce(Combiner::max, lengths))};
   };
   ValueRange measured = forEachStep(e, begin, end, emitLengths, {zero, zero}, measure);
   Value total = measured[0], longest = measured[1], even = e.eq(e.mul(longest, team.items), total);
@@ -54,12 +57,14 @@ Stretch mla::emitStretch(Emitter &e, const Team &team, Value worker, Value begin
 
   auto search = [&](Value lengths, Value mask, ValueRange carried) {
     Value ends = e.add(tile::ScanOp::create(e.b, lengths), carried[0]);
-    Value passed = e.both(mask, e.le(ends, from)), reached = e.both(mask, e.lt(e.sub(ends, lengths), to));
+    Value passed = e.both(mask, e.le(ends, from)),
+          reached = e.both(mask, e.lt(e.sub(ends, lengths), to));
     auto plusSum = [&](Value sum, Value where, Term what) {
       return e.add(sum, e.reduce(Combiner::add, e.select(where, what, 0)));
     };
-    return SmallVector{e.add(carried[0], e.reduce(Combiner::add, lengths)), plusSum(carried[1], passed, 1),
-                       plusSum(carried[2], reached, 1), plusSum(carried[3], passed, lengths)};
+    return SmallVector{e.add(carried[0], e.reduce(Combiner::add, lengths)),
+                       plusSum(carried[1], passed, 1), plusSum(carried[2], reached, 1),
+                       plusSum(carried[3], passed, lengths)};
   };
   ValueRange found = forEachStep(e, begin, end, emitLengths, {zero, begin, begin, zero}, search);
   return {from, to, found[1], found[2], found[3]};

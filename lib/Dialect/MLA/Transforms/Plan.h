@@ -14,8 +14,9 @@ using EmitLengths = function_ref<Value(Value items)>;
 /// The workers that share one line, and its number of items.
 struct Team {
   Value workers, items;
-  /// Moving on to another item costs a worker a refill of its pipeline. If all items are equally long,
-  /// this many workers, on a line padded to this many items, never do so in the middle of one.
+  /// Moving on to another item costs a worker a refill of its pipeline. If all items are equally
+  /// long, this many workers, on a line padded to this many items, never do so in the middle of
+  /// one.
   Value evenWorkers, evenItems;
 };
 
@@ -32,7 +33,8 @@ struct Stretch {
 
 /// Emits the stretch of one worker of a team, whose items start with number `begin`. Any empty
 /// stretches come last.
-Stretch emitStretch(Emitter &e, const Team &team, Value worker, Value begin, EmitLengths emitLengths);
+Stretch emitStretch(Emitter &e, const Team &team, Value worker, Value begin,
+                    EmitLengths emitLengths);
 
 } // namespace mlac::mla
 

@@ -1,9 +1,9 @@
 // The mla-split-kv pass: the merging law of `mla.attend`, over a persistent grid.
 //
-// Items are divided into groups, and each group is one line that a team of workers shares. By default
-// all items are one group; with a split count each item is its own. Along a line, item + worker rises
-// by at least one from each piece to the next, so it numbers the slots of the workspace, and the
-// pieces of one item get consecutive slots.
+// Items are divided into groups, and each group is one line that a team of workers shares. By
+// default all items are one group; with a split count each item is its own. Along a line, item +
+// worker rises by at least one from each piece to the next, so it numbers the slots of the
+// workspace, and the pieces of one item get consecutive slots.
 
 #include "mla/Dialect/Host/IR/HostDialect.h"
 #include "mla/Dialect/MLA/IR/MLADialect.h"
@@ -33,10 +33,14 @@ FinalizeOp matchSingleAttend(tile::GridOp grid) {
   if (!attend || attend.getLimit() || !attend.getState().getDefiningOp<InitOp>())
     return {};
   auto isScalar = [](Operation *op) {
-    return isa<memref::LoadOp>(op) || (isa<arith::ArithDialect>(op->getDialect()) && op->getNumResults() == 1);
+    return isa<memref::LoadOp>(op) ||
+           (isa<arith::ArithDialect>(op->getDialect()) && op->getNumResults() == 1);
   };
-  bool others = llvm::any_of(*body, [&](Operation &op) { return &op != finalize && !wouldOpBeTriviallyDead(&op); });
-  return !others && llvm::all_of(sliceOf({attend.getBegin(), attend.getEnd()}, body), isScalar) ? finalize : FinalizeOp();
+  bool others = llvm::any_of(
+      *body, [&](Operation &op) { return &op != finalize && !wouldOpBeTriviallyDead(&op); });
+  return !others && llvm::all_of(sliceOf({attend.getBegin(), attend.getEnd()}, body), isScalar)
+             ? finalize
+             : FinalizeOp();
 }
 
 class Splitter {
@@ -60,15 +64,15 @@ public:
 
     emitGrid(e.mul(groups, workers), grid.getSchedule(), [&](Value id) { emitWorker(id); });
     if (!arrivals)
-      emitGrid(e.select(merges, e.mul(items, rows), 0), mergeSchedule(), [&](Value id) {
-        emitMerge(e.div(id, rows), e.rem(id, rows), 1);
-      });
+      emitGrid(e.select(merges, e.mul(items, rows), 0), mergeSchedule(),
+               [&](Value id) { emitMerge(e.div(id, rows), e.rem(id, rows), 1); });
     grid.erase();
   }
 
 private:
   void allocate(Value slots, Value items) {
-    auto scratch = [&](Value length, SmallVector<int64_t> shape, Type element, bool zeroed = false) {
+    auto scratch = [&](Value length, SmallVector<int64_t> shape, Type element,
+                       bool zeroed = false) {
       shape.insert(shape.begin(), ShapedType::kDynamic);
       return host::ScratchOp::create(b, MemRefType::get(shape, element), length, zeroed);
     };
@@ -98,18 +102,22 @@ private:
   }
 
   void emitWorker(Value id) {
-    Value group = e.div(id, workers), worker = e.rem(id, workers), firstItem = e.mul(group, groupSize);
+    Value group = e.div(id, workers), worker = e.rem(id, workers),
+          firstItem = e.mul(group, groupSize);
     Stretch stretch = emitStretch(e, team, worker, firstItem, [&](Value items) {
       IRMapping mapping;
       mapping.map(grid.getWorkgroup(), items);
-      SmallVector<Value> range = liftSlice(e, {attend.getBegin(), attend.getEnd()}, grid.getBody(), mapping, Value());
+      SmallVector<Value> range =
+          liftSlice(e, {attend.getBegin(), attend.getEnd()}, grid.getBody(), mapping, Value());
       return tilesIn(range[0], range[1]);
     });
     Value firstSlot = e.add(e.mul(group, e.sub(workers, 1)), worker);
-    auto loop = scf::ForOp::create(b, stretch.firstItem, stretch.endItem, e.i32(1), stretch.position);
+    auto loop =
+        scf::ForOp::create(b, stretch.firstItem, stretch.endItem, e.i32(1), stretch.position);
     b.setInsertionPointToStart(loop.getBody());
     Value item = loop.getInductionVar(), position = loop.getRegionIterArg(0);
-    Value tiles = emitPiece(item, e.sub(stretch.from, position), e.sub(stretch.to, position), e.add(firstSlot, item));
+    Value tiles = emitPiece(item, e.sub(stretch.from, position), e.sub(stretch.to, position),
+                            e.add(firstSlot, item));
     scf::YieldOp::create(b, e.add(position, tiles));
   }
 
@@ -117,7 +125,8 @@ private:
   Value emitPiece(Value item, Value from, Value to, Value slot) {
     IRMapping mapping;
     mapping.map(grid.getWorkgroup(), item);
-    SmallVector<Value> range = cloneSlice(b, {attend.getBegin(), attend.getEnd()}, grid.getBody(), mapping);
+    SmallVector<Value> range =
+        cloneSlice(b, {attend.getBegin(), attend.getEnd()}, grid.getBody(), mapping);
     Value tiles = tilesIn(range[0], range[1]);
     from = e.max(from, 0);
     to = e.min(to, tiles);
@@ -130,14 +139,16 @@ private:
     Value starts = e.eq(from, 0), ends = e.eq(to, tiles);
     e.emitIf(starts, [&] { e.store(slot, slotRanges, {item, e.i32(0)}); });
     e.emitIf(ends, [&] { e.store(slot, slotRanges, {item, e.i32(1)}); });
-    e.emitIf(e.both(starts, ends), [&] { b.clone(*finalize, mapping); }, [&] {
-      FinalizeOp::create(b, state, partialOut, partialLse, e.mul(slot, rows),
-                         mapping.lookupOrDefault(finalize.getCount()), Value(), Value());
-      if (!arrivals)
-        return;
-      Value arrived = tile::ArriveOp::create(b, arrivals, item, e.sub(to, from), Value());
-      e.emitIf(e.eq(arrived, tiles), [&] { emitMerge(item, e.i32(0), rows); });
-    });
+    e.emitIf(
+        e.both(starts, ends), [&] { b.clone(*finalize, mapping); },
+        [&] {
+          FinalizeOp::create(b, state, partialOut, partialLse, e.mul(slot, rows),
+                             mapping.lookupOrDefault(finalize.getCount()), Value(), Value());
+          if (!arrivals)
+            return;
+          Value arrived = tile::ArriveOp::create(b, arrivals, item, e.sub(to, from), Value());
+          e.emitIf(e.eq(arrived, tiles), [&] { emitMerge(item, e.i32(0), rows); });
+        });
     return tiles;
   }
 
@@ -167,7 +178,8 @@ private:
     SmallVector<Value> parts;
     for (int64_t offset = 0; offset < unroll; ++offset) {
       Value slot = e.add(loop.getInductionVar(), offset);
-      parts.push_back(ReloadOp::create(b, type, partialOut, partialLse, e.add(e.mul(slot, rows), row),
+      parts.push_back(ReloadOp::create(b, type, partialOut, partialLse,
+                                       e.add(e.mul(slot, rows), row),
                                        e.select(e.le(slot, last), count, 0)));
     }
     scf::YieldOp::create(b, MergeOp::create(b, loop.getRegionIterArg(0), parts).getResult());

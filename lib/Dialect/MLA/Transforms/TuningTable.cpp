@@ -36,7 +36,8 @@ bool nestsTooDeeply(StringRef text) {
 tile::ScheduleAttr mla::parseSchedule(StringRef choices, Location loc) {
   std::string cause = "unexpected characters";
   Attribute parsed;
-  if (llvm::all_of(choices, [](char c) { return llvm::isAlnum(c) || StringRef("_=, ").contains(c); })) {
+  if (llvm::all_of(choices,
+                   [](char c) { return llvm::isAlnum(c) || StringRef("_=, ").contains(c); })) {
     bool first = true;
     ScopedDiagnosticHandler capture(loc.getContext(), [&](Diagnostic &diagnostic) {
       if (std::exchange(first, false))
@@ -61,7 +62,8 @@ FailureOr<TuningTable> TuningTable::parse(StringRef text, StringRef name, Locati
   if (!top || !top->getInteger("version") || !top->getArray("entries"))
     return refuse() << "expected an object with a 'version' and a list of 'entries'";
   if (*top->getInteger("version") != kVersion)
-    return refuse() << "version is " << *top->getInteger("version") << ", but this compiler reads " << kVersion;
+    return refuse() << "version is " << *top->getInteger("version") << ", but this compiler reads "
+                    << kVersion;
 
   TuningTable table;
   for (auto [number, value] : llvm::enumerate(*top->getArray("entries"))) {
@@ -87,13 +89,16 @@ FailureOr<TuningTable> TuningTable::builtIn(Location loc) {
 FailureOr<TuningTable> TuningTable::read(StringRef path, Location loc) {
   auto file = llvm::MemoryBuffer::getFile(path);
   if (!file)
-    return emitError(loc) << "cannot read tuning table " << path << ": " << file.getError().message();
+    return emitError(loc) << "cannot read tuning table " << path << ": "
+                          << file.getError().message();
   return parse((*file)->getBuffer(), path, loc);
 }
 
-tile::ScheduleAttr TuningTable::complete(tile::ScheduleAttr schedule, const json::Object &kernel) const {
+tile::ScheduleAttr TuningTable::complete(tile::ScheduleAttr schedule,
+                                         const json::Object &kernel) const {
   for (const Entry &entry : entries)
-    if (llvm::all_of(entry.match, [&](const auto &pair) { return *kernel.get(pair.first) == pair.second; }))
+    if (llvm::all_of(entry.match,
+                     [&](const auto &pair) { return *kernel.get(pair.first) == pair.second; }))
       schedule = schedule.withDefaults(entry.schedule);
   return schedule;
 }

@@ -55,7 +55,9 @@ bool tile::isTile(Type type) {
   if (!tensor || tensor.getRank() < 1 || tensor.getRank() > kMaxRank ||
       !(tensor.getElementType().isSignlessInteger() || isa<FloatType>(tensor.getElementType())))
     return false;
-  auto legal = [](int64_t size) { return size > 0 && size <= kMaxElements && llvm::isPowerOf2_64(size); };
+  auto legal = [](int64_t size) {
+    return size > 0 && size <= kMaxElements && llvm::isPowerOf2_64(size);
+  };
   if (!llvm::all_of(tensor.getShape(), legal) || tensor.getNumElements() > kMaxElements)
     return false;
   std::optional<Layout> layout = layoutOf(type);
@@ -90,9 +92,11 @@ LogicalResult tile::requireLayouts(Operation *root, const Target &target) {
     for (Type type : llvm::make_filter_range(op->getOperandTypes(), llvm::IsaPred<TensorType>)) {
       std::optional<Layout> layout = layoutOf(type);
       if (!layout || !isTile(type))
-        return op->emitOpError() << "uses " << type << ", which has no layout; run --tile-assign-layouts first";
+        return op->emitOpError() << "uses " << type
+                                 << ", which has no layout; run --tile-assign-layouts first";
       unsigned waves = getSchedule(op).getWaves();
-      if (layout->lanes.size() != llvm::Log2_32(target.lanes) || layout->waves.size() != llvm::Log2_32(waves))
+      if (layout->lanes.size() != llvm::Log2_32(target.lanes) ||
+          layout->waves.size() != llvm::Log2_32(waves))
         return op->emitOpError() << "uses " << type << ", but needs a layout for " << waves
                                  << " waves of " << target.lanes << " lanes";
     }
@@ -106,12 +110,14 @@ static ParseResult parseBases(AsmParser &parser, StringRef key, unsigned &rank, 
   auto parseCoord = [&]() -> ParseResult {
     SMLoc where = parser.getCurrentLocation();
     SmallVector<uint64_t> positions;
-    if (parser.parseCommaSeparatedList(AsmParser::Delimiter::Square,
-                                       [&] { return parser.parseInteger(positions.emplace_back()); }))
+    if (parser.parseCommaSeparatedList(AsmParser::Delimiter::Square, [&] {
+          return parser.parseInteger(positions.emplace_back());
+        }))
       return failure();
     rank = rank ? rank : std::clamp<unsigned>(positions.size(), 1, kMaxRank);
     if (positions.size() != rank || *llvm::max_element(positions) >= kMaxElements)
-      return parser.emitError(where) << "expected " << rank << " coordinates below " << kMaxElements;
+      return parser.emitError(where)
+             << "expected " << rank << " coordinates below " << kMaxElements;
     Coord &coord = bases.emplace_back(0);
     for (auto [axis, position] : llvm::enumerate(positions))
       coord |= along(axis, position);
@@ -151,8 +157,8 @@ void LayoutAttr::print(AsmPrinter &printer) const {
 
 //===- Shared buffers ---------------------------------------------------------------------------===
 
-LogicalResult SharedType::verify(function_ref<InFlightDiagnostic()> emitError, RankedTensorType tile,
-                                 unsigned slots, SwizzleAttr swizzle) {
+LogicalResult SharedType::verify(function_ref<InFlightDiagnostic()> emitError,
+                                 RankedTensorType tile, unsigned slots, SwizzleAttr swizzle) {
   constexpr unsigned kMaxSlots = 16;
   if (!isTile(tile) || tile.getEncoding() || bitsPerElement(tile) < 4)
     return emitError() << "contents are " << tile
@@ -188,18 +194,22 @@ SharedLayout tile::sharedLayoutOf(SharedType type) {
 //===- Schedules and targets --------------------------------------------------------------------===
 
 LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError, unsigned rows,
-                                   unsigned tile, unsigned waves, unsigned rowWaves, unsigned kWaves,
-                                   unsigned depth, unsigned mma, unsigned occupancy,
-                                   unsigned launches) {
+                                   unsigned tile, unsigned waves, unsigned rowWaves,
+                                   unsigned kWaves, unsigned depth, unsigned mma,
+                                   unsigned occupancy, unsigned launches) {
   struct Choice {
     StringRef name;
     unsigned value, least, most;
     bool powerOfTwo;
   };
-  for (Choice choice : {Choice{"rows", rows, 1, 128, true}, {"tile", tile, 16, 512, true},
-                        {"waves", waves, 1, 32, true}, {"row_waves", rowWaves, 1, 32, true},
-                        {"k_waves", kWaves, 1, 32, true}, {"depth", depth, 1, 16, false},
-                        {"mma", mma, 16, 32, true}, {"occupancy", occupancy, 1, 16, false},
+  for (Choice choice : {Choice{"rows", rows, 1, 128, true},
+                        {"tile", tile, 16, 512, true},
+                        {"waves", waves, 1, 32, true},
+                        {"row_waves", rowWaves, 1, 32, true},
+                        {"k_waves", kWaves, 1, 32, true},
+                        {"depth", depth, 1, 16, false},
+                        {"mma", mma, 16, 32, true},
+                        {"occupancy", occupancy, 1, 16, false},
                         {"launches", launches, 1, 2, false}}) {
     if (choice.value && (choice.value < choice.least || choice.value > choice.most ||
                          (choice.powerOfTwo && !llvm::isPowerOf2_32(choice.value))))
@@ -235,7 +245,8 @@ const Target *tile::getTarget(Operation *op) {
       continue;
     const Target *target = findTarget(name);
     if (!target)
-      emitError(scope->getLoc()) << "unknown target " << name << "; the targets are " << listTargets();
+      emitError(scope->getLoc()) << "unknown target " << name << "; the targets are "
+                                 << listTargets();
     return target;
   }
   emitError(op->getLoc()) << "no target: give the module a '" << kTargetAttr

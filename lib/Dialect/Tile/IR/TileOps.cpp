@@ -24,7 +24,8 @@ static LogicalResult verifyElement(Operation *op, StringRef name, Type found, Ty
   return success();
 }
 
-static LogicalResult verifyShape(Operation *op, StringRef name, Type found, ArrayRef<int64_t> needed) {
+static LogicalResult verifyShape(Operation *op, StringRef name, Type found,
+                                 ArrayRef<int64_t> needed) {
   if (shapeOf(found) != needed)
     return op->emitOpError() << name << " has shape [" << shapeOf(found) << "], but needs ["
                              << needed << "]";
@@ -64,7 +65,8 @@ static LogicalResult verifyProjection(Operation *op, StringRef name, Type large,
 static LogicalResult verifySamePlaces(Operation *op, StringRef name, Type found, Type model) {
   if (failed(verifyShape(op, name, found, shapeOf(model))))
     return failure();
-  return verifyThreads(op, name, model, found, Projection::leading(shapeOf(model), shapeOf(model).size()));
+  return verifyThreads(op, name, model, found,
+                       Projection::leading(shapeOf(model), shapeOf(model).size()));
 }
 
 GridOp GridOp::createEmpty(ImplicitLocOpBuilder &b, Value count, ScheduleAttr schedule) {
@@ -172,10 +174,11 @@ LogicalResult DotOp::verify() {
   SmallVector<int64_t> lhsScale(lhs);
   lhsScale.back() /= kScaleBlock;
   Type e8m0 = Float8E8M0FNUType::get(getContext());
-  return failure(failed(verifyShape(*this, "lhs scale", getLhsScale().getType(), lhsScale)) ||
-                 failed(verifyShape(*this, "rhs scale", getRhsScale().getType(), rhsShape(lhsScale.back()))) ||
-                 failed(verifyElement(*this, "lhs scale", getLhsScale().getType(), e8m0)) ||
-                 failed(verifyElement(*this, "rhs scale", getRhsScale().getType(), e8m0)));
+  return failure(
+      failed(verifyShape(*this, "lhs scale", getLhsScale().getType(), lhsScale)) ||
+      failed(verifyShape(*this, "rhs scale", getRhsScale().getType(), rhsShape(lhsScale.back()))) ||
+      failed(verifyElement(*this, "lhs scale", getLhsScale().getType(), e8m0)) ||
+      failed(verifyElement(*this, "rhs scale", getRhsScale().getType(), e8m0)));
 }
 
 //===- Memory -----------------------------------------------------------------------------------===
@@ -204,7 +207,8 @@ unsigned tile::runAlignment(GlobalAccess access) {
   RankedTensorType tile = access.getTileType();
   if (tile.getRank() == 1)
     return bitsPerElement(type) / 8;
-  int64_t alignment = std::gcd<int64_t>(rowAlignment(type), tile.getShape().back() * bitsPerElement(tile) / 8);
+  int64_t alignment =
+      std::gcd<int64_t>(rowAlignment(type), tile.getShape().back() * bitsPerElement(tile) / 8);
   APInt start;
   if (matchPattern(access.getIndices().back(), m_ConstantInt(&start)))
     alignment = std::gcd(alignment, start.getSExtValue() * bitsPerElement(type) / 8);
@@ -224,7 +228,8 @@ static LogicalResult verifyMemref(GlobalAccess op, bool hasRuns) {
   if (!hasRuns)
     return verifyElement(op, "the tile", tile, type);
   int64_t runBits = tile.getShape().back() * bitsPerElement(tile);
-  int64_t rowBits = type.getShape().back() * (type.isDynamicDim(type.getRank() - 1) ? 0 : bitsPerElement(type));
+  int64_t rowBits =
+      type.getShape().back() * (type.isDynamicDim(type.getRank() - 1) ? 0 : bitsPerElement(type));
   if (runBits % 8 || bitsPerElement(tile) < 4 || (rowBits && runBits > rowBits))
     return op.emitOpError() << "a row of " << tile << " has " << runBits
                             << " bits, but must be whole bytes that fit a row of " << type;
@@ -239,17 +244,19 @@ static LogicalResult verifyAccess(GlobalAccess op) {
   int64_t rank = op.getMemref().getType().getRank(), indexRank = op.getIndexRank();
   int64_t runAxes = tile.getRank() - indexRank;
   if (int64_t(op.getIndices().size()) != rank)
-    return op.emitOpError() << "has " << op.getIndices().size() << " indices, but the memref has rank "
-                            << rank;
+    return op.emitOpError() << "has " << op.getIndices().size()
+                            << " indices, but the memref has rank " << rank;
   int64_t most = std::min<int64_t>(rank, indexRank ? 1 : 2);
   if (runAxes < 0 || runAxes > most)
     return op.emitOpError() << "the indices address " << indexRank << " of the tile's "
                             << tile.getRank() << " axes, but must leave 0 to " << most;
   if (op.getRows() && indexRank)
-    return op.emitOpError() << "has a count of rows, which needs scalar indices and no tile as a mask";
+    return op.emitOpError()
+           << "has a count of rows, which needs scalar indices and no tile as a mask";
 
   Builder types(op.getContext());
-  auto verifyOperand = [&](StringRef name, Value value, Type element, bool mayBeTile) -> LogicalResult {
+  auto verifyOperand = [&](StringRef name, Value value, Type element,
+                           bool mayBeTile) -> LogicalResult {
     if (failed(verifyElement(op, name, value.getType(), element)))
       return failure();
     if (!isTile(value.getType()))
@@ -258,10 +265,12 @@ static LogicalResult verifyAccess(GlobalAccess op) {
       return op.emitOpError() << "the start of a run is " << value.getType() << ", but must be i32";
     if (failed(verifyShape(op, name, value.getType(), tile.getShape().take_front(indexRank))))
       return failure();
-    return verifyThreads(op, name, tile, value.getType(), Projection::leading(tile.getShape(), indexRank));
+    return verifyThreads(op, name, tile, value.getType(),
+                         Projection::leading(tile.getShape(), indexRank));
   };
   for (auto [axis, index] : llvm::enumerate(op.getIndices()))
-    if (failed(verifyOperand("an index", index, types.getI32Type(), int64_t(axis) < rank - runAxes)))
+    if (failed(
+            verifyOperand("an index", index, types.getI32Type(), int64_t(axis) < rank - runAxes)))
       return failure();
   if (op.getMask() && failed(verifyOperand("the mask", op.getMask(), types.getI1Type(), true)))
     return failure();
@@ -277,7 +286,9 @@ static LogicalResult verifyContents(Operation *op, StringRef name, Type tile, Sh
                  failed(verifyElement(op, name, tile, buffer.getTile())));
 }
 
-LogicalResult ReadOp::verify() { return verifyContents(*this, "result", getType(), getBuffer().getType()); }
+LogicalResult ReadOp::verify() {
+  return verifyContents(*this, "result", getType(), getBuffer().getType());
+}
 
 LogicalResult WriteOp::verify() {
   return verifyContents(*this, "value", getValue().getType(), getBuffer().getType());

@@ -23,7 +23,8 @@ struct Accumulator {
 /// Whether every element is the constant 0.
 bool isZero(Value value);
 
-/// The dots that follow from `first`, each being the only use of the one before, as its accumulator.
+/// The dots that follow from `first`, each being the only use of the one before, as its
+/// accumulator.
 SmallVector<DotOp> chainFrom(DotOp first);
 
 } // namespace mlac::tile

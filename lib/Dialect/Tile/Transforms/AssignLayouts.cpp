@@ -23,7 +23,8 @@ public:
     grid.walk<WalkOrder::PreOrder>([&](Operation *op) { ops.push_back(op); });
     for (Operation *op : ops) {
       for (OpOperand &use : op->getOpOperands())
-        if (std::optional<Layout> demand = isTile(use.get().getType()) ? analysis.getDemand(use) : std::nullopt)
+        if (std::optional<Layout> demand =
+                isTile(use.get().getType()) ? analysis.getDemand(use) : std::nullopt)
           use.set(materialize(use.get(), *demand));
       retype(op->getResults());
       for (Region &region : op->getRegions())
@@ -51,8 +52,9 @@ private:
     // Canonicalization hoists constants out of the grid, but a kernel cannot be passed a tile.
     if (!grid->isAncestor(value.getParentBlock()->getParentOp()))
       b.setInsertionPointToStart(grid.getBody());
-    Value version = analysis.getFixed(value) ? ConvertLayoutOp::create(b, value.getLoc(), type, value)
-                                             : recompute(b, value.getDefiningOp(), type);
+    Value version = analysis.getFixed(value)
+                        ? ConvertLayoutOp::create(b, value.getLoc(), type, value)
+                        : recompute(b, value.getDefiningOp(), type);
     return versions[{value, type}] = version;
   }
 
@@ -84,7 +86,8 @@ void splitReduction(ReduceOp reduce) {
 
   // Keep, along each axis, the bits that the result keeps or that tell the waves apart.
   ArrayRef<int64_t> whole = shapeOf(source), result = shapeOf(reduce);
-  SmallVector<int64_t> shape(whole.size(), 1), axes = llvm::to_vector(llvm::seq<int64_t>(whole.size()));
+  SmallVector<int64_t> shape(whole.size(), 1),
+      axes = llvm::to_vector(llvm::seq<int64_t>(whole.size()));
   for (auto [size, dim] : llvm::zip_equal(result, reduce.getDims()))
     shape[dim] = size;
   for (Coord basis : layout.waves)
@@ -95,7 +98,8 @@ void splitReduction(ReduceOp reduce) {
   ImplicitLocOpBuilder b(reduce.getLoc(), reduce);
   Type partial = RankedTensorType::get(shape, reduce.getSource().getType().getElementType());
   if (ArrayRef(shape) != whole)
-    source = ReduceOp::create(b, withLayout(partial, Projection(whole, shape, axes)(layout)), reduce.getCombiner(), source, axes);
+    source = ReduceOp::create(b, withLayout(partial, Projection(whole, shape, axes)(layout)),
+                              reduce.getCombiner(), source, axes);
   Layout gathered = layoutOf(reduce.getType()).value_or(projection(layout)).map([&](Coord basis) {
     Coord lifted = 0;
     for (auto [axis, dim] : llvm::enumerate(reduce.getDims()))
@@ -103,28 +107,36 @@ void splitReduction(ReduceOp reduce) {
     return lifted;
   });
   gathered.fillRegisters(shape);
-  reduce.getSourceMutable().assign(ConvertLayoutOp::create(b, withLayout(partial, gathered), source));
+  reduce.getSourceMutable().assign(
+      ConvertLayoutOp::create(b, withLayout(partial, gathered), source));
 }
 
 /// Refuses what has no rule here, before anything is changed.
 LogicalResult checkGrid(GridOp grid, const Target &target) {
   ScheduleAttr schedule = getSchedule(grid);
   if (schedule.getWaves() > target.maxWaves)
-    return emitError(grid.getLoc()) << "the schedule asks for " << schedule.getWaves() << " waves, but "
-                                    << target.name << " allows " << target.maxWaves;
+    return emitError(grid.getLoc())
+           << "the schedule asks for " << schedule.getWaves() << " waves, but " << target.name
+           << " allows " << target.maxWaves;
   WalkResult result = grid.walk([&](Operation *op) -> WalkResult {
     SplatElementsAttr splat;
     for (Value operand : op->getOperands())
-      if (isa<TensorType>(operand.getType()) && !grid->isAncestor(operand.getParentBlock()->getParentOp()) &&
+      if (isa<TensorType>(operand.getType()) &&
+          !grid->isAncestor(operand.getParentBlock()->getParentOp()) &&
           !matchPattern(operand, m_Constant(&splat)))
         return op->emitOpError("uses a tile from outside its grid");
     auto isTensor = llvm::IsaPred<TensorType>;
-    if (llvm::none_of(op->getResultTypes(), isTensor) && llvm::none_of(op->getOperandTypes(), isTensor))
+    if (llvm::none_of(op->getResultTypes(), isTensor) &&
+        llvm::none_of(op->getOperandTypes(), isTensor))
       return success();
-    bool known = isa<TileDialect>(op->getDialect()) || isa<scf::ForOp, scf::IfOp, scf::YieldOp>(op) ||
-                 (op->hasTrait<OpTrait::Elementwise>() && op->getNumResults() == 1) || matchPattern(op, m_Constant(&splat));
-    if (!known || llvm::any_of(op->getResultTypes(), [&](Type type) { return isTensor(type) && !isTile(type); }))
-      return op->emitOpError("has no rule for layouts: it is not a tile op, an elementwise op on tiles, scf.for or scf.if");
+    bool known = isa<TileDialect>(op->getDialect()) ||
+                 isa<scf::ForOp, scf::IfOp, scf::YieldOp>(op) ||
+                 (op->hasTrait<OpTrait::Elementwise>() && op->getNumResults() == 1) ||
+                 matchPattern(op, m_Constant(&splat));
+    if (!known || llvm::any_of(op->getResultTypes(),
+                               [&](Type type) { return isTensor(type) && !isTile(type); }))
+      return op->emitOpError("has no rule for layouts: it is not a tile op, an elementwise op on "
+                             "tiles, scf.for or scf.if");
     return success();
   });
   return failure(result.wasInterrupted());

@@ -26,7 +26,8 @@ void deferSum(ReduceOp reduce) {
   sum->loop.getResult(sum->index).setType(wide);
   for (RescaleOp rescale : sum->rescales) {
     rescale.getResult().setType(cast<RankedTensorType>(wide));
-    rescale.setDims(llvm::map_to_vector(rescale.getDims(), [&](int64_t dim) { return reduce.getDims()[dim]; }));
+    rescale.setDims(
+        llvm::map_to_vector(rescale.getDims(), [&](int64_t dim) { return reduce.getDims()[dim]; }));
   }
   reduce.replaceAllUsesWith(reduce.getSource());
   add.getResult().setType(wide);

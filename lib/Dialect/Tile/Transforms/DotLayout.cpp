@@ -8,8 +8,11 @@ using namespace mlac::tile;
 namespace {
 /// A layout over two axes of the iteration space, as one over all three.
 Layout embed(const Layout &layout, DotAxis first, DotAxis second, unsigned kBlock = 1) {
-  auto at = [&](DotAxis axis, uint64_t position) { return along(axis, axis == K ? position * kBlock : position); };
-  return layout.map([&](Coord c) { return at(first, positionOf(c, 0)) | at(second, positionOf(c, 1)); });
+  auto at = [&](DotAxis axis, uint64_t position) {
+    return along(axis, axis == K ? position * kBlock : position);
+  };
+  return layout.map(
+      [&](Coord c) { return at(first, positionOf(c, 0)) | at(second, positionOf(c, 1)); });
 }
 
 /// A place in a tile of rank 2, or of rank 3 if it is `stacked`.
@@ -20,15 +23,16 @@ Coord placeIn(bool stacked, uint64_t layer, uint64_t row, uint64_t column) {
 /// The type in which the rhs lies in memory, before any widening.
 Type storedType(DotOp dot) {
   Value value = dot.getRhs();
-  for (Operation *op = value.getDefiningOp(); op && (isa<DequantOp>(op) || op->hasTrait<OpTrait::Elementwise>());
+  for (Operation *op = value.getDefiningOp();
+       op && (isa<DequantOp>(op) || op->hasTrait<OpTrait::Elementwise>());
        op = value.getDefiningOp())
     value = op->getOperand(0);
   Type stored = getElementTypeOrSelf(value);
   return numberOf(stored) ? stored : getElementTypeOrSelf(dot.getRhs());
 }
 
-/// A sum does not care about order. Where the rhs is widened in registers, relabel k so that a lane's
-/// share is one long run of memory, and its pairs are those that widening gives.
+/// A sum does not care about order. Where the rhs is widened in registers, relabel k so that a
+/// lane's share is one long run of memory, and its pairs are those that widening gives.
 void lengthenRuns(DotMapping &mapping, DotOp dot, const Target &target) {
   Layout rhs = embed(mapping.atom->rhs, K, N);
   auto offK = [](Coord basis) { return !positionOf(basis, K); };
@@ -47,11 +51,14 @@ void lengthenRuns(DotMapping &mapping, DotOp dot, const Target &target) {
     mapping.ofAtom[basis] = bit;
 }
 
-/// The bits of the atom's k that a contraction of length `k` uses, lowest first. The others are padding,
-/// which takes whole blocks of lanes if it can: those read copies, where registers would need clearing.
+/// The bits of the atom's k that a contraction of length `k` uses, lowest first. The others are
+/// padding, which takes whole blocks of lanes if it can: those read copies, where registers would
+/// need clearing.
 Bases usedBitsOfK(const Atom &atom, int64_t k) {
   Bases used = bitsAlong(K, 1, atom.k), lanes = embed(atom.rhs, K, N).lanes;
-  auto isBlockOfLanes = [&](Coord bit) { return positionOf(bit, K) >= DotOp::kScaleBlock && llvm::is_contained(lanes, bit); };
+  auto isBlockOfLanes = [&](Coord bit) {
+    return positionOf(bit, K) >= DotOp::kScaleBlock && llvm::is_contained(lanes, bit);
+  };
   while (used.size() > llvm::Log2_64(k)) {
     auto padding = llvm::find_if(llvm::reverse(used), isBlockOfLanes);
     used.erase(std::prev(padding == used.rend() ? used.end() : padding.base()));
@@ -72,9 +79,11 @@ unsigned columnsPerGranule(DotOp dot, const Target &target) {
 Bases chooseWaves(DotOp dot, unsigned columnsOfAtom, unsigned rowsOfAtom) {
   ScheduleAttr schedule = getSchedule(dot);
   int64_t kWaves = std::min<int64_t>({schedule.getKWaves(), dot.getParts(), schedule.getWaves()});
-  int64_t rowWaves = std::min<int64_t>({schedule.getRowWaves(), dot.getM() / rowsOfAtom, schedule.getWaves() / kWaves});
+  int64_t rowWaves = std::min<int64_t>(
+      {schedule.getRowWaves(), dot.getM() / rowsOfAtom, schedule.getWaves() / kWaves});
   int64_t columnWaves = schedule.getWaves() / kWaves / rowWaves;
-  Bases waves = bitsAlong(N, std::max<int64_t>(dot.getN() / columnWaves, columnsOfAtom), dot.getN());
+  Bases waves =
+      bitsAlong(N, std::max<int64_t>(dot.getN() / columnWaves, columnsOfAtom), dot.getN());
   waves.resize(llvm::Log2_64(columnWaves));
   waves.append(bitsAlong(K, dot.getK() / kWaves, dot.getK()));
   waves.append(bitsAlong(M, dot.getM() / rowWaves, dot.getM()));
@@ -83,21 +92,27 @@ Bases chooseWaves(DotOp dot, unsigned columnsOfAtom, unsigned rowsOfAtom) {
 
 LogicalResult checkFit(DotOp dot, const Atom &atom) {
   if (bool(dot.getLhsScale()) != atom.lhsScale.has_value())
-    return dot.emitOpError() << "instruction " << atom.name << (atom.lhsScale ? " needs" : " takes no") << " scales";
+    return dot.emitOpError() << "instruction " << atom.name
+                             << (atom.lhsScale ? " needs" : " takes no") << " scales";
   if (dot.getM() < atom.m || dot.getN() / dot.getGroups() < atom.n)
-    return dot.emitOpError() << "has " << dot.getM() << " rows and runs of " << dot.getN() / dot.getGroups()
-                             << " columns, but instruction " << atom.name << " needs at least "
-                             << atom.m << " and " << atom.n;
+    return dot.emitOpError() << "has " << dot.getM() << " rows and runs of "
+                             << dot.getN() / dot.getGroups() << " columns, but instruction "
+                             << atom.name << " needs at least " << atom.m << " and " << atom.n;
   return success();
 }
 } // namespace
 
 std::vector<DotOperand> tile::getDotOperands(DotOp dot, const Atom &atom) {
-  auto lhs = [stacked = shapeOf(dot.getLhs()).size() == 3, run = dot.getN() / dot.getGroups()](unsigned block) {
-    return [=](Coord c) { return placeIn(stacked, positionOf(c, N) / run, positionOf(c, M), positionOf(c, K) / block); };
+  auto lhs = [stacked = shapeOf(dot.getLhs()).size() == 3,
+              run = dot.getN() / dot.getGroups()](unsigned block) {
+    return [=](Coord c) {
+      return placeIn(stacked, positionOf(c, N) / run, positionOf(c, M), positionOf(c, K) / block);
+    };
   };
   auto rhs = [kAxis = unsigned(dot.getTransposed())](unsigned block) {
-    return [=](Coord c) { return along(kAxis, positionOf(c, K) / block) | along(1 - kAxis, positionOf(c, N)); };
+    return [=](Coord c) {
+      return along(kAxis, positionOf(c, K) / block) | along(1 - kAxis, positionOf(c, N));
+    };
   };
   auto acc = [stacked = dot.getType().getRank() == 3, run = dot.getK() / dot.getParts()](Coord c) {
     return placeIn(stacked, positionOf(c, K) / run, positionOf(c, M), positionOf(c, N));
@@ -107,8 +122,10 @@ std::vector<DotOperand> tile::getDotOperands(DotOp dot, const Atom &atom) {
                                       {&dot.getAccMutable(), embed(atom.acc, M, N), acc}};
   if (atom.lhsScale) {
     constexpr unsigned kBlock = DotOp::kScaleBlock;
-    operands.push_back({&dot.getLhsScaleMutable()[0], embed(*atom.lhsScale, M, K, kBlock), lhs(kBlock)});
-    operands.push_back({&dot.getRhsScaleMutable()[0], embed(*atom.rhsScale, K, N, kBlock), rhs(kBlock)});
+    operands.push_back(
+        {&dot.getLhsScaleMutable()[0], embed(*atom.lhsScale, M, K, kBlock), lhs(kBlock)});
+    operands.push_back(
+        {&dot.getRhsScaleMutable()[0], embed(*atom.rhsScale, K, N, kBlock), rhs(kBlock)});
   }
   return operands;
 }
@@ -124,11 +141,13 @@ Layout DotMapping::layoutFor(const DotOperand &operand) const {
 FailureOr<DotMapping> tile::chooseDotMapping(DotOp dot, const Target &target) {
   Type lhs = getElementTypeOrSelf(dot.getLhs()), rhs = getElementTypeOrSelf(dot.getRhs());
   unsigned rows = getSchedule(dot).getMma();
-  const Atom *atom = dot.getAtom() ? target.findAtom(*dot.getAtom(), lhs, rhs) : target.findAtom(lhs, rhs, rows);
+  const Atom *atom =
+      dot.getAtom() ? target.findAtom(*dot.getAtom(), lhs, rhs) : target.findAtom(lhs, rhs, rows);
   if (!atom)
-    return dot.emitOpError() << "multiplies " << lhs << " by " << rhs << ", for which " << target.name
-                             << " has no instruction "
-                             << (dot.getAtom() ? "named " + dot.getAtom()->str() : "of mma = " + std::to_string(rows) + " rows")
+    return dot.emitOpError() << "multiplies " << lhs << " by " << rhs << ", for which "
+                             << target.name << " has no instruction "
+                             << (dot.getAtom() ? "named " + dot.getAtom()->str()
+                                               : "of mma = " + std::to_string(rows) + " rows")
                              << (lhs.isF32() || rhs.isF32() ? "; run --tile-quantize first" : "");
   if (failed(checkFit(dot, *atom)))
     return failure();
@@ -159,7 +178,8 @@ FailureOr<DotMapping> tile::recoverDotMapping(DotOp dot, const Target &target) {
 
   // The accumulator shows the bits of m and n, and the rhs those of k.
   std::vector<DotOperand> operands = getDotOperands(dot, *atom);
-  Bases space = bitsOf({dot.getM(), dot.getN(), dot.getK()}), used = usedBitsOfK(*atom, dot.getK() / dot.getParts());
+  Bases space = bitsOf({dot.getM(), dot.getN(), dot.getK()}),
+        used = usedBitsOfK(*atom, dot.getK() / dot.getParts());
   DotMapping mapping{atom, DenseMap<Coord, Coord>(), {}};
   for (const DotOperand &shown : {operands[1], operands[2]}) {
     Layout layout = layoutOf(shown.operand->get().getType())->map([&](Coord basis) {
@@ -174,8 +194,9 @@ FailureOr<DotMapping> tile::recoverDotMapping(DotOp dot, const Target &target) {
   for (const DotOperand &operand : operands) {
     Type type = operand.operand->get().getType();
     if (!mapping.layoutFor(operand).sameThreads(*layoutOf(type)))
-      return dot.emitOpError() << "operand " << operand.operand->getOperandNumber() << " is " << type
-                               << ", but instruction " << atom->name << " and the accumulator need "
+      return dot.emitOpError() << "operand " << operand.operand->getOperandNumber() << " is "
+                               << type << ", but instruction " << atom->name
+                               << " and the accumulator need "
                                << withLayout(type, mapping.layoutFor(operand));
   }
   return mapping;

@@ -11,7 +11,8 @@ using namespace mlac::tile;
 namespace {
 /// Loads of single elements, or of one short list, are cheap enough to be free.
 bool hasRuns(LoadOp load) {
-  return load.getType().getRank() > 1 && cast<GlobalAccess>(load.getOperation()).getIndexRank() < load.getType().getRank();
+  return load.getType().getRank() > 1 &&
+         cast<GlobalAccess>(load.getOperation()).getIndexRank() < load.getType().getRank();
 }
 
 /// The result of an `scf.for` or `scf.if` that `use` flows into.
@@ -19,7 +20,8 @@ Value carriedBy(OpOperand &use) {
   Operation *owner = use.getOwner();
   if (auto loop = dyn_cast<scf::ForOp>(owner))
     return loop.getTiedLoopResult(&use);
-  return isa<scf::YieldOp>(owner) ? owner->getParentOp()->getResult(use.getOperandNumber()) : Value();
+  return isa<scf::YieldOp>(owner) ? owner->getParentOp()->getResult(use.getOperandNumber())
+                                  : Value();
 }
 } // namespace
 
@@ -90,7 +92,8 @@ LogicalResult LayoutAnalysis::seedDot(DotOp dot) {
 /// A sum across waves passes through shared memory anyway. If it is large, all threads share it.
 Layout LayoutAnalysis::layoutOfSum(ReduceOp reduce, const Layout &source) const {
   Projection projection = project(reduce.getSource(), reduce, reduce.getDims());
-  bool large = cast<ShapedType>(reduce.getType()).getNumElements() >= target.lanes * getSchedule(grid).getWaves();
+  bool large = cast<ShapedType>(reduce.getType()).getNumElements() >=
+               target.lanes * getSchedule(grid).getWaves();
   return large && crossesWaves(source, projection) ? blocked(reduce) : projection(source);
 }
 
@@ -107,15 +110,16 @@ bool LayoutAnalysis::propagate(Operation *op) {
       demands.try_emplace(&use, *layout);
       changed |= isTile(reduce.getType()) && fix(reduce, layoutOfSum(reduce, *layout));
     } else if (op->getNumResults() == 1 && !isa<BroadcastOp, ScanOp, scf::ForOp>(op) &&
-               shapeOf(op->getResult(0)) == shapeOf(use.get()) && demandFor(use, *layout) == *layout) {
+               shapeOf(op->getResult(0)) == shapeOf(use.get()) &&
+               demandFor(use, *layout) == *layout) {
       changed |= fix(op->getResult(0), layout);
     }
   }
   return changed;
 }
 
-/// Of the layouts that are asked of `value`, directly or through free values, the one with the fewest
-/// registers.
+/// Of the layouts that are asked of `value`, directly or through free values, the one with the
+/// fewest registers.
 std::optional<Layout> LayoutAnalysis::findWish(Value value, DenseSet<Value> &visited) const {
   if (!visited.insert(value).second)
     return std::nullopt;
@@ -123,7 +127,8 @@ std::optional<Layout> LayoutAnalysis::findWish(Value value, DenseSet<Value> &vis
   for (OpOperand &use : value.getUses()) {
     Operation *user = use.getOwner();
     std::optional<Layout> wish = getDemand(use);
-    if (!wish && user->getNumResults() == 1 && !user->getNumRegions() && !isa<ReduceOp, ScanOp>(user))
+    if (!wish && user->getNumResults() == 1 && !user->getNumRegions() &&
+        !isa<ReduceOp, ScanOp>(user))
       if (std::optional<Layout> later = findWish(user->getResult(0), visited))
         wish = demandFor(use, *later);
     if (wish && (!best || wish->size() < best->size()))
@@ -132,7 +137,8 @@ std::optional<Layout> LayoutAnalysis::findWish(Value value, DenseSet<Value> &vis
   return best;
 }
 
-/// A load goes straight to the layout of its use, unless that more than doubles a thread's work on it.
+/// A load goes straight to the layout of its use, unless that more than doubles a thread's work on
+/// it.
 Layout LayoutAnalysis::layoutOfLoad(LoadOp load) const {
   constexpr unsigned kFewRegisters = 8;
   for (OpOperand &use : load->getUses())
@@ -140,12 +146,15 @@ Layout LayoutAnalysis::layoutOfLoad(LoadOp load) const {
       return *getDemand(use);
   DenseSet<Value> visited;
   std::optional<Layout> wish = findWish(load, visited);
-  return wish && wish->size() <= std::max(2 * blocked(load).size(), kFewRegisters) ? *wish : blocked(load);
+  return wish && wish->size() <= std::max(2 * blocked(load).size(), kFewRegisters) ? *wish
+                                                                                   : blocked(load);
 }
 
 /// Settles one thing that must have a layout but that propagation has not reached.
 bool LayoutAnalysis::decideOneMore() {
-  auto decided = [](bool changed) { return changed ? WalkResult::interrupt() : WalkResult::advance(); };
+  auto decided = [](bool changed) {
+    return changed ? WalkResult::interrupt() : WalkResult::advance();
+  };
   auto loads = [&](LoadOp load) {
     return decided(hasRuns(load) && !fixed.contains(load) && fix(load, layoutOfLoad(load)));
   };
@@ -166,7 +175,8 @@ bool LayoutAnalysis::decideOneMore() {
     }
     return WalkResult::advance();
   };
-  return grid.walk(loads).wasInterrupted() || grid.walk(sums).wasInterrupted() || grid.walk(carried).wasInterrupted();
+  return grid.walk(loads).wasInterrupted() || grid.walk(sums).wasInterrupted() ||
+         grid.walk(carried).wasInterrupted();
 }
 
 LogicalResult LayoutAnalysis::run() {
@@ -185,7 +195,8 @@ LogicalResult LayoutAnalysis::run() {
     if (!isa<StoreOp, WriteOp, CopyAsyncOp>(op))
       return;
     auto copy = dyn_cast<CopyAsyncOp>(op);
-    Layout layout = copy ? copyLayout(copy, target) : getFixed(op->getOperand(0)).value_or(blocked(op->getOperand(0)));
+    Layout layout = copy ? copyLayout(copy, target)
+                         : getFixed(op->getOperand(0)).value_or(blocked(op->getOperand(0)));
     for (OpOperand &use : op->getOpOperands())
       if (isTile(use.get().getType()))
         demands[&use] = demandFor(use, layout);

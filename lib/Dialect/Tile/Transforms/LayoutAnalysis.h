@@ -1,5 +1,5 @@
-// Decides which tiles of a grid have one layout of their own. All others are *free*: cheap enough to
-// compute again in whatever layout is asked of them.
+// Decides which tiles of a grid have one layout of their own. All others are *free*: cheap enough
+// to compute again in whatever layout is asked of them.
 
 #ifndef MLA_LIB_DIALECT_TILE_TRANSFORMS_LAYOUTANALYSIS_H
 #define MLA_LIB_DIALECT_TILE_TRANSFORMS_LAYOUTANALYSIS_H

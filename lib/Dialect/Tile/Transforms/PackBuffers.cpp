@@ -17,7 +17,8 @@ SmallVector<Buffer> findBuffers(GridOp grid) {
   grid.walk([&](Operation *op) { ends.try_emplace(op, ends.size()); });
   SmallVector<Buffer> buffers;
   grid.walk([&](AllocOp alloc) {
-    Buffer buffer{alloc, int64_t(llvm::alignTo(alloc.getType().getBytes(), kAccessBytes)), ends[alloc], ends[alloc]};
+    Buffer buffer{alloc, int64_t(llvm::alignTo(alloc.getType().getBytes(), kAccessBytes)),
+                  ends[alloc], ends[alloc]};
     for (Operation *user : alloc->getUsers()) {
       buffer.last = std::max(buffer.last, ends[alloc->getBlock()->findAncestorOpInBlock(*user)]);
       // A copy lands at no fixed time.
@@ -28,7 +29,8 @@ SmallVector<Buffer> findBuffers(GridOp grid) {
   });
   // Sizes are powers of two or small multiples, so largest first also keeps each aligned.
   llvm::sort(buffers, [&](const Buffer &x, const Buffer &y) {
-    return std::tuple(x.last == ~0U, x.bytes, ends.at(y.alloc)) > std::tuple(y.last == ~0U, y.bytes, ends.at(x.alloc));
+    return std::tuple(x.last == ~0U, x.bytes, ends.at(y.alloc)) >
+           std::tuple(y.last == ~0U, y.bytes, ends.at(x.alloc));
   });
   return buffers;
 }
@@ -39,7 +41,8 @@ int64_t place(MutableArrayRef<Buffer> buffers, bool reuse) {
   for (auto [number, buffer] : llvm::enumerate(buffers)) {
     auto clashes = [&](const Buffer &other) {
       return (!reuse || (other.first <= buffer.last && buffer.first <= other.last)) &&
-             other.offset < buffer.offset + buffer.bytes && buffer.offset < other.offset + other.bytes;
+             other.offset < buffer.offset + buffer.bytes &&
+             buffer.offset < other.offset + other.bytes;
     };
     ArrayRef<Buffer> placed = buffers.take_front(number);
     buffer.offset = 0;
@@ -59,8 +62,8 @@ LogicalResult tile::packBuffers(GridOp grid, const Target &target) {
     total = place(buffers, /*reuse=*/true);
   if (total > target.sharedBytes)
     return emitError(grid.getLoc()) << "the schedule " << grid.getSchedule() << " needs " << total
-                                    << " bytes of shared memory (LDS), but " << target.name << " has "
-                                    << target.sharedBytes << "; lower its tile or depth";
+                                    << " bytes of shared memory (LDS), but " << target.name
+                                    << " has " << target.sharedBytes << "; lower its tile or depth";
   for (Buffer &buffer : buffers)
     buffer.alloc.setOffset(buffer.offset);
   return success();

@@ -1,5 +1,5 @@
-// The tile-pipeline pass. Both of its rewrites rest on one step: issuing an access, with the ops that
-// compute its address, for another value of the induction variable.
+// The tile-pipeline pass. Both of its rewrites rest on one step: issuing an access, with the ops
+// that compute its address, for another value of the induction variable.
 
 #include "mla/Dialect/Tile/Transforms/Passes.h"
 #include "mla/Support/Slice.h"
@@ -17,36 +17,46 @@ namespace {
 /// Whether the address of `access` can be computed for any iteration, at any time.
 bool canRunAhead(Operation *access, scf::ForOp loop) {
   SmallVector<Operation *> ops = sliceOf(access->getOperands(), loop.getBody());
-  if (!llvm::all_of(ops, [](Operation *op) { return isa<LoadOp>(op) || (isPure(op) && !op->getNumRegions()); }))
+  if (!llvm::all_of(ops, [](Operation *op) {
+        return isa<LoadOp>(op) || (isPure(op) && !op->getNumRegions());
+      }))
     return false;
   ops.push_back(access);
   return llvm::none_of(ops, [&](Operation *op) {
-    return llvm::any_of(op->getOperands(), [&](Value value) { return llvm::is_contained(loop.getRegionIterArgs(), value); });
+    return llvm::any_of(op->getOperands(), [&](Value value) {
+      return llvm::is_contained(loop.getRegionIterArgs(), value);
+    });
   });
 }
 
-/// A loop of dots that stores nothing, and whose copies are one group as `tile-stage-shared` leaves it.
+/// A loop of dots that stores nothing, and whose copies are one group as `tile-stage-shared` leaves
+/// it.
 bool isCandidate(scf::ForOp loop) {
   auto impedes = [&](Operation *op) {
     bool nested = op->getParentOp() != loop && isa<CopyAsyncOp, ReadOp, CommitOp, WaitOp>(op);
-    bool stores = !isa<CopyAsyncOp, CommitOp, WaitOp>(op) && !op->getNumRegions() && !wouldOpBeTriviallyDead(op) &&
-                  !op->hasTrait<OpTrait::IsTerminator>();
+    bool stores = !isa<CopyAsyncOp, CommitOp, WaitOp>(op) && !op->getNumRegions() &&
+                  !wouldOpBeTriviallyDead(op) && !op->hasTrait<OpTrait::IsTerminator>();
     return op != loop && (nested || stores) ? WalkResult::interrupt() : WalkResult::advance();
   };
   auto isRingable = [&](CopyAsyncOp copy) {
-    return canRunAhead(copy, loop) && !copy.getSlot() && copy.getBuffer().getDefiningOp<AllocOp>() &&
+    return canRunAhead(copy, loop) && !copy.getSlot() &&
+           copy.getBuffer().getDefiningOp<AllocOp>() &&
            loop.isDefinedOutsideOfLoop(copy.getBuffer()) &&
-           llvm::all_of(copy.getBuffer().getUsers(), [&](Operation *user) { return user->getParentOp() == loop; });
+           llvm::all_of(copy.getBuffer().getUsers(),
+                        [&](Operation *user) { return user->getParentOp() == loop; });
   };
   size_t groups = !loop.getOps<CopyAsyncOp>().empty();
   return !loop.getOps<DotOp>().empty() && loop.getInductionVar().getType().isInteger(32) &&
-         !loop.walk(impedes).wasInterrupted() && llvm::all_of(loop.getOps<CopyAsyncOp>(), isRingable) &&
-         llvm::range_size(loop.getOps<CommitOp>()) == groups && llvm::range_size(loop.getOps<WaitOp>()) == groups;
+         !loop.walk(impedes).wasInterrupted() &&
+         llvm::all_of(loop.getOps<CopyAsyncOp>(), isRingable) &&
+         llvm::range_size(loop.getOps<CommitOp>()) == groups &&
+         llvm::range_size(loop.getOps<WaitOp>()) == groups;
 }
 
 class Pipeliner {
 public:
-  Pipeliner(scf::ForOp loop, unsigned depth) : loop(loop), depth(depth), b(loop.getLoc(), loop), e(b) {}
+  Pipeliner(scf::ForOp loop, unsigned depth)
+      : loop(loop), depth(depth), b(loop.getLoc(), loop), e(b) {}
 
   void run() {
     Operation *lastBefore = loop->getPrevNode();
@@ -68,16 +78,21 @@ public:
   }
 
 private:
-  Value stepsAfter(Value start, unsigned steps) { return e.add(start, e.mul(loop.getStep(), steps)); }
+  Value stepsAfter(Value start, unsigned steps) {
+    return e.add(start, e.mul(loop.getStep(), steps));
+  }
 
   /// Whether an access takes only the rows that the loop has left, and so none past its end.
   bool endsWithLoop(GlobalAccess access) {
-    auto left = m_Op<arith::SubIOp>(matchers::m_Val(loop.getUpperBound()), matchers::m_Val(loop.getInductionVar()));
+    auto left = m_Op<arith::SubIOp>(matchers::m_Val(loop.getUpperBound()),
+                                    matchers::m_Val(loop.getInductionVar()));
     if (access.getRows())
       return matchPattern(access.getRows(), left);
-    auto below = access.getMask() ? access.getMask().getDefiningOp<arith::CmpIOp>() : arith::CmpIOp();
+    auto below =
+        access.getMask() ? access.getMask().getDefiningOp<arith::CmpIOp>() : arith::CmpIOp();
     return below && below.getPredicate() == arith::CmpIPredicate::slt &&
-           matchPattern(access.getMask(), m_Op<arith::CmpIOp>(m_Op<IotaOp>(), m_Op<BroadcastOp>(left)));
+           matchPattern(access.getMask(),
+                        m_Op<arith::CmpIOp>(m_Op<IotaOp>(), m_Op<BroadcastOp>(left)));
   }
 
   void maskOff(GlobalAccess access, Value inRange) {
@@ -96,9 +111,11 @@ private:
     Value inRange = e.lt(at, loop.getUpperBound());
     for (Operation *access : accesses)
       cloneSlice(b, access->getOperands(), loop.getBody(), mapping);
-    SmallVector<Operation *> clones = llvm::map_to_vector(accesses, [&](Operation *access) { return b.clone(*access, mapping); });
+    SmallVector<Operation *> clones =
+        llvm::map_to_vector(accesses, [&](Operation *access) { return b.clone(*access, mapping); });
     for (Operation &original : *loop.getBody())
-      if (auto access = dyn_cast_or_null<GlobalAccess>(mapping.lookupOrNull(&original)); access && !endsWithLoop(cast<GlobalAccess>(original)))
+      if (auto access = dyn_cast_or_null<GlobalAccess>(mapping.lookupOrNull(&original));
+          access && !endsWithLoop(cast<GlobalAccess>(original)))
         maskOff(access, inRange);
     return clones;
   }
@@ -106,10 +123,11 @@ private:
   /// Adds a carried value, and returns the body's argument for it.
   Value carry(Value initial, function_ref<Value(Value)> next) {
     IRRewriter rewriter(b.getContext());
-    auto grown = loop.replaceWithAdditionalYields(rewriter, initial, false, [&](OpBuilder &inner, Location, ArrayRef<BlockArgument> current) {
-      b.restoreInsertionPoint(inner.saveInsertionPoint());
-      return SmallVector{next(current.front())};
-    });
+    auto grown = loop.replaceWithAdditionalYields(
+        rewriter, initial, false, [&](OpBuilder &inner, Location, ArrayRef<BlockArgument> current) {
+          b.restoreInsertionPoint(inner.saveInsertionPoint());
+          return SmallVector{next(current.front())};
+        });
     loop = cast<scf::ForOp>(grown->getOperation());
     return loop.getRegionIterArgs().back();
   }
@@ -129,7 +147,8 @@ private:
     SmallVector<Value> rings;
     for (Operation *copy : copies) {
       TypedValue<SharedType> ring = cast<CopyAsyncOp>(copy).getBuffer();
-      ring.setType(b.getType<SharedType>(ring.getType().getTile(), depth, ring.getType().getSwizzle()));
+      ring.setType(
+          b.getType<SharedType>(ring.getType().getTile(), depth, ring.getType().getSwizzle()));
       rings.push_back(ring);
     }
     for (unsigned slot = 0; slot + 1 < depth; ++slot)
@@ -145,12 +164,13 @@ private:
       if (llvm::is_contained(rings, read.getBuffer()))
         read.getSlotMutable().assign(slot);
 
-    // Waiting first lets one barrier serve both the wait and the reuse of a slot. With two slots that
-    // would leave nothing in flight, so there the copy goes first.
+    // Waiting first lets one barrier serve both the wait and the reuse of a slot. With two slots
+    // that would leave nothing in flight, so there the copy goes first.
     b.setInsertionPointToStart(loop.getBody());
     if (depth > 2)
       WaitOp::create(b, depth - 2);
-    issueGroup(copies, stepsAfter(loop.getInductionVar(), depth - 1), depth == 2 ? e.bitXor(slot, 1) : spent);
+    issueGroup(copies, stepsAfter(loop.getInductionVar(), depth - 1),
+               depth == 2 ? e.bitXor(slot, 1) : spent);
     if (depth == 2)
       WaitOp::create(b, 1);
     for (Operation *old : llvm::concat<Operation *>(copies, SmallVector<Operation *>{commit, wait}))
@@ -171,14 +191,17 @@ private:
     return next;
   }
 
-  /// Moves work on tiles that were loaded before the loop to after the prologue, which it would delay.
+  /// Moves work on tiles that were loaded before the loop to after the prologue, which it would
+  /// delay.
   void overlapWithPrologue(Operation *lastBefore) {
     Block *block = loop->getBlock();
     SmallVector<Operation *> before = llvm::to_vector(llvm::make_pointer_range(
         llvm::make_range(block->begin(), std::next(lastBefore->getIterator()))));
     DenseSet<Operation *> waiting;
     for (Operation *op : before)
-      if (isa<LoadOp>(op) || llvm::any_of(op->getOperands(), [&](Value value) { return waiting.contains(value.getDefiningOp()); }))
+      if (isa<LoadOp>(op) || llvm::any_of(op->getOperands(), [&](Value value) {
+            return waiting.contains(value.getDefiningOp());
+          }))
         waiting.insert(op);
     Operation *firstMoved = loop;
     for (Operation *op : llvm::reverse(before)) {

@@ -12,11 +12,13 @@ namespace mlac::tile {
 
 namespace {
 Value allocate(ImplicitLocOpBuilder &b, RankedTensorType tile) {
-  return AllocOp::create(b, b.getType<SharedType>(tile.dropEncoding(), 1, SwizzleAttr()), IntegerAttr());
+  return AllocOp::create(b, b.getType<SharedType>(tile.dropEncoding(), 1, SwizzleAttr()),
+                         IntegerAttr());
 }
 
-/// The read follows the last conversion before its first use, so that one barrier serves them all, and
-/// any rescale, whose branch would cut it off from the other operands' reads. If the use is in a nested region, waiting would only keep the buffer busy.
+/// The read follows the last conversion before its first use, so that one barrier serves them all,
+/// and any rescale, whose branch would cut it off from the other operands' reads. If the use is in
+/// a nested region, waiting would only keep the buffer busy.
 Operation *placeForRead(ConvertLayoutOp convert) {
   Operation *last = convert;
   for (Operation *op = convert->getNextNode(); op; op = op->getNextNode()) {
@@ -33,7 +35,8 @@ Operation *placeForRead(ConvertLayoutOp convert) {
 void routeThroughBuffer(ConvertLayoutOp convert) {
   ImplicitLocOpBuilder b(convert.getLoc(), convert);
   Emitter e(b);
-  Type element = convert.getType().getElementType(), stored = element.isInteger(1) ? b.getI8Type() : element;
+  Type element = convert.getType().getElementType(),
+       stored = element.isInteger(1) ? b.getI8Type() : element;
   Value source = e.convert(convert.getSource(), stored);
   Value buffer = allocate(b, cast<RankedTensorType>(source.getType()));
   WriteOp::create(b, source, buffer);
@@ -58,8 +61,10 @@ public:
     // A panel wider than one round of the banks has nothing more to offer.
     unsigned widest = 32 * target.getBankRule(kAccessBytes, false).banks / bits;
     for (unsigned minor = tile.getRank(); minor-- > 0;)
-      tryMasks({SmallVector<int64_t, kMaxRank>(tile.getShape()), minor,
-                unsigned(std::min<int64_t>(tile.getDimSize(minor), widest)), {}});
+      tryMasks({SmallVector<int64_t, kMaxRank>(tile.getShape()),
+                minor,
+                unsigned(std::min<int64_t>(tile.getDimSize(minor), widest)),
+                {}});
     tryHalfAccesses();
     return best;
   }
@@ -71,21 +76,25 @@ private:
       if (!isa<ReadOp, WriteOp>(user))
         continue;
       Value value = isa<WriteOp>(user) ? user->getOperand(0) : user->getResult(0);
-      plans.push_back(planAccess(target, *layoutOf(value.getType()), shared, bits, isa<WriteOp>(user)));
+      plans.push_back(
+          planAccess(target, *layoutOf(value.getType()), shared, bits, isa<WriteOp>(user)));
     }
     return plans;
   }
 
-  unsigned cost(ArrayRef<AccessPlan> plans, const SharedLayout &shared, unsigned issueCycles = 4) const {
+  unsigned cost(ArrayRef<AccessPlan> plans, const SharedLayout &shared,
+                unsigned issueCycles = 4) const {
     constexpr unsigned kImpossible = 1 << 24;
     unsigned cycles = 0;
     for (const AccessPlan &plan : plans)
-      cycles += plan.runBits < 8 ? kImpossible : countCycles(target, plan, shared, bits) + issueCycles * plan.addresses.size();
+      cycles += plan.runBits < 8
+                    ? kImpossible
+                    : countCycles(target, plan, shared, bits) + issueCycles * plan.addresses.size();
     return cycles;
   }
 
-  /// Descends by changing the masks of two row bits at a time, which escapes the ties that one alone
-  /// runs into. Masks move whole accesses, so the instructions stay the same.
+  /// Descends by changing the masks of two row bits at a time, which escapes the ties that one
+  /// alone runs into. Masks move whole accesses, so the instructions stay the same.
   void tryMasks(SharedLayout shared) {
     std::vector<AccessPlan> plans = planAccesses(shared);
     Coord spread = 0;
@@ -110,21 +119,26 @@ private:
       std::tie(best, bestCycles) = {shared, cycles};
   }
 
-  /// Narrow writes by more rows than the banks have room for whole accesses still conflict. One mask of
-  /// half an access parts them, but halves the reads. Four waves issue at once, and share the banks.
+  /// Narrow writes by more rows than the banks have room for whole accesses still conflict. One
+  /// mask of half an access parts them, but halves the reads. Four waves issue at once, and share
+  /// the banks.
   void tryHalfAccesses() {
-    auto sharedCost = [&](const SharedLayout &shared) { return cost(planAccesses(shared), shared, /*issueCycles=*/1); };
+    auto sharedCost = [&](const SharedLayout &shared) {
+      return cost(planAccesses(shared), shared, /*issueCycles=*/1);
+    };
     const SharedLayout whole = best;
     for (size_t row = 0; whole.panel >= granule && row < whole.rowBits().size(); ++row) {
       SharedLayout trial = whole;
       trial.masks.resize(std::max(trial.masks.size(), row + 1));
       trial.masks[row] ^= granule / 2;
-      if (sharedCost(trial) < sharedCost(best))
+      // A single cycle is not worth the register for another address.
+      if (sharedCost(trial) + 1 < sharedCost(best))
         best = trial;
     }
   }
 
-  void improvePair(ArrayRef<AccessPlan> plans, SharedLayout &shared, unsigned first, unsigned second, unsigned &cycles) const {
+  void improvePair(ArrayRef<AccessPlan> plans, SharedLayout &shared, unsigned first,
+                   unsigned second, unsigned &cycles) const {
     SharedLayout trial = shared;
     for (unsigned x = 0; x < shared.panel; x += granule) {
       for (unsigned y = 0; y < shared.panel; y += granule) {
@@ -164,7 +178,8 @@ struct TilePlanShared : impl::TilePlanSharedBase<TilePlanShared> {
         return;
       SharedLayout shared = SwizzleSearch(alloc, *target).run();
       auto swizzle = SwizzleAttr::get(&getContext(), shared.minor, shared.panel, shared.masks);
-      alloc.getResult().setType(SharedType::get(&getContext(), type.getTile(), type.getSlots(), swizzle));
+      alloc.getResult().setType(
+          SharedType::get(&getContext(), type.getTile(), type.getSlots(), swizzle));
     });
   }
 };

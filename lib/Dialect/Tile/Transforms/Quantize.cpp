@@ -38,7 +38,8 @@ struct Product {
 bool isNarrow(const Operand &operand) { return bitsPerElement(operand.element()) <= 8; }
 
 bool needsLowering(DotOp dot) {
-  return bitsPerElement(dot.getLhs().getType()) == 32 || bitsPerElement(dot.getRhs().getType()) == 32;
+  return bitsPerElement(dot.getLhs().getType()) == 32 ||
+         bitsPerElement(dot.getRhs().getType()) == 32;
 }
 
 /// Lowers dots that add up in one accumulator. Work on an lhs goes where that lhs is defined, so
@@ -50,7 +51,8 @@ public:
         earlyBuilder(b.getLoc(), chain.front()), early(earlyBuilder) {
     Value last = chain.front()->getOperand(0);
     for (DotOp dot : chain)
-      if (Operation *def = dot.getLhs().getDefiningOp(); def && dominance.properlyDominates(last, def))
+      if (Operation *def = dot.getLhs().getDefiningOp();
+          def && dominance.properlyDominates(last, def))
         last = dot.getLhs();
     earlyBuilder.setInsertionPointAfterValue(last);
   }
@@ -87,16 +89,17 @@ private:
   Value accumulate(DotOp dot, const Product &product, Value acc) {
     for (const Scaled &term : product.terms)
       acc = DotOp::create(b, term.payload, product.rhs.payload, acc, blockScales(term, -1),
-                          blockScales(product.rhs, dot.getTransposed() ? -1 : 0), dot.getTransposed(), StringAttr());
+                          blockScales(product.rhs, dot.getTransposed() ? -1 : 0),
+                          dot.getTransposed(), StringAttr());
     return acc;
   }
 
-  /// Multiplying by a scale that is no power of two would round the rhs. Over a few long blocks of k,
-  /// it is cheap and exact to scale each block's sum instead.
+  /// Multiplying by a scale that is no power of two would round the rhs. Over a few long blocks of
+  /// k, it is cheap and exact to scale each block's sum instead.
   static bool scalesPartialSums(DotOp dot, const Operand &rhs) {
     constexpr int64_t kShortestBlock = 128;
-    return dot.getTransposed() && !rhs.hasPowerOfTwoScale() && rhs.dims == SmallVector<int64_t>{0, 1} &&
-           rhs.blockAlong(1) >= kShortestBlock;
+    return dot.getTransposed() && !rhs.hasPowerOfTwoScale() &&
+           rhs.dims == SmallVector<int64_t>{0, 1} && rhs.blockAlong(1) >= kShortestBlock;
   }
 
   Value sumScaledParts(DotOp dot, Operand rhs) {
@@ -131,7 +134,8 @@ private:
   Product choose(DotOp dot, const Operand &rhs) {
     Operand lhs = Operand::of(dot.getLhs());
     auto fitsInstruction = [](const Operand &operand, int64_t kAxis) {
-      return isNarrow(operand) && operand.hasPowerOfTwoScale() && operand.blockAlong(kAxis) >= DotOp::kScaleBlock;
+      return isNarrow(operand) && operand.hasPowerOfTwoScale() &&
+             operand.blockAlong(kAxis) >= DotOp::kScaleBlock;
     };
     bool native = target.findAtom(typeOf(Number::FP8, b.getContext()), rhs.element(), 0);
     bool alongK = fitsInstruction(rhs, dot.getTransposed() ? 1 : 0);
@@ -167,8 +171,10 @@ private:
 
   /// The folded weights are rounded relative to the largest scale of the tile.
   Product foldedToFp8(const Operand &lhs, const Operand &rhs) {
-    ScaleFolder folder(early, target, realValue(early, {lhs.payload, {}, {}}, b.getF32Type()), rhs.scale);
-    Value largest = early.reduce(Combiner::max, early.convert(early.bitcast(rhs.scale, b.getI8Type()), b.getI32Type()));
+    ScaleFolder folder(early, target, realValue(early, {lhs.payload, {}, {}}, b.getF32Type()),
+                       rhs.scale);
+    Value largest = early.reduce(
+        Combiner::max, early.convert(early.bitcast(rhs.scale, b.getI8Type()), b.getI32Type()));
     Value top = e.bitcast(e.convert(largest, b.getI8Type()), b.getType<Float8E8M0FNUType>());
     Value scale = shiftScale(e, top, kUnitShift + folder.getExponent());
     Value weights = folder.emit(e);
@@ -191,7 +197,8 @@ private:
     if (isNarrow(rhs) && rhs.scale && rhs.hasPowerOfTwoScale() && type.isBF16() &&
         target.getWidening(rhs.element()).exponent) {
       auto [values, exponent] = widen(rhs.payload, type);
-      product.rhs.payload = e.mul(values, e.broadcast(biasedScale(e, rhs.scale), shapeOf(values), rhs.dims));
+      product.rhs.payload =
+          e.mul(values, e.broadcast(biasedScale(e, rhs.scale), shapeOf(values), rhs.dims));
       product.factor.exponent = -exponent - kScaleBias;
     } else {
       product.rhs.payload = realValue(e, rhs, type);
@@ -207,7 +214,8 @@ private:
     } else {
       product.factor.rows = getRowScale();
       term = QuantizeOp::create(earlyBuilder, withElement(lhs.payload.getType(), type),
-                                realValue(early, lhs, b.getF32Type()), product.factor.rows, ArrayRef<int64_t>{0});
+                                realValue(early, lhs, b.getF32Type()), product.factor.rows,
+                                ArrayRef<int64_t>{0});
     }
     product.terms = {{term, {}, {}}};
     return product;
@@ -240,8 +248,10 @@ LogicalResult checkOperands(DotOp dot) {
     return dot.emitOpError("has an f32 operand, so it cannot have scales, groups or parts");
   Operand lhs = Operand::of(dot.getLhs()), rhs = Operand::of(dot.getRhs());
   if ((lhs.element().isF32() && !lhs.precision) || (rhs.element().isF32() && !rhs.precision))
-    return dot.emitOpError("has an f32 operand that is neither widened from a narrow type nor marked by 'tile.roundable'");
-  if (!lhs.precision && !isNarrow(lhs) && !isNarrow(rhs) && lhs.element() != rhs.element() && !rhs.precision)
+    return dot.emitOpError("has an f32 operand that is neither widened from a narrow type nor "
+                           "marked by 'tile.roundable'");
+  if (!lhs.precision && !isNarrow(lhs) && !isNarrow(rhs) && lhs.element() != rhs.element() &&
+      !rhs.precision)
     return dot.emitOpError() << "multiplies " << lhs.element() << " by " << rhs.element()
                              << ", and neither is marked by 'tile.roundable'";
   return success();
@@ -251,9 +261,12 @@ LogicalResult checkOperands(DotOp dot) {
 SmallVector<DotOp> lowerableChain(DotOp first) {
   DominanceInfo dominance;
   SmallVector<DotOp> chain = chainFrom(first);
-  chain.erase(llvm::find_if(chain, [&](DotOp dot) {
-    return !needsLowering(dot) || !dominance.properlyDominates(dot.getLhs(), first);
-  }), chain.end());
+  chain.erase(llvm::find_if(chain,
+                            [&](DotOp dot) {
+                              return !needsLowering(dot) ||
+                                     !dominance.properlyDominates(dot.getLhs(), first);
+                            }),
+              chain.end());
   return chain;
 }
 

@@ -20,7 +20,8 @@ Value bitsOfScale(Emitter &e, Value scale, unsigned width) {
 }
 
 Value scaleOfBits(Emitter &e, Value bits) {
-  Value byte = arith::TruncIOp::create(e.b, withElement(bits.getType(), e.b.getI8Type()), e.max(bits, 1), arith::IntegerOverflowFlags::nuw);
+  Value byte = arith::TruncIOp::create(e.b, withElement(bits.getType(), e.b.getI8Type()),
+                                       e.max(bits, 1), arith::IntegerOverflowFlags::nuw);
   return e.bitcast(byte, e.b.getType<Float8E8M0FNUType>());
 }
 
@@ -84,7 +85,8 @@ Value tile::rowMagnitude(Emitter &e, Value tile) {
 
 Value tile::realValue(Emitter &e, const Scaled &value, Type element) {
   if (value.scale)
-    return DequantOp::create(e.b, withElement(value.payload.getType(), element), value.payload, value.scale, value.dims);
+    return DequantOp::create(e.b, withElement(value.payload.getType(), element), value.payload,
+                             value.scale, value.dims);
   bool sameWidth = bitsPerElement(value.payload.getType()) == bitsPerElement(element);
   if (sameWidth && getElementTypeOrSelf(value.payload) != element)
     return e.convert(e.convert(value.payload, e.b.getF32Type()), element);
@@ -99,7 +101,8 @@ Terms tile::roundToTerms(Emitter &e, const Operand &lhs, bool allowFp4) {
   if (lhs.precision == Precision::fp4 && allowFp4 && !keepsScale)
     return {{roundToMxfp4(e, real)}, 0};
 
-  Value scale = keepsScale ? powerOfTwo(e, kUnitShift) : scaleFor(e, rowMagnitude(e, real), kFp8Top);
+  Value scale =
+      keepsScale ? powerOfTwo(e, kUnitShift) : scaleFor(e, rowMagnitude(e, real), kFp8Top);
   SmallVector<int64_t> dims(keepsScale ? 0 : 1, 0);
   SmallVector<Scaled, 2> terms = {quantize(e, real, scale, dims, Number::FP8)};
   if (lhs.precision == Precision::accurate)
@@ -125,8 +128,8 @@ ScaleFolder::ScaleFolder(Emitter &e, const Target &target, Value lhs, Value scal
     factors = biasedScale(e, scales);
     return;
   }
-  // Raise the weights to the top of the exponent's range. Any scale is then a saturating subtraction
-  // from their bits, which targets do two at a time.
+  // Raise the weights to the top of the exponent's range. Any scale is then a saturating
+  // subtraction from their bits, which targets do two at a time.
   weights = e.convert(e.mul(lhs, std::ldexp(1.0, kBias)), e.b.getBF16Type());
   factors = e.shl(e.sub(2 * kBias, bitsOfScale(e, scales, 16)), kBF16Fraction);
 }

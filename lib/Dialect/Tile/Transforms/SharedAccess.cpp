@@ -15,7 +15,9 @@ std::optional<AccessPlan> planDealing(const DealingRead &read, const Layout &lay
   unsigned perGranule = read.granuleBits / elementBits, runBits = 8 * read.getRunBytes();
   if (!perGranule || runBits > shared.longestRun() * elementBits)
     return std::nullopt;
-  auto inRun = [&](DealingRead::Source source) { return along(shared.minor, perGranule << source.bit); };
+  auto inRun = [&](DealingRead::Source source) {
+    return along(shared.minor, perGranule << source.bit);
+  };
   AccessPlan plan{&read, false, bitsAlong(shared.minor, 1, perGranule), layout, runBits};
   Bases &repeats = plan.addresses.registers;
 
@@ -31,7 +33,8 @@ std::optional<AccessPlan> planDealing(const DealingRead &read, const Layout &lay
     if (bit && !take(repeats, bit))
       return std::nullopt;
   // The other element bits come from other lanes' runs, so any registers will do.
-  for (auto [source, bit] : llvm::zip_equal(read.elements, MutableArrayRef(plan.elements).take_back(read.elements.size()))) {
+  for (auto [source, bit] : llvm::zip_equal(
+           read.elements, MutableArrayRef(plan.elements).take_back(read.elements.size()))) {
     if (source.withinRun)
       continue;
     if (repeats.empty())
@@ -55,7 +58,8 @@ unsigned rankOf(ArrayRef<unsigned> vectors, unsigned mask) {
 }
 } // namespace
 
-AccessPlan tile::planPlainAccess(const Layout &layout, unsigned minor, unsigned longestRun, unsigned elementBits) {
+AccessPlan tile::planPlainAccess(const Layout &layout, unsigned minor, unsigned longestRun,
+                                 unsigned elementBits) {
   AccessPlan plan{nullptr, false, {}, layout, elementBits};
   for (Coord bit : bitsAlong(minor, 1, std::min(longestRun, 8 * kAccessBytes / elementBits))) {
     if (!take(plan.addresses.registers, bit))
@@ -71,7 +75,8 @@ AccessPlan tile::planAccess(const Target &target, const Layout &layout, const Sh
   AccessPlan best = planPlainAccess(layout, shared.minor, shared.longestRun(), elementBits);
   best.write = write;
   for (const DealingRead &read : target.reads) {
-    std::optional<AccessPlan> plan = write ? std::nullopt : planDealing(read, layout, shared, elementBits);
+    std::optional<AccessPlan> plan =
+        write ? std::nullopt : planDealing(read, layout, shared, elementBits);
     if (plan && plan->elements.size() > best.elements.size())
       best = *plan;
   }
@@ -80,31 +85,35 @@ AccessPlan tile::planAccess(const Target &target, const Layout &layout, const Sh
 
 unsigned tile::countCycles(const Target &target, const AccessPlan &plan, const SharedLayout &shared,
                            unsigned elementBits) {
-  // Addresses are linear in the lane number. Each dimension of a group's words that does not show in
-  // their banks doubles the words that one bank must serve.
+  // Addresses are linear in the lane number. Each dimension of a group's words that does not show
+  // in their banks doubles the words that one bank must serve.
   constexpr unsigned kWordBits = 32;
   const BankRule &rule = target.getBankRule(plan.runBits / 8, plan.write);
   SmallVector<unsigned, 8> words;
   for (unsigned lanes : rule.group)
-    words.push_back(shared.offsetOf(combine(plan.addresses.lanes, lanes)) * elementBits / kWordBits);
+    words.push_back(shared.offsetOf(combine(plan.addresses.lanes, lanes)) * elementBits /
+                    kWordBits);
   unsigned conflicts = rankOf(words, ~0U) - rankOf(words, rule.banks - 1);
   return plan.addresses.size() * (target.lanes >> rule.group.size()) << conflicts;
 }
 
 SharedLayout tile::copyDestination(const Target &target, RankedTensorType tile) {
-  unsigned panel = std::min<int64_t>(tile.getShape().back(), 8 * target.copyPanelBytes / bitsPerElement(tile));
+  unsigned panel =
+      std::min<int64_t>(tile.getShape().back(), 8 * target.copyPanelBytes / bitsPerElement(tile));
   return {SmallVector<int64_t, kMaxRank>(tile.getShape()), unsigned(tile.getRank() - 1), panel, {}};
 }
 
 Layout tile::copyLayout(CopyAsyncOp copy, const Target &target) {
   SharedType type = copy.getBuffer().getType();
-  SharedLayout shared = type.getSwizzle() ? sharedLayoutOf(type) : copyDestination(target, type.getTile());
+  SharedLayout shared =
+      type.getSwizzle() ? sharedLayoutOf(type) : copyDestination(target, type.getTile());
   Bases order = shared.storageOrder();
   Layout layout;
-  layout.registers = takeFront(order, llvm::Log2_32(8 * kAccessBytes / bitsPerElement(type.getTile())));
+  layout.registers =
+      takeFront(order, llvm::Log2_32(8 * kAccessBytes / bitsPerElement(type.getTile())));
   layout.lanes = takeFront(order, llvm::Log2_32(target.lanes));
-  // Rows that are gathered or masked cost an address each, so a wave takes few rows whole. Otherwise it takes consecutive
-  // bytes of the buffer, which instructions can reach from one base.
+  // Rows that are gathered or masked cost an address each, so a wave takes few rows whole.
+  // Otherwise it takes consecutive bytes of the buffer, which instructions can reach from one base.
   if (cast<GlobalAccess>(copy.getOperation()).getIndexRank() || !target.checksBounds)
     std::rotate(order.begin(), llvm::find(order, along(shared.minor, shared.panel)), order.end());
   size_t waveBits = llvm::Log2_32(getSchedule(copy).getWaves());

@@ -20,7 +20,8 @@ bool isCopyable(LoadOp load, const Target &target) {
 /// The ops that lead from a load in the block of `operand` to it, each through its first operand.
 SmallVector<Operation *> pathFromLoad(OpOperand &operand) {
   SmallVector<Operation *> path;
-  for (Operation *op = operand.get().getDefiningOp(); op && op->getBlock() == operand.getOwner()->getBlock();
+  for (Operation *op = operand.get().getDefiningOp();
+       op && op->getBlock() == operand.getOwner()->getBlock();
        op = op->getOperand(0).getDefiningOp()) {
     path.insert(path.begin(), op);
     if (isa<LoadOp>(op))
@@ -41,7 +42,9 @@ void stageLoop(scf::ForOp loop, const Target &target) {
       if (path.empty() || !isCopyable(cast<LoadOp>(path.front()), target))
         continue;
       if (Value &buffer = buffers[path.front()]; !buffer)
-        buffer = AllocOp::create(b, b.getType<SharedType>(cast<LoadOp>(path.front()).getType(), 1, SwizzleAttr()), IntegerAttr());
+        buffer = AllocOp::create(
+            b, b.getType<SharedType>(cast<LoadOp>(path.front()).getType(), 1, SwizzleAttr()),
+            IntegerAttr());
       uses.emplace_back(operand, path);
     }
   }
@@ -61,7 +64,8 @@ void stageLoop(scf::ForOp loop, const Target &target) {
   for (auto [op, buffer] : buffers) {
     auto load = cast<LoadOp>(op);
     b.setInsertionPoint(load);
-    copies.push_back(CopyAsyncOp::create(b, load.getMemref(), load.getIndices(), load.getMask(), load.getRows(), buffer, Value()));
+    copies.push_back(CopyAsyncOp::create(b, load.getMemref(), load.getIndices(), load.getMask(),
+                                         load.getRows(), buffer, Value()));
     load.replaceAllUsesWith(ReadOp::create(b, load.getType(), buffer, Value()).getResult());
   }
   eraseDeadOps(loop);

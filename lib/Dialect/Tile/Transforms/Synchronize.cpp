@@ -1,5 +1,5 @@
-// The tile-synchronize pass. It errs towards barriers: a ring counts as one buffer, and any two waves
-// are taken to touch the same bytes.
+// The tile-synchronize pass. It errs towards barriers: a ring counts as one buffer, and any two
+// waves are taken to touch the same bytes.
 
 #include "mla/Dialect/Tile/Transforms/Passes.h"
 
@@ -29,10 +29,12 @@ struct Unordered {
 bool overlaps(Value buffer, const DenseSet<Value> &others) {
   auto extent = [](Value value) {
     auto alloc = value.getDefiningOp<AllocOp>();
-    return std::pair<int64_t, int64_t>(*alloc.getOffset(), *alloc.getOffset() + alloc.getType().getBytes());
+    return std::pair<int64_t, int64_t>(*alloc.getOffset(),
+                                       *alloc.getOffset() + alloc.getType().getBytes());
   };
   return llvm::any_of(others, [&](Value other) {
-    return extent(other).first < extent(buffer).second && extent(buffer).first < extent(other).second;
+    return extent(other).first < extent(buffer).second &&
+           extent(buffer).first < extent(other).second;
   });
 }
 
@@ -102,12 +104,14 @@ private:
   Operation *step(Operation *op, Unordered &state) {
     if (isa<WaitOp>(op))
       state.landed = copied;
-    auto buffers = llvm::make_filter_range(op->getOperands(), [](Value value) { return isa<SharedType>(value.getType()); });
+    auto buffers = llvm::make_filter_range(
+        op->getOperands(), [](Value value) { return isa<SharedType>(value.getType()); });
     if (buffers.empty())
       return nullptr;
     // A thread's copy follows its own earlier copy to the same place, once that has landed.
     Value buffer = *buffers.begin();
-    if (overlaps(buffer, state.written) || (!isa<CopyAsyncOp>(op) && overlaps(buffer, state.landed)) ||
+    if (overlaps(buffer, state.written) ||
+        (!isa<CopyAsyncOp>(op) && overlaps(buffer, state.landed)) ||
         (!isa<ReadOp>(op) && overlaps(buffer, state.read)))
       return op;
     if (isa<ArriveOp>(op))
@@ -125,7 +129,8 @@ private:
 LogicalResult requireOwnBuffers(GridOp grid) {
   WalkResult result = grid.walk([&](Operation *op) -> WalkResult {
     for (Value operand : op->getOperands())
-      if (auto alloc = operand.getDefiningOp<AllocOp>(); isa<SharedType>(operand.getType()) && (!alloc || !grid->isAncestor(alloc)))
+      if (auto alloc = operand.getDefiningOp<AllocOp>();
+          isa<SharedType>(operand.getType()) && (!alloc || !grid->isAncestor(alloc)))
         return op->emitOpError("uses a buffer that is not directly a 'tile.alloc' of its grid");
     return success();
   });

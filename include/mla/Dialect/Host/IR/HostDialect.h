@@ -23,7 +23,8 @@ constexpr StringLiteral kNameAttr = "host.name";
 constexpr StringLiteral kAccessAttr = "host.access";
 constexpr StringLiteral kAlignAttr = "host.align";
 
-/// Whether `name` can stand in a manifest and a symbol table: a C identifier of up to 64 characters.
+/// Whether `name` can stand in a manifest and a symbol table: a C identifier of up to 64
+/// characters.
 bool isPlainName(StringRef name);
 
 /// Sets an attribute of the function argument `tensor`, unless it has one of that name already.

@@ -56,7 +56,8 @@ struct Segment {
 
 namespace mlac::mla {
 
-/// How `cache` stores `width` channels from `first` on, which lie within its latent or its rope part.
+/// How `cache` stores `width` channels from `first` on, which lie within its latent or its rope
+/// part.
 Segment getSegment(CacheOp cache, int64_t first, int64_t width);
 
 /// The cache behind a view.

@@ -42,7 +42,8 @@ unsigned bitsPerElement(Type type);
 
 std::optional<Layout> layoutOf(Type type);
 RankedTensorType withLayout(Type tile, const Layout &layout);
-/// Reports the first tile in `root` whose layout is missing or is for other threads than its grid's.
+/// Reports the first tile in `root` whose layout is missing or is for other threads than its
+/// grid's.
 LogicalResult requireLayouts(Operation *root, const Target &target);
 /// Of a buffer that has a swizzle.
 SharedLayout sharedLayoutOf(SharedType type);

@@ -20,14 +20,16 @@ struct AccessPlan {
 };
 
 /// The plain accesses with the longest runs along `minor`, of at most `longestRun` elements.
-AccessPlan planPlainAccess(const Layout &layout, unsigned minor, unsigned longestRun, unsigned elementBits);
+AccessPlan planPlainAccess(const Layout &layout, unsigned minor, unsigned longestRun,
+                           unsigned elementBits);
 
 /// The accesses that move a tile in the fewest instructions.
 AccessPlan planAccess(const Target &target, const Layout &layout, const SharedLayout &shared,
                       unsigned elementBits, bool write);
 
 /// The cycles that one wave's accesses take, bank conflicts included.
-unsigned countCycles(const Target &target, const AccessPlan &plan, const SharedLayout &shared, unsigned elementBits);
+unsigned countCycles(const Target &target, const AccessPlan &plan, const SharedLayout &shared,
+                     unsigned elementBits);
 
 /// The unswizzled layout of a buffer that copies fill.
 SharedLayout copyDestination(const Target &target, RankedTensorType tile);
