@@ -54,13 +54,13 @@ def _decode(
 ) -> None:
     kv_format, page_size = cache_of(kv, latent_dim + rope_dim)
     layout = _layout_of(block_table, kv_indices, indices)
+    q_format = "fp8" if q.dtype in _FP8_TYPES else "same"
     # fmt: off
+    # By position, since keywords would take a microsecond.
     spec = Spec(
-        heads=heads, kv_format=kv_format, precision=precision, latent_dim=latent_dim, rope_dim=rope_dim,
-        q_format="fp8" if q.dtype in _FP8_TYPES else "same", split_q=q_rope is not None,
-        layout=layout, page_size=1 if layout == "ragged" else page_size,
-        max_q_len=max_q_len, causal=causal or max_q_len == 1, window=window, chunk=chunk, softcap=softcap,
-        alibi=alibi_slopes is not None, sinks=sinks is not None, schedule=schedule,
+        "decode", heads, kv_format, precision, latent_dim, rope_dim, q_format, q_rope is not None,
+        layout, 1 if layout == "ragged" else page_size, max_q_len, causal or max_q_len == 1,
+        window, chunk, softcap, alibi_slopes is not None, sinks is not None, schedule,
     )
     tensors: dict[str, object] = {
         "q": q, "q_rope": q_rope, "kv": kv, "sm_scale": sm_scale, "q_scale": q_scale, "kv_scale": kv_scale,
@@ -69,7 +69,7 @@ def _decode(
         "indices": indices, "alibi_slopes": alibi_slopes, "sinks": sinks, "out": out, "lse": lse,
     }
     # fmt: on
-    load_kernel(spec, "q", q).launch(tensors, splits, batch_invariant)
+    load_kernel(spec, "q", q.device).launch(tensors, splits, batch_invariant)
 
 
 _decode_op = torch.library.custom_op("mlac::decode", _decode, mutates_args=("out", "lse"))
@@ -148,9 +148,9 @@ def decode(
         qo_indptr, max_q_len = _share_queries(q, tokens, requests, qo_indptr, max_q_len)
     if out is None:
         half = isinstance(kv, Tensor) and kv.dtype is torch.float16
-        out = q.new_empty((*shape[:-1], latent_dim), dtype=torch.float16 if half else torch.bfloat16)
+        out = q.new_empty(tokens, heads, latent_dim, dtype=torch.float16 if half else torch.bfloat16)
     if lse is None:
-        lse = q.new_empty(shape[:-1], dtype=torch.float32)
+        lse = q.new_empty(tokens, heads, dtype=torch.float32)
     # fmt: off
     (_decode if is_eager(q) else _decode_op)(
         q, q_rope, kv, as_scalar(sm_scale, q), as_scalar(q_scale, q), as_scalar(kv_scale, q),

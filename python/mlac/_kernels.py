@@ -20,15 +20,15 @@ def open_device(device: torch.device) -> Device:
     return Device(DeviceKind.HIP if torch.version.hip else DeviceKind.CUDA, device.index, torch.Tensor)
 
 
-def load_kernel(spec: Spec, name: str, tensor: torch.Tensor) -> Kernel:
-    """The kernel on the device of `tensor`. It is never unloaded, since a graph may hold it."""
-    key = tensor.device, spec
+def load_kernel(spec: Spec, name: str, device: torch.device) -> Kernel:
+    """The kernel on the device of the tensor `name`. It is never unloaded, since a graph may hold it."""
+    key = device, spec
     if kernel := _loaded.get(key):
         return kernel
-    if tensor.device.type not in ("cpu", "cuda"):
-        raise ArgumentError(f"tensor '{name}': expected device cpu or cuda, found {tensor.device}")
+    if device.type not in ("cpu", "cuda"):
+        raise ArgumentError(f"tensor '{name}': expected device cpu or cuda, found {device}")
     with _loading:
         if key not in _loaded:
-            device = open_device(tensor.device)
-            _loaded[key] = Kernel(device, find_image(spec, device.target))
+            opened = open_device(device)
+            _loaded[key] = Kernel(opened, find_image(spec, opened.target))
         return _loaded[key]

@@ -14,7 +14,7 @@ def _merge(out_a: Tensor, lse_a: Tensor, out_b: Tensor, lse_b: Tensor, out: Tens
     if latent_dim not in (512, 256, 128):
         raise refusal("out_a", "rows of 512, 256 or 128 channels", latent_dim)
     spec = Spec(op="merge", heads=heads, kv_format=wide_format_of("out_a", out_a), latent_dim=latent_dim)
-    load_kernel(spec, "out_a", out_a).launch(
+    load_kernel(spec, "out_a", out_a.device).launch(
         {"out_a": out_a, "lse_a": lse_a, "out_b": out_b, "lse_b": lse_b, "out": out, "lse": lse}
     )
 

@@ -49,7 +49,9 @@ def _make_ones(device: torch.device, count: int) -> Tensor:
 
 def as_scalar(value: Tensor | float | None, like: Tensor) -> Tensor | None:
     """Kernels read their scales from the device."""
-    return _constant(_make_scalar, like, value) if isinstance(value, (float, int)) else value
+    if value is None or not isinstance(value, (float, int)):
+        return value
+    return _constant(_make_scalar, like, value)
 
 
 def even_offsets(count: int, step: int, like: Tensor) -> Tensor:

@@ -34,7 +34,7 @@ def _append(
         page_size=page_size,
         padding_slot=padding_slot,
     )
-    load_kernel(spec, "kv_c", kv_c).launch(
+    load_kernel(spec, "kv_c", kv_c.device).launch(
         {"kv_c": kv_c, "k_pe": k_pe, "slot_mapping": slot_mapping, "kv": kv, "kv_scale": kv_scale}
     )
 
@@ -43,7 +43,7 @@ def _quantize(x: Tensor, kv: Tensor, kv_scale: Tensor | None, kv_format: str, gi
     latent_dim, rope_dim = channels_of("x", x.shape[-1])
     scale = "given" if given_scale else "dynamic"
     spec = Spec(op="quantize", kv_format=kv_format, latent_dim=latent_dim, rope_dim=rope_dim, scale=scale)
-    load_kernel(spec, "x", x).launch({"x": x, "kv": kv, "kv_scale": kv_scale})
+    load_kernel(spec, "x", x.device).launch({"x": x, "kv": kv, "kv_scale": kv_scale})
 
 
 _append_op = torch.library.custom_op("mlac::append", _append, mutates_args=("kv", "kv_scale"))

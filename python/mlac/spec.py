@@ -26,9 +26,9 @@ class Spec(NamedTuple):
     softcap: float = 0.0
     alibi: bool = False
     sinks: bool = False
+    schedule: str = ""
     scale: str = "dynamic"
     padding_slot: int = -1
-    schedule: str = ""
 
     @classmethod
     def parse(cls, text: str) -> "Spec":

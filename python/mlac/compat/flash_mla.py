@@ -1,11 +1,16 @@
 """FlashMLA's decode functions."""
 
+from functools import lru_cache
+
 import torch
 from torch import Tensor
 
 from .._decode import decode
-from .._native import ArgumentError
-from .._shapes import FP8_BLOCK_BYTES, MAX_Q_LEN, channels_of, refusal, shape_of
+from .._kernels import load_kernel
+from .._native import ArgumentError, Kernel
+from .._shapes import FP8_BLOCK_BYTES, MAX_Q_LEN, channels_of, heads_of, refusal, shape_of
+from .._tracing import as_scalar, even_offsets, is_eager
+from ..spec import Spec
 from ._refusals import refuse_given, renamed
 
 
@@ -17,17 +22,48 @@ def get_mla_metadata(*args: object, **kwargs: object) -> tuple[FlashMLASchedMeta
     return FlashMLASchedMeta(), None
 
 
-def _check_shapes(q: Tensor, k_cache: Tensor, head_dim_v: int, is_fp8_kvcache: bool) -> torch.Size:
-    shape, pool = shape_of("q", q, 4), shape_of("k_cache", k_cache, 4)
+def _check_shapes(shape: torch.Size, pool: torch.Size, head_dim_v: int, is_fp8_kvcache: bool) -> None:
     if len(shape) != 4:
         raise refusal("q", "shape [batch, tokens, heads, channels]", list(shape))
-    if pool[2] != 1:
-        raise refusal("k_cache", "one KV head", f"shape {list(pool)}")
+    if pool[2] != 1 or pool[1] == 0:
+        raise refusal("k_cache", "shape [pages, page size, 1, row]", list(pool))
     if head_dim_v != (latent_dim := channels_of("q", shape[3])[0]):
         raise ArgumentError(f"head_dim_v: expected {latent_dim}, found {head_dim_v}")
     if pool[3] != (row := FP8_BLOCK_BYTES if is_fp8_kvcache else shape[3]):
         raise refusal("k_cache", f"rows of {row} with is_fp8_kvcache={is_fp8_kvcache}", f"shape {list(pool)}")
-    return shape
+
+
+@lru_cache(maxsize=1024)
+def _usual_kernel(device: torch.device, shape: torch.Size, pool: torch.Size, head_dim_v: int) -> Kernel:
+    """For one query token each, over a dense bf16 cache."""
+    _check_shapes(shape, pool, head_dim_v, is_fp8_kvcache=False)
+    spec = Spec(heads=heads_of("q", shape), latent_dim=head_dim_v, rope_dim=shape[3] - head_dim_v)
+    return load_kernel(spec._replace(layout="block-table", page_size=pool[1]), "q", device)
+
+
+def _launch_usual(
+    kernel: Kernel, q: Tensor, kv: Tensor, table: object, kv_len: object, latent_dim: int, scale: float
+) -> tuple[Tensor, Tensor]:
+    batch, _, heads, _ = q.shape
+    out, lse = q.new_empty(batch, 1, heads, latent_dim), q.new_empty(batch, heads, 1, dtype=torch.float32)
+    # fmt: off
+    kernel.launch({
+        "q": q, "qo_indptr": even_offsets(batch, 1, q), "sm_scale": as_scalar(scale, q),
+        "kv": kv, "block_table": table, "kv_len": kv_len, "out": out, "lse": lse,
+    })
+    # fmt: on
+    return out, lse
+
+
+def _decode_dense(
+    q: Tensor, k_cache: Tensor, block_table: Tensor | None, kv_len: Tensor | None, scale: float, causal: bool
+) -> tuple[Tensor, Tensor]:
+    batch, q_len = q.shape[:2]
+    if (rows := shape_of("block_table", block_table, 2)[0]) != batch:
+        raise refusal("block_table", f"a row for each of the {batch} requests of 'q'", rows)
+    if q_len > MAX_Q_LEN:
+        raise refusal("q", f"at most {MAX_Q_LEN} tokens for each request", f"shape {list(q.shape)}")
+    return decode(q.flatten(0, 1), k_cache, scale, block_table=block_table, kv_len=kv_len, causal=causal)
 
 
 def _selection(indices: Tensor, topk_length: Tensor | None, shape: torch.Size) -> Tensor:
@@ -76,35 +112,34 @@ def flash_mla_with_kvcache(
             extra_indices_in_kvcache=extra_indices_in_kvcache,
             extra_topk_length=extra_topk_length,
         )
-    batch, q_len, heads, width = shape = _check_shapes(q, k_cache, head_dim_v, is_fp8_kvcache)
-    if indices is not None:
-        if causal:
-            raise ArgumentError("causal: expected False with indices, which have no positions")
-        indices, block_table, cache_seqlens = _selection(indices, topk_length, shape), None, None
-    elif topk_length is not None:
+    if indices is None and topk_length is not None:
         raise ArgumentError("topk_length: expected None without indices")
-    elif (rows := shape_of("block_table", block_table, 2)[0]) != batch:
-        raise refusal("block_table", f"a row for each of the {batch} requests of 'q'", rows)
-    elif q_len > MAX_Q_LEN:
-        raise refusal("q", f"at most {MAX_Q_LEN} tokens for each request", f"shape {list(shape)}")
-
-    # Each view costs a microsecond, and one token for each request needs none.
-    single = q_len == 1
+    if indices is not None and causal:
+        raise ArgumentError("causal: expected False with indices, which have no positions")
+    shape, pool = shape_of("q", q, 4), shape_of("k_cache", k_cache, 4)
+    scale = max(shape[3], 1) ** -0.5 if softmax_scale is None else softmax_scale
     try:
-        out, lse = decode(
-            q if single else q.flatten(0, 1),
-            k_cache,
-            width**-0.5 if softmax_scale is None else softmax_scale,
-            block_table=block_table,
-            kv_len=cache_seqlens,
-            indices=indices,
-            causal=causal,
-            lse=q.new_empty((batch, heads, 1), dtype=torch.float32) if single else None,
-        )
+        if (
+            is_eager(q)
+            and shape[1] == 1
+            and q.dtype is torch.bfloat16
+            and indices is None
+            and not is_fp8_kvcache
+        ):
+            # Made for every layer of every step, so what depends only on shapes is done once.
+            kernel = _usual_kernel(q.device, shape, pool, head_dim_v)
+            out, lse = _launch_usual(kernel, q, k_cache, block_table, cache_seqlens, head_dim_v, scale)
+        else:
+            _check_shapes(shape, pool, head_dim_v, is_fp8_kvcache)
+            if indices is None:
+                out, lse = _decode_dense(q, k_cache, block_table, cache_seqlens, scale, causal)
+            else:
+                out, lse = decode(
+                    q.flatten(0, 1), k_cache, scale, indices=_selection(indices, topk_length, shape)
+                )
+            out, lse = out.unflatten(0, shape[:2]), lse.unflatten(0, shape[:2]).transpose(1, 2)
     except ArgumentError as error:
         raise renamed(error, kv="k_cache", kv_len="cache_seqlens", sm_scale="softmax_scale") from None
-    if not single:
-        out, lse = out.unflatten(0, (batch, q_len)), lse.unflatten(0, (batch, q_len)).transpose(1, 2)
     if attn_sink is not None:
         _apply_sink(out, lse, attn_sink)
     return out, lse
