@@ -1,7 +1,25 @@
 import json
+import os
 
 import pytest
 from caller import Caller
+
+from mlac.testing import Tools
+
+
+class AlsoForSm90a(Tools):
+    """Leaves a cubin beside each object, for a machine that has a GPU but no compiler."""
+
+    def compile(self, source, options=""):
+        code_object = super().compile(source, options)
+        if getattr(source, "precision", None) != "fp4":
+            Tools(self.build_dir, "sm_90a").compile(source, options)
+        return code_object
+
+
+@pytest.fixture(scope="session")
+def tools(tools):
+    return AlsoForSm90a() if os.environ.get("MLA_ALSO_SM90A") else tools
 
 
 @pytest.fixture

@@ -13,11 +13,9 @@ from mlac.testing import SCORES, Kernel, make_problem
 DRAWS = range(*map(int, os.environ.get("MLA_DRAWS", "40").split(":")))
 
 
-def draw_numbers(rng, target):
+def draw_numbers(rng):
     kv_format = rng.choice(["bf16", "fp16", "fp8", "mxfp4", "fp8-block"])
-    precisions = ["accurate", "accurate", "fast"]
-    if kv_format == "mxfp4":
-        precisions.append("fp4" if target == "gfx950" else "fast")
+    precisions = ["accurate", "accurate", "fast", *(["fp4"] if kv_format == "mxfp4" else [])]
     options = {"kv_format": kv_format, "precision": rng.choice(precisions)}
     if kv_format != "fp8-block":
         options |= {"latent_dim": rng.choice([512, 256, 128]), "rope_dim": rng.choice([64, 32, 0])}
@@ -34,7 +32,7 @@ def draw_positions(rng):
     }
 
 
-def draw_kernel(rng, target):
+def draw_kernel(rng):
     layout = rng.choice(["ragged", "paged", "block-table", "sparse"])
     return Kernel(
         heads=rng.choice([16, 2 ** rng.randint(0, 7), rng.randint(1, 16), rng.randint(1, 128)]),
@@ -42,7 +40,7 @@ def draw_kernel(rng, target):
         page_size=1 if layout == "ragged" else rng.choice([1, 16, 64, rng.randint(2, 500)]),
         softcap=rng.choice([0, 0, 0, 2.5, 30]),
         sinks=rng.random() < 0.25,
-        **draw_numbers(rng, target),
+        **draw_numbers(rng),
         **({} if layout == "sparse" else draw_positions(rng)),
     )
 
@@ -69,7 +67,9 @@ def draw_problem(rng, kernel):
 @pytest.mark.parametrize("seed", DRAWS)
 def test_draw(tools, seed):
     rng = random.Random(seed)
-    problem = draw_problem(rng, draw_kernel(rng, tools.target))
+    problem = draw_problem(rng, draw_kernel(rng))
+    if problem.kernel.precision == "fp4" and tools.target != "gfx950":
+        pytest.skip("only gfx950 multiplies in fp4")
     flags = rng.choice([[], [], ["--batch-invariant"], ["--splits=1"], [f"--splits={rng.randint(2, 9)}"]])
     options = rng.choice(["", "", "", "schedule='launches = 1'"])
     print(problem.kernel, *flags, options)
