@@ -15,7 +15,9 @@ constexpr float kFp8Max = 448;
 FailureOr<Row> readRow(Operation *op, Frame &frame, ArrayRef<Value> tensors, Shape indices) {
   Row row;
   indices.push_back(0);
-  for (Value tensor : llvm::make_filter_range(tensors, [](Value value) { return bool(value); })) {
+  for (Value tensor : tensors) {
+    if (!tensor)
+      continue;
     Buffer &buffer = frame.getBuffer(tensor);
     for (indices.back() = 0; indices.back() < buffer.getShape().back(); ++indices.back()) {
       FailureOr<double> value = buffer.loadReal(op, indices);
@@ -66,21 +68,20 @@ void writeBlockRow(uint8_t *bytes, ArrayRef<float> values, Builder types) {
   writeRun(bytes + BlockRow::kRopeOffset, values.take_back(BlockRow::kRope), types.getBF16Type());
 }
 
-/// Divides an `mxfp4` block by its scale, and returns the scale's byte.
-uint8_t scaleBlock(MutableArrayRef<float> block) {
+/// Returns the byte of the block's scale.
+uint8_t writeMXBlock(uint8_t *bytes, Row block, Builder types) {
   constexpr int kBias = 127;
-  if (!llvm::all_of(block, [](float value) { return std::isfinite(value); })) {
-    llvm::fill(block, 0);
-    return UINT8_MAX;
-  }
-  // A quotient of the largest magnitude from 3.5 up to 7.
+  bool finite = llvm::all_of(block, [](float value) { return std::isfinite(value); });
+  // The largest magnitude goes to [3.5, 7).
   int exponent = std::max(std::ilogb(largestFinite(block) / 3.5), -kBias);
   for (float &value : block)
-    value = std::ldexp(value, -exponent);
-  return exponent + kBias;
+    value = finite ? std::ldexp(value, -exponent) : 0;
+  writeRun(bytes, block, types.getType<Float4E2M1FNType>());
+  return finite ? exponent + kBias : UINT8_MAX;
 }
 
-LogicalResult writeRow(Operation *op, Frame &frame, mla::CacheOp cache, Shape indices, Row values) {
+LogicalResult writeRow(Operation *op, Frame &frame, mla::CacheOp cache, Shape indices,
+                       ArrayRef<float> values) {
   indices.push_back(0);
   Buffer &pool = frame.getBuffer(cache.getPool());
   uint8_t *row =
@@ -94,9 +95,9 @@ LogicalResult writeRow(Operation *op, Frame &frame, mla::CacheOp cache, Shape in
         frame.getBuffer(cache.getScale()).locateRun(op, Access::Write, indices, blocks);
     if (!scales)
       return failure();
-    for (int64_t block = 0; block < blocks; ++block)
-      scales[block] = scaleBlock(MutableArrayRef(values).slice(block * kMXBlock, kMXBlock));
-    writeRun(row, values, types.getType<Float4E2M1FNType>());
+    for (int64_t first = 0; first < cache.getWidth(); first += kMXBlock)
+      scales[first / kMXBlock] =
+          writeMXBlock(row + first / 2, values.slice(first, kMXBlock), types);
   } else if (cache.getFormat() == mla::Format::fp8) {
     double scale = *frame.getBuffer(cache.getScale()).loadReal(op, {});
     writeFp8(row, values, static_cast<float>(scale), types);
