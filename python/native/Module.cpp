@@ -55,7 +55,8 @@ public:
   void launch(const nb::dict &given, uint32_t splits, bool batchInvariant) const {
     std::array<MlaTensor, kMaxTensors> tensors;
     gather(given, tensors.data());
-    MlaArguments arguments = {tensors.data(), uint32_t(names.size()), splits, batchInvariant};
+    MlaArguments arguments = {tensors.data(), static_cast<uint32_t>(names.size()), splits,
+                              batchInvariant};
 
     size_t bytes = 0;
     check(mlaKernelWorkspaceSize(kernel.get(), &arguments, &bytes));
@@ -103,6 +104,7 @@ private:
 };
 } // namespace
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the macro declares the parameter.
 NB_MODULE(_native, module) {
   // Kernels stay loaded until the process ends.
   nb::set_leak_warnings(false);
