@@ -10,7 +10,8 @@ from pathlib import Path
 import alu_cases
 import alu_harness
 import wave_cases
-from simdevice import Device, executed_in
+from simdevice import Device
+from toolchain import disassemble
 from triton_cases import CASES as TRITON_CASES
 
 from mlac.testing import Kernel, Tools, check_result, make_problem
@@ -23,7 +24,17 @@ KERNELS = {
     "mxfp4": Kernel(kv_format="mxfp4"),
     "mxfp4-fast": Kernel(kv_format="mxfp4", precision="fast"),
     "mxfp4-fp4": Kernel(kv_format="mxfp4", precision="fp4"),
+    "fp8-paged": Kernel(kv_format="fp8", precision="fast", layout="paged", q_format="fp8"),
+    "fp16-block-table": Kernel(kv_format="fp16", layout="block-table", page_size=16, max_q_len=4, window=300),
+    "fp8-block-sparse": Kernel(kv_format="fp8-block", layout="sparse", page_size=64),
+    "bf16-score-options": Kernel(heads=5, chunk=512, softcap=30, alibi=True, sinks=True),
 }
+OTHER_OPS = [
+    ("--op=quantize", "--kv-format=fp8"),
+    ("--op=quantize", "--kv-format=mxfp4"),
+    ("--op=append", "--kv-format=fp8-block"),
+    ("--op=merge",),
+]
 LENGTHS = [1500, 0, 1, 129, 700]
 
 
@@ -50,12 +61,8 @@ def features(instructions):
 
 
 def own_features(tools):
-    """Of every instruction in the kernels, executed or not."""
-    found = set()
-    for kernel in KERNELS.values():
-        lines = listing_of(tools, kernel, "--splits=3").splitlines()
-        found |= features(executed_in("\n".join(re.sub(r"^ *0 ", "1 ", line) for line in lines)))
-    return found
+    sources = [*KERNELS.values(), *(tools.call("mla-gen", *flags) for flags in OTHER_OPS)]
+    return features(text for source in sources for text in disassemble(tools.compile(source)))
 
 
 def foreign_features():

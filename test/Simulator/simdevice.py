@@ -153,9 +153,4 @@ class Device:
 
     def executed(self) -> list[str]:
         """The text of every instruction that some wave has executed."""
-        return executed_in(self.listing())
-
-
-def executed_in(listing: str) -> list[str]:
-    """The instructions with a count above zero in an annotated disassembly."""
-    return re.findall(r"^ *[1-9]\d*  0x\w+  (.*?)(?:  ;.*)?$", listing, re.MULTILINE)
+        return re.findall(r"^ *[1-9]\d*  0x\w+  (.*?)(?:  ;.*)?$", self.listing(), re.MULTILINE)

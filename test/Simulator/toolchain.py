@@ -1,5 +1,6 @@
 """Builds small code objects with LLVM's own tools."""
 
+import re
 import subprocess
 import tempfile
 from functools import cache
@@ -30,6 +31,7 @@ s_endpgm
 def _call(*command, stdin=None):
     done = subprocess.run(command, input=stdin, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
+    return done.stdout
 
 
 def _build(command, source, link):
@@ -67,3 +69,8 @@ def compile_for_gpu(source, language, *flags):
 
 def compile_for_host(source, library, *flags):
     _call("clang-22", "-O1", "-shared", "-fPIC", *flags, "-x", "c", "-", "-lm", "-o", library, stdin=source)
+
+
+def disassemble(path):
+    """The text of every instruction."""
+    return re.findall(r"^\t(.*?) *//", _call("llvm-objdump-22", "-d", "--mcpu=gfx950", path), re.MULTILINE)
