@@ -54,8 +54,7 @@ def main() -> None:
     parser.add_argument("--length", type=int, default=8192)
     options = parser.parse_args()
     tools = Tools(target="gfx950", device="sim")
-    print(
-        "| Cache | Seconds | Cores busy | Tokens a second per core | Peak memory / input |")
+    print("| Cache | Seconds | Cores busy | Tokens a second per core | Peak memory / input |")
     print("|---" * 5 + "|")
     for kv_format in options.formats:
         kernel = Kernel(kv_format=kv_format, precision=options.precision)
