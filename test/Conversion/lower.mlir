@@ -15,9 +15,12 @@
 // RUN:   | FileCheck %s --check-prefix=STOP -DTILE=256
 // STOP: mla.attend {{.*}} limit [[TILE]] scale
 
-// A module that was stopped before it had layouts can go on.
+// A module that was stopped early can go on.
 // RUN: %{lower}='target=sm_90a stop-after=tile-quantize' | mla-opt --mla-lower=target=sm_90a \
 // RUN:   | FileCheck %s --check-prefix=NV
+// RUN: mla-gen --kv-format=mxfp4 --layout=paged --latent-dim=128 -o %t.mlir
+// RUN: mla-opt %t.mlir --mla-lower=stop-after=tile-synchronize | mla-opt --mla-lower=stop-after=lane-interleave -o %t
+// RUN: mla-eval %t.mlir --compare-with=%t --lengths=1,150
 
 // DEFINE: %{refuse} = not mla-opt %examples/decode-bf16.mlir 2>&1 --mla-lower
 // RUN: %{refuse}=stop-after=mla-tiles | FileCheck %s -DCAUSE="must be one of mla-expand, mla-split-kv,"

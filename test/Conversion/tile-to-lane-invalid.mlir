@@ -230,3 +230,17 @@ module attributes {tile.target = "gfx950"} {
     return
   }
 }
+
+// -----
+
+module attributes {tile.target = "gfx950"} {
+  module @inner {
+    func.func @nested(%n: i32) {
+      // expected-error @+1 {{is in a nested module, but its function must be at the top level}}
+      tile.grid %n <waves = 1> {
+      ^bb0(%id: i32):
+      }
+      return
+    }
+  }
+}

@@ -67,6 +67,8 @@ FailureOr<int64_t> measureShared(tile::GridOp grid) {
 }
 
 LogicalResult outline(tile::GridOp grid, ModuleOp kernels, const Target &target) {
+  if (grid->getParentOp()->getParentOp() != kernels->getParentOp())
+    return grid.emitOpError("is in a nested module, but its function must be at the top level");
   FailureOr<int64_t> sharedBytes = measureShared(grid);
   if (failed(sharedBytes) || failed(checkInputs(grid)) ||
       failed(tile::requireLayouts(grid, target)))

@@ -123,3 +123,16 @@ module attributes {tile.target = "gfx950"} {
     return
   }
 }
+
+// -----
+
+module attributes {tile.target = "gfx950"} {
+  func.func @odd_width(%n: i32) {
+    tile.grid %n <waves = 1> {
+    ^bb0(%id: i32):
+      // expected-error @+1 {{gives elements of 24 bits, but a layout needs a power of two up to 64}}
+      %0 = arith.constant dense<1> : tensor<64xi24>
+    }
+    return
+  }
+}

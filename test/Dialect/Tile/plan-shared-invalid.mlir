@@ -26,3 +26,18 @@ module attributes {tile.target = "gfx950"} {
     return
   }
 }
+
+// -----
+
+!buffer = !tile.shared<tensor<64xf32>>
+module attributes {tile.target = "gfx950"} {
+  func.func @unused_read(%n: i32) {
+    tile.grid %n <waves = 1> {
+    ^bb0(%id: i32):
+      %buffer = tile.alloc : !buffer
+      // expected-error @+1 {{which has no layout}}
+      %0 = tile.read %buffer : !buffer -> tensor<64xf32>
+    }
+    return
+  }
+}

@@ -89,7 +89,11 @@ RankedTensorType tile::withLayout(Type tile, const Layout &layout) {
 
 LogicalResult tile::requireLayouts(Operation *root, const Target &target) {
   WalkResult result = root->walk([&](Operation *op) -> WalkResult {
-    for (Type type : llvm::make_filter_range(op->getOperandTypes(), llvm::IsaPred<TensorType>)) {
+    // A result is checked where it is used, but a kernel's unused ones are lowered too.
+    SmallVector<Type> types(op->getOperandTypes());
+    if (op->use_empty() && op->getParentOfType<GridOp>())
+      llvm::append_range(types, op->getResultTypes());
+    for (Type type : llvm::make_filter_range(types, llvm::IsaPred<TensorType>)) {
       std::optional<Layout> layout = layoutOf(type);
       if (!layout || !isTile(type))
         return op->emitOpError() << "uses " << type

@@ -137,9 +137,24 @@ LogicalResult checkGrid(GridOp grid, const Target &target) {
                                [&](Type type) { return isTensor(type) && !isTile(type); }))
       return op->emitOpError("has no rule for layouts: it is not a tile op, an elementwise op on "
                              "tiles, scf.for or scf.if");
+    for (Type type : llvm::make_filter_range(op->getResultTypes(), isTensor))
+      if (unsigned bits = bitsPerElement(type); !llvm::isPowerOf2_32(bits) || bits > 64)
+        return op->emitOpError() << "gives elements of " << bits
+                                 << " bits, but a layout needs a power of two up to 64";
     return success();
   });
   return failure(result.wasInterrupted());
+}
+
+/// Whether the pass has been here before: every tile has a layout, and every dot an instruction.
+bool isAssigned(GridOp grid) {
+  auto lacksLayout = [](Type type) { return isa<TensorType>(type) && !layoutOf(type); };
+  WalkResult result = grid.walk([&](Operation *op) {
+    bool lacksAtom = isa<DotOp>(op) && !cast<DotOp>(op).getAtom();
+    return WalkResult(failure(lacksAtom || llvm::any_of(op->getOperandTypes(), lacksLayout) ||
+                              llvm::any_of(op->getResultTypes(), lacksLayout)));
+  });
+  return !result.wasInterrupted();
 }
 
 struct TileAssignLayouts : impl::TileAssignLayoutsBase<TileAssignLayouts> {
@@ -150,8 +165,12 @@ struct TileAssignLayouts : impl::TileAssignLayoutsBase<TileAssignLayouts> {
     SmallVector<GridOp> grids;
     getOperation().walk([&](GridOp grid) { grids.push_back(grid); });
     for (GridOp grid : grids) {
+      if (failed(checkGrid(grid, *target)))
+        return signalPassFailure();
+      if (isAssigned(grid))
+        continue;
       LayoutAnalysis analysis(grid, *target);
-      if (failed(checkGrid(grid, *target)) || failed(analysis.run()))
+      if (failed(analysis.run()))
         return signalPassFailure();
       Assigner(grid, analysis).rewrite();
       eraseDeadOps(grid);
