@@ -15,6 +15,7 @@ config.test_source_root = str(Path(__file__).parent)
 config.suffixes = [".mlir"]
 config.excludes = ["Inputs"]
 config.substitutions.append(("%examples", str(Path(config.mla_source_dir, "examples"))))
+config.substitutions.append(("%build", str(Path(config.test_exec_root).parent)))
 
 # The set-up script puts ptxas in the virtual environment if the machine has none.
 venv_tools = str(Path(config.mla_source_dir, ".venv", "bin"))
