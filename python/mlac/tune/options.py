@@ -1,0 +1,81 @@
+"""The command line of mla-tune."""
+
+import argparse
+import re
+from dataclasses import fields
+from pathlib import Path
+
+from ..testing import Kernel
+from .space import CHOICES, all_kernels
+from .workload import Shape
+
+_DEVICES = {"sim": "gfx950", "hip": "gfx950", "cuda": "sm_90a"}
+_AMD_DRIVER = Path("/dev/kfd")
+_MOST_TOKENS = 1 << 24
+_GPU_SHAPE, _MODEL_SHAPE = Shape(64, 4096), Shape(1, 2048)
+
+
+def _shape(text: str) -> Shape:
+    found = re.fullmatch(r"([1-9][0-9]{0,8})x([1-9][0-9]{0,8})", text)
+    if not found or int(found[1]) * int(found[2]) > _MOST_TOKENS:
+        raise argparse.ArgumentTypeError(
+            f"expected BATCHxTOKENS, {_MOST_TOKENS} tokens at most, found {text!r}"
+        )
+    return Shape(int(found[1]), int(found[2]))
+
+
+def _variation(text: str) -> tuple[str, list[int]]:
+    name, _, values = text.partition("=")
+    if name not in CHOICES["gfx950"]:
+        raise argparse.ArgumentTypeError(f"expected one of {', '.join(CHOICES['gfx950'])}, found {name!r}")
+    if not re.fullmatch(r"[1-9][0-9]{0,3}(,[1-9][0-9]{0,3})*", values):
+        raise argparse.ArgumentTypeError(f"expected values such as {name}=2,4, found {text!r}")
+    return name, sorted({int(value) for value in values.split(",")})
+
+
+def _truth(text: str) -> bool:
+    if text not in ("true", "false"):
+        raise argparse.ArgumentTypeError(f"expected true or false, found {text!r}")
+    return text == "true"
+
+
+def _make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="mla-tune", description="Checks and ranks the schedules of a decode kernel.", allow_abbrev=False
+    )
+    add = parser.add_argument
+    add("--table", type=Path, metavar="FILE", help="the table to write or update")
+    add("--all", action="store_true", help="every format, precision, count of rows and kind of layout")
+    add("--benchmark", action="store_true", help="time each winner on the eight benchmark shapes")
+    add("--device", choices=_DEVICES, help="by default hip if there is an AMD GPU, or else sim")
+    add("--vary", type=_variation, action="append", default=[], metavar="CHOICE=N,N", help="values to try")
+    add("--shape", type=_shape, metavar="BATCHxTOKENS", help="the batch to rank by")
+    flags = parser.add_argument_group("the kernel, as for mla-gen", argument_default=argparse.SUPPRESS)
+    for field in fields(Kernel):
+        flag = f"--{field.name.replace('_', '-')}"
+        if field.type is bool:
+            flags.add_argument(flag, type=_truth, nargs="?", const=True, metavar="true|false")
+        else:
+            flags.add_argument(flag, type=field.type, metavar="VALUE")
+    return parser
+
+
+def parse_options() -> argparse.Namespace:
+    """Besides the flags: `target`, `kernels`, `choices`, and `run_flags` for timing a schedule."""
+    parser = _make_parser()
+    options = parser.parse_args()
+    options.device = options.device or ("hip" if _AMD_DRIVER.exists() else "sim")
+    options.target = _DEVICES[options.device]
+    options.choices = {**CHOICES[options.target], **dict(options.vary)}
+    # The model needs only one workgroup to tell how fast a loop is.
+    options.run_flags = ["--splits=1"] if options.device == "sim" and not options.shape else []
+    options.shape = options.shape or (_MODEL_SHAPE if options.device == "sim" else _GPU_SHAPE)
+
+    given = {field.name: getattr(options, field.name) for field in fields(Kernel) if field.name in options}
+    if options.all and given:
+        parser.error(f"--all takes no flags of a kernel, found --{next(iter(given)).replace('_', '-')}")
+    try:
+        options.kernels = list(all_kernels(options.target)) if options.all else [Kernel(**given)]
+    except ValueError as error:
+        parser.error(str(error))
+    return options

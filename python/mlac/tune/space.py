@@ -1,0 +1,68 @@
+"""The kernels that a table tells apart, and the schedules to try for each."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
+
+from ..testing import Kernel
+
+Match = dict[str, str | int | bool]
+Choices = Mapping[str, Sequence[int]]
+
+CHOICES: dict[str, Choices] = {
+    "gfx950": {
+        "tile": (32, 64, 128, 256),
+        "waves": (4, 8),
+        "row_waves": (1, 2, 4),
+        "k_waves": (1,),
+        "depth": (2, 3, 4),
+        "mma": (16, 32),
+        "occupancy": (1,),
+        "launches": (2,),
+    },
+    "sm_90a": {
+        "tile": (32, 64, 128),
+        "waves": (4, 8),
+        "row_waves": (1, 2, 4),
+        "k_waves": (1, 2, 4),
+        "depth": (2, 3, 4),
+        "mma": (16,),
+        "occupancy": (1, 2),
+        "launches": (2,),
+    },
+}
+"""The values that a sweep tries, for each target."""
+
+_ROWS = (16, 32, 64)
+_WIDE_FORMATS = ("bf16", "fp16")
+
+
+def rows_of(kernel: Kernel) -> int:
+    """The rows that the compiler gives a workgroup."""
+    return next((rows for rows in _ROWS if rows >= kernel.heads * kernel.max_q_len), _ROWS[-1])
+
+
+def match_of(kernel: Kernel, target: str) -> Match:
+    """What a table's entry for `kernel` matches. Precision does not change the 16-bit kernels."""
+    match: Match = {"target": target, "format": kernel.kv_format.replace("-", "_")}
+    if kernel.kv_format not in _WIDE_FORMATS:
+        match["precision"] = kernel.precision
+    return match | {"rows": rows_of(kernel), "gathered": kernel.layout != "ragged"}
+
+
+def all_kernels(target: str) -> Iterator[Kernel]:
+    """One kernel for each entry that a table can have."""
+    formats = [(wide, "accurate") for wide in _WIDE_FORMATS]
+    formats += product(("fp8", "fp8-block", "mxfp4"), ("accurate", "fast"))
+    if target == "gfx950":
+        formats.append(("mxfp4", "fp4"))
+    for (kv_format, precision), heads, layout in product(formats, _ROWS, ("ragged", "paged")):
+        yield Kernel(heads=heads, kv_format=kv_format, precision=precision, layout=layout)
+
+
+def schedules(kernel: Kernel, choices: Choices) -> Iterator[str]:
+    """Every combination whose waves all have work. The compiler may still refuse one."""
+    for values in product(*choices.values()):
+        chosen = dict(zip(choices, values, strict=True))
+        has_rows = chosen["row_waves"] * chosen["mma"] <= rows_of(kernel)
+        if has_rows and chosen["row_waves"] * chosen["k_waves"] <= chosen["waves"]:
+            yield ", ".join(f"{name} = {value}" for name, value in chosen.items())

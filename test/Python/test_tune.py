@@ -1,0 +1,112 @@
+"""mla-tune, and the tables that it writes."""
+
+import json
+import os
+import subprocess
+
+import numpy as np
+import pytest
+
+from mlac.testing import Kernel, attend
+from mlac.tune.space import CHOICES, all_kernels, match_of, schedules
+from mlac.tune.trial import Bench, WrongError
+from mlac.tune.workload import Shape, make_batch
+
+SMALL = "--latent-dim=128", "--shape=1x512", "--vary=waves=4", "--vary=depth=2"
+FOREIGN = {"match": {"target": "sm_90a"}, "schedule": "tile = 32", "note": "mine"}
+
+
+@pytest.fixture
+def tune(tools):
+    def run(*flags, device="sim", **environment):
+        command = [tools.path("mla-tune"), f"--device={device}", *flags]
+        return subprocess.run(command, capture_output=True, text=True, env=os.environ | environment)
+
+    return run
+
+
+def test_the_compiler_takes_the_winner_from_the_table(tools, tune, tmp_path):
+    table, kernel = tmp_path / "table.json", Kernel(latent_dim=128)
+    stale = {"match": match_of(kernel, "gfx950"), "schedule": "tile = 16"}
+    table.write_text(json.dumps({"version": 1, "owner": "me", "entries": [FOREIGN, stale]}))
+    done = tune(*SMALL, "--vary=tile=32,128,512", f"--table={table}")
+    assert done.returncode == 0, done.stderr
+    assert "[3/3] tile = 512" in done.stderr and "skipped: the schedule needs" in done.stderr
+
+    heading, *places = done.stdout.splitlines()
+    assert heading == "latent-dim=128: 2 passed, 0 wrong; modelled at 1x512"
+    times, ranked = zip(*(place.split(" us  ") for place in places), strict=True)
+    assert float(times[0]) <= float(times[1])
+    winner = stale | {"schedule": ranked[0], "basis": "modelled"}
+    assert json.loads(table.read_text()) == {"version": 1, "owner": "me", "entries": [winner, FOREIGN]}
+    assert ranked[0] in tools.lower(tools.generate(kernel), f"table={table} stop-after=mla-expand")
+    assert list(tmp_path.iterdir()) == [table]
+
+
+def test_a_schedule_that_spills_is_skipped(tune, tmp_path):
+    choices = "tile=32", "waves=1", "row_waves=1", "depth=2", "mma=32"
+    done = tune("--heads=64", *(f"--vary={choice}" for choice in choices), f"--table={tmp_path}/table.json")
+    assert done.returncode == 1
+    assert "skipped: spills" in done.stderr and "no schedule compiles without spills" in done.stderr
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_wrong_result_is_found(tools, tmp_path):
+    """The object is that of another kernel."""
+    bench = Bench(tools, Kernel(latent_dim=128), tmp_path)
+    Bench(tools, Kernel(latent_dim=128, window=64), tmp_path).compile("")
+    with pytest.raises(WrongError, match="exceeds the bound"):
+        bench.check()
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("{", "not JSON"),
+        ("[]", "expected an object"),
+        ('{"version": 2, "entries": []}', "version is 2"),
+        ('{"version": 1, "entries": [{"match": {}}]}', "entry 0 needs"),
+    ],
+)
+def test_a_bad_table_is_refused_first_and_kept(tune, tmp_path, text, cause):
+    table = tmp_path / "table.json"
+    table.write_text(text)
+    done = tune(f"--table={table}")
+    assert done.returncode == 1
+    assert done.stderr.startswith(f"mla-tune: {table}: {cause}")
+    assert table.read_text() == text
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (["--vary=speed=1"], "found 'speed'"),
+        (["--vary=tile=big"], "found 'tile=big'"),
+        (["--shape=0x5"], "expected BATCHxTOKENS"),
+        (["--all", "--heads=8"], "--all takes no flags of a kernel"),
+        (["--kv-format=fp7"], "found 'fp7'"),
+        (["--heads=500"], "--heads"),
+    ],
+)
+def test_bad_flags(tune, flags, cause):
+    done = tune(*flags)
+    assert done.returncode != 0
+    assert cause in done.stderr and "Traceback" not in done.stderr
+
+
+@pytest.mark.parametrize("layout", ["ragged", "paged", "block-table", "sparse"])
+def test_each_request_of_a_batch_is_the_same(layout):
+    kernel = Kernel(heads=2, kv_format="mxfp4", layout=layout, page_size=1 if layout == "ragged" else 16)
+    one, three = (attend(kernel, make_batch(kernel, Shape(batch, 40)))["out"] for batch in (1, 3))
+    assert np.isfinite(one).all() and one.any()
+    assert np.array_equal(three, np.concatenate([one] * 3))
+
+
+def test_the_built_in_table_has_a_swept_schedule_for_every_kernel(pytestconfig):
+    table = json.loads((pytestconfig.rootpath / "lib/Target/Description/schedules.json").read_text())
+    for kernel in all_kernels("gfx950"):
+        found = [
+            entry["schedule"] for entry in table["entries"] if entry["match"] == match_of(kernel, "gfx950")
+        ]
+        assert len(found) == 1, kernel
+        assert found[0] in schedules(kernel, CHOICES["gfx950"])
