@@ -44,7 +44,8 @@ Value scaleValue(Kernel &k, Element element, Type type, bool inverse) {
   if (type.isF32())
     return inverse ? e.div(1, scale) : scale;
   // LLVM would mask a byte that it has cut from a word, even if the cut lost nothing.
-  Value exponent = e.bitcast(scale, e.b.getI8Type());
+  auto cast = scale.getDefiningOp<arith::BitcastOp>();
+  Value exponent = e.bitcast(cast ? cast.getIn() : scale, e.b.getI8Type());
   if (auto cut = exponent.getDefiningOp<arith::TruncIOp>(); cut && cut.hasNoUnsignedWrap())
     exponent = cut.getIn();
   exponent = e.convert(exponent, e.b.getI32Type());

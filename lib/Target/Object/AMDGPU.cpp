@@ -3,6 +3,8 @@
 #include "Backend.h"
 
 #include "lld/Common/Driver.h"
+#include "llvm/ADT/MapVector.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/BinaryFormat/MsgPackDocument.h"
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/Module.h"
@@ -24,23 +26,29 @@ namespace {
 constexpr unsigned kCodeObjectVersion = 500;
 
 llvm::Expected<std::string> findDeviceLibrary(StringRef name) {
-  if (std::optional<std::string> root = llvm::sys::Process::GetEnv("ROCM_PATH"); root && !root->empty()) {
+  if (std::optional<std::string> root = llvm::sys::Process::GetEnv("ROCM_PATH");
+      root && !root->empty()) {
     std::string path = (*root + "/amdgcn/bitcode/" + name).str();
     if (llvm::sys::fs::exists(path))
       return path;
-    return createStringError("a kernel calls the ROCm device libraries, but ROCM_PATH has no " + path);
+    return createStringError("a kernel calls the ROCm device libraries, but ROCM_PATH has no " +
+                             path);
   }
   for (StringRef folder : {"x86_64-linux-gnu", "aarch64-linux-gnu"})
-    if (std::string path = ("/usr/lib/" + folder + "/amdgcn/bitcode/" + name).str(); llvm::sys::fs::exists(path))
+    if (std::string path = ("/usr/lib/" + folder + "/amdgcn/bitcode/" + name).str();
+        llvm::sys::fs::exists(path))
       return path;
-  return createStringError("a kernel calls the ROCm device libraries: set ROCM_PATH, or install rocm-device-libs");
+  return createStringError(
+      "a kernel calls the ROCm device libraries: set ROCM_PATH, or install rocm-device-libs");
 }
 
 /// The libraries read their options from constants that the program must define.
 void defineLibraryOptions(llvm::Module &module) {
   const std::pair<StringRef, unsigned> options[] = {
-      {"ISA_version", 9500}, {"ABI_version", kCodeObjectVersion}, {"wavefrontsize64", 1}, {"daz_opt", 0},
-      {"finite_only_opt", 0}, {"unsafe_math_opt", 0}, {"correctly_rounded_sqrt32", 1}};
+      {"ISA_version", 9500},          {"ABI_version", kCodeObjectVersion},
+      {"wavefrontsize64", 1},         {"daz_opt", 0},
+      {"finite_only_opt", 0},         {"unsafe_math_opt", 0},
+      {"correctly_rounded_sqrt32", 1}};
   for (auto [name, value] : options) {
     if (llvm::GlobalVariable *option = module.getGlobalVariable(("__oclc_" + name).str())) {
       option->setInitializer(llvm::ConstantInt::get(option->getValueType(), value));
@@ -52,7 +60,9 @@ void defineLibraryOptions(llvm::Module &module) {
 
 Error linkDeviceLibrary(llvm::Module &module, StringRef name) {
   std::string prefix = ("__" + name + "_").str();
-  if (llvm::none_of(module, [&](llvm::Function &f) { return f.isDeclaration() && f.getName().starts_with(prefix); }))
+  if (llvm::none_of(module, [&](llvm::Function &f) {
+        return f.isDeclaration() && f.getName().starts_with(prefix);
+      }))
     return Error::success();
   llvm::Expected<std::string> path = findDeviceLibrary((name + ".bc").str());
   if (!path)
@@ -64,7 +74,8 @@ Error linkDeviceLibrary(llvm::Module &module, StringRef name) {
   library->setDataLayout(module.getDataLayout());
   library->setTargetTriple(module.getTargetTriple());
   auto hide = [](llvm::Module &linked, const llvm::StringSet<> &names) {
-    llvm::internalizeModule(linked, [&](const llvm::GlobalValue &value) { return !names.contains(value.getName()); });
+    llvm::internalizeModule(
+        linked, [&](const llvm::GlobalValue &value) { return !names.contains(value.getName()); });
   };
   if (llvm::Linker::linkModules(module, std::move(library), llvm::Linker::LinkOnlyNeeded, hide))
     return createStringError("cannot link " + *path);
@@ -96,12 +107,14 @@ Error measure(StringRef object, std::vector<Resources> &resources) {
       continue;
     for (auto note : elf->notes(section, error)) {
       llvm::msgpack::Document metadata;
-      if (note.getType() != llvm::ELF::NT_AMDGPU_METADATA || !metadata.readFromBlob(note.getDescAsStringRef(4), false))
+      if (note.getType() != llvm::ELF::NT_AMDGPU_METADATA ||
+          !metadata.readFromBlob(note.getDescAsStringRef(4), false))
         continue;
       for (llvm::msgpack::DocNode node : metadata.getRoot().getMap()["amdhsa.kernels"].getArray()) {
         llvm::msgpack::MapDocNode kernel = node.getMap();
-        resources.push_back({kernel[".name"].getString().str(), unsigned(kernel[".vgpr_count"].getUInt()),
-                             unsigned(kernel[".private_segment_fixed_size"].getUInt()), kRegisterFile});
+        resources.push_back(
+            {kernel[".name"].getString().str(), unsigned(kernel[".vgpr_count"].getUInt()),
+             unsigned(kernel[".private_segment_fixed_size"].getUInt()), kRegisterFile});
       }
     }
   }
@@ -114,12 +127,41 @@ llvm::Expected<std::string> link(StringRef object, std::vector<Resources> &resou
     return error;
   std::string messages;
   llvm::raw_string_ostream os(messages);
-  const char *arguments[] = {"ld.lld", "-shared", "--no-undefined", "--threads=1", input.path(), "-o", output.path()};
+  const char *arguments[] = {"ld.lld",     "-shared", "--no-undefined", "--threads=1",
+                             input.path(), "-o",      output.path()};
   if (lld::lldMain(arguments, os, os, {{lld::Gnu, &lld::elf::link}}).retCode)
     return createStringError("linking failed: " + messages);
   if (Error error = measure(object, resources))
     return error;
   return output.read();
+}
+
+/// LLVM's comments say which loop each block belongs to.
+std::vector<std::string> findDrains(StringRef assembly) {
+  struct Loop {
+    StringRef kernel;
+    bool innermost = false, copies = false, drains = false;
+  };
+  llvm::MapVector<StringRef, Loop> loops;
+  StringRef kernel, header;
+  for (StringRef line : llvm::split(assembly, '\n')) {
+    auto [code, comment] = line.split(';');
+    if (line.contains("-- Begin function "))
+      kernel = line.rsplit(' ').second;
+    if (line.starts_with(".LBB") || line.starts_with("; %bb."))
+      header = code.split(':').first.substr(strlen(".L"));
+    if (comment.contains("in Loop: Header="))
+      header = comment.split("Header=").second.split(' ').first;
+    Loop &loop = loops.try_emplace(header, Loop{kernel}).first->second;
+    loop.innermost |= comment.contains("Inner Loop Header");
+    loop.copies |= code.contains("global_load_lds") || code.rtrim().ends_with(" lds");
+    loop.drains |= code.contains("vmcnt(0)");
+  }
+  std::vector<std::string> kernels;
+  for (const Loop &loop : llvm::make_second_range(loops))
+    if (loop.innermost && loop.copies && loop.drains)
+      kernels.push_back(loop.kernel.str());
+  return kernels;
 }
 } // namespace
 
@@ -129,7 +171,9 @@ const Backend &mlac::getAMDGPUBackend() {
     LLVMInitializeAMDGPUTarget();
     LLVMInitializeAMDGPUTargetMC();
     LLVMInitializeAMDGPUAsmPrinter();
-    return Backend{"amdgcn-amd-amdhsa", "gfx950", "", llvm::CodeGenFileType::ObjectFile, prepare, link};
+    return Backend{
+        "amdgcn-amd-amdhsa", "gfx950", "", llvm::CodeGenFileType::ObjectFile, prepare, link,
+        findDrains};
   }();
   return backend;
 }

@@ -31,6 +31,9 @@ struct Backend {
   llvm::Error (*prepare)(llvm::Module &module);
   /// Makes the code object, and measures its kernels.
   llvm::Expected<std::string> (*link)(StringRef input, std::vector<Resources> &resources);
+  /// Names the kernels in commented assembly that have an innermost loop which copies to shared
+  /// memory and also waits for every load. Null if the assembly does not show that.
+  std::vector<std::string> (*findDrains)(StringRef assembly) = nullptr;
 };
 
 const Backend &getAMDGPUBackend();

@@ -20,6 +20,7 @@
 #include "llvm/IR/Module.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Target/TargetMachine.h"
+#include "llvm/Transforms/Utils/Cloning.h"
 
 using namespace mlac;
 
@@ -27,8 +28,9 @@ namespace {
 void embedManifest(llvm::Module &module, StringRef text) {
   constexpr unsigned kGlobalSpace = 1;
   llvm::Constant *bytes = llvm::ConstantDataArray::getString(module.getContext(), text);
-  auto *manifest = new llvm::GlobalVariable(module, bytes->getType(), /*isConstant=*/true, llvm::GlobalValue::ExternalLinkage,
-                                            bytes, "mla_manifest", nullptr, llvm::GlobalValue::NotThreadLocal, kGlobalSpace);
+  auto *manifest = new llvm::GlobalVariable(
+      module, bytes->getType(), /*isConstant=*/true, llvm::GlobalValue::ExternalLinkage, bytes,
+      "mla_manifest", nullptr, llvm::GlobalValue::NotThreadLocal, kGlobalSpace);
   manifest->setAlignment(llvm::Align(1));
 }
 
@@ -44,19 +46,24 @@ struct ErrorCollector : llvm::DiagnosticHandler {
   llvm::raw_string_ostream os;
 };
 
-llvm::Expected<std::string> generate(llvm::Module &module, const Backend &backend, OutputKind kind, std::vector<Resources> &resources) {
+llvm::Expected<std::string> generate(llvm::Module &module, const Backend &backend, OutputKind kind,
+                                     std::vector<Resources> &resources) {
   std::string errors;
   llvm::Triple triple(backend.triple);
   llvm::TargetOptions options;
   options.AllowFPOpFusion = llvm::FPOpFusion::Fast;
-  std::unique_ptr<llvm::TargetMachine> machine(llvm::TargetRegistry::lookupTarget(triple, errors)->createTargetMachine(
-      triple, backend.chip, backend.features, options, llvm::Reloc::PIC_, std::nullopt, llvm::CodeGenOptLevel::Aggressive));
+  options.MCOptions.AsmVerbose = true;
+  std::unique_ptr<llvm::TargetMachine> machine(
+      llvm::TargetRegistry::lookupTarget(triple, errors)
+          ->createTargetMachine(triple, backend.chip, backend.features, options, llvm::Reloc::PIC_,
+                                std::nullopt, llvm::CodeGenOptLevel::Aggressive));
   module.setTargetTriple(triple);
   module.setDataLayout(machine->createDataLayout());
   module.getContext().setDiagnosticHandler(std::make_unique<ErrorCollector>(errors));
   if (llvm::Error error = backend.prepare(module))
     return error;
-  if (llvm::Error error = makeOptimizingTransformer(/*optLevel=*/2, /*sizeLevel=*/0, machine.get())(&module))
+  if (llvm::Error error =
+          makeOptimizingTransformer(/*optLevel=*/2, /*sizeLevel=*/0, machine.get())(&module))
     return error;
 
   llvm::SmallString<0> code;
@@ -66,7 +73,9 @@ llvm::Expected<std::string> generate(llvm::Module &module, const Backend &backen
     return code.str().str();
   }
   llvm::legacy::PassManager passes;
-  machine->addPassesToEmitFile(passes, os, nullptr, kind == OutputKind::Assembly ? llvm::CodeGenFileType::AssemblyFile : backend.linkInput);
+  machine->addPassesToEmitFile(passes, os, nullptr,
+                               kind == OutputKind::Assembly ? llvm::CodeGenFileType::AssemblyFile
+                                                            : backend.linkInput);
   passes.run(module);
   if (!errors.empty())
     return llvm::createStringError(errors);
@@ -80,15 +89,34 @@ void report(ModuleOp kernels, const Resources &used, const Target &target, bool 
     return value ? value.getInt() : 0;
   };
   if (used.spilledBytes)
-    emitWarning(kernel->getLoc()) << used.kernel << " spills " << used.spilledBytes << " bytes of registers a thread";
+    emitWarning(kernel->getLoc()) << used.kernel << " spills " << used.spilledBytes
+                                  << " bytes of registers a thread";
   if (!remarks)
     return;
   constexpr unsigned kRegisterUnit = 8, kThreadsPerUnit = 2048;
-  int64_t threads = std::max<int64_t>(figure(lane::kThreadsAttr), 1), shared = figure(lane::kSharedBytesAttr);
-  int64_t resident = std::min<int64_t>({used.registerFile / int64_t(llvm::alignTo(std::max(used.registers, 1U), kRegisterUnit) * threads),
-                                        target.sharedBytes / std::max<int64_t>(shared, 1), kThreadsPerUnit / threads});
-  emitRemark(kernel->getLoc()) << used.kernel << ": " << threads << " threads, " << used.registers << " registers, " << shared
-                               << " bytes of shared memory, " << resident << " workgroups a compute unit";
+  int64_t threads = std::max<int64_t>(figure(lane::kThreadsAttr), 1),
+          shared = figure(lane::kSharedBytesAttr);
+  int64_t resident = std::min<int64_t>(
+      {used.registerFile /
+           int64_t(llvm::alignTo(std::max(used.registers, 1U), kRegisterUnit) * threads),
+       target.sharedBytes / std::max<int64_t>(shared, 1), kThreadsPerUnit / threads});
+  emitRemark(kernel->getLoc()) << used.kernel << ": " << threads << " threads, " << used.registers
+                               << " registers, " << shared << " bytes of shared memory, "
+                               << resident << " workgroups a compute unit";
+}
+
+/// Only the back end knows all the waits, so this generates the code once more, as text.
+llvm::Error warnOfDrains(ModuleOp kernels, const llvm::Module &module, const Backend &backend) {
+  std::vector<Resources> unused;
+  llvm::Expected<std::string> assembly =
+      generate(*llvm::CloneModule(module), backend, OutputKind::Assembly, unused);
+  if (!assembly)
+    return assembly.takeError();
+  for (const std::string &kernel : backend.findDrains(*assembly))
+    emitWarning(kernels.lookupSymbol(kernel)->getLoc())
+        << kernel
+        << " drains its pipeline: a loop that copies to shared memory waits for all its loads";
+  return llvm::Error::success();
 }
 
 LogicalResult checkKind(ModuleOp module, const Target &target, OutputKind kind) {
@@ -103,7 +131,8 @@ LogicalResult checkKind(ModuleOp module, const Target &target, OutputKind kind) 
 LogicalResult mlac::translate(ModuleOp module, OutputKind kind, bool remarks, raw_ostream &os) {
   auto kernels = module.lookupSymbol<ModuleOp>(lane::kKernelModule);
   if (!kernels || kernels.getOps<LLVM::LLVMFuncOp>().empty())
-    return emitError(module.getLoc()) << "the module has no lowered kernel; run mla-opt --mla-lower first";
+    return emitError(module.getLoc())
+           << "the module has no lowered kernel; run mla-opt --mla-lower first";
   const Target *target = tile::getTarget(module);
   if (!target || failed(checkKind(module, *target, kind)))
     return failure();
@@ -120,8 +149,12 @@ LogicalResult mlac::translate(ModuleOp module, OutputKind kind, bool remarks, ra
   if (!exported)
     return failure();
   embedManifest(*exported, *manifest);
+  const Backend &backend = target == &getSm90a() ? getNVPTXBackend() : getAMDGPUBackend();
+  if (remarks && backend.findDrains)
+    if (llvm::Error error = warnOfDrains(kernels, *exported, backend))
+      return emitError(module.getLoc()) << llvm::toString(std::move(error));
   std::vector<Resources> resources;
-  llvm::Expected<std::string> output = generate(*exported, target == &getSm90a() ? getNVPTXBackend() : getAMDGPUBackend(), kind, resources);
+  llvm::Expected<std::string> output = generate(*exported, backend, kind, resources);
   if (!output)
     return emitError(module.getLoc()) << llvm::toString(output.takeError());
   for (const Resources &used : resources)

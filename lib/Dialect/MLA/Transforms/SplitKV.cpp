@@ -22,8 +22,9 @@ namespace mlac::mla {
 namespace {
 constexpr int64_t kMostSplits = 256;
 constexpr int64_t kInvariantSplits = 16;
+constexpr int64_t kMergersPerUnit = 8;
 /// How many rows of partial results a merging workgroup asks for at once.
-constexpr int64_t kRowsInFlight = 8;
+constexpr int64_t kRowsInFlight = 8, kUnmaskedRowsInFlight = 32;
 
 /// The `mla.finalize` of a grid that attends once from `mla.init` and has no other effect.
 FinalizeOp matchSingleAttend(tile::GridOp grid) {
@@ -54,7 +55,8 @@ public:
     Value items = grid.getCount(), asked = host::OptionOp::create(b, host::Option::splits);
     Value apart = e.lt(0, e.max(asked, host::OptionOp::create(b, host::Option::batch_invariant)));
     Value splits = e.select(e.lt(0, asked), e.min(asked, kMostSplits), kInvariantSplits);
-    Value resident = e.mul(host::OptionOp::create(b, host::Option::units), schedule.getOccupancy());
+    Value units = host::OptionOp::create(b, host::Option::units);
+    Value resident = e.mul(units, schedule.getOccupancy());
     workers = e.select(apart, splits, resident);
     groupSize = e.select(apart, 1, items);
     Value groups = e.select(apart, items, e.min(items, 1));
@@ -64,8 +66,7 @@ public:
 
     emitGrid(e.mul(groups, workers), grid.getSchedule(), [&](Value id) { emitWorker(id); });
     if (!arrivals)
-      emitGrid(e.select(merges, e.mul(items, rows), 0), mergeSchedule(),
-               [&](Value id) { emitMerge(e.div(id, rows), e.rem(id, rows), 1); });
+      emitMergeGrid(e.select(merges, e.mul(items, rows), 0), units);
     grid.erase();
   }
 
@@ -86,7 +87,17 @@ private:
   /// One row to a workgroup, and one full access to a thread.
   tile::ScheduleAttr mergeSchedule() {
     unsigned waves = std::max<int64_t>(width * sizeof(float) / (kAccessBytes * target.lanes), 1);
-    return b.getAttr<tile::ScheduleAttr>(/*rows=*/1, 0, waves, 0, 0, 0, 0, 0, 0);
+    return b.getAttr<tile::ScheduleAttr>(/*rows=*/1, 0, waves, 0, 0, 0, 0, kMergersPerUnit, 0);
+  }
+
+  /// Most rows of a large batch were not split, and are not worth starting a workgroup for.
+  void emitMergeGrid(Value allRows, Value units) {
+    Value mergers = e.min(allRows, e.mul(units, kMergersPerUnit));
+    emitGrid(mergers, mergeSchedule(), [&](Value id) {
+      auto loop = scf::ForOp::create(b, id, allRows, mergers);
+      b.setInsertionPointToStart(loop.getBody());
+      emitMerge(e.div(loop.getInductionVar(), rows), e.rem(loop.getInductionVar(), rows), 1);
+    });
   }
 
   void emitGrid(Value count, tile::ScheduleAttr choices, function_ref<void(Value)> emitBody) {
@@ -161,26 +172,36 @@ private:
     Value firstRow = e.add(mapping.lookupOrDefault(finalize.getFirst()), row);
     Value first = e.load(slotRanges, {item, e.i32(0)}), last = e.load(slotRanges, {item, e.i32(1)});
     e.emitIf(e.both(e.lt(first, last), e.lt(0, count)), [&] {
-      mapping.map(finalize.getState(), emitMergeLoop(first, last, row, count, height));
+      mapping.map(finalize.getState(), emitMergeLoops(first, last, row, count, height));
       auto merged = cast<FinalizeOp>(b.clone(*finalize, mapping));
       merged.getFirstMutable().assign(firstRow);
       merged.getCountMutable().assign(count);
     });
   }
 
-  Value emitMergeLoop(Value first, Value last, Value row, Value count, int64_t height) {
-    auto type = b.getType<StateType>(height, width);
-    int64_t unroll = std::max<int64_t>(kRowsInFlight / height, 2);
-    Value initial = InitOp::create(b, type);
-    auto loop = scf::ForOp::create(b, first, e.add(last, 1), e.i32(unroll), initial);
+  /// Where masks cost instructions, many pieces go in long steps that need none.
+  Value emitMergeLoops(Value first, Value last, Value row, Value count, int64_t height) {
+    Value state = InitOp::create(b, b.getType<StateType>(height, width)), end = e.add(last, 1);
+    if (height == 1 && !target.masksForFree) {
+      Value rest = e.sub(end, e.rem(e.sub(end, first), kUnmaskedRowsInFlight));
+      state = emitMergeLoop(state, first, rest, kUnmaskedRowsInFlight, row,
+                            [&](Value) { return e.i32(1); });
+      first = rest;
+    }
+    return emitMergeLoop(state, first, end, std::max<int64_t>(kRowsInFlight / height, 2), row,
+                         [&](Value slot) { return e.select(e.le(slot, last), count, 0); });
+  }
+
+  Value emitMergeLoop(Value state, Value first, Value end, int64_t unroll, Value row,
+                      function_ref<Value(Value slot)> emitCount) {
+    auto loop = scf::ForOp::create(b, first, end, e.i32(unroll), state);
     OpBuilder::InsertionGuard guard(b);
     b.setInsertionPointToStart(loop.getBody());
     SmallVector<Value> parts;
     for (int64_t offset = 0; offset < unroll; ++offset) {
       Value slot = e.add(loop.getInductionVar(), offset);
-      parts.push_back(ReloadOp::create(b, type, partialOut, partialLse,
-                                       e.add(e.mul(slot, rows), row),
-                                       e.select(e.le(slot, last), count, 0)));
+      parts.push_back(ReloadOp::create(b, state.getType(), partialOut, partialLse,
+                                       e.add(e.mul(slot, rows), row), emitCount(slot)));
     }
     scf::YieldOp::create(b, MergeOp::create(b, loop.getRegionIterArg(0), parts).getResult());
     return loop.getResult(0);

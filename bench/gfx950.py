@@ -1,0 +1,141 @@
+"""Counted and modelled figures of our gfx950 kernels, beside AITER's.
+
+AITER's come from simulator_aiter.py --json. Ours take the same kind of input: one-token pages, and fp8
+queries with an fp8 cache.
+"""
+
+import argparse
+import json
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "python"))
+
+from mlac.testing import Kernel, Tools, save_tensors
+from mlac.tune.workload import BENCHMARK_SHAPES, Shape, cache_bytes, make_batch
+
+COUNTED = [
+    Kernel(),
+    Kernel(kv_format="fp8", precision="fast"),
+    Kernel(kv_format="fp8", precision="fast", layout="paged"),
+    Kernel(kv_format="fp8"),
+    Kernel(kv_format="mxfp4", precision="fast"),
+    Kernel(kv_format="mxfp4"),
+]
+RIVALS = {
+    "fp8-persistent": Kernel(kv_format="fp8", precision="fast", q_format="fp8", layout="paged"),
+    "bf16": Kernel(layout="paged"),
+}
+SHORT, LONG = Shape(1, 2048), Shape(1, 6144)
+TOOLS = Tools(target="gfx950", device="sim")
+
+
+def simulate(kernel: Kernel, shape: Shape, *flags: str) -> dict[str, Any]:
+    """The simulator's report, with the size of the cache as `cache_bytes`."""
+    tensors = make_batch(kernel, shape)
+    with tempfile.TemporaryDirectory() as folder:
+        inputs, report = Path(folder, "inputs"), Path(folder, "report")
+        save_tensors(inputs, tensors)
+        TOOLS.call("mla-run", TOOLS.compile(kernel), f"--input={inputs}", f"--report={report}", *flags)
+        return {**json.loads(report.read_text()), "cache_bytes": cache_bytes(tensors)}
+
+
+def count_main_loop(kernel: Kernel) -> dict[str, float]:
+    """Differences between two lengths leave out the prologue and the epilogue."""
+    short, long = (simulate(kernel, shape, "--splits=1") for shape in (SHORT, LONG))
+    before, launch = short["launches"][0], long["launches"][0]
+    loop, cache = launch["hottest_loop"], long["cache_bytes"] - short["cache_bytes"]
+    return {
+        "instructions": (long["wave_instructions"] - short["wave_instructions"])
+        / (LONG.tokens - SHORT.tokens),
+        "spilled_bytes": launch["resources"]["scratch_bytes_per_lane"],
+        "draining_waits": loop["draining_waits"],
+        "conflicts": loop["lds_conflict_cycles"] / loop["lds_cycles"],
+        "kib_ahead": loop["bytes_ahead_before_waits"] / 1024,
+        "kib_left": loop["bytes_ahead_after_waits"] / 1024,
+        "requested": (launch["bytes_read"] - before["bytes_read"]) / cache,
+        "fetched": (launch["modelled"]["bytes_fetched"] - before["modelled"]["bytes_fetched"]) / cache,
+    }
+
+
+def modelled(kernel: Kernel, shape: Shape) -> float:
+    return float(simulate(kernel, shape, "--no-check=all")["modelled_microseconds"])
+
+
+def print_row(*cells: object) -> None:
+    print(
+        "|",
+        " | ".join(f"{cell:.2f}" if isinstance(cell, float) else str(cell) for cell in cells),
+        "|",
+        flush=True,
+    )
+
+
+def print_head(*names: str) -> None:
+    print()
+    print_row(*names)
+    print("|---" * len(names) + "|")
+
+
+def print_counts() -> None:
+    print_head(
+        "Kernel (counted)", "Instructions a token", "Spilled bytes", "Draining waits", "Bank conflicts",
+        "KiB ahead, before / after a wait", "Bytes requested / fetched, over the cache's",
+    )  # fmt: skip
+    for kernel in COUNTED:
+        loop = count_main_loop(kernel)
+        print_row(
+            f"{kernel.kv_format} `{kernel.precision}`, {kernel.layout}",
+            *(loop[name] for name in ("instructions", "spilled_bytes", "draining_waits")),
+            f"{loop['conflicts']:.1%}",
+            f"{loop['kib_ahead']:.0f} / {loop['kib_left']:.0f}",
+            f"{loop['requested']:.3f} / {loop['fetched']:.3f}",
+        )
+
+
+def print_comparison(aiter: dict[tuple[str, str], float], shapes: list[Shape]) -> None:
+    print_head("Shape (modelled, us)", "Our fp8", "AITER's", "Ratio", "Our bf16", "AITER's", "Ratio")
+    for shape in shapes:
+        cells: list[object] = []
+        for rival, kernel in RIVALS.items():
+            ours, theirs = modelled(kernel, shape), aiter.get((rival, str(shape)))
+            cells += [ours, theirs, f"{ours / theirs:.3f}"] if theirs else [ours, "", ""]
+        print_row(shape, *cells)
+
+
+def print_formats(shape: Shape) -> None:
+    print_head(f"Kernel at {shape}, ragged (modelled)", "us", "Speed over fp8")
+    fp8 = modelled(Kernel(kv_format="fp8", precision="fast"), shape)
+    print_row("fp8 `fast`", fp8, 1.0)
+    for precision in ("fast", "accurate"):
+        time = modelled(Kernel(kv_format="mxfp4", precision=precision), shape)
+        print_row(f"mxfp4 `{precision}`", time, fp8 / time)
+
+
+def main() -> None:
+    tables, shapes = ("counts", "aiter", "formats"), {str(shape): shape for shape in BENCHMARK_SHAPES}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--aiter", type=Path, metavar="FILE", help="AITER's figures; else its columns are empty"
+    )
+    parser.add_argument("--tables", nargs="+", choices=tables, default=tables)
+    parser.add_argument("--shapes", nargs="+", choices=shapes, default=list(shapes), help="batch x tokens")
+    options = parser.parse_args()
+    try:
+        rows = json.loads(options.aiter.read_text()) if options.aiter else []
+        aiter = {(row["kernel"], row["shape"]): float(row["modelled_us"]) for row in rows}
+    except (KeyError, OSError, TypeError, ValueError) as error:
+        parser.error(f"--aiter: expected what simulator_aiter.py --json writes: {error!r}")
+
+    if "counts" in options.tables:
+        print_counts()
+    if "aiter" in options.tables:
+        print_comparison(aiter, [shapes[name] for name in options.shapes])
+    if "formats" in options.tables:
+        print_formats(shapes[options.shapes[-1]])
+
+
+if __name__ == "__main__":
+    main()
