@@ -244,3 +244,34 @@ module attributes {tile.target = "gfx950"} {
     }
   }
 }
+
+// -----
+
+#lanes = #tile.layout<register = [], lane = [[1], [2], [4], [8], [16], [32]], wave = []>
+!buffer = !tile.shared<tensor<64x16xf32>, swizzle = <minor = 1, panel = 16>>
+module attributes {tile.target = "gfx950"} {
+  func.func @rows_in_other_lanes(%n: i32, %in: memref<?x16xf32>) {
+    tile.grid %n <waves = 1> {
+    ^bb0(%id: i32):
+      %rows = tile.iota : tensor<64xi32, #lanes>
+      %buffer = tile.alloc at 0 : !buffer
+      // expected-error @+1 {{has an index or mask of}}
+      tile.copy_async %in[%rows, %id : tensor<64xi32, #lanes>, i32] to %buffer : memref<?x16xf32> -> !buffer
+    }
+    return
+  }
+}
+
+// -----
+
+#lanes = #tile.layout<register = [], lane = [[1], [0], [0], [0], [0], [0]], wave = []>
+module attributes {tile.target = "gfx950"} {
+  func.func @not_a_splat(%n: i32) {
+    tile.grid %n <waves = 1> {
+    ^bb0(%id: i32):
+      // expected-error @+1 {{gives a tile that is neither a splat nor of numbers}}
+      %0 = arith.constant dense<[1, 2]> : tensor<2xi32, #lanes>
+    }
+    return
+  }
+}
