@@ -60,11 +60,13 @@ set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "MLIR compiler for MLA decode attention ke
 set(CPACK_STRIP_FILES ON)
 set(CPACK_DEB_COMPONENT_INSTALL ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
-set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+# dpkg-shlibdeps overlooks LLVM, so the packages that need it name it themselves.
+set(CPACK_DEBIAN_RUNTIME_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_RUNTIME_DESCRIPTION "The C library that launches code objects, and mla-run.")
 set(CPACK_DEBIAN_SIMULATOR_DESCRIPTION "The gfx950 simulator.")
-set(CPACK_DEBIAN_SIMULATOR_PACKAGE_DEPENDS "mlac-runtime (= ${PROJECT_VERSION})")
+set(CPACK_DEBIAN_SIMULATOR_PACKAGE_DEPENDS "mlac-runtime (= ${PROJECT_VERSION}), libllvm22")
 set(CPACK_DEBIAN_COMPILER_DESCRIPTION "The compiler's tools, libraries and headers.")
-set(CPACK_DEBIAN_COMPILER_PACKAGE_DEPENDS "mlac-runtime (= ${PROJECT_VERSION}), rocm-device-libs")
+set(CPACK_DEBIAN_COMPILER_PACKAGE_DEPENDS
+    "mlac-runtime (= ${PROJECT_VERSION}), libllvm22, libmlir-22, libzstd1, zlib1g, rocm-device-libs")
 set(CPACK_DEBIAN_COMPILER_PACKAGE_RECOMMENDS "mlac-simulator, libmlir-22-dev, liblld-22-dev, mlir-22-tools")
 include(CPack)
