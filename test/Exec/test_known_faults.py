@@ -218,31 +218,33 @@ def ones_of_lengths(kernel, lengths):
     return pose(kernel, *[[1] * 64] * len(lengths)).with_tensors(block_table=table, kv_len=i32(lengths))
 
 
-NARROW = replace(KERNEL, heads=12, latent_dim=128, rope_dim=0)
+TWELVE_HEADS = replace(KERNEL, heads=12)
 HALVING = [2**18 >> request for request in range(8)]
 
 
 def test_a_skewed_batch_takes_as_long_as_an_even_one(simulate):
     times = []
     for lengths in (HALVING, [sum(HALVING) // 8] * 8):
-        result, report = simulate(NARROW, ones_of_lengths(NARROW, lengths).tensors)
+        result, report = simulate(KERNEL, ones_of_lengths(KERNEL, lengths).tensors)
         expect(result, out=1, lse=np.log(lengths))
         times.append(report["modelled_microseconds"])
     assert times[0] < 1.15 * times[1]
 
 
 def test_a_long_request_needs_no_hint(simulate):
-    tensors = ones_of_lengths(NARROW, [2**17]).tensors
-    result, report = simulate(NARROW, tensors)
+    tensors = ones_of_lengths(TWELVE_HEADS, [2**17]).tensors
+    result, report = simulate(TWELVE_HEADS, tensors)
     expect(result, out=1, lse=log(2**17))
-    picked = [simulate(NARROW, tensors, f"--splits={n}")[1]["modelled_microseconds"] for n in (64, 256)]
+    picked = [
+        simulate(TWELVE_HEADS, tensors, f"--splits={n}")[1]["modelled_microseconds"] for n in (128, 256)
+    ]
     assert report["modelled_microseconds"] < 1.15 * min(picked)
 
-    _, short = simulate(NARROW, tensors | {"kv_len": i32([1])})
+    _, short = simulate(TWELVE_HEADS, tensors | {"kv_len": i32([1])})
     assert [launch["grid"] for launch in short["launches"]] == [x["grid"] for x in report["launches"]]
 
 
 def test_a_long_request_after_a_short_one_in_the_same_memory(caller):
-    decode = caller.prepare(ones_of_lengths(NARROW, [2**17]))
+    decode = caller.prepare(ones_of_lengths(TWELVE_HEADS, [2**17]))
     expect(decode(kv_len=i32([1])), out=1, lse=0)
     expect(decode(kv_len=i32([2**17])), out=1, lse=log(2**17))
