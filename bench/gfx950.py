@@ -9,7 +9,7 @@ import json
 import sys
 import tempfile
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "python"))
 
@@ -30,6 +30,11 @@ RIVALS = {
 }
 SHORT, LONG = Shape(1, 2048), Shape(1, 6144)
 TOOLS = Tools(target="gfx950", device="sim")
+
+
+class Rival(NamedTuple):
+    time: float
+    splits: int
 
 
 def simulate(kernel: Kernel, shape: Shape, *flags: str) -> dict[str, Any]:
@@ -60,8 +65,8 @@ def count_main_loop(kernel: Kernel) -> dict[str, float]:
     }
 
 
-def modelled(kernel: Kernel, shape: Shape) -> float:
-    return float(simulate(kernel, shape, "--no-check=all")["modelled_microseconds"])
+def modelled(kernel: Kernel, shape: Shape, *flags: str) -> float:
+    return float(simulate(kernel, shape, "--no-check=all", *flags)["modelled_microseconds"])
 
 
 def print_row(*cells: object) -> None:
@@ -95,13 +100,14 @@ def print_counts() -> None:
         )
 
 
-def print_comparison(aiter: dict[tuple[str, str], float], shapes: list[Shape]) -> None:
+def print_comparison(aiter: dict[tuple[str, str], Rival], shapes: list[Shape], same_splits: bool) -> None:
     print_head("Shape (modelled, us)", "Our fp8", "AITER's", "Ratio", "Our bf16", "AITER's", "Ratio")
     for shape in shapes:
         cells: list[object] = []
-        for rival, kernel in RIVALS.items():
-            ours, theirs = modelled(kernel, shape), aiter.get((rival, str(shape)))
-            cells += [ours, theirs, f"{ours / theirs:.3f}"] if theirs else [ours, "", ""]
+        for name, kernel in RIVALS.items():
+            theirs = aiter.get((name, str(shape)))
+            ours = modelled(kernel, shape, *([f"--splits={theirs.splits}"] if theirs and same_splits else []))
+            cells += [ours, theirs.time, f"{ours / theirs.time:.3f}"] if theirs else [ours, "", ""]
         print_row(shape, *cells)
 
 
@@ -120,19 +126,22 @@ def main() -> None:
     parser.add_argument(
         "--aiter", type=Path, metavar="FILE", help="AITER's figures; else its columns are empty"
     )
+    parser.add_argument("--same-splits", action="store_true", help="give ours AITER's split counts")
     parser.add_argument("--tables", nargs="+", choices=tables, default=tables)
     parser.add_argument("--shapes", nargs="+", choices=shapes, default=list(shapes), help="batch x tokens")
     options = parser.parse_args()
     try:
         rows = json.loads(options.aiter.read_text()) if options.aiter else []
-        aiter = {(row["kernel"], row["shape"]): float(row["modelled_us"]) for row in rows}
+        aiter = {
+            (row["kernel"], row["shape"]): Rival(float(row["modelled_us"]), row["splits"]) for row in rows
+        }
     except (KeyError, OSError, TypeError, ValueError) as error:
         parser.error(f"--aiter: expected what simulator_aiter.py --json writes: {error!r}")
 
     if "counts" in options.tables:
         print_counts()
     if "aiter" in options.tables:
-        print_comparison(aiter, [shapes[name] for name in options.shapes])
+        print_comparison(aiter, [shapes[name] for name in options.shapes], options.same_splits)
     if "formats" in options.tables:
         print_formats(shapes[options.shapes[-1]])
 
