@@ -1,13 +1,15 @@
 """mla-tune, and the tables that it writes."""
 
 import json
-import os
+import re
 import subprocess
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from mlac.testing import Kernel, attend
+from mlac.tune import __main__ as command_line
 from mlac.tune.space import CHOICES, all_kernels, match_of, schedules
 from mlac.tune.trial import Bench, WrongError
 from mlac.tune.workload import Shape, make_batch
@@ -18,9 +20,9 @@ FOREIGN = {"match": {"target": "sm_90a"}, "schedule": "tile = 32", "note": "mine
 
 @pytest.fixture
 def tune(tools):
-    def run(*flags, device="sim", **environment):
-        command = [tools.path("mla-tune"), f"--device={device}", *flags]
-        return subprocess.run(command, capture_output=True, text=True, env=os.environ | environment)
+    def run(*flags):
+        command = [tools.path("mla-tune"), "--device=sim", *flags]
+        return subprocess.run(command, capture_output=True, text=True)
 
     return run
 
@@ -49,6 +51,25 @@ def test_a_schedule_that_spills_is_skipped(tune, tmp_path):
     assert done.returncode == 1
     assert "skipped: spills" in done.stderr and "no schedule compiles without spills" in done.stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_the_winner_is_benchmarked(monkeypatch, capsys):
+    monkeypatch.setattr(command_line, "BENCHMARK_SHAPES", [Shape(2, 64)])
+    monkeypatch.setattr("sys.argv", ["mla-tune", "--device=sim", *SMALL, "--vary=tile=64", "--benchmark"])
+    with pytest.raises(SystemExit, match=r"^0$"):
+        command_line.main()
+    assert re.search(r"2x64 +[0-9.]+ us +[0-9.]+ TB/s, modelled\n$", capsys.readouterr().out)
+
+
+def test_a_gpu_is_asked_for_its_time(tools, tmp_path, monkeypatch):
+    """Each launch takes the stand-in a microsecond, and a call has two."""
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(tools.build_dir / "lib/fake-hip"))
+    monkeypatch.setenv("FAKE_HIP_IDLE", "1")
+    kernel = Kernel(latent_dim=128)
+    bench = Bench(replace(tools, device="hip"), kernel, tmp_path)
+    bench.compile("")
+    bench.load(make_batch(kernel, Shape(64, 2048)))
+    assert bench.time() == 2
 
 
 def test_a_wrong_result_is_found(tools, tmp_path):

@@ -53,6 +53,8 @@ class Bench:
             result = self._tools.run(self._object, self._problem.tensors, "--splits=2")
             check_result(self._problem, result)
         except ToolError as error:
+            if "is not available" in error.stderr:  # The device is missing, which no schedule can help.
+                raise
             raise WrongError(_first_error(error)) from None
         except AssertionError as error:
             raise WrongError(str(error)) from None
