@@ -42,6 +42,9 @@ def TileStageShared : Tile_Pass<"tile-stage-shared"> {
     A `tile.load` of rows in a loop that feeds a dot becomes a buffer, a `tile.copy_async`, a wait and
     one `tile.read` for each use, so that every use can have its own layout while memory is read once.
     Loads that are too small or too poorly aligned for the target's copies stay as they are.
+
+    An lhs from outside the loop goes to a buffer too, if it and the carried tiles would take over
+    three quarters of the registers.
   }];
 }
 

@@ -9,9 +9,10 @@ namespace mlac {
 
 enum class OutputKind { Manifest, LLVMIR, Assembly, Hsaco, Cubin };
 
-/// Translates a module that `--mla-lower` has finished. Writes nothing if it fails. With `remarks`, it
-/// also reports each kernel's resources.
-mlir::LogicalResult translate(mlir::ModuleOp module, OutputKind kind, bool remarks, llvm::raw_ostream &os);
+/// Translates a module that `--mla-lower` has finished. Writes nothing if it fails. With `remarks`,
+/// it also reports each kernel's resources.
+mlir::LogicalResult translate(mlir::ModuleOp module, OutputKind kind, bool remarks,
+                              llvm::raw_ostream &os);
 
 /// Registers what `translate` needs beyond the dialects themselves.
 void registerTranslations(mlir::DialectRegistry &registry);

@@ -72,6 +72,8 @@ struct Target {
   unsigned lanes;
   unsigned maxWaves;
   unsigned sharedBytes;
+  /// The 32-bit registers of all threads of a compute unit.
+  unsigned registers;
   /// How many consecutive bytes of each row one copy instruction should move.
   unsigned copyPanelBytes;
   /// How many registers the reads of shared memory that a thread has in flight should fill.

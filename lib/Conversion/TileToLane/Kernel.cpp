@@ -64,7 +64,11 @@ Value Kernel::strideOf(Value memref, unsigned axis, int64_t most) {
   int64_t bytes = tile::bitsPerElement(type) / 8, stride = type.getStridesAndOffset().first[axis];
   if (ShapedType::isStatic(stride))
     return e.i32(stride * bytes);
-  host::RequireSpanOp::create(host, memref, axis, most);
+  if (llvm::none_of(memref.getUsers(), [&](Operation *user) {
+        auto demand = dyn_cast<host::RequireSpanOp>(user);
+        return demand && demand.getAxis() == axis && demand.getBytes() <= most;
+      }))
+    host::RequireSpanOp::create(host, memref, axis, most);
   Value &known = strides[{memref, axis}];
   if (!known) {
     Emitter atEntry(entry);

@@ -24,8 +24,17 @@ unsigned runOf(Number type) { return type == Number::FP4 ? 32 : type == Number::
 /// single row of the result: reductions along a row then stay mostly within a lane.
 Atom mfma(StringRef name, unsigned size, unsigned k, Number lhs, Number rhs) {
   constexpr unsigned kResultRun = 4;
-  return {name, size, size, k, lhs, rhs, operandLayout(size, k, runOf(lhs), 1),
-          operandLayout(size, k, runOf(rhs), 0), operandLayout(size, size, kResultRun, 1), {}, {}};
+  return {name,
+          size,
+          size,
+          k,
+          lhs,
+          rhs,
+          operandLayout(size, k, runOf(lhs), 1),
+          operandLayout(size, k, runOf(rhs), 0),
+          operandLayout(size, size, kResultRun, 1),
+          {},
+          {}};
 }
 
 Atom scaledMfma(StringRef name, unsigned size, unsigned k, Number lhs, Number rhs) {
@@ -41,7 +50,8 @@ DealingRead transposingRead(StringRef name, unsigned elementBits) {
   constexpr unsigned kGroupBits = 4;
   unsigned runBits = llvm::Log2_32(64 / elementBits);
   auto item = [&](unsigned bit) {
-    return bit < runBits ? DealingRead::Source{true, bit} : DealingRead::Source{false, bit - runBits};
+    return bit < runBits ? DealingRead::Source{true, bit}
+                         : DealingRead::Source{false, bit - runBits};
   };
   DealingRead read{name, elementBits, {}, {}};
   for (unsigned bit = 0; bit < kGroupBits; ++bit)
@@ -74,6 +84,7 @@ const Target &mlac::getGfx950() {
       .lanes = kLanes,
       .maxWaves = 16,
       .sharedBytes = 160 * 1024,
+      .registers = 4 * 512 * kLanes,
       .copyPanelBytes = 64,
       .readBatchWords = 80,
       .multipliesBF16 = false,

@@ -42,11 +42,13 @@ static bool takes(const Atom &atom, Type lhs, Type rhs) {
 }
 
 const Atom *Target::findAtom(Type lhs, Type rhs, unsigned m) const {
-  return findIn(atoms, [&](const Atom &atom) { return takes(atom, lhs, rhs) && (!m || atom.m == m); });
+  return findIn(atoms,
+                [&](const Atom &atom) { return takes(atom, lhs, rhs) && (!m || atom.m == m); });
 }
 
 const Atom *Target::findAtom(StringRef atomName, Type lhs, Type rhs) const {
-  return findIn(atoms, [&](const Atom &atom) { return takes(atom, lhs, rhs) && atom.name == atomName; });
+  return findIn(atoms,
+                [&](const Atom &atom) { return takes(atom, lhs, rhs) && atom.name == atomName; });
 }
 
 const DealingRead *Target::findRead(StringRef readName) const {
@@ -54,7 +56,8 @@ const DealingRead *Target::findRead(StringRef readName) const {
 }
 
 const BankRule &Target::getBankRule(unsigned bytes, bool write) const {
-  return *findIn(banks, [&](const BankRule &rule) { return rule.write == write && rule.bytes >= bytes; });
+  return *findIn(banks,
+                 [&](const BankRule &rule) { return rule.write == write && rule.bytes >= bytes; });
 }
 
 const Widening &Target::getWidening(Type type) const {

@@ -97,7 +97,6 @@ Error prepare(llvm::Module &module) {
 }
 
 Error measure(StringRef object, std::vector<Resources> &resources) {
-  constexpr unsigned kRegisterFile = 4 * 512 * 64;
   auto elf = llvm::object::ELF64LEFile::create(object);
   if (!elf)
     return elf.takeError();
@@ -113,8 +112,9 @@ Error measure(StringRef object, std::vector<Resources> &resources) {
       for (llvm::msgpack::DocNode node : metadata.getRoot().getMap()["amdhsa.kernels"].getArray()) {
         llvm::msgpack::MapDocNode kernel = node.getMap();
         resources.push_back(
-            {kernel[".name"].getString().str(), unsigned(kernel[".vgpr_count"].getUInt()),
-             unsigned(kernel[".private_segment_fixed_size"].getUInt()), kRegisterFile});
+            {kernel[".name"].getString().str(),
+             static_cast<unsigned>(kernel[".vgpr_count"].getUInt()),
+             static_cast<unsigned>(kernel[".private_segment_fixed_size"].getUInt())});
       }
     }
   }

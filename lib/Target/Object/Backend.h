@@ -19,8 +19,6 @@ namespace mlac {
 struct Resources {
   std::string kernel;
   unsigned registers = 0, spilledBytes = 0;
-  /// How many registers a thread could have if its workgroup were alone, times the threads.
-  unsigned registerFile = 0;
 };
 
 struct Backend {

@@ -22,17 +22,18 @@ llvm::Expected<std::string> findPtxas() {
   std::string inToolkit = Process::GetEnv("CUDA_HOME").value_or("/usr/local/cuda") + "/bin/ptxas";
   if (llvm::sys::fs::can_execute(inToolkit))
     return inToolkit;
-  return createStringError("a cubin needs NVIDIA's ptxas: put it on PATH, or set MLA_PTXAS or CUDA_HOME");
+  return createStringError(
+      "a cubin needs NVIDIA's ptxas: put it on PATH, or set MLA_PTXAS or CUDA_HOME");
 }
 
 /// Reads the figures out of what `ptxas -v` prints.
 void measure(StringRef log, std::vector<Resources> &resources) {
-  constexpr unsigned kRegisterFile = 65536;
-  llvm::Regex entry("Compiling entry function '([^']*)'"), spills("([0-9]+) bytes spill stores"), used("Used ([0-9]+) registers");
+  llvm::Regex entry("Compiling entry function '([^']*)'"), spills("([0-9]+) bytes spill stores"),
+      used("Used ([0-9]+) registers");
   for (StringRef line : llvm::split(log, '\n')) {
     SmallVector<StringRef> groups;
     if (entry.match(line, &groups))
-      resources.push_back({groups[1].str(), 0, 0, kRegisterFile});
+      resources.push_back({groups[1].str()});
     else if (!resources.empty() && spills.match(line, &groups))
       llvm::to_integer(groups[1], resources.back().spilledBytes);
     else if (!resources.empty() && used.match(line, &groups))
@@ -45,11 +46,13 @@ llvm::Expected<std::string> assemble(StringRef ptx, std::vector<Resources> &reso
   if (!ptxas)
     return ptxas.takeError();
   TemporaryFile input, output, log;
-  if (Error error = llvm::joinErrors(llvm::joinErrors(input.create("ptx", ptx), output.create("cubin")), log.create("log")))
+  if (Error error = llvm::joinErrors(
+          llvm::joinErrors(input.create("ptx", ptx), output.create("cubin")), log.create("log")))
     return error;
   std::string problem;
-  int status = llvm::sys::ExecuteAndWait(*ptxas, {*ptxas, "-arch=sm_90a", "-v", input.path(), "-o", output.path()}, std::nullopt,
-                                         {StringRef(), StringRef(log.path()), StringRef(log.path())}, 0, 0, &problem);
+  int status = llvm::sys::ExecuteAndWait(
+      *ptxas, {*ptxas, "-arch=sm_90a", "-v", input.path(), "-o", output.path()}, std::nullopt,
+      {StringRef(), StringRef(log.path()), StringRef(log.path())}, 0, 0, &problem);
   llvm::Expected<std::string> messages = log.read();
   if (!messages)
     return messages.takeError();
@@ -66,8 +69,12 @@ const Backend &mlac::getNVPTXBackend() {
     LLVMInitializeNVPTXTarget();
     LLVMInitializeNVPTXTargetMC();
     LLVMInitializeNVPTXAsmPrinter();
-    return Backend{"nvptx64-nvidia-cuda", "sm_90a", "+ptx83", llvm::CodeGenFileType::AssemblyFile,
-                   [](llvm::Module &) -> Error { return Error::success(); }, assemble};
+    return Backend{"nvptx64-nvidia-cuda",
+                   "sm_90a",
+                   "+ptx83",
+                   llvm::CodeGenFileType::AssemblyFile,
+                   [](llvm::Module &) -> Error { return Error::success(); },
+                   assemble};
   }();
   return backend;
 }

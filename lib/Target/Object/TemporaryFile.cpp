@@ -7,7 +7,8 @@ using namespace mlac;
 llvm::Error TemporaryFile::create(StringRef suffix, StringRef contents) {
   int descriptor = -1;
   llvm::SmallString<128> created;
-  if (std::error_code error = llvm::sys::fs::createTemporaryFile("mla", suffix, descriptor, created))
+  if (std::error_code error =
+          llvm::sys::fs::createTemporaryFile("mla", suffix, descriptor, created))
     return llvm::createStringError("cannot create a temporary file: " + error.message());
   name = created.str();
   remover.setFile(name);

@@ -97,7 +97,7 @@ void report(ModuleOp kernels, const Resources &used, const Target &target, bool 
   int64_t threads = std::max<int64_t>(figure(lane::kThreadsAttr), 1),
           shared = figure(lane::kSharedBytesAttr);
   int64_t resident = std::min<int64_t>(
-      {used.registerFile /
+      {target.registers /
            int64_t(llvm::alignTo(std::max(used.registers, 1U), kRegisterUnit) * threads),
        target.sharedBytes / std::max<int64_t>(shared, 1), kThreadsPerUnit / threads});
   emitRemark(kernel->getLoc()) << used.kernel << ": " << threads << " threads, " << used.registers

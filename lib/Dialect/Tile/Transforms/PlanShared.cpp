@@ -17,19 +17,19 @@ Value allocate(ImplicitLocOpBuilder &b, RankedTensorType tile) {
 }
 
 /// The read follows the last conversion before its first use, so that one barrier serves them all,
-/// and any rescale, whose branch would cut it off from the other operands' reads. If the use is in
-/// a nested region, waiting would only keep the buffer busy.
+/// and any rescale, whose branch would cut it off from the other operands' reads. Away from the dots
+/// a barrier costs little, and a buffer that is soon free can be used again.
 Operation *placeForRead(ConvertLayoutOp convert) {
   Operation *last = convert;
+  if (convert->getBlock()->getOps<DotOp>().empty())
+    return last;
   for (Operation *op = convert->getNextNode(); op; op = op->getNextNode()) {
-    if (llvm::is_contained(op->getOperands(), convert.getResult()))
-      return last;
     if (llvm::any_of(convert->getUsers(), [&](Operation *user) { return op->isAncestor(user); }))
       break;
     if (isa<ConvertLayoutOp, RescaleOp>(op))
       last = op;
   }
-  return convert;
+  return last;
 }
 
 void routeThroughBuffer(ConvertLayoutOp convert) {

@@ -82,12 +82,46 @@ void stageLoop(scf::ForOp loop, const Target &target) {
   }
 }
 
+int64_t wordsOf(Value value) {
+  auto tile = dyn_cast<RankedTensorType>(value.getType());
+  return tile ? tile.getNumElements() * bitsPerElement(tile) / 32 : 0;
+}
+
+/// An lhs from outside the loop stays in the registers of each wave that needs it, unless that and
+/// the carried tiles would leave too few for the work itself.
+void stageInvariants(scf::ForOp loop, const Target &target) {
+  ScheduleAttr schedule = getSchedule(loop);
+  int64_t copies = std::max(schedule.getWaves() / schedule.getRowWaves() / schedule.getKWaves(), 1U);
+  auto dots = llvm::filter_to_vector(loop.getOps<DotOp>(), [&](DotOp dot) {
+    return loop.isDefinedOutsideOfLoop(dot.getLhs()) && !layoutOf(dot.getLhs().getType());
+  });
+  int64_t words = 0;
+  for (Value carried : loop.getInitArgs())
+    words += wordsOf(carried);
+  for (DotOp dot : dots)
+    words += copies * wordsOf(dot.getLhs());
+  if (4 * words <= 3 * int64_t(target.registers))
+    return;
+
+  for (DotOp dot : dots) {
+    ImplicitLocOpBuilder b(dot.getLoc(), loop);
+    RankedTensorType type = dot.getLhs().getType();
+    Value buffer = AllocOp::create(b, b.getType<SharedType>(type, 1, SwizzleAttr()), IntegerAttr());
+    WriteOp::create(b, dot.getLhs(), buffer);
+    b.setInsertionPoint(dot);
+    dot.getLhsMutable().assign(ReadOp::create(b, type, buffer, Value()));
+  }
+}
+
 struct TileStageShared : impl::TileStageSharedBase<TileStageShared> {
   void runOnOperation() override {
     const Target *target = getTarget(getOperation());
     if (!target)
       return signalPassFailure();
-    getOperation().walk([&](scf::ForOp loop) { stageLoop(loop, *target); });
+    getOperation().walk([&](scf::ForOp loop) {
+      stageLoop(loop, *target);
+      stageInvariants(loop, *target);
+    });
   }
 };
 } // namespace
