@@ -62,14 +62,16 @@ def test_the_winner_is_benchmarked(monkeypatch, capsys):
 
 
 def test_a_gpu_is_asked_for_its_time(tools, tmp_path, monkeypatch):
-    """Each launch takes the stand-in a microsecond, and a call has two."""
+    """Each launch takes the stand-in a microsecond, and a call with one split has one."""
     monkeypatch.setenv("LD_LIBRARY_PATH", str(tools.build_dir / "lib/fake-hip"))
-    monkeypatch.setenv("FAKE_HIP_IDLE", "1")
     kernel = Kernel(latent_dim=128)
     bench = Bench(replace(tools, device="hip"), kernel, tmp_path)
     bench.compile("")
-    bench.load(make_batch(kernel, Shape(64, 2048)))
-    assert bench.time() == 2
+    bench.check()
+    # A large pool, so that --time needs few copies of it.
+    tensors = make_batch(kernel, Shape(1, 16))
+    bench.load(tensors | {"kv": np.tile(tensors["kv"], (10_000, 1))})
+    assert bench.time(["--splits=1"]) == 1
 
 
 def test_a_wrong_result_is_found(tools, tmp_path):

@@ -209,7 +209,7 @@ private:
   static StringRef nameOf(VectorType type) {
     std::optional<Number> number = numberOf(type.getElementType());
     constexpr StringLiteral kNames[] = {"bf16", "f16", "fp8", "fp4"};
-    return number ? StringRef(kNames[int(*number)]) : "f32";
+    return number ? StringRef(kNames[static_cast<int>(*number)]) : "f32";
   }
 
   /// Each instruction converts one pair, and names its place in the narrow word.
@@ -218,7 +218,7 @@ private:
     std::string name = ("amdgcn.cvt.scalef32.pk." + nameOf(to) + "." + nameOf(from)).str();
     int64_t pairs = to.getNumElements() / 2;
     auto place = [&](int64_t pair) {
-      return e.constant(pairs == 2 ? b.getI1Type() : b.getI32Type(), double(pair));
+      return e.constant(pairs == 2 ? b.getI1Type() : b.getI32Type(), static_cast<double>(pair));
     };
     if (bitsOfValue(from) < bitsOfValue(to)) {
       finishReads();
@@ -309,7 +309,7 @@ private:
     if (wanted)
       source = LLVM::SelectOp::create(b, wanted, source, zeros());
     source = LLVM::GEPOp::create(b, source.getType(), b.getI8Type(), source,
-                                 e.i64(int64_t(op.getImmediate()) - offset));
+                                 e.i64(static_cast<int64_t>(op.getImmediate()) - offset));
     ROCDL::GlobalLoadLDSOp::create(b, source, destinationOf(op, offset), kAccessBytes, offset, 0,
                                    copyScope, nullptr, nullptr);
   }
