@@ -115,3 +115,18 @@ def test_tensors_as_people_save_them(tools, kv_format):
     if kv_format == "mxfp4":
         saved["kv_scale"] = saved["kv_scale"][:, None].view(E8M0)
     check_result(problem, tools.run(tools.compile(problem.kernel), saved))
+
+
+def test_fp8_block_scales_do_not_round_the_keys(tools):
+    """Peaked scores magnify an error in the keys: rounded to bf16, they put lse 0.013 off."""
+    kernel = Kernel(kv_format="fp8-block", heads=32)
+    tools.check(make_problem(kernel, [64, 65, 200, 500], scores="peaked"))
+
+
+@each_format
+@pytest.mark.parametrize("schedule", ["mma = 32", "tile = 64, waves = 2, depth = 1"])
+def test_schedule_changes_no_result(tools, kv_format, schedule):
+    if tools.target != "gfx950":
+        pytest.skip("these are choices of gfx950")
+    problem = make_problem(Kernel(kv_format=kv_format), [0, 1, 300, 129])
+    tools.check(problem, options=f"schedule='{schedule}'")

@@ -7,5 +7,7 @@
 // RUN: mla-gen --kv-format=bf16 | %{assemble}
 // RUN: mla-gen --kv-format=fp8 | %{assemble}
 // RUN: mla-gen --kv-format=mxfp4 | %{assemble}
+// RUN: mla-gen --heads=32 --kv-format=fp8 | %{assemble}
+// RUN: mla-gen --heads=128 | %{assemble}
 
 // CHECK: remark: decode_0: {{[0-9]+}} threads, {{[1-9][0-9]*}} registers

@@ -21,7 +21,7 @@ cl::OptionCategory category("Kernel options");
 template <typename T>
 struct Flag : cl::opt<T> {
   template <typename... More>
-  Flag(llvm::StringRef name, T initial, llvm::StringRef help, More... more)
+  Flag(llvm::StringRef name, const T &initial, llvm::StringRef help, const More &...more)
       : cl::opt<T>(name, cl::init(initial), cl::desc(help), cl::cat(category), more...) {}
 
   /// Its name, if it has another value than its default.
@@ -119,7 +119,7 @@ bool verifies(const std::string &text) {
   mlir::MLIRContext context(registry, mlir::MLIRContext::Threading::DISABLED);
   mlir::ScopedDiagnosticHandler handler(
       &context, [](mlir::Diagnostic &diagnostic) { refuse(diagnostic.str()); });
-  return bool(mlir::parseSourceString<mlir::ModuleOp>(text, &context));
+  return static_cast<bool>(mlir::parseSourceString<mlir::ModuleOp>(text, &context));
 }
 } // namespace
 

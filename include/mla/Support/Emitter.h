@@ -30,8 +30,8 @@ public:
   explicit Emitter(ImplicitLocOpBuilder &b) : b(b) {}
 
   Value constant(Type type, double value);
-  Value i32(int64_t value) { return constant(b.getI32Type(), double(value)); }
-  Value i64(int64_t value) { return constant(b.getI64Type(), double(value)); }
+  Value i32(int64_t value) { return constant(b.getI32Type(), static_cast<double>(value)); }
+  Value i64(int64_t value) { return constant(b.getI64Type(), static_cast<double>(value)); }
   Value f32(double value) { return constant(b.getF32Type(), value); }
   Value iota(int64_t size);
   /// The i32 `list[index]`, or the f32 in a memref of rank 0.

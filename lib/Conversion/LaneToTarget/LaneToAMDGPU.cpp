@@ -420,8 +420,9 @@ void sortCopies(Block *block) {
   SmallVector<CopyAsyncOp> copies;
   auto sort = [&] {
     Operation *end = copies.empty() ? nullptr : copies.back()->getNextNode();
-    llvm::stable_sort(copies, [](CopyAsyncOp x, CopyAsyncOp y) {
-      return x.getDisplacement() < y.getDisplacement();
+    llvm::sort(copies, [](CopyAsyncOp x, CopyAsyncOp y) {
+      return x.getDisplacement() == y.getDisplacement() ? x->isBeforeInBlock(y)
+                                                        : x.getDisplacement() < y.getDisplacement();
     });
     for (CopyAsyncOp copy : std::exchange(copies, {}))
       copy->moveBefore(end);

@@ -199,8 +199,11 @@ private:
     Value lane = e.bitAnd(select(ThreadOp()), target.lanes - 1);
     Value destination = e.add(e.add(shared, e.mul(lane, kAccessBytes)), op.getDestination());
     Value bytes = wanted ? e.select(wanted, kAccessBytes, 0) : e.i32(kAccessBytes);
-    assembly("cp.async.cg.shared.global.L2::128B [$0+" + Twine(op.getDisplacement()) + "], [$1+" +
-                 Twine(op.getImmediate()) + "], 16, $2;",
+    // What is copied is read once, and should not push indices and partial results out of L2.
+    assembly("{ .reg .b64 once; createpolicy.fractional.L2::evict_first.b64 once, 1.0;\n\t"
+             "cp.async.cg.shared.global.L2::cache_hint.L2::128B [$0+" +
+                 Twine(op.getDisplacement()) + "], [$1+" + Twine(op.getImmediate()) +
+                 "], 16, $2, once; }",
              "r,l,r", {destination, source, bytes});
   }
 

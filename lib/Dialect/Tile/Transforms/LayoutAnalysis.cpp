@@ -15,6 +15,13 @@ bool hasRuns(LoadOp load) {
          cast<GlobalAccess>(load.getOperation()).getIndexRank() < load.getType().getRank();
 }
 
+/// Whether `layout` gives a thread shorter runs than the memory's alignment would allow.
+bool wastesAccesses(LoadOp load, const Layout &layout) {
+  unsigned bits = bitsPerElement(load.getType());
+  AccessPlan plan = planPlainAccess(layout, load.getType().getRank() - 1, ~0U, bits);
+  return runAlignment(load) == kAccessBytes && plan.runBits < 8 * kAccessBytes && bits >= 16;
+}
+
 /// The result of an `scf.for` or `scf.if` that `use` flows into.
 Value carriedBy(OpOperand &use) {
   Operation *owner = use.getOwner();
@@ -137,13 +144,13 @@ std::optional<Layout> LayoutAnalysis::findWish(Value value, DenseSet<Value> &vis
   return best;
 }
 
-/// A load goes straight to the layout of its use, unless that more than doubles a thread's work on
-/// it.
+/// A load goes straight to the layout of its use, unless that scatters its accesses or more than
+/// doubles a thread's work on it.
 Layout LayoutAnalysis::layoutOfLoad(LoadOp load) const {
   constexpr unsigned kFewRegisters = 8;
   for (OpOperand &use : load->getUses())
     if (isa<DotOp>(use.getOwner()))
-      return *getDemand(use);
+      return wastesAccesses(load, *getDemand(use)) ? blocked(load) : *getDemand(use);
   DenseSet<Value> visited;
   std::optional<Layout> wish = findWish(load, visited);
   return wish && wish->size() <= std::max(2 * blocked(load).size(), kFewRegisters) ? *wish

@@ -18,7 +18,7 @@ namespace {
 bool canRunAhead(Operation *access, scf::ForOp loop) {
   SmallVector<Operation *> ops = sliceOf(access->getOperands(), loop.getBody());
   if (!llvm::all_of(ops, [](Operation *op) {
-        return isa<LoadOp>(op) || (isPure(op) && !op->getNumRegions());
+        return isa<LoadOp>(op) || (isMemoryEffectFree(op) && !op->getNumRegions());
       }))
     return false;
   ops.push_back(access);
@@ -208,7 +208,7 @@ private:
       bool usedLater = llvm::all_of(op->getUsers(), [&](Operation *user) {
         return !block->findAncestorOpInBlock(*user)->isBeforeInBlock(firstMoved);
       });
-      if (waiting.contains(op) && isPure(op) && usedLater) {
+      if (waiting.contains(op) && isMemoryEffectFree(op) && usedLater) {
         op->moveBefore(firstMoved);
         firstMoved = op;
       }

@@ -17,8 +17,8 @@ Value allocate(ImplicitLocOpBuilder &b, RankedTensorType tile) {
 }
 
 /// The read follows the last conversion before its first use, so that one barrier serves them all,
-/// and any rescale, whose branch would cut it off from the other operands' reads. Away from the dots
-/// a barrier costs little, and a buffer that is soon free can be used again.
+/// and any rescale, whose branch would cut it off from the other operands' reads. Away from the
+/// dots a barrier costs little, and a buffer that is soon free can be used again.
 Operation *placeForRead(ConvertLayoutOp convert) {
   Operation *last = convert;
   if (convert->getBlock()->getOps<DotOp>().empty())

@@ -91,7 +91,8 @@ int64_t wordsOf(Value value) {
 /// the carried tiles would leave too few for the work itself.
 void stageInvariants(scf::ForOp loop, const Target &target) {
   ScheduleAttr schedule = getSchedule(loop);
-  int64_t copies = std::max(schedule.getWaves() / schedule.getRowWaves() / schedule.getKWaves(), 1U);
+  int64_t copies =
+      std::max(schedule.getWaves() / schedule.getRowWaves() / schedule.getKWaves(), 1U);
   auto dots = llvm::filter_to_vector(loop.getOps<DotOp>(), [&](DotOp dot) {
     return loop.isDefinedOutsideOfLoop(dot.getLhs()) && !layoutOf(dot.getLhs().getType());
   });

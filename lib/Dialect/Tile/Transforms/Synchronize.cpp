@@ -39,7 +39,8 @@ bool overlaps(Value buffer, const DenseSet<Value> &others) {
 }
 
 bool isTransparent(Operation *op) {
-  return isa<LoadOp, AllocOp, memref::LoadOp>(op) || (isPure(op) && !op->getNumRegions());
+  return isa<LoadOp, AllocOp, memref::LoadOp>(op) ||
+         (isMemoryEffectFree(op) && !op->getNumRegions());
 }
 
 class Synchronizer {
