@@ -105,8 +105,10 @@ Layout mlac::blockedLayout(ArrayRef<int64_t> shape, unsigned run, unsigned lanes
   Bases columns = bitsAlong(minor, 1, shape[minor]);
 
   // Short runs are better than idle threads.
-  int spare = int(rows.size() + columns.size()) - int(laneBits + waveBits);
-  int runBits = std::min({int(llvm::Log2_32(run)), int(columns.size()), std::max(spare, 0)});
+  int spare =
+      static_cast<int>(rows.size() + columns.size()) - static_cast<int>(laneBits + waveBits);
+  int runBits = std::min(
+      {static_cast<int>(llvm::Log2_32(run)), static_cast<int>(columns.size()), std::max(spare, 0)});
   Layout layout;
   layout.registers = takeFront(columns, runBits);
   while (layout.waves.size() < waveBits && !rows.empty())

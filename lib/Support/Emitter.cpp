@@ -30,8 +30,8 @@ Value Emitter::constant(Type type, double value) {
   if (isa<FloatType>(element))
     attr = b.getFloatAttr(element, value);
   else
-    attr =
-        b.getIntegerAttr(element, APInt(64, int64_t(value)).trunc(element.getIntOrFloatBitWidth()));
+    attr = b.getIntegerAttr(
+        element, APInt(64, static_cast<int64_t>(value)).trunc(element.getIntOrFloatBitWidth()));
   return splat(arith::ConstantOp::create(b, attr), type);
 }
 

@@ -28,7 +28,7 @@ private:
 
   void prepare() override {
     kernel->setAttr("nvvm.kernel", b.getUnitAttr());
-    kernel->setAttr("nvvm.maxntid", b.getDenseI32ArrayAttr({int(threads), 1, 1}));
+    kernel->setAttr("nvvm.maxntid", b.getDenseI32ArrayAttr({static_cast<int>(threads), 1, 1}));
     if (auto occupancy = kernel->getAttrOfType<IntegerAttr>(kOccupancyAttr))
       kernel->setAttr("nvvm.minctasm", occupancy);
     // An array of no size is the dynamic shared memory, which alone may pass 48 KiB.

@@ -91,8 +91,9 @@ Value Selector::vectorOf(ValueRange elements) {
 Value Selector::advance(Value pointer, Term bytes) {
   if (!bytes.value && bytes.literal == 0)
     return pointer;
-  return LLVM::GEPOp::create(b, pointer.getType(), b.getI8Type(), pointer,
-                             ValueRange{bytes.value ? bytes.value : e.i32(int64_t(bytes.literal))});
+  return LLVM::GEPOp::create(
+      b, pointer.getType(), b.getI8Type(), pointer,
+      ValueRange{bytes.value ? bytes.value : e.i32(static_cast<int64_t>(bytes.literal))});
 }
 
 Value Selector::zeros() {
@@ -211,8 +212,9 @@ LogicalResult Selector::check(Operation *op) {
       return cast<VectorType>(value.getType()).getNumElements() == layout.size();
     };
     if (!atom || !holds(mma.getLhs(), atom->lhs) || !holds(mma.getRhs(), atom->rhs) ||
-        !holds(mma.getAcc(), atom->acc) || bool(mma.getLhsScale()) != atom->lhsScale.has_value() ||
-        bool(mma.getRhsScale()) != atom->rhsScale.has_value())
+        !holds(mma.getAcc(), atom->acc) ||
+        static_cast<bool>(mma.getLhsScale()) != atom->lhsScale.has_value() ||
+        static_cast<bool>(mma.getRhsScale()) != atom->rhsScale.has_value())
       return op->emitOpError() << target.name << " has no instruction '" << mma.getAtom()
                                << "' for (" << op->getOperandTypes() << ")";
   }

@@ -93,7 +93,7 @@ Value Kernel::bitSum(Value number, ArrayRef<unsigned> weights) {
   llvm::MapVector<int, unsigned> bitsByShift;
   for (auto [bit, weight] : llvm::enumerate(weights))
     for (unsigned rest = weight; rest; rest &= rest - 1)
-      bitsByShift[llvm::countr_zero(rest) - int(bit)] |= 1U << bit;
+      bitsByShift[llvm::countr_zero(rest) - static_cast<int>(bit)] |= 1U << bit;
   Emitter atEntry(entry);
   Value sum = atEntry.i32(0);
   for (auto [shift, bits] : bitsByShift) {
@@ -104,8 +104,9 @@ Value Kernel::bitSum(Value number, ArrayRef<unsigned> weights) {
 }
 
 Value Kernel::threadPosition(const Layout &layout, unsigned axis) {
-  return threadSum(llvm::map_to_vector(
-      layout.threads(), [&](Coord basis) { return unsigned(positionOf(basis, axis)); }));
+  return threadSum(llvm::map_to_vector(layout.threads(), [&](Coord basis) {
+    return static_cast<unsigned>(positionOf(basis, axis));
+  }));
 }
 
 Value Kernel::threadLacks(unsigned bits) {
@@ -116,7 +117,7 @@ Value Kernel::threadLacks(unsigned bits) {
 unsigned lane::copyBits(ArrayRef<Coord> bases) {
   unsigned bits = 0;
   for (auto [bit, basis] : llvm::enumerate(bases))
-    bits |= unsigned(!basis) << bit;
+    bits |= static_cast<unsigned>(!basis) << bit;
   return bits;
 }
 

@@ -126,7 +126,7 @@ private:
     std::string word;
     auto compare = dyn_cast<arith::CmpIOp>(op);
     if (APInt value; matchPattern(op, m_ConstantInt(&value))) {
-      word = std::to_string(value.getBitWidth() == 1 ? int64_t(value.getZExtValue())
+      word = std::to_string(value.getBitWidth() == 1 ? static_cast<int64_t>(value.getZExtValue())
                                                      : value.getSExtValue());
     } else if (isa<arith::ExtUIOp, arith::ExtSIOp, arith::IndexCastOp>(op)) {
       word = words.at(op->getOperand(0));
@@ -200,7 +200,8 @@ private:
           line("span", op.getTensor(), op.getAxis(), op.getBytes());
         })
         .Case([&](host::RequireOffsetsOp op) {
-          line("offsets", op.getTensor(), op.getLimit(), int32_t(op.getStep().value_or(-1)));
+          line("offsets", op.getTensor(), op.getLimit(),
+               static_cast<int32_t>(op.getStep().value_or(-1)));
         })
         .Case([&](host::RequireEntriesOp op) { writeEntries(op); })
         .Case([&](host::ScratchOp op) { writeScratch(op); })

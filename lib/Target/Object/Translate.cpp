@@ -96,9 +96,8 @@ void report(ModuleOp kernels, const Resources &used, const Target &target, bool 
   constexpr unsigned kRegisterUnit = 8, kThreadsPerUnit = 2048;
   int64_t threads = std::max<int64_t>(figure(lane::kThreadsAttr), 1),
           shared = figure(lane::kSharedBytesAttr);
-  int64_t resident = std::min<int64_t>(
-      {target.registers /
-           int64_t(llvm::alignTo(std::max(used.registers, 1U), kRegisterUnit) * threads),
+  auto resident = std::min<int64_t>(
+      {target.registers / (llvm::alignTo(std::max(used.registers, 1U), kRegisterUnit) * threads),
        target.sharedBytes / std::max<int64_t>(shared, 1), kThreadsPerUnit / threads});
   emitRemark(kernel->getLoc()) << used.kernel << ": " << threads << " threads, " << used.registers
                                << " registers, " << shared << " bytes of shared memory, "

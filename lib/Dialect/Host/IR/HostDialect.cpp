@@ -84,7 +84,7 @@ LogicalResult ScratchOp::verify() {
 }
 
 LogicalResult RequireEntriesOp::verify() {
-  if ((getSelection() == Selection::all) == bool(getGuide()))
+  if ((getSelection() == Selection::all) == static_cast<bool>(getGuide()))
     return emitOpError() << "selection '" << stringifySelection(getSelection()) << "' "
                          << (getGuide() ? "takes no" : "needs a") << " guide";
   int64_t rank = getTensor().getType().getRank();
@@ -94,8 +94,8 @@ LogicalResult RequireEntriesOp::verify() {
   return success();
 }
 
-LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
-  if (!symbols.lookupNearestSymbolFrom<FunctionOpInterface>(*this, getKernel()))
+LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbolTable) {
+  if (!symbolTable.lookupNearestSymbolFrom<FunctionOpInterface>(*this, getKernel()))
     return emitOpError() << "kernel " << getKernel() << " is not a function of this module";
   return success();
 }

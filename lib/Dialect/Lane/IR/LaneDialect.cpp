@@ -45,7 +45,7 @@ LogicalResult ConvertOp::verify() {
 static LogicalResult verifyAddress(lane::GlobalAccess op) {
   if (op.getMask() && op.getPosition())
     return op.emitOpError() << "has a mask and a window, but takes at most one";
-  if (bool(op.getPosition()) != bool(op.getLimit()))
+  if (static_cast<bool>(op.getPosition()) != static_cast<bool>(op.getLimit()))
     return op.emitOpError() << "has half a window, but needs both a position and a limit";
   return success();
 }

@@ -81,7 +81,7 @@ static LogicalResult verifyQueries(DecodeOp op) {
   if (failed(verifyTensor(op, "q", op.getQ(), {kAnySize, kAnySize, width}, {wide, fp8})))
     return failure();
   Type element = op.getQ().getType().getElementType();
-  if ((element == fp8) != bool(op.getQScale()))
+  if ((element == fp8) != static_cast<bool>(op.getQScale()))
     return op.emitOpError() << "a q of " << element << (op.getQScale() ? " takes no" : " needs a")
                             << " q_scale";
   if (!op.getQRope())
@@ -92,9 +92,12 @@ static LogicalResult verifyQueries(DecodeOp op) {
 
 static LogicalResult verifyMasks(DecodeOp op) {
   constexpr int64_t kMaxQueryTokens = 32, kMaxReach = 1 << 30;
-  if (failed(verifyRange(op, "max_q_len", int32_t(op.getMaxQLen()), 1, kMaxQueryTokens)) ||
-      failed(verifyRange(op, "window", int32_t(op.getWindow().value_or(1)), 1, kMaxReach)) ||
-      failed(verifyRange(op, "chunk", int32_t(op.getChunk().value_or(1)), 1, kMaxReach)))
+  if (failed(verifyRange(op, "max_q_len", static_cast<int32_t>(op.getMaxQLen()), 1,
+                         kMaxQueryTokens)) ||
+      failed(verifyRange(op, "window", static_cast<int32_t>(op.getWindow().value_or(1)), 1,
+                         kMaxReach)) ||
+      failed(
+          verifyRange(op, "chunk", static_cast<int32_t>(op.getChunk().value_or(1)), 1, kMaxReach)))
     return failure();
   if (!op.getIndptr() && op.getMaxQLen() > 1)
     return op.emitOpError() << "max_q_len is " << op.getMaxQLen()

@@ -79,7 +79,7 @@ void mla::emitDemands(ImplicitLocOpBuilder &b, CacheOp cache) {
 static LogicalResult verifyScale(CacheOp op) {
   Format format = op.getFormat();
   bool needed = format == Format::fp8 || format == Format::mxfp4;
-  if (needed != bool(op.getScale()))
+  if (needed != static_cast<bool>(op.getScale()))
     return op.emitOpError() << "format " << stringifyFormat(format)
                             << (needed ? " needs a scale" : " takes no scale");
   if (!needed)

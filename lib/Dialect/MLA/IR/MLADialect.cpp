@@ -52,7 +52,7 @@ LogicalResult mla::verifyTensor(Operation *op, StringRef name, Value tensor,
     llvm::interleave(elements, [&](Type element) { error << element; }, [&] { error << " or "; });
     return error;
   }
-  if (type.getRank() != int64_t(shape.size()))
+  if (type.getRank() != static_cast<int64_t>(shape.size()))
     return op->emitOpError() << name << " has rank " << type.getRank() << ", but needs rank "
                              << shape.size();
   for (auto [axis, found, needed] : llvm::enumerate(type.getShape(), shape))

@@ -197,9 +197,11 @@ SharedLayout tile::sharedLayoutOf(SharedType type) {
 
 //===- Schedules and targets --------------------------------------------------------------------===
 
+// TableGen names these parameters after the keys of the syntax.
+// NOLINTBEGIN(readability-identifier-naming)
 LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError, unsigned rows,
-                                   unsigned tile, unsigned waves, unsigned rowWaves,
-                                   unsigned kWaves, unsigned depth, unsigned mma,
+                                   unsigned tile, unsigned waves, unsigned row_waves,
+                                   unsigned k_waves, unsigned depth, unsigned mma,
                                    unsigned occupancy, unsigned launches) {
   struct Choice {
     StringRef name;
@@ -209,8 +211,8 @@ LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError,
   for (Choice choice : {Choice{"rows", rows, 1, 128, true},
                         {"tile", tile, 16, 512, true},
                         {"waves", waves, 1, 32, true},
-                        {"row_waves", rowWaves, 1, 32, true},
-                        {"k_waves", kWaves, 1, 32, true},
+                        {"row_waves", row_waves, 1, 32, true},
+                        {"k_waves", k_waves, 1, 32, true},
                         {"depth", depth, 1, 16, false},
                         {"mma", mma, 16, 32, true},
                         {"occupancy", occupancy, 1, 16, false},
@@ -223,6 +225,7 @@ LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError,
   }
   return success();
 }
+// NOLINTEND(readability-identifier-naming)
 
 ScheduleAttr ScheduleAttr::withDefaults(ScheduleAttr defaults) const {
   if (!defaults)

@@ -52,7 +52,7 @@ static LogicalResult verifyProjection(Operation *op, StringRef name, Type large,
     return op->emitOpError() << "dims has " << dims.size() << " entries, but " << name
                              << " has rank " << smallShape.size();
   for (auto [axis, dim] : llvm::enumerate(dims)) {
-    if (dim < 0 || dim >= int64_t(largeShape.size()) || llvm::count(dims, dim) > 1)
+    if (dim < 0 || dim >= static_cast<int64_t>(largeShape.size()) || llvm::count(dims, dim) > 1)
       return op->emitOpError() << "dims is [" << dims << "], but needs distinct axes below "
                                << largeShape.size();
     if (smallShape[axis] > largeShape[dim])
@@ -167,7 +167,7 @@ LogicalResult DotOp::verify() {
       return emitOpError() << "multiplies " << element
                            << ", but takes only f32, bf16, f16, f8E4M3FN and f4E2M1FN";
 
-  if (bool(getLhsScale()) != bool(getRhsScale()))
+  if (static_cast<bool>(getLhsScale()) != static_cast<bool>(getRhsScale()))
     return emitOpError() << "has one scale, but needs two or none";
   if (!getLhsScale())
     return success();
@@ -243,7 +243,7 @@ static LogicalResult verifyAccess(GlobalAccess op) {
   RankedTensorType tile = op.getTileType();
   int64_t rank = op.getMemref().getType().getRank(), indexRank = op.getIndexRank();
   int64_t runAxes = tile.getRank() - indexRank;
-  if (int64_t(op.getIndices().size()) != rank)
+  if (static_cast<int64_t>(op.getIndices().size()) != rank)
     return op.emitOpError() << "has " << op.getIndices().size()
                             << " indices, but the memref has rank " << rank;
   int64_t most = std::min<int64_t>(rank, indexRank ? 1 : 2);
@@ -269,8 +269,8 @@ static LogicalResult verifyAccess(GlobalAccess op) {
                          Projection::leading(tile.getShape(), indexRank));
   };
   for (auto [axis, index] : llvm::enumerate(op.getIndices()))
-    if (failed(
-            verifyOperand("an index", index, types.getI32Type(), int64_t(axis) < rank - runAxes)))
+    if (failed(verifyOperand("an index", index, types.getI32Type(),
+                             static_cast<int64_t>(axis) < rank - runAxes)))
       return failure();
   if (op.getMask() && failed(verifyOperand("the mask", op.getMask(), types.getI1Type(), true)))
     return failure();

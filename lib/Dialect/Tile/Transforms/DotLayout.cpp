@@ -78,8 +78,8 @@ unsigned columnsPerGranule(DotOp dot, const Target &target) {
 /// Waves take the top bits of each axis, so that each owns one consecutive piece.
 Bases chooseWaves(DotOp dot, unsigned columnsOfAtom, unsigned rowsOfAtom) {
   ScheduleAttr schedule = getSchedule(dot);
-  int64_t kWaves = std::min<int64_t>({schedule.getKWaves(), dot.getParts(), schedule.getWaves()});
-  int64_t rowWaves = std::min<int64_t>(
+  auto kWaves = std::min<int64_t>({schedule.getKWaves(), dot.getParts(), schedule.getWaves()});
+  auto rowWaves = std::min<int64_t>(
       {schedule.getRowWaves(), dot.getM() / rowsOfAtom, schedule.getWaves() / kWaves});
   int64_t columnWaves = schedule.getWaves() / kWaves / rowWaves;
   Bases waves =
@@ -91,7 +91,7 @@ Bases chooseWaves(DotOp dot, unsigned columnsOfAtom, unsigned rowsOfAtom) {
 }
 
 LogicalResult checkFit(DotOp dot, const Atom &atom) {
-  if (bool(dot.getLhsScale()) != atom.lhsScale.has_value())
+  if (static_cast<bool>(dot.getLhsScale()) != atom.lhsScale.has_value())
     return dot.emitOpError() << "instruction " << atom.name
                              << (atom.lhsScale ? " needs" : " takes no") << " scales";
   if (dot.getM() < atom.m || dot.getN() / dot.getGroups() < atom.n)
@@ -109,7 +109,7 @@ std::vector<DotOperand> tile::getDotOperands(DotOp dot, const Atom &atom) {
       return placeIn(stacked, positionOf(c, N) / run, positionOf(c, M), positionOf(c, K) / block);
     };
   };
-  auto rhs = [kAxis = unsigned(dot.getTransposed())](unsigned block) {
+  auto rhs = [kAxis = static_cast<unsigned>(dot.getTransposed())](unsigned block) {
     return [=](Coord c) {
       return along(kAxis, positionOf(c, K) / block) | along(1 - kAxis, positionOf(c, N));
     };

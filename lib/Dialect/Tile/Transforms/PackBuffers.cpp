@@ -17,7 +17,8 @@ SmallVector<Buffer> findBuffers(GridOp grid) {
   grid.walk([&](Operation *op) { ends.try_emplace(op, ends.size()); });
   SmallVector<Buffer> buffers;
   grid.walk([&](AllocOp alloc) {
-    Buffer buffer{alloc, int64_t(llvm::alignTo(alloc.getType().getBytes(), kAccessBytes)),
+    Buffer buffer{alloc,
+                  static_cast<int64_t>(llvm::alignTo(alloc.getType().getBytes(), kAccessBytes)),
                   ends[alloc], ends[alloc]};
     for (Operation *user : alloc->getUsers()) {
       buffer.last = std::max(buffer.last, ends[alloc->getBlock()->findAncestorOpInBlock(*user)]);

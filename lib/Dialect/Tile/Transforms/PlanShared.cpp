@@ -63,7 +63,7 @@ public:
     for (unsigned minor = tile.getRank(); minor-- > 0;)
       tryMasks({SmallVector<int64_t, kMaxRank>(tile.getShape()),
                 minor,
-                unsigned(std::min<int64_t>(tile.getDimSize(minor), widest)),
+                static_cast<unsigned>(std::min<int64_t>(tile.getDimSize(minor), widest)),
                 {}});
     tryHalfAccesses();
     return best;

@@ -127,7 +127,7 @@ private:
     return e.broadcast(operand.scale, shape, operand.dims);
   }
 
-  Scaled withScale(Scaled operand) {
+  Scaled withScale(const Scaled &operand) {
     return operand.scale ? operand : Scaled{operand.payload, powerOfTwo(e, 0), {}};
   }
 

@@ -100,7 +100,10 @@ unsigned tile::countCycles(const Target &target, const AccessPlan &plan, const S
 SharedLayout tile::copyDestination(const Target &target, RankedTensorType tile) {
   unsigned panel =
       std::min<int64_t>(tile.getShape().back(), 8 * target.copyPanelBytes / bitsPerElement(tile));
-  return {SmallVector<int64_t, kMaxRank>(tile.getShape()), unsigned(tile.getRank() - 1), panel, {}};
+  return {SmallVector<int64_t, kMaxRank>(tile.getShape()),
+          static_cast<unsigned>(tile.getRank() - 1),
+          panel,
+          {}};
 }
 
 Layout tile::copyLayout(CopyAsyncOp copy, const Target &target) {

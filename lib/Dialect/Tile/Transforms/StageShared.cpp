@@ -101,7 +101,7 @@ void stageInvariants(scf::ForOp loop, const Target &target) {
     words += wordsOf(carried);
   for (DotOp dot : dots)
     words += copies * wordsOf(dot.getLhs());
-  if (4 * words <= 3 * int64_t(target.registers))
+  if (4 * words <= 3 * static_cast<int64_t>(target.registers))
     return;
 
   for (DotOp dot : dots) {
