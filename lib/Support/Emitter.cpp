@@ -148,7 +148,7 @@ void Emitter::emitIf(Value condition, function_ref<void()> emitThen,
                      function_ref<void()> emitElse) {
   if (!condition)
     return emitThen();
-  auto branch = scf::IfOp::create(b, condition, /*withElseRegion=*/bool(emitElse));
+  auto branch = scf::IfOp::create(b, condition, /*withElseRegion=*/static_cast<bool>(emitElse));
   OpBuilder::InsertionGuard guard(b);
   b.setInsertionPointToStart(branch.thenBlock());
   emitThen();
