@@ -1,0 +1,57 @@
+// sm_90a's instructions.
+
+#ifndef MLA_LIB_CONVERSION_LANETOTARGET_SM90ASELECTOR_H
+#define MLA_LIB_CONVERSION_LANETOTARGET_SM90ASELECTOR_H
+
+#include "Selector.h"
+
+namespace mlac::lane {
+
+class Sm90aSelector : public Selector {
+public:
+  explicit Sm90aSelector(LLVM::LLVMFuncOp kernel) : Selector(kernel, getSm90a()) {}
+
+private:
+  using Selector::select;
+
+  // LaneToNVVM.cpp
+  void prepare() override;
+  Value select(ThreadOp op) override;
+  Value select(WorkgroupOp op) override;
+  Value select(ReduceOp op) override;
+  Value select(AnyOp op) override;
+  Value select(ReadOp op) override;
+  Value select(AtomicAddOp op) override;
+  void select(WriteOp op) override;
+  void select(CopyAsyncOp op) override;
+  void select(CommitOp op) override;
+  void select(WaitOp op) override;
+  void select(BarrierOp op) override;
+  Value uniform(Value value) override;
+  Value exp2(Value x) override;
+  Value log2(Value x) override;
+  void assembly(const Twine &text, StringRef constraints, ValueRange operands = {});
+  Type structOf(Type element, size_t count);
+  Value vectorOfStruct(Value members);
+  Value sharedAddress(Value address, unsigned immediate);
+  SmallVector<Operation *> restOfWholeWave(ReduceOp first);
+
+  // Sm90aNumbers.cpp
+  Value select(ConvertOp op) override;
+  Value widen(ConvertOp op);
+  Value widenFp8(Value word);
+  Value widenFp4(Value word);
+  Value narrow(ConvertOp op);
+  Value narrowToFp4(Value x);
+
+  // Sm90aMatrix.cpp
+  Value select(MmaOp op, const Atom &atom) override;
+
+  /// The address of shared memory, as an i32.
+  Value shared;
+  DenseSet<Operation *> alreadyReduced;
+};
+
+} // namespace mlac::lane
+
+#endif
