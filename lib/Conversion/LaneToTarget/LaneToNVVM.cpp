@@ -8,6 +8,8 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FormatVariadic.h"
 
 namespace mlac {
 #define GEN_PASS_DEF_CONVERTLANETONVVM
@@ -89,6 +91,34 @@ Value Sm90aSelector::select(ReduceOp op) {
       NVVM::ShflOp::create(b, op.getType(), e.i32(-1), op.getValue(), e.i32(op.getDistance()),
                            e.i32(target.lanes - 1), NVVM::ShflKind::bfly, UnitAttr());
   return e.combine(op.getCombiner(), op.getValue(), other);
+}
+
+/// LLVM has no predicated load, and would branch around each one.
+Value Sm90aSelector::select(LoadOp op) {
+  auto [pointer, wanted] = addressOf(op);
+  if (!wanted)
+    return Selector::select(op);
+  constexpr unsigned kWordBits = 32;
+  unsigned bits = bitsOfValue(op.getType()), words = llvm::divideCeil(bits, kWordBits);
+  std::string text, constraints;
+  SmallVector<std::string> registers;
+  for (unsigned word = 0; word < words; ++word) {
+    registers.push_back("$" + std::to_string(word));
+    text += "mov.b32 " + registers.back() + ", 0; ";
+    constraints += "=&r,";
+  }
+  text += llvm::formatv("@${0} ld.global{1}.b{2} {{{3}}, [${4}+{5}];", words + 1,
+                        words > 1 ? ".v" + std::to_string(words) : "", bits / words,
+                        llvm::join(registers, ", "), words, op.getImmediate());
+  Type word = b.getI32Type();
+  Value loaded =
+      LLVM::InlineAsmOp::create(b, words > 1 ? structOf(word, words) : word,
+                                ValueRange{pointer, wanted}, text, constraints + "l,b,~{memory}",
+                                /*has_side_effects=*/true, false, LLVM::TailCallKind::None,
+                                LLVM::AsmDialectAttr(), ArrayAttr())
+          .getResult(0);
+  return reinterpret(words > 1 ? vectorOfStruct(loaded) : e.convert(loaded, carrier(op.getType())),
+                     op.getType());
 }
 
 void Sm90aSelector::select(CopyAsyncOp op) {

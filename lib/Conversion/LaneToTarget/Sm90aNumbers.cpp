@@ -20,17 +20,26 @@ Value Sm90aSelector::widenFp8(Value word) {
   return vectorOf(elements);
 }
 
-/// Gives bf16 times 2^-126. One multiplication copies a nibble of each half of the word to the
-/// sign bit and to the bottom of the exponent; a mask then keeps the right bits of each copy.
+/// Gives bf16 times 2^-126, whose sign lies 6 bits further from the magnitude than e2m1's does. Two
+/// nibbles of each half of the word are pulled apart so at a time, then shifted to their place.
 Value Sm90aSelector::widenFp4(Value word) {
-  constexpr unsigned kLowNibbles = 0x000F000F, kTwoCopies = 1 << 12 | 1 << 6,
-                     kSignAndMagnitude = 0x81C081C0;
+  constexpr unsigned kGap = 6, kSignAndMagnitude = 0x81C081C0;
+  // LLVM would merge this mask with the later ones, which costs two more instructions each time.
+  auto blend = [&](unsigned magnitudeBits, Value magnitudes, Value signs) {
+    return LLVM::InlineAsmOp::create(
+               b, word.getType(), ValueRange{magnitudes, signs},
+               ("lop3.b32 $0, $1, $2, " + Twine(magnitudeBits) + ", 0xE4;").str(), "=r,r,r",
+               /*has_side_effects=*/false, false, LLVM::TailCallKind::None, LLVM::AsmDialectAttr(),
+               ArrayAttr())
+        .getResult(0);
+  };
+  Value low = blend(0x00770077, word, e.shl(word, kGap));
+  Value high = blend(0x01DC01DC, e.shr(word, kGap), word);
   SmallVector<Value> elements(8);
-  for (unsigned nibble = 0; nibble < 4; ++nibble) {
-    unsigned shift = 4 * (nibble % 2);
-    Value both = e.bitAnd(e.shr(word, 8 * (nibble / 2)), kLowNibbles << shift);
-    Value pair = reinterpret(e.bitAnd(e.mul(both, kTwoCopies >> shift), kSignAndMagnitude),
-                             VectorType::get(2, b.getBF16Type()));
+  for (auto [nibble, placed] :
+       llvm::enumerate(std::array{e.shl(low, 6), e.shl(low, 2), e.shl(high, 4), high})) {
+    Value pair =
+        reinterpret(e.bitAnd(placed, kSignAndMagnitude), VectorType::get(2, b.getBF16Type()));
     elements[nibble] = elementOf(pair, 0);
     elements[nibble + 4] = elementOf(pair, 1);
   }

@@ -20,6 +20,7 @@ private:
   Value select(WorkgroupOp op) override;
   Value select(ReduceOp op) override;
   Value select(AnyOp op) override;
+  Value select(LoadOp op) override;
   Value select(ReadOp op) override;
   Value select(AtomicAddOp op) override;
   void select(WriteOp op) override;
