@@ -15,16 +15,17 @@ import torch
 from torch import Tensor
 
 import mlac
-from mlac.compat import flash_mla
+from mlac.compat import aiter, flash_mla, flashinfer
 
 PAGE_SIZE, CHANNELS, LATENT, SM_SCALE = 64, 576, 512, 0.1352
-ROW_BOUND = 0.01
-SHAPES = ((16, 1), (128, 1), (16, 2))
+ROW_BOUND, MICROSECONDS_BOUND = 0.01, 20
+SHAPES = ((16, 1), (128, 1), (16, 4))
 """Heads, and query tokens for each request."""
 
 _CALLS, _ROUNDS = 100, 51
 
 Inputs = tuple[Tensor, Tensor, Tensor, Tensor]
+Calls = dict[str, Callable[[], object]]
 
 
 def make_inputs(heads: int, q_len: int, batch: int, longest: int) -> Inputs:
@@ -58,21 +59,50 @@ def host_microseconds(call: Callable[[], object]) -> float:
     return statistics.median(rounds)
 
 
-def print_times(peer: ModuleType | None) -> None:
-    q, kv, table, lengths = inputs = make_inputs(heads=16, q_len=1, batch=4, longest=1024)
-    q = q[:, 0]
+def own_calls(inputs: Inputs) -> Calls:
+    q, kv, table, lengths = inputs
+    q, rows, slots = q[:, 0], q[:, 0, 0], table[:, 0] * PAGE_SIZE
+    kv_c, k_pe = rows[:, :LATENT], rows[:, LATENT:]
     out, lse = mlac.decode(q, kv, SM_SCALE, block_table=table, kv_len=lengths)
-    calls = {
+    return {
         "mlac.decode": lambda: mlac.decode(q, kv, SM_SCALE, block_table=table, kv_len=lengths),
         "mlac.decode with out and lse": lambda: mlac.decode(
             q, kv, SM_SCALE, block_table=table, kv_len=lengths, out=out, lse=lse
         ),
+        "mlac.append": lambda: mlac.append(kv_c, k_pe, kv, slots),
+        "mlac.merge": lambda: mlac.merge(out, lse, out, lse),
         "mlac's flash_mla_with_kvcache": planned(flash_mla, inputs),
     }
+
+
+def paged_calls(inputs: Inputs) -> Calls:
+    """The stand-ins that take lists of pages. Every page is full."""
+    q, kv, table, lengths = inputs
+    q, (batch, width) = q[:, 0], table.shape
+    offsets = torch.arange(batch + 1, dtype=torch.int32, device=q.device)
+    lists = offsets, offsets * width, table.flatten()
+    out, last_lengths = q[..., :LATENT].clone(), torch.full_like(lengths, PAGE_SIZE)
+    wrapper = flashinfer.BatchMLAPagedAttentionWrapper(q)
+    sizes = q.shape[1], LATENT, CHANNELS - LATENT, PAGE_SIZE
+    wrapper.plan(*lists, last_lengths * width, *sizes, True, SM_SCALE, q.dtype, kv.dtype)
+    parts = q[..., :LATENT], q[..., LATENT:], kv[:, :, 0, :LATENT], kv[:, :, 0, LATENT:]
+    return {
+        "mlac's mla_decode_fwd": lambda: aiter.mla_decode_fwd(q, kv, out, *lists, last_lengths, 1, PAGE_SIZE),
+        "mlac's FlashInfer wrapper": lambda: wrapper.run(*parts),
+    }
+
+
+def slow_calls(peer: ModuleType | None) -> list[str]:
+    """Prints every time, and names our calls that exceed the bound."""
+    inputs = make_inputs(heads=16, q_len=1, batch=4, longest=1024)
+    ours = own_calls(inputs) | paged_calls(inputs)
+    others: Calls = {"torch.add, for scale": lambda: torch.add(inputs[3], inputs[3])}
     if peer:
-        calls["FlashMLA's flash_mla_with_kvcache"] = planned(peer, inputs)
-    for name, call in calls.items():
-        print(f"{name:<34} {host_microseconds(call):5.1f} microseconds of host time")
+        others["FlashMLA's flash_mla_with_kvcache"] = planned(peer, inputs)
+    times = {name: host_microseconds(call) for name, call in (ours | others).items()}
+    for name, microseconds in times.items():
+        print(f"{name:<34} {microseconds:5.1f} microseconds of host time")
+    return [name for name in ours if times[name] >= MICROSECONDS_BOUND]
 
 
 def agrees(peer: ModuleType, heads: int, q_len: int) -> bool:
@@ -93,11 +123,13 @@ def main() -> None:
         sys.exit("This benchmark needs a GPU.")
     torch.manual_seed(0)
     peer = import_module("flash_mla") if find_spec("flash_mla") else None
-    print_times(peer)
+    slow = slow_calls(peer)
     if peer is None:
         print("FlashMLA is not installed, so nothing was compared with it.")
     elif [shape for shape in SHAPES if not agrees(peer, *shape)]:
         sys.exit("A result differs from FlashMLA's.")
+    if slow:
+        sys.exit(f"{MICROSECONDS_BOUND} microseconds or more: {', '.join(slow)}.")
 
 
 if __name__ == "__main__":

@@ -70,6 +70,10 @@ static MlaStatus checkStride(const MlaParameter *parameter, uint32_t axis, int64
     return REFUSE("tensor '%s': expected stride %" PRId64 " on axis %u, found %" PRId64,
                   parameter->name, dense, axis, stride);
   }
+  if (stride == 0 && parameter->direction != MLA_IN)
+    return REFUSE(
+        "tensor '%s': expected a positive stride on axis %u, since it is written, found 0",
+        parameter->name, axis);
   if (stride >= 0 && (stride * types[parameter->type].bytes & (parameter->alignment - 1)) == 0)
     return MLA_OK;
   return REFUSE("tensor '%s': expected a stride on axis %u that is a non-negative multiple of "

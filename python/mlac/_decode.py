@@ -1,24 +1,49 @@
 """Attention of a few query tokens over a cache."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
-from ._kernels import load_kernel
-from ._native import ArgumentError
-from ._shapes import cache_of, channels_of, heads_of, refusal, shape_of
+from ._kernels import load_kernel, remembered
+from ._native import ArgumentError, Kernel
+from ._shapes import MAX_Q_LEN, cache_of, channels_of, heads_of, refusal, shape_of
 from ._tracing import as_scalar, even_offsets, is_eager
-from .spec import Spec
+from ._values import as_integer, as_number, as_text
 
 _FP8_TYPES = torch.float8_e4m3fn, torch.uint8
 _MAX_SPLITS = 2**32 - 1
+# fmt: off
+_OPTIONS = (
+    "layout", "heads", "latent_dim", "rope_dim", "max_q_len", "causal", "window", "chunk", "softcap",
+    "precision", "schedule", "split_q", "alibi", "sinks",
+)
+# fmt: on
 
 
 def _layout_of(block_table: Tensor | None, kv_indices: Tensor | None, indices: Tensor | None) -> str:
+    if indices is not None:
+        return "sparse"
     if block_table is not None:
         return "block-table"
-    if kv_indices is not None:
-        return "paged"
-    return "ragged" if indices is None else "sparse"
+    return "ragged" if kv_indices is None else "paged"
+
+
+@remembered
+def _choose_kernel(
+    device: torch.device, q_dtype: torch.dtype, kv_dtype: torch.dtype, pool: torch.Size, *values: Any
+) -> Kernel:
+    """`values` are those of `_OPTIONS`, by position, since keywords would cost every call a microsecond."""
+    options = dict(zip(_OPTIONS, values, strict=True))
+    kv_format, page_size = cache_of(kv_dtype, pool, options["latent_dim"] + options["rope_dim"])
+    return load_kernel(
+        "q",
+        device,
+        kv_format=kv_format,
+        q_format="fp8" if q_dtype in _FP8_TYPES else "same",
+        page_size=1 if options["layout"] == "ragged" else page_size,
+        **options,
+    )
 
 
 def _decode(
@@ -52,15 +77,11 @@ def _decode(
     splits: int,
     batch_invariant: bool,
 ) -> None:
-    kv_format, page_size = cache_of(kv, latent_dim + rope_dim)
-    layout = _layout_of(block_table, kv_indices, indices)
-    q_format = "fp8" if q.dtype in _FP8_TYPES else "same"
     # fmt: off
-    # By position, since keywords would take a microsecond.
-    spec = Spec(
-        "decode", heads, kv_format, precision, latent_dim, rope_dim, q_format, q_rope is not None,
-        layout, 1 if layout == "ragged" else page_size, max_q_len, causal or max_q_len == 1,
-        window, chunk, softcap, alibi_slopes is not None, sinks is not None, schedule,
+    kernel = _choose_kernel(
+        q.device, q.dtype, kv.dtype, kv.shape, _layout_of(block_table, kv_indices, indices),
+        heads, latent_dim, rope_dim, max_q_len, causal or max_q_len == 1, window, chunk, softcap,
+        precision, schedule, q_rope is not None, alibi_slopes is not None, sinks is not None,
     )
     tensors: dict[str, object] = {
         "q": q, "q_rope": q_rope, "kv": kv, "sm_scale": sm_scale, "q_scale": q_scale, "kv_scale": kv_scale,
@@ -69,7 +90,7 @@ def _decode(
         "indices": indices, "alibi_slopes": alibi_slopes, "sinks": sinks, "out": out, "lse": lse,
     }
     # fmt: on
-    load_kernel(spec, "q", q.device).launch(tensors, splits, batch_invariant)
+    kernel.launch(tensors, splits, batch_invariant)
 
 
 _decode_op = torch.library.custom_op("mlac::decode", _decode, mutates_args=("out", "lse"))
@@ -95,9 +116,11 @@ def _share_queries(
         each = tokens // requests if requests > 0 else 0
         if each * requests != tokens:
             raise refusal("q", f"as many tokens for each of {requests} requests, or a qo_indptr", tokens)
-        qo_indptr = even_offsets(max(requests, 0), each, q)
+        if each > MAX_Q_LEN:
+            raise refusal("q", f"at most {MAX_Q_LEN} tokens for each of {requests} requests", tokens)
+        qo_indptr = even_offsets(requests if requests > 0 else 0, each, q)
         if max_q_len is None:
-            max_q_len = max(each, 1)
+            max_q_len = each if each > 0 else 1
     if tokens > requests * max_q_len:
         raise refusal("q", f"at most max_q_len = {max_q_len} tokens for each of {requests} requests", tokens)
     return qo_indptr, max_q_len
@@ -141,22 +164,27 @@ def decode(
     shape = shape_of("q", q, 3)
     tokens, heads = shape[0], heads_of("q", shape)
     latent_dim, rope_dim = channels_of("q", shape[-1], "q_rope", q_rope)
-    if not 0 <= splits <= _MAX_SPLITS:
-        raise ArgumentError(f"splits: expected 0 to {_MAX_SPLITS}, found {splits}")
+    if not isinstance(kv, Tensor):
+        raise refusal("kv", "a tensor", type(kv).__name__)
+    if max_q_len is not None:
+        max_q_len = as_integer("max_q_len", max_q_len, 1, MAX_Q_LEN)
     if indices is None:
         requests = _count_requests(kv_indptr, block_table)
         qo_indptr, max_q_len = _share_queries(q, tokens, requests, qo_indptr, max_q_len)
     if out is None:
-        half = isinstance(kv, Tensor) and kv.dtype is torch.float16
+        half = kv.dtype is torch.float16
         out = q.new_empty(tokens, heads, latent_dim, dtype=torch.float16 if half else torch.bfloat16)
     if lse is None:
         lse = q.new_empty(tokens, heads, dtype=torch.float32)
     # fmt: off
     (_decode if is_eager(q) else _decode_op)(
-        q, q_rope, kv, as_scalar(sm_scale, q), as_scalar(q_scale, q), as_scalar(kv_scale, q),
+        q, q_rope, kv, as_scalar("sm_scale", sm_scale, q),
+        as_scalar("q_scale", q_scale, q), as_scalar("kv_scale", kv_scale, q),
         qo_indptr, kv_indptr, kv_indices, kv_last_page_len, block_table, kv_len, indices,
         alibi_slopes, sinks, out, lse, heads, latent_dim, rope_dim, max_q_len or 1, bool(causal),
-        window, chunk, softcap, precision, schedule, splits, bool(batch_invariant),
+        as_integer("window", window), as_integer("chunk", chunk), as_number("softcap", softcap),
+        as_text("precision", precision), as_text("schedule", schedule),
+        as_integer("splits", splits, 0, _MAX_SPLITS), bool(batch_invariant),
     )
     # fmt: on
     return out, lse

@@ -1,7 +1,8 @@
 """Kernels loaded on PyTorch's devices."""
 
 import threading
-from functools import cache
+from functools import cache, lru_cache
+from typing import Any
 
 import torch
 
@@ -12,6 +13,9 @@ from .spec import Spec
 _loaded: dict[tuple[torch.device, Spec], Kernel] = {}
 _loading = threading.Lock()
 
+remembered = lru_cache(maxsize=1024)
+"""For a function that chooses a kernel from shapes, types and options, which recur in every layer."""
+
 
 @cache
 def open_device(device: torch.device) -> Device:
@@ -20,13 +24,16 @@ def open_device(device: torch.device) -> Device:
     return Device(DeviceKind.HIP if torch.version.hip else DeviceKind.CUDA, device.index, torch.Tensor)
 
 
-def load_kernel(spec: Spec, name: str, device: torch.device) -> Kernel:
+def load_kernel(name: str, device: torch.device, **options: Any) -> Kernel:
     """The kernel on the device of the tensor `name`. It is never unloaded, since a graph may hold it."""
-    key = device, spec
-    if kernel := _loaded.get(key):
-        return kernel
     if device.type not in ("cpu", "cuda"):
         raise ArgumentError(f"tensor '{name}': expected device cpu or cuda, found {device}")
+    try:
+        spec = Spec(**options)
+    except ValueError as error:
+        raise ArgumentError(error) from None
+    if kernel := _loaded.get(key := (device, spec)):
+        return kernel
     with _loading:
         if key not in _loaded:
             opened = open_device(device)

@@ -1,7 +1,5 @@
 """What the shapes and types of tensors say about the kernel that takes them."""
 
-from math import prod
-
 import torch
 from torch import Tensor
 
@@ -30,9 +28,9 @@ def shape_of(name: str, tensor: object, least_axes: int) -> torch.Size:
 
 
 def heads_of(name: str, shape: torch.Size) -> int:
-    if not 1 <= shape[-2] <= MAX_HEADS:
+    if not 1 <= (heads := shape[-2]) <= MAX_HEADS:
         raise refusal(name, f"1 to {MAX_HEADS} heads", f"shape {list(shape)}")
-    return shape[-2]
+    return heads
 
 
 def channels_of(name: str, width: int, rope_name: str = "", rope: Tensor | None = None) -> tuple[int, int]:
@@ -50,22 +48,27 @@ def channels_of(name: str, width: int, rope_name: str = "", rope: Tensor | None 
     return width, rope_width
 
 
-def wide_format_of(name: str, tensor: Tensor) -> str:
-    if tensor.dtype not in _WIDE_FORMATS:
-        raise refusal(name, "dtype bfloat16 or float16", tensor.dtype)
-    return _WIDE_FORMATS[tensor.dtype]
+def wide_format_of(name: str, dtype: torch.dtype) -> str:
+    if dtype not in _WIDE_FORMATS:
+        raise refusal(name, "dtype bfloat16 or float16", dtype)
+    return _WIDE_FORMATS[dtype]
 
 
-def cache_of(kv: Tensor, channels: int) -> tuple[str, int]:
+def _page_size_of(shape: torch.Size) -> int:
+    inner = [size for size in shape[1:-1] if size != 1]
+    if len(shape) < 2 or len(inner) > 1 or 0 in inner:
+        expected = "shape [slots, row] or [pages, page size, row], with one KV head and no empty pages"
+        raise refusal("kv", expected, list(shape))
+    return inner[0] if inner else 1
+
+
+def cache_of(dtype: torch.dtype, shape: torch.Size, channels: int) -> tuple[str, int]:
     """The format and the page size of a cache whose rows hold `channels` values."""
-    shape = shape_of("kv", kv, 2)
-    page_size = shape[1] if len(shape) == 3 else prod(tuple(shape)[1:-1])
-    if page_size == 0:
-        raise refusal("kv", "pages of at least one token", f"shape {list(shape)}")
-    if kv_format := _WIDE_FORMATS.get(kv.dtype):
+    page_size = _page_size_of(shape)
+    if kv_format := _WIDE_FORMATS.get(dtype):
         return kv_format, page_size
-    if kv.dtype not in _BYTE_TYPES:
-        raise refusal("kv", "dtype bfloat16, float16, float8_e4m3fn, float4_e2m1fn_x2 or uint8", kv.dtype)
+    if dtype not in _BYTE_TYPES:
+        raise refusal("kv", "dtype bfloat16, float16, float8_e4m3fn, float4_e2m1fn_x2 or uint8", dtype)
     formats = {channels: "fp8", channels // 2: "mxfp4", FP8_BLOCK_BYTES: "fp8-block"}
     if shape[-1] not in formats:
         choices = ", ".join(f"{size} bytes for {name}" for size, name in formats.items())

@@ -1,6 +1,7 @@
 """What differs between a call that runs and a call that PyTorch traces."""
 
 from collections.abc import Callable
+from numbers import Real
 from typing import Any
 
 import torch
@@ -8,6 +9,9 @@ from torch import Tensor
 from torch._C import _len_torch_dispatch_stack
 from torch.compiler import is_compiling
 
+from ._shapes import refusal
+
+_FLOAT32_MAX = torch.finfo(torch.float32).max
 _MAX_CONSTANTS = 4096
 _constants: dict[tuple[Any, ...], Tensor] = {}
 
@@ -17,7 +21,7 @@ def is_eager(tensor: Tensor) -> bool:
     return not is_compiling() and type(tensor) is Tensor and not _len_torch_dispatch_stack()
 
 
-def _constant(make: Callable[..., Tensor], like: Tensor, *arguments: float) -> Tensor:
+def _constant(make: Callable[..., Tensor], like: Tensor, *arguments: object) -> Tensor:
     """A small tensor that is made once, and then kept for ever, since a graph may hold its address."""
     if not is_eager(like):
         return make(like.device, *arguments)
@@ -35,7 +39,9 @@ def _constant(make: Callable[..., Tensor], like: Tensor, *arguments: float) -> T
     return _constants.setdefault(key, tensor)
 
 
-def _make_scalar(device: torch.device, value: float) -> Tensor:
+def _make_scalar(device: torch.device, name: str, value: float) -> Tensor:
+    if not is_compiling() and not abs(value) <= _FLOAT32_MAX:
+        raise refusal(name, "a number that is finite as a float32", value)
     return torch.full((), value, dtype=torch.float32, device=device)
 
 
@@ -47,11 +53,15 @@ def _make_ones(device: torch.device, count: int) -> Tensor:
     return torch.ones(count, dtype=torch.int32, device=device)
 
 
-def as_scalar(value: Tensor | float | None, like: Tensor) -> Tensor | None:
+def as_scalar(name: str, value: Tensor | float | None, like: Tensor) -> Tensor | None:
     """Kernels read their scales from the device."""
-    if value is None or not isinstance(value, (float, int)):
-        return value
-    return _constant(_make_scalar, like, value)
+    if type(value) is not float:
+        if value is None or isinstance(value, Tensor):
+            return value
+        if not isinstance(value, Real):
+            raise refusal(name, "a tensor or a number", type(value).__name__)
+        value = float(value)
+    return _constant(_make_scalar, like, name, value)
 
 
 def even_offsets(count: int, step: int, like: Tensor) -> Tensor:

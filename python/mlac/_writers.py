@@ -1,15 +1,49 @@
 """The two ways to fill a cache."""
 
+from math import prod
+
 import torch
 from torch import Tensor
 
-from ._kernels import load_kernel
-from ._native import ArgumentError
+from ._kernels import load_kernel, remembered
+from ._native import ArgumentError, Kernel
 from ._shapes import FP8_BLOCK_BYTES, cache_of, channels_of, shape_of
 from ._tracing import as_scalar, is_eager
-from .spec import Spec
+from ._values import as_integer
 
 _MX_BLOCK = 32
+
+
+@remembered
+def _choose_append(
+    device: torch.device,
+    dtype: torch.dtype,
+    pool: torch.Size,
+    latent_dim: int,
+    rope_dim: int,
+    padding_slot: int,
+) -> Kernel:
+    kv_format, page_size = cache_of(dtype, pool, latent_dim + rope_dim)
+    return load_kernel(
+        "kv_c",
+        device,
+        op="append",
+        kv_format=kv_format,
+        latent_dim=latent_dim,
+        rope_dim=rope_dim,
+        layout="ragged" if len(pool) == 2 else "paged",
+        page_size=page_size,
+        padding_slot=padding_slot,
+    )
+
+
+@remembered
+def _choose_quantize(device: torch.device, width: int, kv_format: str, given_scale: bool) -> Kernel:
+    latent_dim, rope_dim = channels_of("x", width)
+    scale = "given" if given_scale else "dynamic"
+    return load_kernel(
+        "x", device, op="quantize", kv_format=kv_format, latent_dim=latent_dim, rope_dim=rope_dim, scale=scale
+    )
 
 
 def _append(
@@ -20,30 +54,17 @@ def _append(
     kv_scale: Tensor | None,
     padding_slot: int,
 ) -> None:
-    width = shape_of("kv_c", kv_c, 2)[-1]
-    latent_dim, rope_dim = channels_of("kv_c", width, "k_pe", k_pe)
+    latent_dim, rope_dim = channels_of("kv_c", kv_c.shape[-1], "k_pe", k_pe)
     if k_pe is None and rope_dim:
         kv_c, k_pe = kv_c[..., :latent_dim], kv_c[..., latent_dim:]
-    kv_format, page_size = cache_of(kv, latent_dim + rope_dim)
-    spec = Spec(
-        op="append",
-        kv_format=kv_format,
-        latent_dim=latent_dim,
-        rope_dim=rope_dim,
-        layout="ragged" if kv.ndim == 2 else "paged",
-        page_size=page_size,
-        padding_slot=padding_slot,
-    )
-    load_kernel(spec, "kv_c", kv_c.device).launch(
+    _choose_append(kv_c.device, kv.dtype, kv.shape, latent_dim, rope_dim, padding_slot).launch(
         {"kv_c": kv_c, "k_pe": k_pe, "slot_mapping": slot_mapping, "kv": kv, "kv_scale": kv_scale}
     )
 
 
 def _quantize(x: Tensor, kv: Tensor, kv_scale: Tensor | None, kv_format: str, given_scale: bool) -> None:
-    latent_dim, rope_dim = channels_of("x", x.shape[-1])
-    scale = "given" if given_scale else "dynamic"
-    spec = Spec(op="quantize", kv_format=kv_format, latent_dim=latent_dim, rope_dim=rope_dim, scale=scale)
-    load_kernel(spec, "x", x.device).launch({"x": x, "kv": kv, "kv_scale": kv_scale})
+    kernel = _choose_quantize(x.device, x.shape[-1], kv_format, given_scale)
+    kernel.launch({"x": x, "kv": kv, "kv_scale": kv_scale})
 
 
 _append_op = torch.library.custom_op("mlac::append", _append, mutates_args=("kv", "kv_scale"))
@@ -65,12 +86,14 @@ def append(
     is read for an fp8 cache, and written for an MXFP4 one.
     """
     shape_of("kv_c", kv_c, 2)
+    shape_of("kv", kv, 2)
+    padding_slot = as_integer("padding_slot", padding_slot, -1)
     run = _append if is_eager(kv_c) else _append_op
-    run(kv_c, k_pe, kv, slot_mapping, as_scalar(kv_scale, kv_c), padding_slot)
+    run(kv_c, k_pe, kv, slot_mapping, as_scalar("kv_scale", kv_scale, kv_c), padding_slot)
 
 
 def _allocate_cache(x: Tensor, kv_format: str) -> tuple[Tensor, Tensor | None]:
-    rows, width = x.shape[0], x.shape[-1]
+    rows, width = prod(tuple(x.shape)[:-1]), x.shape[-1]
     if kv_format == "fp8":
         return x.new_empty((rows, width), dtype=torch.float8_e4m3fn), x.new_empty((), dtype=torch.float32)
     if kv_format == "mxfp4":
@@ -94,7 +117,7 @@ def quantize(
     if kv_scale is not None:
         if kv_format != "fp8":
             raise ArgumentError(f"kv_scale: expected None, since {kv_format} chooses its own scales")
-        scale = as_scalar(kv_scale, x)
+        scale = as_scalar("kv_scale", kv_scale, x)
         if scale is not None and not isinstance(kv_scale, Tensor):
             scale = scale.clone()  # The caller gets it, and may change it.
     (_quantize if is_eager(x) else _quantize_op)(x, kv, scale, kv_format, kv_scale is not None)

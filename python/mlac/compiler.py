@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -94,7 +95,7 @@ def compile_kernel(spec: Spec, target: str) -> bytes:
         raise CompileError(
             f"this installation has no compiler, and no loaded bundle has the kernel `{spec}` for {target}"
         )
-    source = _run("mla-gen", *spec._replace(schedule="").flags())
+    source = _run("mla-gen", *replace(spec, schedule="").flags())
     table = _read_table()
     key = repr((source, spec.schedule, table, target, _compiler_version(target)))
     return cached(key, lambda: _lower(source, target, spec.schedule, table))

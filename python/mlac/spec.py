@@ -1,58 +1,43 @@
 """What is fixed when a kernel is compiled."""
 
 import shlex
-from typing import Any, NamedTuple
+from dataclasses import dataclass, fields
+from typing import Any
+
+from .options import Options
 
 _TRUTH = {"true": True, "": True, "false": False}
 
 
-class Spec(NamedTuple):
-    """The flags of mla-gen, with their defaults, and a schedule for --mla-lower."""
+@dataclass(frozen=True, order=True)
+class Spec(Options):
+    """Every flag of mla-gen, and a schedule for --mla-lower."""
 
     op: str = "decode"
-    heads: int = 16
-    kv_format: str = "bf16"
-    precision: str = "accurate"
-    latent_dim: int = 512
-    rope_dim: int = 64
-    q_format: str = "same"
     split_q: bool = False
-    layout: str = "ragged"
-    page_size: int = 1
-    max_q_len: int = 1
-    causal: bool = True
-    window: int = 0
-    chunk: int = 0
-    softcap: float = 0.0
-    alibi: bool = False
-    sinks: bool = False
     schedule: str = ""
     scale: str = "dynamic"
     padding_slot: int = -1
 
     @classmethod
     def parse(cls, text: str) -> "Spec":
-        """The inverse of `str`, for flags in any order."""
+        """The inverse of `str`, for flags in any order. A value may also be the word after its flag."""
+        kinds = {field.name: type(field.default) for field in fields(cls)}
         values: dict[str, Any] = {}
-        for flag in shlex.split(text):
-            name, _, value = flag.removeprefix("--").partition("=")
+        words = shlex.split(text)
+        while words:
+            flag = words.pop(0)
+            name, equals, value = flag.removeprefix("--").partition("=")
             field = name.replace("-", "_")
-            if field not in cls._fields:
+            if (kind := kinds.get(field)) is None:
                 raise ValueError(f"{flag!r} is no flag of a kernel")
-            kind = type(cls._field_defaults[field])
+            if not equals and kind is not bool and words:
+                value = words.pop(0)
             try:
                 values[field] = _TRUTH[value] if kind is bool else kind(value)
             except (KeyError, ValueError):
                 raise ValueError(f"--{name}: expected {kind.__name__}, found {value!r}") from None
         return cls(**values)
-
-    def flags(self) -> list[str]:
-        """Those that differ from their defaults."""
-        return [
-            f"--{field.replace('_', '-')}={str(value).lower() if isinstance(value, bool) else value}"
-            for field, value in self._asdict().items()
-            if value != self._field_defaults[field]
-        ]
 
     def __str__(self) -> str:
         return shlex.join(self.flags()) or "--op=decode"

@@ -60,6 +60,7 @@ public:
 
     size_t bytes = 0;
     check(mlaKernelWorkspaceSize(kernel.get(), &arguments, &bytes));
+    checkApart(object.get(), {tensors.data(), names.size()});
     size_t room = bytes + MLA_WORKSPACE_ALIGNMENT;
     Buffer buffer = bytes ? device.exchange.allocate(device.place, room) : nullptr;
     void *workspace = bytes ? buffer->view.data : nullptr;

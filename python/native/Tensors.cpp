@@ -63,7 +63,36 @@ bool accepts(const MlaParameter &parameter, dtype type) {
     return type.bits * type.lanes == 8;
   return type.code == E8M0;
 }
+
+/// The bytes from a tensor's start that are certainly its own.
+std::span<const char> leadingBytes(const MlaTensor &tensor) {
+  int64_t count = 1;
+  bool dense = true;
+  for (uint32_t axis = tensor.rank; axis-- > 0;) {
+    dense &= tensor.shape[axis] == 1 || tensor.strides[axis] == count;
+    count *= tensor.shape[axis];
+  }
+  size_t elements = dense ? count : std::min<int64_t>(count, 1);
+  return {static_cast<const char *>(tensor.data), elements * mlaTypeBytes(tensor.type)};
+}
+
+bool overlap(std::span<const char> a, std::span<const char> b) {
+  return std::max(a.data(), b.data()) < std::min(a.data() + a.size(), b.data() + b.size());
+}
 } // namespace
+
+void mlac::python::checkApart(const MlaObject *object, std::span<const MlaTensor> tensors) {
+  for (uint32_t result = 0; result < tensors.size(); ++result) {
+    const MlaParameter &parameter = *mlaObjectParameter(object, result);
+    if (parameter.direction != MLA_OUT)
+      continue;
+    std::span<const char> written = leadingBytes(tensors[result]);
+    for (uint32_t other = 0; other < tensors.size(); ++other)
+      if (other != result && overlap(written, leadingBytes(tensors[other])))
+        refuse(parameter.name, "memory of its own",
+               std::string("that of '") + mlaObjectParameter(object, other)->name + "'");
+  }
+}
 
 MlaTensor mlac::python::adapt(const View &view, const MlaParameter &parameter, Place place) {
   bool onHost = place.device_type == nb::device::cpu::value;

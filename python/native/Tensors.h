@@ -6,9 +6,15 @@
 #include "Exchange.h"
 #include "mla/Runtime/Runtime.h"
 
+#include <span>
+
 namespace mlac::python {
 /// Checks the device and the type, and drops surplus axes of size 1. The runtime checks the rest.
 MlaTensor adapt(const View &view, const MlaParameter &parameter, Place place);
+
+/// Refuses a result that lies on another tensor, which a kernel would read while it overwrites it.
+/// A strided tensor may have others in its gaps, so only its first element counts.
+void checkApart(const MlaObject *object, std::span<const MlaTensor> tensors);
 } // namespace mlac::python
 
 #endif // MLA_PYTHON_TENSORS_H

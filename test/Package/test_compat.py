@@ -53,6 +53,9 @@ def test_flash_mla_sparse(device):
     limits, sink = np.array([60, 5, 90], np.int32), torch.linspace(-2, 6, 16, device=device)
     out, lse = flash_mla_with_kvcache(**call, topk_length=torch.tensor(limits, device=device), attn_sink=sink)
 
+    signed = call | {"k_cache": call["k_cache"].view(torch.int8)}
+    assert torch.equal(flash_mla_with_kvcache(**signed)[0], flash_mla_with_kvcache(**call)[0])
+
     kept = np.where(np.arange(indices.shape[1]) < limits.repeat(2)[:, None], indices, -1)
     expected = problem.with_tensors(indices=kept).expected
     np.testing.assert_allclose(to_numpy(lse.transpose(1, 2).flatten(0, 1)), expected["lse"], atol=0.01)
@@ -66,6 +69,7 @@ def test_flash_mla_sparse(device):
         ("extra_k_cache", lambda absent: torch.empty(0)),
         ("topk_length", lambda absent: torch.empty(0)),
         ("head_dim_v", lambda size: 256),
+        ("head_dim_v", lambda size: [size]),
         ("is_fp8_kvcache", lambda absent: True),
         ("k_cache", lambda cache: cache.repeat(1, 1, 2, 1)),
         ("k_cache", lambda cache: cache.float()),
@@ -113,6 +117,9 @@ def test_aiter_ignores_last_page_lengths_for_pages_of_one(device):
         {"nhead_kv": 2},
         {"return_logits": True},
         {"max_seqlen_q": 33},
+        {"max_seqlen_q": None},
+        {"logit_cap": None},
+        {"num_kv_splits": -1},
         {"cp_world_size": 2, "max_seqlen_q": 2},
         {"o": torch.empty(3, 16, 512)},
         {"kv_buffer": torch.empty(9, 16, 1, 656, dtype=torch.uint8)},
@@ -166,6 +173,39 @@ def test_flashinfer_refuses(device):
         caller.plan(LENGTHS, [2, 1, 1])
     with pytest.raises(ArgumentError, match="'kv_len_arr'"):
         caller.plan(LENGTHS, [1, 1, 1], claimed=[81, 0, 17])
+
+
+@pytest.mark.parametrize(
+    ("name", "place", "wrong"),
+    [("qo_indptr", 0, [0, 2, 1]), ("kv_indptr", 1, [-1, 0, 1]), ("num_heads", 4, 160), ("page_size", 7, 0)],
+)
+def test_flashinfer_refuses_a_plan(name, place, wrong, device):
+    plan = [[0, 1, 2], [0, 1, 2], [0, 1], [5, 5], 16, 512, 64, 16, False, 0.1, *[torch.bfloat16] * 2]
+    plan[place] = wrong
+    lists = (torch.tensor(entries, dtype=torch.int32) for entries in plan[:4])
+    with pytest.raises(ArgumentError, match=name):
+        FlashInfer(device).wrapper.plan(*lists, *plan[4:])
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_flashinfer_graph_follows_a_new_plan(device):
+    caller = FlashInfer(device, graph=True)
+    caller.plan([1, 1, 1], [2, 1, 1])
+    problem, operands = FlashInfer(device).plan(LENGTHS, [2, 1, 1])
+    caller.wrapper.run(*operands)
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        result = caller.wrapper.run(*operands, return_lse=True, return_lse_base_on_e=True)
+    caller.plan(LENGTHS, [2, 1, 1])
+    graph.replay()
+    check_tensors(problem, *result)
+
+
+def test_gpu_mode_refuses():
+    config, x = {"q_seq_len": 1, "sm_scale": 0.1}, torch.empty(2)
+    with pytest.raises(ArgumentError, match=r"kv_data\['fp8'\]"):
+        custom_kernel((x, {"fp8": x}, x, x, config))
+    with pytest.raises(ArgumentError, match=r"config.*sm_scale"):
+        custom_kernel((x, {"fp8": (x, x)}, x, x, {}))
 
 
 @pytest.mark.parametrize("kv_format", ["bf16", "fp8", "mxfp4"])

@@ -5,14 +5,19 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import torch
+from torch._dynamo.utils import counters
 
 import mlac
+from mlac._paths import PREFIX
 from mlac.testing import Kernel, make_problem
 from mlac.testing.formats import decode_rows
 from mlac.testing.pytorch import check_decode, check_tensors, decode_arguments, to_numpy
 
 TABLE = Kernel(layout="block-table", page_size=16)
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+needs_simulator = pytest.mark.skipif(
+    not (PREFIX / "lib/libmla_sim.so").exists(), reason="needs the simulator"
+)
 
 
 @pytest.fixture
@@ -83,10 +88,14 @@ def test_threads_share_a_kernel(problem, arguments):
         ("kv", lambda kv: kv[..., :512], r"shape \[\?, 16, 576\]"),
         ("kv", lambda kv: kv.repeat(1, 1, 2)[..., :576], "stride 576"),
         ("kv", lambda kv: kv.to("meta"), "device"),
+        ("kv", lambda kv: kv[:, :, None].repeat(1, 1, 2, 1), "one KV head"),
+        ("kv", lambda kv: None, "a tensor"),
         ("kv_len", lambda lengths: lengths.long(), "dtype int32, found int64"),
         ("kv_len", lambda lengths: lengths[:2], "size 3"),
         ("kv_len", lambda lengths: None, "found None"),
         ("sm_scale", lambda scale: "0.1", "found str"),
+        ("sm_scale", lambda scale: float("nan"), "finite"),
+        ("sm_scale", lambda scale: 1e60, "finite"),
         ("kv_scale", lambda absent: 2.0, "expected None"),
     ],
 )
@@ -97,7 +106,19 @@ def test_wrong_tensor_is_named(arguments, name, spoil, cause):
 
 @pytest.mark.parametrize(
     "option",
-    [{"max_q_len": 33}, {"precision": "best"}, {"splits": -1}, {"window": -1}, {"schedule": "' table=x '"}],
+    [
+        {"max_q_len": 33},
+        {"max_q_len": "1"},
+        {"precision": "best"},
+        {"splits": -1},
+        {"splits": 2.0},
+        {"window": -1},
+        {"window": [1]},
+        {"chunk": None},
+        {"softcap": None},
+        {"schedule": None},
+        {"schedule": "' table=x '"},
+    ],
     ids=str,
 )
 def test_wrong_option_is_named(arguments, option):
@@ -105,6 +126,43 @@ def test_wrong_option_is_named(arguments, option):
         mlac.decode(**arguments | option)
 
 
+def test_numbers_may_come_from_numpy(problem, arguments):
+    numbers = {"sm_scale": problem.tensors["sm_scale"][()], "softcap": np.float32(0), "splits": np.int64(2)}
+    check_tensors(problem, *mlac.decode(**arguments | numbers))
+
+
+def test_a_count_in_a_tensor_is_read_each_time(arguments):
+    count = torch.tensor(1)
+    mlac.decode(**arguments | {"max_q_len": count})
+    with pytest.raises(mlac.ArgumentError, match="max_q_len"):
+        mlac.decode(**arguments | {"max_q_len": count.fill_(33)})
+
+
+@pytest.mark.parametrize(("name", "start"), [("q", 0), ("kv", 4096)])
+def test_result_on_an_input_is_refused(arguments, name, start):
+    out = arguments[name].view(-1)[start:][: 3 * 16 * 512].view(3, 16, 512)
+    with pytest.raises(mlac.ArgumentError, match=f"'out'.*that of '{name}'"):
+        mlac.decode(**arguments, out=out)
+
+
+def test_result_may_lie_between_pages(problem, arguments):
+    layers = torch.stack([arguments["kv"]] * 4, dim=1)
+    out = layers[0, 1:].view(-1)[: 3 * 16 * 512].view(3, 16, 512)
+    check_tensors(problem, *mlac.decode(**arguments | {"kv": layers[:, 0]}, out=out))
+
+
+def test_wrong_writer_argument_is_named(device):
+    rows, slots = torch.zeros(2, 576, device=device).bfloat16(), torch.arange(2, device=device).int()
+    with pytest.raises(mlac.ArgumentError, match=r"'kv'.*positive stride"):
+        mlac.append(rows, None, rows.new_zeros(1, 16, 576).expand(4, -1, -1), slots)
+    with pytest.raises(mlac.ArgumentError, match="padding_slot"):
+        mlac.append(rows, None, rows.new_zeros(4, 576), slots, padding_slot=None)
+    with pytest.raises(mlac.ArgumentError, match="tensor 'x'"):
+        mlac.quantize(rows.expand(3, -1, -1), "fp8")
+    assert mlac.quantize(rows[None], "fp8")[0].shape == (2, 576)
+
+
+@needs_simulator
 def test_simulator_checks_indices(problem):
     arguments = decode_arguments(problem, torch.device("cpu"))
     arguments["block_table"][0, 0] = 1000
@@ -160,6 +218,53 @@ def test_torch_compile(device, dynamic):
     ours, eager = step_inputs(device, 2), step_inputs(device, 2)
     assert all(map(torch.equal, compiled(*ours), step(*eager)))
     assert torch.equal(ours[2], eager[2]) and torch.equal(ours[2][1:3], ours[1])
+
+
+@needs_gpu
+def test_torch_compile_with_graphs(device):
+    compiled = torch.compile(step, fullgraph=True, mode="reduce-overhead")
+    ours, eager = step_inputs(device, 2), step_inputs(device, 2)
+    torch._dynamo.mark_static_address(ours[2])
+    counters.clear()
+    for gain in 1, 2, 3, 4:
+        assert all(map(torch.equal, compiled(gain * ours[0], *ours[1:]), step(gain * eager[0], *eager[1:])))
+    assert not counters["inductor"]["cudagraph_skips"]
+
+
+@needs_gpu
+def test_graph_of_a_whole_step(device):
+    ours, eager = step_inputs(device, 2), step_inputs(device, 2)
+    step(*ours)
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        result = step(*ours)
+    for q, rows, *_ in ours, eager:
+        q.mul_(2)
+        rows.neg_()
+    graph.replay()
+    assert all(map(torch.equal, result, step(*eager)))
+
+
+@needs_gpu
+def test_warm_calls_do_not_wait_for_the_gpu(device):
+    inputs = step_inputs(device, 2)
+    step(*inputs)
+    torch.cuda._sleep(4 * 10**9)
+    step(*inputs)
+    assert not torch.cuda.current_stream().query()
+
+
+@needs_gpu
+def test_streams_have_their_own_workspace(device):
+    problems = [make_problem(TABLE, [3000, 0, 1700], seed=seed) for seed in range(4)]
+    calls = [(torch.cuda.Stream(), decode_arguments(problem, device), []) for problem in problems]
+    torch.cuda.synchronize()
+    for stream, arguments, results in calls * 50:
+        with torch.cuda.stream(stream):
+            results.append(mlac.decode(**arguments))
+    torch.cuda.synchronize()
+    for problem, (_, _, results) in zip(problems, calls, strict=True):
+        check_tensors(problem, *results[0])
+        assert all(torch.equal(out, results[0][0]) for out, _ in results)
 
 
 @needs_gpu

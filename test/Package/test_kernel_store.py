@@ -123,9 +123,15 @@ def test_failed_save_keeps_the_bundle(tmp_path):
     assert bundle.read_text() == "earlier"
 
 
+def test_bundle_in_a_missing_folder(tmp_path):
+    with pytest.raises(FileNotFoundError, match=r"absent/kernels\.zip"):
+        mlac.save_bundle(tmp_path / "absent/kernels.zip", ["gfx950"], [SMALL])
+
+
 def test_spec_round_trip():
     for spec in Spec(), Spec(causal=False, softcap=30.0, schedule="tile = 64, depth = 3"):
         assert Spec.parse(str(spec)) == spec
+    assert Spec.parse("--heads 8 --sinks --layout=paged") == Spec(heads=8, sinks=True, layout="paged")
     with pytest.raises(ValueError, match="--head=8"):
         Spec.parse("--head=8")
 

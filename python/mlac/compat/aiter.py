@@ -6,6 +6,7 @@ from .._decode import decode
 from .._native import ArgumentError
 from .._shapes import MAX_Q_LEN, refusal, shape_of
 from .._tracing import ones
+from .._values import as_integer, as_number
 from ._refusals import renamed
 
 
@@ -19,8 +20,6 @@ def _check_cache(kv_buffer: Tensor, width: int, page_size: int, nhead_kv: int) -
 
 
 def _check_options(max_seqlen_q: int, logit_cap: float, cp_world_size: int, causal: bool) -> None:
-    if not 1 <= max_seqlen_q <= MAX_Q_LEN:
-        raise ArgumentError(f"max_seqlen_q: expected 1 to {MAX_Q_LEN}, found {max_seqlen_q}")
     if cp_world_size != 1 and causal and max_seqlen_q > 1:
         raise ArgumentError("cp_world_size: expected 1, since the causal mask knows only local positions")
     if not logit_cap < float("inf"):
@@ -60,7 +59,8 @@ def mla_decode_fwd(
 ) -> tuple[Tensor, Tensor | None]:
     """Fills `o` [T, H, latent]. Returns it in place of AITER's scratch, and `lse` [T, H] if asked.
 
-    The arguments that hold AITER's division of the work are not needed, and not read.
+    The arguments that hold AITER's division of the work are not needed, and not read. Without them,
+    `num_kv_splits` is our `splits`.
     """
     if return_logits:
         raise ArgumentError("return_logits: expected False, since the splits' results are not kept")
@@ -68,6 +68,10 @@ def mla_decode_fwd(
     shape_of("o", o, 3)
     shape_of("kv_indices", kv_indices, 1)
     _check_cache(kv_buffer, width, page_size, nhead_kv)
+    max_seqlen_q = as_integer("max_seqlen_q", max_seqlen_q, 1, MAX_Q_LEN)
+    logit_cap = as_number("logit_cap", logit_cap)
+    # Beside a plan for AITER's persistent kernel the count is only a cap on that plan.
+    splits = as_integer("num_kv_splits", num_kv_splits or 0) if work_meta_data is None else 0
     _check_options(max_seqlen_q, logit_cap, cp_world_size, causal)
     if page_size == 1:
         # AITER does not read these for pages of one token, and some callers pass whole lengths.
@@ -86,7 +90,7 @@ def mla_decode_fwd(
             kv_last_page_len=kv_last_page_lens,
             causal=causal,
             softcap=max(logit_cap, 0.0),
-            splits=num_kv_splits or 0,
+            splits=splits,
             out=o,
         )
     except ArgumentError as error:

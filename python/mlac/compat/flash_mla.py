@@ -1,16 +1,14 @@
 """FlashMLA's decode functions."""
 
-from functools import lru_cache
-
 import torch
 from torch import Tensor
 
 from .._decode import decode
-from .._kernels import load_kernel
+from .._kernels import load_kernel, remembered
 from .._native import ArgumentError, Kernel
-from .._shapes import FP8_BLOCK_BYTES, MAX_Q_LEN, channels_of, heads_of, refusal, shape_of
+from .._shapes import FP8_BLOCK_BYTES, channels_of, heads_of, refusal, shape_of
 from .._tracing import as_scalar, even_offsets, is_eager
-from ..spec import Spec
+from .._values import as_integer
 from ._refusals import refuse_given, renamed
 
 
@@ -33,12 +31,12 @@ def _check_shapes(shape: torch.Size, pool: torch.Size, head_dim_v: int, is_fp8_k
         raise refusal("k_cache", f"rows of {row} with is_fp8_kvcache={is_fp8_kvcache}", f"shape {list(pool)}")
 
 
-@lru_cache(maxsize=1024)
+@remembered
 def _usual_kernel(device: torch.device, shape: torch.Size, pool: torch.Size, head_dim_v: int) -> Kernel:
     """For one query token each, over a dense bf16 cache."""
     _check_shapes(shape, pool, head_dim_v, is_fp8_kvcache=False)
-    spec = Spec(heads=heads_of("q", shape), latent_dim=head_dim_v, rope_dim=shape[3] - head_dim_v)
-    return load_kernel(spec._replace(layout="block-table", page_size=pool[1]), "q", device)
+    sizes = {"heads": heads_of("q", shape), "latent_dim": head_dim_v, "rope_dim": shape[3] - head_dim_v}
+    return load_kernel("q", device, layout="block-table", page_size=pool[1], **sizes)
 
 
 def _launch_usual(
@@ -48,7 +46,7 @@ def _launch_usual(
     out, lse = q.new_empty(batch, 1, heads, latent_dim), q.new_empty(batch, heads, 1, dtype=torch.float32)
     # fmt: off
     kernel.launch({
-        "q": q, "qo_indptr": even_offsets(batch, 1, q), "sm_scale": as_scalar(scale, q),
+        "q": q, "qo_indptr": even_offsets(batch, 1, q), "sm_scale": as_scalar("sm_scale", scale, q),
         "kv": kv, "block_table": table, "kv_len": kv_len, "out": out, "lse": lse,
     })
     # fmt: on
@@ -58,11 +56,9 @@ def _launch_usual(
 def _decode_dense(
     q: Tensor, k_cache: Tensor, block_table: Tensor | None, kv_len: Tensor | None, scale: float, causal: bool
 ) -> tuple[Tensor, Tensor]:
-    batch, q_len = q.shape[:2]
+    batch = q.shape[0]
     if (rows := shape_of("block_table", block_table, 2)[0]) != batch:
         raise refusal("block_table", f"a row for each of the {batch} requests of 'q'", rows)
-    if q_len > MAX_Q_LEN:
-        raise refusal("q", f"at most {MAX_Q_LEN} tokens for each request", f"shape {list(q.shape)}")
     return decode(q.flatten(0, 1), k_cache, scale, block_table=block_table, kv_len=kv_len, causal=causal)
 
 
@@ -117,6 +113,7 @@ def flash_mla_with_kvcache(
     if indices is not None and causal:
         raise ArgumentError("causal: expected False with indices, which have no positions")
     shape, pool = shape_of("q", q, 4), shape_of("k_cache", k_cache, 4)
+    head_dim_v = as_integer("head_dim_v", head_dim_v)
     scale = max(shape[3], 1) ** -0.5 if softmax_scale is None else softmax_scale
     try:
         if (
@@ -131,6 +128,8 @@ def flash_mla_with_kvcache(
             out, lse = _launch_usual(kernel, q, k_cache, block_table, cache_seqlens, head_dim_v, scale)
         else:
             _check_shapes(shape, pool, head_dim_v, is_fp8_kvcache)
+            if is_fp8_kvcache and k_cache.dtype is torch.int8:
+                k_cache = k_cache.view(torch.uint8)
             if indices is None:
                 out, lse = _decode_dense(q, k_cache, block_table, cache_seqlens, scale, causal)
             else:

@@ -8,7 +8,8 @@ from torch import Tensor
 
 from .._decode import decode
 from .._native import ArgumentError
-from .._shapes import MAX_Q_LEN, refusal, shape_of
+from .._shapes import MAX_HEADS, MAX_Q_LEN, refusal, shape_of
+from .._values import as_integer
 from ._refusals import refuse_given, renamed
 
 _LISTS = "qo_indptr", "kv_indptr", "kv_indices", "kv_len_arr"
@@ -28,14 +29,21 @@ class _Plan:
     kv_dtype: torch.dtype
 
 
+def _check_list(name: str, tensor: Tensor) -> None:
+    if len(shape_of(name, tensor, 1)) != 1 or tensor.dtype != torch.int32:
+        raise refusal(name, "one axis of int32", f"{tensor.dtype} {list(tensor.shape)}")
+
+
 def _check_lists(lists: dict[str, Tensor]) -> None:
     for name, tensor in lists.items():
-        if len(shape_of(name, tensor, 1)) != 1 or tensor.dtype != torch.int32:
-            raise refusal(name, "one axis of int32", f"{tensor.dtype} {list(tensor.shape)}")
+        _check_list(name, tensor)
     entries = len(lists["kv_len_arr"]) + 1
     for name in "qo_indptr", "kv_indptr":
         if len(lists[name]) != entries:
             raise refusal(name, f"{entries} entries, one more than 'kv_len_arr'", len(lists[name]))
+        offsets = lists[name].cpu()
+        if offsets[0] < 0 or (offsets.diff() < 0).any():
+            raise refusal(name, "offsets that start at 0 or more and never decrease", offsets.tolist()[:8])
     if (needed := int(lists["kv_indptr"][-1])) > len(lists["kv_indices"]):
         raise refusal("kv_indices", f"the {needed} entries of 'kv_indptr'", len(lists["kv_indices"]))
 
@@ -49,27 +57,25 @@ def _last_page_lengths(kv_indptr: Tensor, kv_len_arr: Tensor, page_size: int) ->
     return last
 
 
-def _check_operand(name: str, tensor: Tensor, row: tuple[int, int], dtype: torch.dtype) -> None:
-    if shape_of(name, tensor, 3)[1:] != row or tensor.dtype != dtype:
-        expected = f"{dtype} [?, {row[0]}, {row[1]}], as planned"
-        raise refusal(name, expected, f"{tensor.dtype} {list(tensor.shape)}")
+def _check_operand(name: str, tensor: Tensor, rows: int, width: int, dtype: torch.dtype) -> int:
+    """Returns the size of the first axis."""
+    shape = shape_of(name, tensor, 3)
+    if shape != (shape[0], rows, width) or tensor.dtype is not dtype:
+        raise refusal(name, f"{dtype} [?, {rows}, {width}], as planned", f"{tensor.dtype} {list(shape)}")
+    return shape[0]
 
 
-def _join(ckv_cache: Tensor, kpe_cache: Tensor) -> Tensor:
+def _join(ckv_cache: Tensor, kpe_cache: Tensor, plan: _Plan) -> Tensor:
     """The pool of which the two are views."""
-    pages, page_size, latent_dim = ckv_cache.shape
-    if kpe_cache.shape[2] == 0:
+    pages = _check_operand("ckv_cache", ckv_cache, plan.page_size, plan.latent_dim, plan.kv_dtype)
+    rope_pages = _check_operand("kpe_cache", kpe_cache, plan.page_size, plan.rope_dim, plan.kv_dtype)
+    if plan.rope_dim == 0:
         return ckv_cache
-    adjacent = (
-        kpe_cache.untyped_storage().data_ptr() == ckv_cache.untyped_storage().data_ptr()
-        and kpe_cache.storage_offset() == ckv_cache.storage_offset() + latent_dim
-        and kpe_cache.stride() == ckv_cache.stride()
-        and len(kpe_cache) == pages
-    )
-    if not adjacent:
-        expected = f"pool[..., {latent_dim}:] where 'ckv_cache' is pool[..., :{latent_dim}]"
+    strides, offset = ckv_cache.stride(), kpe_cache.data_ptr() - ckv_cache.data_ptr()
+    if (rope_pages, kpe_cache.stride(), offset) != (pages, strides, plan.latent_dim * plan.kv_dtype.itemsize):
+        expected = f"pool[..., {plan.latent_dim}:] where 'ckv_cache' is pool[..., :{plan.latent_dim}]"
         raise refusal("kpe_cache", expected, "other memory")
-    return ckv_cache.as_strided((pages, page_size, latent_dim + kpe_cache.shape[2]), ckv_cache.stride())
+    return ckv_cache.as_strided((pages, plan.page_size, plan.latent_dim + plan.rope_dim), strides)
 
 
 class BatchMLAPagedAttentionWrapper:
@@ -85,13 +91,15 @@ class BatchMLAPagedAttentionWrapper:
         kv_len_arr: Tensor | None = None,
         backend: str = "auto",
     ) -> None:
+        shape_of("float_workspace_buffer", float_workspace_buffer, 0)
         self.device = float_workspace_buffer.device
         self._plan: _Plan | None = None
         self._buffers: dict[str, Tensor] = {}
         if use_cuda_graph:
             for name, buffer in zip(_LISTS, (qo_indptr, kv_indptr, kv_indices, kv_len_arr), strict=True):
-                if buffer is None:
-                    raise refusal(name, "a buffer with use_cuda_graph", None)
+                if not isinstance(buffer, Tensor):
+                    raise refusal(name, "a buffer with use_cuda_graph", buffer)
+                _check_list(name, buffer)
                 self._buffers[name] = buffer
             self._buffers["kv_last_page_len"] = torch.empty_like(self._buffers["kv_len_arr"])
 
@@ -113,6 +121,8 @@ class BatchMLAPagedAttentionWrapper:
     ) -> None:
         """Reads the lengths on the host, so it cannot be captured."""
         refuse_given(use_profiler=use_profiler or None)
+        num_heads = as_integer("num_heads", num_heads, 1, MAX_HEADS)
+        page_size = as_integer("page_size", page_size, 1)
         lists = dict(zip(_LISTS, (qo_indptr, kv_indptr, kv_indices, kv_len_arr), strict=True))
         _check_lists(lists)
         lists["kv_last_page_len"] = _last_page_lengths(kv_indptr, kv_len_arr, page_size)
@@ -159,21 +169,20 @@ class BatchMLAPagedAttentionWrapper:
         kpe_scale: float | None = None,
     ) -> Tensor | tuple[Tensor, Tensor]:
         """`out` [T, H, latent], and if asked `lse` [T, H], whose base is 2 by default."""
-        refuse_given(profiler_buffer=profiler_buffer, kv_len=kv_len, page_table=page_table)
-        refuse_given(o_scale=o_scale, ckv_scale_arr=ckv_scale_arr)
-        if kpe_scale != ckv_scale:
-            raise ArgumentError(f"kpe_scale: expected {ckv_scale}, as ckv_scale is, found {kpe_scale}")
+        if not (profiler_buffer is kv_len is page_table is o_scale is ckv_scale_arr is None):
+            refuse_given(profiler_buffer=profiler_buffer, kv_len=kv_len, page_table=page_table)
+            refuse_given(o_scale=o_scale, ckv_scale_arr=ckv_scale_arr)
         if (plan := self._plan) is None:
             raise RuntimeError("run() needs a call of plan() first")
-        _check_operand("q_nope", q_nope, (plan.heads, plan.latent_dim), plan.q_dtype)
-        _check_operand("q_pe", q_pe, (plan.heads, plan.rope_dim), plan.q_dtype)
-        _check_operand("ckv_cache", ckv_cache, (plan.page_size, plan.latent_dim), plan.kv_dtype)
-        _check_operand("kpe_cache", kpe_cache, (plan.page_size, plan.rope_dim), plan.kv_dtype)
+        if plan.rope_dim and kpe_scale != ckv_scale:
+            raise ArgumentError(f"kpe_scale: expected {ckv_scale}, as ckv_scale is, found {kpe_scale}")
+        _check_operand("q_nope", q_nope, plan.heads, plan.latent_dim, plan.q_dtype)
+        _check_operand("q_pe", q_pe, plan.heads, plan.rope_dim, plan.q_dtype)
         wants_lse = return_lse or lse is not None
         try:
             out, lse = decode(
                 q_nope,
-                _join(ckv_cache, kpe_cache),
+                _join(ckv_cache, kpe_cache, plan),
                 plan.sm_scale,
                 q_rope=q_pe if plan.rope_dim else None,
                 kv_scale=ckv_scale,

@@ -1,42 +1,16 @@
-"""The compile-time options of a decode kernel."""
+"""The decode kernel that a test problem is posed for."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import ml_dtypes
 import numpy as np
 
-_CHOICES = {
-    "kv_format": ("bf16", "fp16", "fp8", "mxfp4", "fp8-block"),
-    "precision": ("accurate", "fast", "fp4"),
-    "q_format": ("same", "fp8"),
-    "layout": ("ragged", "paged", "block-table", "sparse"),
-}
+from ..options import Options
 
 
 @dataclass(frozen=True)
-class Kernel:
-    """One field for each flag of mla-gen, with the same default. Zero turns a numeric option off."""
-
-    heads: int = 16
-    kv_format: str = "bf16"
-    precision: str = "accurate"
-    latent_dim: int = 512
-    rope_dim: int = 64
-    q_format: str = "same"
-    layout: str = "ragged"
-    page_size: int = 1
-    max_q_len: int = 1
-    causal: bool = True
-    window: int = 0
-    chunk: int = 0
-    softcap: float = 0
-    alibi: bool = False
-    sinks: bool = False
-
-    def __post_init__(self) -> None:
-        for name, choices in _CHOICES.items():
-            if getattr(self, name) not in choices:
-                raise ValueError(f"{name}: expected one of {choices}, found {getattr(self, name)!r}")
+class Kernel(Options):
+    """The flags of mla-gen for a decode, and the sizes and types that follow from them."""
 
     @property
     def key_dim(self) -> int:
@@ -46,14 +20,6 @@ class Kernel:
     def out_dtype(self) -> np.dtype[np.generic]:
         """Also the type of `q`, unless that is fp8."""
         return np.dtype(np.float16 if self.kv_format == "fp16" else ml_dtypes.bfloat16)
-
-    def flags(self) -> list[str]:
-        """The flags of mla-gen that differ from its defaults."""
-        return [
-            f"--{field.name.replace('_', '-')}={str(getattr(self, field.name)).lower()}"
-            for field in fields(self)
-            if getattr(self, field.name) != field.default
-        ]
 
     def __str__(self) -> str:
         return ",".join(flag.removeprefix("--") for flag in self.flags()) or "default"
