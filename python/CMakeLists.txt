@@ -5,7 +5,8 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind REQUIRED CONFIG HINTS ${nanobind_hint})
 
 nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS
-                    native/Exchange.cpp native/Module.cpp native/Tensors.cpp)
+                    native/Exchange.cpp native/Kernel.cpp native/Module.cpp native/Replay.cpp
+                    native/Tensors.cpp)
 target_link_libraries(_native PRIVATE mla_runtime)
 set_target_properties(_native PROPERTIES BUILD_RPATH_USE_ORIGIN ON)
 

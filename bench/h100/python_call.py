@@ -92,11 +92,22 @@ def paged_calls(inputs: Inputs) -> Calls:
     }
 
 
+def first_call(inputs: Inputs) -> Callable[[], object]:
+    """A decode whose kernel is loaded, but whose shapes are new each time."""
+    q, kv, table, lengths = inputs
+    q, pool = q[:, 0], kv.new_zeros(len(kv) + _CALLS * _ROUNDS, *kv.shape[1:])
+    pools = iter([pool[: len(kv) + extra] for extra in range(1, _CALLS * _ROUNDS + 1)])
+    return lambda: mlac.decode(q, next(pools), SM_SCALE, block_table=table, kv_len=lengths)
+
+
 def slow_calls(peer: ModuleType | None) -> list[str]:
     """Prints every time, and names our calls that exceed the bound."""
     inputs = make_inputs(heads=16, q_len=1, batch=4, longest=1024)
     ours = own_calls(inputs) | paged_calls(inputs)
-    others: Calls = {"torch.add, for scale": lambda: torch.add(inputs[3], inputs[3])}
+    others: Calls = {
+        "mlac.decode with new shapes": first_call(inputs),
+        "torch.add, for scale": lambda: torch.add(inputs[3], inputs[3]),
+    }
     if peer:
         others["FlashMLA's flash_mla_with_kvcache"] = planned(peer, inputs)
     times = {name: host_microseconds(call) for name, call in (ours | others).items()}

@@ -1,24 +1,17 @@
 """Attention of a few query tokens over a cache."""
 
-from typing import Any
-
 import torch
 from torch import Tensor
 
-from ._kernels import load_kernel, remembered
-from ._native import ArgumentError, Kernel
+from ._kernels import load_kernel
+from ._native import ArgumentError
+from ._replay import launch, replayed
 from ._shapes import MAX_Q_LEN, cache_of, channels_of, heads_of, refusal, shape_of
 from ._tracing import as_scalar, even_offsets, is_eager
 from ._values import as_integer, as_number, as_text
 
 _FP8_TYPES = torch.float8_e4m3fn, torch.uint8
 _MAX_SPLITS = 2**32 - 1
-# fmt: off
-_OPTIONS = (
-    "layout", "heads", "latent_dim", "rope_dim", "max_q_len", "causal", "window", "chunk", "softcap",
-    "precision", "schedule", "split_q", "alibi", "sinks",
-)
-# fmt: on
 
 
 def _layout_of(block_table: Tensor | None, kv_indices: Tensor | None, indices: Tensor | None) -> str:
@@ -27,23 +20,6 @@ def _layout_of(block_table: Tensor | None, kv_indices: Tensor | None, indices: T
     if block_table is not None:
         return "block-table"
     return "ragged" if kv_indices is None else "paged"
-
-
-@remembered
-def _choose_kernel(
-    device: torch.device, q_dtype: torch.dtype, kv_dtype: torch.dtype, pool: torch.Size, *values: Any
-) -> Kernel:
-    """`values` are those of `_OPTIONS`, by position, since keywords would cost every call a microsecond."""
-    options = dict(zip(_OPTIONS, values, strict=True))
-    kv_format, page_size = cache_of(kv_dtype, pool, options["latent_dim"] + options["rope_dim"])
-    return load_kernel(
-        "q",
-        device,
-        kv_format=kv_format,
-        q_format="fp8" if q_dtype in _FP8_TYPES else "same",
-        page_size=1 if options["layout"] == "ragged" else page_size,
-        **options,
-    )
 
 
 def _decode(
@@ -77,20 +53,38 @@ def _decode(
     splits: int,
     batch_invariant: bool,
 ) -> None:
-    # fmt: off
-    kernel = _choose_kernel(
-        q.device, q.dtype, kv.dtype, kv.shape, _layout_of(block_table, kv_indices, indices),
-        heads, latent_dim, rope_dim, max_q_len, causal or max_q_len == 1, window, chunk, softcap,
-        precision, schedule, q_rope is not None, alibi_slopes is not None, sinks is not None,
+    kv_format, page_size = cache_of(kv, latent_dim + rope_dim)
+    layout = _layout_of(block_table, kv_indices, indices)
+    kernel = load_kernel(
+        "q",
+        q.device,
+        heads=heads,
+        kv_format=kv_format,
+        precision=precision,
+        latent_dim=latent_dim,
+        rope_dim=rope_dim,
+        q_format="fp8" if q.dtype in _FP8_TYPES else "same",
+        split_q=q_rope is not None,
+        layout=layout,
+        page_size=1 if layout == "ragged" else page_size,
+        max_q_len=max_q_len,
+        causal=causal or max_q_len == 1,
+        window=window,
+        chunk=chunk,
+        softcap=softcap,
+        alibi=alibi_slopes is not None,
+        sinks=sinks is not None,
+        schedule=schedule,
     )
-    tensors: dict[str, object] = {
+    # fmt: off
+    tensors = {
         "q": q, "q_rope": q_rope, "kv": kv, "sm_scale": sm_scale, "q_scale": q_scale, "kv_scale": kv_scale,
         "qo_indptr": qo_indptr, "kv_indptr": kv_indptr, "kv_indices": kv_indices,
         "kv_last_page_len": kv_last_page_len, "block_table": block_table, "kv_len": kv_len,
         "indices": indices, "alibi_slopes": alibi_slopes, "sinks": sinks, "out": out, "lse": lse,
     }
     # fmt: on
-    kernel.launch(tensors, splits, batch_invariant)
+    launch(kernel, tensors, splits, batch_invariant)
 
 
 _decode_op = torch.library.custom_op("mlac::decode", _decode, mutates_args=("out", "lse"))
@@ -126,6 +120,7 @@ def _share_queries(
     return qo_indptr, max_q_len
 
 
+@replayed
 def decode(
     q: Tensor,
     kv: Tensor,

@@ -1,7 +1,7 @@
 """Kernels loaded on PyTorch's devices."""
 
 import threading
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any
 
 import torch
@@ -13,9 +13,6 @@ from .spec import Spec
 _loaded: dict[tuple[torch.device, Spec], Kernel] = {}
 _loading = threading.Lock()
 
-remembered = lru_cache(maxsize=1024)
-"""For a function that chooses a kernel from shapes, types and options, which recur in every layer."""
-
 
 @cache
 def open_device(device: torch.device) -> Device:
@@ -24,6 +21,7 @@ def open_device(device: torch.device) -> Device:
     return Device(DeviceKind.HIP if torch.version.hip else DeviceKind.CUDA, device.index, torch.Tensor)
 
 
+@cache
 def load_kernel(name: str, device: torch.device, **options: Any) -> Kernel:
     """The kernel on the device of the tensor `name`. It is never unloaded, since a graph may hold it."""
     if device.type not in ("cpu", "cuda"):
@@ -32,8 +30,7 @@ def load_kernel(name: str, device: torch.device, **options: Any) -> Kernel:
         spec = Spec(**options)
     except ValueError as error:
         raise ArgumentError(error) from None
-    if kernel := _loaded.get(key := (device, spec)):
-        return kernel
+    key = device, spec
     with _loading:
         if key not in _loaded:
             opened = open_device(device)

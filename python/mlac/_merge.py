@@ -3,30 +3,27 @@
 import torch
 from torch import Tensor
 
-from ._kernels import load_kernel, remembered
-from ._native import Kernel
+from ._kernels import load_kernel
+from ._replay import launch, replayed
 from ._shapes import heads_of, refusal, shape_of, wide_format_of
 from ._tracing import is_eager
 
 
-@remembered
-def _choose_kernel(device: torch.device, dtype: torch.dtype, shape: torch.Size) -> Kernel:
-    heads, latent_dim = heads_of("out_a", shape), shape[-1]
+def _merge(out_a: Tensor, lse_a: Tensor, out_b: Tensor, lse_b: Tensor, out: Tensor, lse: Tensor) -> None:
+    heads, latent_dim = heads_of("out_a", out_a.shape), out_a.shape[-1]
     if latent_dim not in (512, 256, 128):
         raise refusal("out_a", "rows of 512, 256 or 128 channels", latent_dim)
-    kv_format = wide_format_of("out_a", dtype)
-    return load_kernel("out_a", device, op="merge", heads=heads, kv_format=kv_format, latent_dim=latent_dim)
-
-
-def _merge(out_a: Tensor, lse_a: Tensor, out_b: Tensor, lse_b: Tensor, out: Tensor, lse: Tensor) -> None:
-    _choose_kernel(out_a.device, out_a.dtype, out_a.shape).launch(
-        {"out_a": out_a, "lse_a": lse_a, "out_b": out_b, "lse_b": lse_b, "out": out, "lse": lse}
+    kv_format = wide_format_of("out_a", out_a)
+    kernel = load_kernel(
+        "out_a", out_a.device, op="merge", heads=heads, kv_format=kv_format, latent_dim=latent_dim
     )
+    launch(kernel, {"out_a": out_a, "lse_a": lse_a, "out_b": out_b, "lse_b": lse_b, "out": out, "lse": lse})
 
 
 _merge_op = torch.library.custom_op("mlac::merge", _merge, mutates_args=("out", "lse"))
 
 
+@replayed
 def merge(out_a: Tensor, lse_a: Tensor, out_b: Tensor, lse_b: Tensor) -> tuple[Tensor, Tensor]:
     """The `out` and `lse` of attending to the keys of both, given those of two disjoint sets of keys."""
     shape = shape_of("out_a", out_a, 3)

@@ -48,8 +48,8 @@ def channels_of(name: str, width: int, rope_name: str = "", rope: Tensor | None 
     return width, rope_width
 
 
-def wide_format_of(name: str, dtype: torch.dtype) -> str:
-    if dtype not in _WIDE_FORMATS:
+def wide_format_of(name: str, tensor: Tensor) -> str:
+    if (dtype := tensor.dtype) not in _WIDE_FORMATS:
         raise refusal(name, "dtype bfloat16 or float16", dtype)
     return _WIDE_FORMATS[dtype]
 
@@ -62,8 +62,9 @@ def _page_size_of(shape: torch.Size) -> int:
     return inner[0] if inner else 1
 
 
-def cache_of(dtype: torch.dtype, shape: torch.Size, channels: int) -> tuple[str, int]:
+def cache_of(kv: Tensor, channels: int) -> tuple[str, int]:
     """The format and the page size of a cache whose rows hold `channels` values."""
+    dtype, shape = kv.dtype, kv.shape
     page_size = _page_size_of(shape)
     if kv_format := _WIDE_FORMATS.get(dtype):
         return kv_format, page_size

@@ -14,6 +14,7 @@ from ._shapes import refusal
 _FLOAT32_MAX = torch.finfo(torch.float32).max
 _MAX_CONSTANTS = 4096
 _constants: dict[tuple[Any, ...], Tensor] = {}
+_constant_ids: set[int] = set()
 
 
 def is_eager(tensor: Tensor) -> bool:
@@ -36,7 +37,13 @@ def _constant(make: Callable[..., Tensor], like: Tensor, *arguments: object) -> 
             if torch.cuda.is_current_stream_capturing():
                 return tensor  # Only a replay fills it.
             torch.cuda.current_stream().synchronize()  # Other streams may read it from now on.
-    return _constants.setdefault(key, tensor)
+    tensor = _constants.setdefault(key, tensor)
+    _constant_ids.add(id(tensor))
+    return tensor
+
+
+def is_constant(tensor: Tensor) -> bool:
+    return id(tensor) in _constant_ids
 
 
 def _make_scalar(device: torch.device, name: str, value: float) -> Tensor:

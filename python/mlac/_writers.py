@@ -5,45 +5,14 @@ from math import prod
 import torch
 from torch import Tensor
 
-from ._kernels import load_kernel, remembered
-from ._native import ArgumentError, Kernel
+from ._kernels import load_kernel
+from ._native import ArgumentError
+from ._replay import launch, replayed
 from ._shapes import FP8_BLOCK_BYTES, cache_of, channels_of, shape_of
 from ._tracing import as_scalar, is_eager
 from ._values import as_integer
 
 _MX_BLOCK = 32
-
-
-@remembered
-def _choose_append(
-    device: torch.device,
-    dtype: torch.dtype,
-    pool: torch.Size,
-    latent_dim: int,
-    rope_dim: int,
-    padding_slot: int,
-) -> Kernel:
-    kv_format, page_size = cache_of(dtype, pool, latent_dim + rope_dim)
-    return load_kernel(
-        "kv_c",
-        device,
-        op="append",
-        kv_format=kv_format,
-        latent_dim=latent_dim,
-        rope_dim=rope_dim,
-        layout="ragged" if len(pool) == 2 else "paged",
-        page_size=page_size,
-        padding_slot=padding_slot,
-    )
-
-
-@remembered
-def _choose_quantize(device: torch.device, width: int, kv_format: str, given_scale: bool) -> Kernel:
-    latent_dim, rope_dim = channels_of("x", width)
-    scale = "given" if given_scale else "dynamic"
-    return load_kernel(
-        "x", device, op="quantize", kv_format=kv_format, latent_dim=latent_dim, rope_dim=rope_dim, scale=scale
-    )
 
 
 def _append(
@@ -57,20 +26,41 @@ def _append(
     latent_dim, rope_dim = channels_of("kv_c", kv_c.shape[-1], "k_pe", k_pe)
     if k_pe is None and rope_dim:
         kv_c, k_pe = kv_c[..., :latent_dim], kv_c[..., latent_dim:]
-    _choose_append(kv_c.device, kv.dtype, kv.shape, latent_dim, rope_dim, padding_slot).launch(
-        {"kv_c": kv_c, "k_pe": k_pe, "slot_mapping": slot_mapping, "kv": kv, "kv_scale": kv_scale}
+    kv_format, page_size = cache_of(kv, latent_dim + rope_dim)
+    kernel = load_kernel(
+        "kv_c",
+        kv_c.device,
+        op="append",
+        kv_format=kv_format,
+        latent_dim=latent_dim,
+        rope_dim=rope_dim,
+        layout="ragged" if kv.ndim == 2 else "paged",
+        page_size=page_size,
+        padding_slot=padding_slot,
     )
+    launch(kernel, {"kv_c": kv_c, "k_pe": k_pe, "slot_mapping": slot_mapping, "kv": kv, "kv_scale": kv_scale})
 
 
 def _quantize(x: Tensor, kv: Tensor, kv_scale: Tensor | None, kv_format: str, given_scale: bool) -> None:
-    kernel = _choose_quantize(x.device, x.shape[-1], kv_format, given_scale)
-    kernel.launch({"x": x, "kv": kv, "kv_scale": kv_scale})
+    latent_dim, rope_dim = channels_of("x", x.shape[-1])
+    scale = "given" if given_scale else "dynamic"
+    kernel = load_kernel(
+        "x",
+        x.device,
+        op="quantize",
+        kv_format=kv_format,
+        latent_dim=latent_dim,
+        rope_dim=rope_dim,
+        scale=scale,
+    )
+    launch(kernel, {"x": x, "kv": kv, "kv_scale": kv_scale})
 
 
 _append_op = torch.library.custom_op("mlac::append", _append, mutates_args=("kv", "kv_scale"))
 _quantize_op = torch.library.custom_op("mlac::quantize", _quantize, mutates_args=("kv", "kv_scale"))
 
 
+@replayed
 def append(
     kv_c: Tensor,
     k_pe: Tensor | None,
@@ -104,6 +94,7 @@ def _allocate_cache(x: Tensor, kv_format: str) -> tuple[Tensor, Tensor | None]:
     raise ArgumentError(f"kv_format: expected 'fp8', 'mxfp4' or 'fp8-block', found {kv_format!r}")
 
 
+@replayed
 def quantize(
     x: Tensor, kv_format: str, *, kv_scale: Tensor | float | None = None
 ) -> tuple[Tensor, Tensor | None]:

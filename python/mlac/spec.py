@@ -22,7 +22,7 @@ class Spec(Options):
     @classmethod
     def parse(cls, text: str) -> "Spec":
         """The inverse of `str`, for flags in any order. A value may also be the word after its flag."""
-        kinds = {field.name: type(field.default) for field in fields(cls)}
+        kinds: dict[str, type] = {field.name: type(field.default) for field in fields(cls)}
         values: dict[str, Any] = {}
         words = shlex.split(text)
         while words:

@@ -40,6 +40,13 @@ View Exchange::view(const char *name, nb::handle tensor) const {
   refuse(name, "strided memory on a device", "that " + cause.substr(0, cause.find('\n')));
 }
 
+bool Exchange::tryView(nb::handle tensor, View &view) const {
+  if (table->view(tensor.ptr(), &view) == 0)
+    return true;
+  PyErr_Clear();
+  return false;
+}
+
 Buffer Exchange::allocate(Place place, size_t bytes) const {
   auto size = static_cast<int64_t>(bytes);
   View prototype = {.device = place, .ndim = 1, .dtype = nb::dtype<uint8_t>(), .shape = &size};

@@ -49,6 +49,8 @@ public:
 
   /// Valid for as long as the tensor keeps its shape.
   View view(const char *name, nb::handle tensor) const;
+  /// For an instance of the tensor class. False if it has no view.
+  bool tryView(nb::handle tensor, View &view) const;
   /// From the framework's allocator, which orders reuse by the current stream.
   Buffer allocate(Place place, size_t bytes) const;
   void *currentStream(Place place) const;

@@ -66,13 +66,13 @@ bool accepts(const MlaParameter &parameter, dtype type) {
 
 /// The bytes from a tensor's start that are certainly its own.
 std::span<const char> leadingBytes(const MlaTensor &tensor) {
-  int64_t count = 1;
+  uint64_t count = 1;
   bool dense = true;
   for (uint32_t axis = tensor.rank; axis-- > 0;) {
-    dense &= tensor.shape[axis] == 1 || tensor.strides[axis] == count;
+    dense &= tensor.shape[axis] == 1 || static_cast<uint64_t>(tensor.strides[axis]) == count;
     count *= tensor.shape[axis];
   }
-  size_t elements = dense ? count : std::min<int64_t>(count, 1);
+  size_t elements = dense ? count : std::min<uint64_t>(count, 1);
   return {static_cast<const char *>(tensor.data), elements * mlaTypeBytes(tensor.type)};
 }
 
@@ -94,10 +94,13 @@ void mlac::python::checkApart(const MlaObject *object, std::span<const MlaTensor
   }
 }
 
+bool mlac::python::isAt(const View &view, Place place) {
+  return view.device.device_type == place.device_type &&
+         (place.device_type == nb::device::cpu::value || view.device.device_id == place.device_id);
+}
+
 MlaTensor mlac::python::adapt(const View &view, const MlaParameter &parameter, Place place) {
-  bool onHost = place.device_type == nb::device::cpu::value;
-  if (view.device.device_type != place.device_type ||
-      (!onHost && view.device.device_id != place.device_id))
+  if (!isAt(view, place))
     refuse(parameter.name, "device " + describe(place), describe(view.device));
   if (!accepts(parameter, view.dtype))
     refuse(parameter.name, std::string("dtype ") + kTypes[parameter.type].name,

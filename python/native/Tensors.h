@@ -9,6 +9,8 @@
 #include <span>
 
 namespace mlac::python {
+bool isAt(const View &view, Place place);
+
 /// Checks the device and the type, and drops surplus axes of size 1. The runtime checks the rest.
 MlaTensor adapt(const View &view, const MlaParameter &parameter, Place place);
 

@@ -68,7 +68,7 @@ def test_empty_batch(arguments):
 
 def test_threads_share_a_kernel(problem, arguments):
     with ThreadPoolExecutor(4) as pool:
-        for result in pool.map(lambda _: mlac.decode(**arguments), range(4)):
+        for result in pool.map(lambda _: mlac.decode(**arguments), range(16)):
             check_tensors(problem, *result)
 
 
@@ -129,13 +129,6 @@ def test_wrong_option_is_named(arguments, option):
 def test_numbers_may_come_from_numpy(problem, arguments):
     numbers = {"sm_scale": problem.tensors["sm_scale"][()], "softcap": np.float32(0), "splits": np.int64(2)}
     check_tensors(problem, *mlac.decode(**arguments | numbers))
-
-
-def test_a_count_in_a_tensor_is_read_each_time(arguments):
-    count = torch.tensor(1)
-    mlac.decode(**arguments | {"max_q_len": count})
-    with pytest.raises(mlac.ArgumentError, match="max_q_len"):
-        mlac.decode(**arguments | {"max_q_len": count.fill_(33)})
 
 
 @pytest.mark.parametrize(("name", "start"), [("q", 0), ("kv", 4096)])

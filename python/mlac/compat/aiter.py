@@ -4,6 +4,7 @@ from torch import Tensor
 
 from .._decode import decode
 from .._native import ArgumentError
+from .._replay import replayed
 from .._shapes import MAX_Q_LEN, refusal, shape_of
 from .._tracing import ones
 from .._values import as_integer, as_number
@@ -26,6 +27,7 @@ def _check_options(max_seqlen_q: int, logit_cap: float, cp_world_size: int, caus
         raise ArgumentError(f"logit_cap: expected a finite number, found {logit_cap}")
 
 
+@replayed
 def mla_decode_fwd(
     q: Tensor,
     kv_buffer: Tensor,

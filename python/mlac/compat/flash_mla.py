@@ -4,11 +4,9 @@ import torch
 from torch import Tensor
 
 from .._decode import decode
-from .._kernels import load_kernel, remembered
-from .._native import ArgumentError, Kernel
-from .._shapes import FP8_BLOCK_BYTES, channels_of, heads_of, refusal, shape_of
-from .._tracing import as_scalar, even_offsets, is_eager
-from .._values import as_integer
+from .._native import ArgumentError
+from .._replay import replayed
+from .._shapes import FP8_BLOCK_BYTES, channels_of, refusal, shape_of
 from ._refusals import refuse_given, renamed
 
 
@@ -26,31 +24,9 @@ def _check_shapes(shape: torch.Size, pool: torch.Size, head_dim_v: int, is_fp8_k
     if pool[2] != 1 or pool[1] == 0:
         raise refusal("k_cache", "shape [pages, page size, 1, row]", list(pool))
     if head_dim_v != (latent_dim := channels_of("q", shape[3])[0]):
-        raise ArgumentError(f"head_dim_v: expected {latent_dim}, found {head_dim_v}")
+        raise ArgumentError(f"head_dim_v: expected {latent_dim}, found {head_dim_v!r}")
     if pool[3] != (row := FP8_BLOCK_BYTES if is_fp8_kvcache else shape[3]):
         raise refusal("k_cache", f"rows of {row} with is_fp8_kvcache={is_fp8_kvcache}", f"shape {list(pool)}")
-
-
-@remembered
-def _usual_kernel(device: torch.device, shape: torch.Size, pool: torch.Size, head_dim_v: int) -> Kernel:
-    """For one query token each, over a dense bf16 cache."""
-    _check_shapes(shape, pool, head_dim_v, is_fp8_kvcache=False)
-    sizes = {"heads": heads_of("q", shape), "latent_dim": head_dim_v, "rope_dim": shape[3] - head_dim_v}
-    return load_kernel("q", device, layout="block-table", page_size=pool[1], **sizes)
-
-
-def _launch_usual(
-    kernel: Kernel, q: Tensor, kv: Tensor, table: object, kv_len: object, latent_dim: int, scale: float
-) -> tuple[Tensor, Tensor]:
-    batch, _, heads, _ = q.shape
-    out, lse = q.new_empty(batch, 1, heads, latent_dim), q.new_empty(batch, heads, 1, dtype=torch.float32)
-    # fmt: off
-    kernel.launch({
-        "q": q, "qo_indptr": even_offsets(batch, 1, q), "sm_scale": as_scalar("sm_scale", scale, q),
-        "kv": kv, "block_table": table, "kv_len": kv_len, "out": out, "lse": lse,
-    })
-    # fmt: on
-    return out, lse
 
 
 def _decode_dense(
@@ -83,6 +59,40 @@ def _apply_sink(out: Tensor, lse: Tensor, attn_sink: Tensor) -> None:
     out.mul_(torch.sigmoid(lse.transpose(1, 2) - attn_sink).nan_to_num().unsqueeze(-1))
 
 
+@replayed
+def _attend(
+    q: Tensor,
+    k_cache: Tensor,
+    block_table: Tensor | None,
+    cache_seqlens: Tensor | None,
+    head_dim_v: int,
+    softmax_scale: float | None,
+    causal: bool,
+    is_fp8_kvcache: bool,
+    indices: Tensor | None,
+    topk_length: Tensor | None,
+) -> tuple[Tensor, Tensor]:
+    if indices is None and topk_length is not None:
+        raise ArgumentError("topk_length: expected None without indices")
+    if indices is not None and causal:
+        raise ArgumentError("causal: expected False with indices, which have no positions")
+    shape = shape_of("q", q, 4)
+    _check_shapes(shape, shape_of("k_cache", k_cache, 4), head_dim_v, is_fp8_kvcache)
+    scale = shape[3] ** -0.5 if softmax_scale is None else softmax_scale
+    if is_fp8_kvcache and k_cache.dtype is torch.int8:
+        k_cache = k_cache.view(torch.uint8)
+    try:
+        if indices is None:
+            out, lse = _decode_dense(q, k_cache, block_table, cache_seqlens, scale, causal)
+        else:
+            out, lse = decode(
+                q.flatten(0, 1), k_cache, scale, indices=_selection(indices, topk_length, shape)
+            )
+    except ArgumentError as error:
+        raise renamed(error, kv="k_cache", kv_len="cache_seqlens", sm_scale="softmax_scale") from None
+    return out.unflatten(0, shape[:2]), lse.unflatten(0, shape[:2]).transpose(1, 2)
+
+
 def flash_mla_with_kvcache(
     q: Tensor,
     k_cache: Tensor,
@@ -108,37 +118,12 @@ def flash_mla_with_kvcache(
             extra_indices_in_kvcache=extra_indices_in_kvcache,
             extra_topk_length=extra_topk_length,
         )
-    if indices is None and topk_length is not None:
-        raise ArgumentError("topk_length: expected None without indices")
-    if indices is not None and causal:
-        raise ArgumentError("causal: expected False with indices, which have no positions")
-    shape, pool = shape_of("q", q, 4), shape_of("k_cache", k_cache, 4)
-    head_dim_v = as_integer("head_dim_v", head_dim_v)
-    scale = max(shape[3], 1) ** -0.5 if softmax_scale is None else softmax_scale
-    try:
-        if (
-            is_eager(q)
-            and shape[1] == 1
-            and q.dtype is torch.bfloat16
-            and indices is None
-            and not is_fp8_kvcache
-        ):
-            # Made for every layer of every step, so what depends only on shapes is done once.
-            kernel = _usual_kernel(q.device, shape, pool, head_dim_v)
-            out, lse = _launch_usual(kernel, q, k_cache, block_table, cache_seqlens, head_dim_v, scale)
-        else:
-            _check_shapes(shape, pool, head_dim_v, is_fp8_kvcache)
-            if is_fp8_kvcache and k_cache.dtype is torch.int8:
-                k_cache = k_cache.view(torch.uint8)
-            if indices is None:
-                out, lse = _decode_dense(q, k_cache, block_table, cache_seqlens, scale, causal)
-            else:
-                out, lse = decode(
-                    q.flatten(0, 1), k_cache, scale, indices=_selection(indices, topk_length, shape)
-                )
-            out, lse = out.unflatten(0, shape[:2]), lse.unflatten(0, shape[:2]).transpose(1, 2)
-    except ArgumentError as error:
-        raise renamed(error, kv="k_cache", kv_len="cache_seqlens", sm_scale="softmax_scale") from None
+    # fmt: off
+    out, lse = _attend(
+        q, k_cache, block_table, cache_seqlens, head_dim_v, softmax_scale, causal, is_fp8_kvcache,
+        indices, topk_length,
+    )
+    # fmt: on
     if attn_sink is not None:
         _apply_sink(out, lse, attn_sink)
     return out, lse

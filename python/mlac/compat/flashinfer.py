@@ -1,23 +1,27 @@
 """`flashinfer.mla.BatchMLAPagedAttentionWrapper`, with its flat arguments."""
 
 import math
-from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from .._decode import decode
 from .._native import ArgumentError
+from .._replay import replayed
 from .._shapes import MAX_HEADS, MAX_Q_LEN, refusal, shape_of
 from .._values import as_integer
 from ._refusals import refuse_given, renamed
 
 _LISTS = "qo_indptr", "kv_indptr", "kv_indices", "kv_len_arr"
+_LOG2_E = math.log2(math.e)
 
 
-@dataclass(frozen=True)
-class _Plan:
-    lists: dict[str, Tensor]
+class _Plan(NamedTuple):
+    qo_indptr: Tensor
+    kv_indptr: Tensor
+    kv_indices: Tensor
+    kv_last_page_len: Tensor
     max_q_len: int
     heads: int
     latent_dim: int
@@ -65,17 +69,55 @@ def _check_operand(name: str, tensor: Tensor, rows: int, width: int, dtype: torc
     return shape[0]
 
 
-def _join(ckv_cache: Tensor, kpe_cache: Tensor, plan: _Plan) -> Tensor:
+def _join(ckv_cache: Tensor, kpe_cache: Tensor, offset: int, plan: _Plan) -> Tensor:
     """The pool of which the two are views."""
     pages = _check_operand("ckv_cache", ckv_cache, plan.page_size, plan.latent_dim, plan.kv_dtype)
     rope_pages = _check_operand("kpe_cache", kpe_cache, plan.page_size, plan.rope_dim, plan.kv_dtype)
     if plan.rope_dim == 0:
         return ckv_cache
-    strides, offset = ckv_cache.stride(), kpe_cache.data_ptr() - ckv_cache.data_ptr()
+    strides = ckv_cache.stride()
     if (rope_pages, kpe_cache.stride(), offset) != (pages, strides, plan.latent_dim * plan.kv_dtype.itemsize):
         expected = f"pool[..., {plan.latent_dim}:] where 'ckv_cache' is pool[..., :{plan.latent_dim}]"
         raise refusal("kpe_cache", expected, "other memory")
     return ckv_cache.as_strided((pages, plan.page_size, plan.latent_dim + plan.rope_dim), strides)
+
+
+@replayed
+def _attend(
+    q_nope: Tensor,
+    q_pe: Tensor,
+    ckv_cache: Tensor,
+    kpe_cache: Tensor,
+    offset: int,
+    ckv_scale: float | None,
+    out: Tensor | None,
+    lse: Tensor | None,
+    wants_lse: bool,
+    *planned: Any,
+) -> tuple[Tensor, Tensor | None]:
+    """`offset` is the bytes from `ckv_cache` to `kpe_cache`: a replay compares arguments, not addresses."""
+    plan = _Plan(*planned)
+    _check_operand("q_nope", q_nope, plan.heads, plan.latent_dim, plan.q_dtype)
+    _check_operand("q_pe", q_pe, plan.heads, plan.rope_dim, plan.q_dtype)
+    try:
+        out, lse = decode(
+            q_nope,
+            _join(ckv_cache, kpe_cache, offset, plan),
+            plan.sm_scale,
+            q_rope=q_pe if plan.rope_dim else None,
+            kv_scale=ckv_scale,
+            qo_indptr=plan.qo_indptr,
+            max_q_len=plan.max_q_len,
+            kv_indptr=plan.kv_indptr,
+            kv_indices=plan.kv_indices,
+            kv_last_page_len=plan.kv_last_page_len,
+            causal=plan.causal,
+            out=out,
+            lse=lse,
+        )
+    except ArgumentError as error:
+        raise renamed(error, q="q_nope", q_rope="q_pe", kv="ckv_cache", kv_scale="ckv_scale") from None
+    return out, lse if wants_lse else None
 
 
 class BatchMLAPagedAttentionWrapper:
@@ -128,7 +170,9 @@ class BatchMLAPagedAttentionWrapper:
         lists["kv_last_page_len"] = _last_page_lengths(kv_indptr, kv_len_arr, page_size)
         max_q_len = self._choose_max_q_len(max([1, *qo_indptr.diff().tolist()]))
         sizes = num_heads, head_dim_ckv, head_dim_kpe, page_size
-        self._plan = _Plan(self._place(lists), max_q_len, *sizes, causal, sm_scale, q_data_type, kv_data_type)
+        placed = self._place(lists)
+        tensors = placed["qo_indptr"], placed["kv_indptr"], placed["kv_indices"], placed["kv_last_page_len"]
+        self._plan = _Plan(*tensors, max_q_len, *sizes, bool(causal), sm_scale, q_data_type, kv_data_type)
 
     def _choose_max_q_len(self, longest: int) -> int:
         """A graph may hold the kernel of the first plan."""
@@ -169,34 +213,19 @@ class BatchMLAPagedAttentionWrapper:
         kpe_scale: float | None = None,
     ) -> Tensor | tuple[Tensor, Tensor]:
         """`out` [T, H, latent], and if asked `lse` [T, H], whose base is 2 by default."""
-        if not (profiler_buffer is kv_len is page_table is o_scale is ckv_scale_arr is None):
+        if o_scale is not None or not (profiler_buffer is kv_len is page_table is ckv_scale_arr is None):
             refuse_given(profiler_buffer=profiler_buffer, kv_len=kv_len, page_table=page_table)
             refuse_given(o_scale=o_scale, ckv_scale_arr=ckv_scale_arr)
         if (plan := self._plan) is None:
             raise RuntimeError("run() needs a call of plan() first")
         if plan.rope_dim and kpe_scale != ckv_scale:
             raise ArgumentError(f"kpe_scale: expected {ckv_scale}, as ckv_scale is, found {kpe_scale}")
-        _check_operand("q_nope", q_nope, plan.heads, plan.latent_dim, plan.q_dtype)
-        _check_operand("q_pe", q_pe, plan.heads, plan.rope_dim, plan.q_dtype)
+        apart = plan.rope_dim and isinstance(ckv_cache, Tensor) and isinstance(kpe_cache, Tensor)
+        offset = kpe_cache.data_ptr() - ckv_cache.data_ptr() if apart else 0
         wants_lse = return_lse or lse is not None
-        try:
-            out, lse = decode(
-                q_nope,
-                _join(ckv_cache, kpe_cache, plan),
-                plan.sm_scale,
-                q_rope=q_pe if plan.rope_dim else None,
-                kv_scale=ckv_scale,
-                qo_indptr=plan.lists["qo_indptr"],
-                max_q_len=plan.max_q_len,
-                kv_indptr=plan.lists["kv_indptr"],
-                kv_indices=plan.lists["kv_indices"],
-                kv_last_page_len=plan.lists["kv_last_page_len"],
-                causal=plan.causal,
-                out=out,
-                lse=lse,
-            )
-        except ArgumentError as error:
-            raise renamed(error, q="q_nope", q_rope="q_pe", kv="ckv_cache", kv_scale="ckv_scale") from None
-        if wants_lse and not return_lse_base_on_e:
-            lse.mul_(math.log2(math.e))
+        out, lse = _attend(q_nope, q_pe, ckv_cache, kpe_cache, offset, ckv_scale, out, lse, wants_lse, *plan)
+        if lse is None:
+            return out
+        if not return_lse_base_on_e:
+            lse.mul_(_LOG2_E)
         return (out, lse) if return_lse else out
