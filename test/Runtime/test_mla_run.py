@@ -8,6 +8,7 @@ import struct
 import subprocess
 import sys
 
+import ml_dtypes
 import numpy as np
 import pytest
 from handmade import DECREMENT, make_object, rows
@@ -84,6 +85,22 @@ def test_wide_indices_must_fit(run):
     assert "'x': expected entry 64 to fit in 32 bits, found 2147483648" in run.refusal(DECREMENT, {"x": wide})
 
 
+COPY_BITS = """tensor x in f32 4 64\ntensor y inout i32 4 1 64
+launch add_rows grid 1 1 1 block 64 shared 0 args ptr:y ptr:x i64:0"""
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float16, ml_dtypes.bfloat16])
+def test_scales_of_other_float_types(run, dtype):
+    x = np.array([0, -0.0, -np.inf, 6e-8, 3e-5, 65280, *np.linspace(-3, 0.1352, 58)]).astype(dtype)
+    results = run.results(COPY_BITS, {"x": x, "y": np.zeros((1, 64), np.int32)})
+    assert results["y"].tobytes() == x.astype(np.float32).tobytes()
+
+
+def test_wide_scales_must_fit(run):
+    tensors = {"x": np.full(64, 1e60), "y": rows(1)}
+    assert "'x': expected entry 0 to fit in F32, found 1e+60" in run.refusal(COPY_BITS, tensors)
+
+
 @pytest.mark.parametrize("padding", range(0, 16, 3))
 def test_any_alignment_beside_other_tensors(run, padding):
     header = {
@@ -121,6 +138,9 @@ def test_a_large_input_is_held_only_once(run, misalignment):
     [
         (b"", "only 0 bytes"),
         (b"PK\3\4 a pickle", "not a safetensors file"),
+        (b"\x93NUMPY an array", "use safetensors' save_file"),
+        (b"\x1f\x8b compressed", "unpack it"),
+        (b"version https://git-lfs.github.com/spec/v1", "git lfs pull"),
         (tensor_file({})[:-1], "truncated"),
         (tensor_file(b'{"t":'), "not a JSON object"),
         (tensor_file([]), "not a JSON object"),

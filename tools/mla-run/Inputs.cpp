@@ -3,7 +3,10 @@
 #include "Inputs.h"
 
 #include <algorithm>
+#include <bit>
+#include <cmath>
 #include <cstring>
+#include <limits>
 
 using namespace mla;
 using namespace mla::run;
@@ -17,6 +20,11 @@ static std::vector<std::string_view> acceptedDtypes(const MlaParameter &paramete
   switch (parameter.type) {
   case MLA_I32:
     return {"I32", "I64"};
+  case MLA_F32:
+    // Scales and sinks take the type of what they were computed from.
+    if (parameter.direction == MLA_IN && parameter.rank <= 1)
+      return {"F32", "F64", "BF16", "F16"};
+    return {"F32"};
   case MLA_E4M3:
     return {"F8_E4M3", "U8"};
   case MLA_U8:
@@ -71,6 +79,43 @@ static std::vector<int32_t> narrow(const char *name, safetensors::Bytes data) {
   return entries;
 }
 
+static double fromHalf(uint16_t bits) {
+  int exponent = bits >> 10 & 0x1F, fraction = bits & 0x3FF;
+  double magnitude = exponent == 0x1F ? (fraction ? NAN : INFINITY)
+                     : exponent       ? std::ldexp(0x400 + fraction, exponent - 25)
+                                      : std::ldexp(fraction, -24);
+  return bits >> 15 ? -magnitude : magnitude;
+}
+
+static std::vector<float> toFloats(const char *name, const safetensors::Tensor &stored) {
+  size_t width = stored.dtype == "F64" ? 8 : 2;
+  std::vector<float> entries(stored.data.size() / width);
+  for (size_t i = 0; i < entries.size(); ++i) {
+    uint64_t bits = 0;
+    std::memcpy(&bits, &stored.data[i * width], width);
+    double value = stored.dtype == "F64" ? std::bit_cast<double>(bits)
+                   : stored.dtype == "F16"
+                       ? fromHalf(bits)
+                       : std::bit_cast<float>(static_cast<uint32_t>(bits << 16));
+    if (std::isfinite(value) && std::abs(value) > std::numeric_limits<float>::max())
+      refuse("tensor '", name, "': expected entry ", i, " to fit in F32, found ", value);
+    entries[i] = static_cast<float>(value);
+  }
+  return entries;
+}
+
+/// Names the formats that are commonly taken for safetensors.
+static const char *adviceFor(safetensors::Bytes file) {
+  std::string_view text(reinterpret_cast<const char *>(file.data()), file.size());
+  if (text.starts_with("PK\3\4") || text.starts_with("\x93NUMPY"))
+    return "; it looks like the work of torch.save or NumPy, so use safetensors' save_file";
+  if (text.starts_with("\x1F\x8B"))
+    return "; it looks like gzip, so unpack it first";
+  if (text.starts_with("version https://git-lfs"))
+    return "; it is a Git LFS pointer, so run `git lfs pull` first";
+  return "";
+}
+
 Inputs::Inputs(const std::string &path) : path(path) {
   std::string error;
   file = safetensors::InputFile::open(path, error);
@@ -78,7 +123,7 @@ Inputs::Inputs(const std::string &path) : path(path) {
     refuse("--input: ", error);
   std::optional<safetensors::Tensors> parsed = safetensors::parse(file->bytes(), error);
   if (!parsed)
-    refuse(path, ": ", error);
+    refuse(path, ": ", error, adviceFor(file->bytes()));
   tensors = std::move(*parsed);
 }
 
@@ -108,6 +153,8 @@ MlaTensor Inputs::take(const MlaParameter &parameter) {
   mlaTensorSetDenseStrides(&tensor);
   if (source.dtype == "I64")
     tensor.data = narrowed.emplace_back(narrow(parameter.name, source.data)).data();
+  else if (parameter.type == MLA_F32 && source.dtype != "F32")
+    tensor.data = converted.emplace_back(toFloats(parameter.name, source)).data();
   else
     tensor.data = const_cast<std::byte *>(source.data.data());
   return tensor;
@@ -116,8 +163,8 @@ MlaTensor Inputs::take(const MlaParameter &parameter) {
 void Inputs::copyOut(const MlaTensor &tensor, void *destination) const {
   safetensors::Bytes data(static_cast<const std::byte *>(tensor.data), byteCount(tensor));
   auto *target = static_cast<std::byte *>(destination);
-  // Indices are small, and may be a narrowed copy rather than a part of the file.
-  if (tensor.type == MLA_I32)
+  // Indices and scales are small, and may be a converted copy rather than a part of the file.
+  if (tensor.type == MLA_I32 || (tensor.type == MLA_F32 && tensor.rank <= 1))
     std::ranges::copy(data, target);
   else
     file->copyOut(data, target);
