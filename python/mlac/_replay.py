@@ -25,10 +25,10 @@ Result = TypeVar("Result", bound=tuple[Tensor | None, ...] | None)
 
 _TENSOR_TYPES = {Tensor, Parameter}
 _VALUE_TYPES = {type(None), bool, int, float, str, torch.dtype}
-# Inductor's allocators skip the dispatcher, and so take half the time of torch.empty.
-_ALLOCATORS = {
+_QUICK_ALLOCATORS = {
     kind: getattr(torch._C._dynamo.guards, f"_empty_strided_{kind}", None) for kind in ("cpu", "cuda")
 }
+"""Inductor's, which take half the time of torch.empty. They know only the current device."""
 
 
 class Launch(NamedTuple):
@@ -71,6 +71,13 @@ def _round_up(size: int) -> int:
     return size + -size % WORKSPACE_ALIGNMENT
 
 
+def _choose_allocator(device: torch.device) -> Callable[..., Tensor]:
+    quick: Callable[..., Tensor] | None = _QUICK_ALLOCATORS[device.type]
+    if quick and (device.type == "cpu" or device.index == torch.cuda.current_device()):
+        return quick
+    return lambda shape, strides, dtype: torch.empty_strided(shape, strides, dtype=dtype, device=device)
+
+
 class _Operands:
     def __init__(self, arguments: Sequence[object]) -> None:
         self.count = len(arguments)
@@ -109,12 +116,7 @@ def _find_recipe(
     """None if the launch read something that the function had computed, such as a copy."""
     tensors = {name: tensor for name, tensor in seen.tensors.items() if tensor is not None}
     values = [each for each in arguments if type(each) not in _TENSOR_TYPES]
-    allocate = _ALLOCATORS[next(iter(tensors.values())).device.type]
-    if (
-        not allocate
-        or not _VALUE_TYPES.issuperset(map(type, values))
-        or 0 in map(Tensor.numel, tensors.values())
-    ):
+    if not _VALUE_TYPES.issuperset(map(type, values)) or 0 in map(Tensor.numel, tensors.values()):
         return None
 
     operands = _Operands(arguments)
@@ -134,6 +136,7 @@ def _find_recipe(
             return None
     if scratch_bytes:
         operands.allocate((scratch_bytes + WORKSPACE_ALIGNMENT,), (1,), torch.uint8)
+    allocate = _choose_allocator(next(iter(tensors.values())).device)
     allocations = tuple(operands.allocations)
     return Recipe(seen, allocate, allocations, scratch_bytes > 0, sources, results, [*values, *names])
 

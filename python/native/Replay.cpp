@@ -54,7 +54,7 @@ std::optional<nb::object> Recording::repeat(Operands &operands) const {
     if (!fresh[i])
       throw nb::python_error();
     View view = device.exchange.view("result", fresh[i]);
-    if (!isAt(view, device.place)) // The allocator knows only the current device.
+    if (!isAt(view, device.place)) // The current device has changed.
       return std::nullopt;
     operands.add(fresh[i], addressOf(view));
   }

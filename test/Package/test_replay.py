@@ -127,6 +127,16 @@ def test_values_and_strides_are_in_the_signature(device):
     assert_same(batch.decode(), unreplayed(batch.decode))
 
 
+def test_public_allocator(device, launches, monkeypatch):
+    """As for a device that is not the current one."""
+    monkeypatch.setitem(_replay._QUICK_ALLOCATORS, device.type, None)
+    warm(lambda: Batch(device, 0).decode(0.0625))
+    launches.clear()
+    found = Batch(device, 1).decode(0.0625)
+    assert not launches
+    assert_same(found, unreplayed(lambda: Batch(device, 1).decode(0.0625)))
+
+
 def test_one_tensor_in_two_places(device):
     outs, lses = torch.randn(2, 7, 16, 512, device=device).bfloat16(), torch.randn(2, 7, 16, device=device)
     warm(lambda: mlac.merge(outs[0], lses[0], outs[0], lses[0]))
