@@ -1,10 +1,13 @@
-"""Checks the installation, or compiles kernels ahead of time."""
+"""Checks the installation, compiles kernels ahead of time, or makes inputs for one."""
 
 import argparse
 import sys
+from dataclasses import fields
+from pathlib import Path
 
+from ._files import replacing
 from .bundle import save_bundle
-from .compiler import OBJECT_FORMATS
+from .compiler import OBJECT_FORMATS, generate, has_compiler
 from .spec import Spec
 
 _SELFTEST_FORMATS = "bf16", "fp8", "mxfp4"
@@ -35,6 +38,28 @@ def _bundle(options: argparse.Namespace) -> None:
     save_bundle(options.output, options.target, specs)
 
 
+def _inputs(options: argparse.Namespace) -> None:
+    from .testing import Kernel, make_problem
+    from .testing.formats import serialize_tensors
+
+    spec = Spec.parse(options.kernel)
+    if spec.op != "decode" or spec.split_q:
+        raise ValueError("--kernel: expected a decode without --split-q")
+    if has_compiler():
+        generate(spec)
+    kernel = Kernel(**{field.name: getattr(spec, field.name) for field in fields(Kernel)})
+    problem = make_problem(kernel, options.lengths, [kernel.max_q_len] * len(options.lengths))
+    with replacing(options.output) as file:
+        file.write(serialize_tensors(problem.tensors))
+
+
+def _lengths(text: str) -> list[int]:
+    words = [word.strip() for word in text.split(",")]
+    if not all(map(str.isdecimal, words)):
+        raise argparse.ArgumentTypeError(f"expected counts such as 300,0,17, found {text!r}")
+    return list(map(int, words))
+
+
 def _parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m mlac", description=__doc__)
     commands = parser.add_subparsers(dest="command", required=True)
@@ -47,6 +72,12 @@ def _parse() -> argparse.Namespace:
     add("--target", action="append", required=True, choices=OBJECT_FORMATS, help="may be repeated")
     add("--kernel", action="append", default=[], metavar="FLAGS", help="mla-gen's flags; may be repeated")
     add("--selftest", action="store_true", help="add the kernels of the self-test")
+    inputs = commands.add_parser("inputs", help="write seeded inputs of a decode, for mla-run or mla-eval")
+    inputs.set_defaults(run=_inputs)
+    add = inputs.add_argument
+    add("-o", "--output", required=True, type=Path, metavar="FILE")
+    add("--kernel", default="", metavar="FLAGS", help="mla-gen's flags")
+    add("--lengths", default="300,0,17", type=_lengths, help="each request's tokens; default: %(default)s")
     return parser.parse_args()
 
 
@@ -54,7 +85,7 @@ def main() -> None:
     options = _parse()
     try:
         options.run(options)
-    except (AssertionError, OSError, RuntimeError, ValueError) as error:
+    except (ArithmeticError, AssertionError, MemoryError, OSError, RuntimeError, ValueError) as error:
         sys.exit(f"mlac {options.command}: {error}")
 
 

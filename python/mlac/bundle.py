@@ -40,7 +40,7 @@ def load_bundle(path: str | os.PathLike[str]) -> None:
 @cache
 def _load_from_environment() -> None:
     for path in filter(None, os.environ.get("MLAC_BUNDLE", "").split(os.pathsep)):
-        load_bundle(path)
+        load_bundle(os.path.expanduser(path))
 
 
 def find_image(spec: Spec, target: str) -> bytes:

@@ -18,7 +18,7 @@ _DIGEST_BYTES = hashlib.sha256().digest_size
 
 def cache_folder() -> Path:
     if chosen := os.environ.get("MLAC_CACHE_DIR"):
-        return Path(chosen)
+        return Path(os.path.expanduser(chosen))
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "mlac")
 
 

@@ -69,7 +69,7 @@ def _compiler_version(target: str) -> list[str]:
 def _read_table() -> bytes | None:
     path = os.environ.get("MLAC_TUNING_TABLE")
     try:
-        return Path(path).read_bytes() if path else None
+        return Path(os.path.expanduser(path)).read_bytes() if path else None
     except OSError as error:
         raise CompileError(f"MLAC_TUNING_TABLE: cannot read {path}: {error.strerror}") from None
 
@@ -85,17 +85,26 @@ def _lower(source: bytes, target: str, schedule: str, table: bytes | None) -> by
     return _run("mla-translate", f"--mla-to-{OBJECT_FORMATS[target]}", stdin=lowered)
 
 
+def has_compiler() -> bool:
+    return all((PREFIX / "bin" / tool).exists() for tool in _TOOLS)
+
+
+def generate(spec: Spec) -> bytes:
+    """The kernel's IR. Raises ArgumentError for options that are out of range or do not combine."""
+    return _run("mla-gen", *replace(spec, schedule="").flags())
+
+
 def compile_kernel(spec: Spec, target: str) -> bytes:
     """An hsaco or a cubin."""
     if target not in OBJECT_FORMATS:
         raise CompileError(f"mlac compiles for {' and '.join(OBJECT_FORMATS)}, not for {target}")
     if not re.fullmatch(r"[\w=, ]*", spec.schedule):
         raise ArgumentError(f"schedule: expected choices such as 'tile = 64', found {spec.schedule!r}")
-    if not all((PREFIX / "bin" / tool).exists() for tool in _TOOLS):
+    if not has_compiler():
         raise CompileError(
             f"this installation has no compiler, and no loaded bundle has the kernel `{spec}` for {target}"
         )
-    source = _run("mla-gen", *replace(spec, schedule="").flags())
+    source = generate(spec)
     table = _read_table()
     key = repr((source, spec.schedule, table, target, _compiler_version(target)))
     return cached(key, lambda: _lower(source, target, spec.schedule, table))

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from mlac import ArgumentError
+from mlac import ArgumentError, _decode
 from mlac.compat.aiter import mla_decode_fwd
 from mlac.compat.flash_mla import flash_mla_with_kvcache, get_mla_metadata
 from mlac.compat.flashinfer import BatchMLAPagedAttentionWrapper
@@ -101,6 +101,15 @@ def test_aiter_pages(device):
     problem, call = aiter_call(Kernel(layout="paged", page_size=16), device)
     _, lse = mla_decode_fwd(**call, return_lse=True, num_kv_splits=3)
     check_tensors(problem, call["o"], lse)
+
+
+def test_aiter_splits_count_only_without_a_plan(device, monkeypatch):
+    _, call = aiter_call(Kernel(layout="paged", page_size=16), device)
+    splits = []
+    monkeypatch.setattr(_decode, "launch", lambda kernel, tensors, count, invariant: splits.append(count))
+    mla_decode_fwd(**call, num_kv_splits=31)
+    mla_decode_fwd(**call, num_kv_splits=31, work_meta_data=torch.empty(10), sm_scale=0.31)
+    assert splits == [31, 0]
 
 
 def test_aiter_ignores_last_page_lengths_for_pages_of_one(device):

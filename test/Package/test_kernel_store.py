@@ -95,6 +95,14 @@ def test_cache_that_cannot_be_written(folder):
         assert cached("key", lambda: b"object") == b"object"
 
 
+def test_home_in_a_variable(tmp_path, monkeypatch):
+    """Files of settings, unlike shells, leave the tilde."""
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("MLAC_CACHE_DIR", "~/kernels")
+    cached("key", lambda: b"object")
+    assert len(list((tmp_path / "kernels").iterdir())) == 1
+
+
 def test_bundle_serves_without_the_compiler(tools, tmp_path, python):
     bundle, bare = tmp_path / "kernels.zip", tmp_path / "bare"
     python("-m", "mlac", "bundle", "-o", bundle, "--target=gfx950", "--selftest", "--kernel=--op=merge")

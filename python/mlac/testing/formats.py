@@ -39,8 +39,16 @@ _DTYPES: dict[str, Any] = {
 }
 
 
+def _row_major(tensors: Tensors) -> Tensors:
+    return {name: np.asarray(data, order="C") for name, data in tensors.items()}
+
+
+def serialize_tensors(tensors: Tensors) -> bytes:
+    return safetensors.numpy.save(_row_major(tensors))
+
+
 def save_tensors(path: Path, tensors: Tensors) -> None:
-    safetensors.numpy.save_file({name: np.asarray(data, order="C") for name, data in tensors.items()}, path)
+    safetensors.numpy.save_file(_row_major(tensors), path)
 
 
 def load_tensors(path: Path) -> Tensors:
