@@ -1,7 +1,7 @@
 """Counted and modelled figures of AITER's MLA decode kernels, each at its best split count.
 
-The modelled time includes a launch of a Triton kernel that merges the splits, if there are several.
-AITER's own planning and merging kernels are not among its published objects.
+The modelled time includes a second launch wherever AITER's `mla_decode_fwd` makes one. Its own planning
+and merging kernels are not among its published objects, so a Triton kernel stands in for the merge.
 """
 
 import argparse
@@ -14,7 +14,7 @@ from typing import Any
 sys.path.insert(0, str(Path(__file__).parents[1] / "test" / "Simulator"))
 
 from aiter_kernels import COMPUTE_UNITS, KERNELS, AiterKernel
-from decode_problem import DecodeProblem, make_decode_problem
+from decode_problem import FP8, DecodeProblem, make_decode_problem
 from simdevice import Device
 from triton_cases import time_merge
 
@@ -27,6 +27,13 @@ def split_counts(kernel: AiterKernel, batch: int, length: int) -> list[int]:
     return [1 << power for power in range(most.bit_length())][-3:]
 
 
+def second_launch(kernel: AiterKernel, batch: int, splits: int, launch_us: float) -> float:
+    """With one split, only the bf16 kernel leaves f32 results. The persistent one gets an idle launch."""
+    if splits > 1 or kernel.dtype is not FP8:
+        return time_merge(batch, splits)
+    return launch_us if kernel.persistent else 0
+
+
 def measure(kernel: AiterKernel, folder: Path, problem: DecodeProblem, splits: int) -> dict[str, Any]:
     with Device(strict=False) as device:
         kernel.run(device, folder, problem, splits)
@@ -37,7 +44,8 @@ def measure(kernel: AiterKernel, folder: Path, problem: DecodeProblem, splits: i
         "instructions_per_token": launch["wave_instructions"] / len(problem.kv),
         "bytes_read_per_cache_byte": launch["bytes_read"] / problem.kv.nbytes,
         "modelled_attend_us": attend,
-        "modelled_us": attend + (time_merge(problem.batch, splits) if splits > 1 else 0),
+        "modelled_us": attend
+        + second_launch(kernel, problem.batch, splits, launch["modelled"]["parameters"]["launch_us"]),
     }
 
 
