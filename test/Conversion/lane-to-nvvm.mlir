@@ -18,6 +18,14 @@
 // PTX:     ex2.approx
 // PTX:     st.global
 
+// A masked load is predicated, and goes behind the barrier if only the next trip uses it.
+// PTX:     .entry count(
+// PTX:     cp.async.wait_group 0
+// PTX:     {{bar(rier)?}}.sync
+// PTX:     @%p{{[0-9]+}} ld.global.b32
+// PTX-NOT: shfl
+// PTX:     redux.sync.add
+
 module attributes {tile.target = "sm_90a"} {
   // The host's code is left alone.
   // CHECK-LABEL: func.func @entry
@@ -26,6 +34,7 @@ module attributes {tile.target = "sm_90a"} {
   func.func @entry(%data: memref<?xf32> {host.name = "data", host.access = "inout"}) {
     %c1 = arith.constant 1 : i32
     host.launch @kernels::@product workgroups %c1 threads 32 (%data : memref<?xf32>)
+    host.launch @kernels::@count workgroups %c1 threads 32 (%data, %c1 : memref<?xf32>, i32)
     return
   }
 
@@ -58,6 +67,27 @@ module attributes {tile.target = "sm_90a"} {
       %1 = lane.reduce max %0 xor 2 : f32
       %2 = math.exp2 %1 : f32
       lane.store %2, %data[%offset + 1024] : f32
+      return
+    }
+
+    func.func @count(%data: !llvm.ptr<1>, %trips: i32) attributes {lane.threads = 32, lane.shared_bytes = 0} {
+      %c0 = arith.constant 0 : i32
+      %c1 = arith.constant 1 : i32
+      %thread = lane.thread
+      %offset = arith.extui %thread : i32 to i64
+      %last = scf.for %i = %c0 to %trips step %c1 iter_args(%old = %c0) -> i32 : i32 {
+        %wanted = arith.cmpi slt, %thread, %old : i32
+        %new = lane.load %data[%offset + 0] if %wanted invariant : i32
+        lane.wait pending 0
+        lane.barrier
+        scf.yield %new : i32
+      }
+      %0 = lane.reduce add %last xor 1 : i32
+      %1 = lane.reduce add %0 xor 2 : i32
+      %2 = lane.reduce add %1 xor 4 : i32
+      %3 = lane.reduce add %2 xor 8 : i32
+      %4 = lane.reduce add %3 xor 16 : i32
+      lane.store %4, %data[%offset + 128] : i32
       return
     }
   }

@@ -25,9 +25,9 @@ void Sm90aSelector::prepare() {
   // An array of no size is the dynamic shared memory, which alone may pass 48 KiB.
   if (sharedBytes)
     shared = LLVM::PtrToIntOp::create(b, b.getI32Type(), declareShared(0, LLVM::Linkage::External));
-  // The launch may overlap the end of the grid before, so nothing is read until that has
-  // finished.
-  assembly("griddepcontrol.wait;\n\tgriddepcontrol.launch_dependents;", "~{memory}");
+  // The launch may overlap the end of the grid before, so nothing is read until that has finished.
+  // The next grid is not let in early: its workgroups would crowd onto idle multiprocessors.
+  assembly("griddepcontrol.wait;", "~{memory}");
   // For the same reason, no load is so constant that it may move above the wait.
   kernel.walk([](LoadOp load) { load.setInvariant(false); });
 }
@@ -65,28 +65,7 @@ Value Sm90aSelector::select(AnyOp op) {
   return intrinsic("nvvm.vote.any.sync", b.getI1Type(), {e.i32(-1), op.getCondition()});
 }
 
-/// The steps that follow `first` and reduce its integer over the whole wave, if there are such.
-SmallVector<Operation *> Sm90aSelector::restOfWholeWave(ReduceOp first) {
-  SmallVector<Operation *> rest;
-  ReduceOp step = first;
-  for (unsigned distance = 2; distance < target.lanes; distance *= 2) {
-    step = step->hasOneUse() ? dyn_cast<ReduceOp>(*step->user_begin()) : ReduceOp();
-    if (!step || step.getDistance() != distance || step.getCombiner() != first.getCombiner())
-      return {};
-    rest.push_back(step);
-  }
-  return first.getDistance() == 1 && first.getType().isInteger() ? rest
-                                                                 : SmallVector<Operation *>();
-}
-
 Value Sm90aSelector::select(ReduceOp op) {
-  if (alreadyReduced.erase(op))
-    return op.getValue();
-  if (SmallVector<Operation *> rest = restOfWholeWave(op); !rest.empty()) {
-    alreadyReduced.insert_range(rest);
-    return intrinsic("nvvm.redux.sync." + stringifyCombiner(op.getCombiner()), op.getType(),
-                     {op.getValue(), e.i32(-1)});
-  }
   Value other =
       NVVM::ShflOp::create(b, op.getType(), e.i32(-1), op.getValue(), e.i32(op.getDistance()),
                            e.i32(target.lanes - 1), NVVM::ShflKind::bfly, UnitAttr());
@@ -165,10 +144,55 @@ void Sm90aSelector::select(WriteOp op) {
 }
 
 namespace {
+/// One instruction reduces an integer over the whole wave, and ptxas knows that it is uniform.
+void selectWholeWave(ReduceOp last) {
+  if (!last.getType().isInteger())
+    return;
+  SmallVector<ReduceOp> steps;
+  Value source = last;
+  for (unsigned distance = getSm90a().lanes / 2; distance; distance /= 2) {
+    auto step = source.getDefiningOp<ReduceOp>();
+    if (!step || step.getDistance() != distance || step.getCombiner() != last.getCombiner())
+      return;
+    steps.push_back(step);
+    source = step.getValue();
+  }
+  ImplicitLocOpBuilder b(last.getLoc(), last);
+  StringAttr name =
+      b.getStringAttr("llvm.nvvm.redux.sync." + stringifyCombiner(last.getCombiner()));
+  last->replaceAllUsesWith(LLVM::CallIntrinsicOp::create(b, last.getType(), name,
+                                                         ValueRange{source, Emitter(b).i32(-1)}));
+  for (ReduceOp step : steps)
+    if (step->use_empty())
+      step.erase();
+}
+
+/// Loads share a few scoreboards. So a load for the next trip must not come just before a use of
+/// the last trip's, which would wait for both. It goes behind the barrier that follows the copies'
+/// wait.
+void delayLoadsForNextTrip(scf::ForOp loop) {
+  auto waits = loop.getOps<WaitOp>();
+  Operation *barrier = waits.empty() ? nullptr : *waits.begin();
+  while (barrier && !isa<BarrierOp>(barrier))
+    barrier = barrier->getNextNode();
+  auto isLater = [&](Operation *op) {
+    return barrier->isBeforeInBlock(loop.getBody()->findAncestorOpInBlock(*op));
+  };
+  auto loads = llvm::to_vector(loop.getOps<LoadOp>());
+  for (LoadOp load : llvm::reverse(loads))
+    if (barrier && load.getInvariant() && !isLater(load) && llvm::all_of(load->getUsers(), isLater))
+      load->moveAfter(barrier);
+}
+
+LogicalResult selectKernel(LLVM::LLVMFuncOp kernel) {
+  kernel.walk(delayLoadsForNextTrip);
+  kernel.walk(selectWholeWave);
+  return Sm90aSelector(kernel).run();
+}
+
 struct ConvertLaneToNVVM : impl::ConvertLaneToNVVMBase<ConvertLaneToNVVM> {
   void runOnOperation() override {
-    if (failed(selectKernels(getOperation(), getSm90a(),
-                             [](LLVM::LLVMFuncOp kernel) { return Sm90aSelector(kernel).run(); })))
+    if (failed(selectKernels(getOperation(), getSm90a(), selectKernel)))
       signalPassFailure();
   }
 };

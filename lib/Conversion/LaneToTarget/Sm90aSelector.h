@@ -35,7 +35,6 @@ private:
   Type structOf(Type element, size_t count);
   Value vectorOfStruct(Value members);
   Value sharedAddress(Value address, unsigned immediate);
-  SmallVector<Operation *> restOfWholeWave(ReduceOp first);
 
   // Sm90aNumbers.cpp
   Value select(ConvertOp op) override;
@@ -50,7 +49,6 @@ private:
 
   /// The address of shared memory, as an i32.
   Value shared;
-  DenseSet<Operation *> alreadyReduced;
 };
 
 } // namespace mlac::lane
