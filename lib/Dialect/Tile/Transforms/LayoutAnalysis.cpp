@@ -157,6 +157,23 @@ Layout LayoutAnalysis::layoutOfLoad(LoadOp load) const {
                                                                                    : blocked(load);
 }
 
+/// A value is stored as it lies, unless that writes parts of sectors, which memory is slow to put
+/// together, and it is small enough for a trip through shared memory.
+Layout LayoutAnalysis::layoutOfStored(Operation *op) const {
+  constexpr unsigned kSectorBits = 256, kMostBits = 8 * 16 * 1024;
+  Value value = op->getOperand(0);
+  Layout layout = getFixed(value).value_or(blocked(value));
+  auto tile = cast<ShapedType>(value.getType());
+  unsigned bits = bitsPerElement(tile), minor = tile.getRank() - 1;
+  if (!isa<StoreOp>(op) || !minor || tile.getNumElements() * bits > kMostBits)
+    return layout;
+  Bases atOnce = planPlainAccess(layout, minor, ~0U, bits).elements;
+  atOnce.append(layout.lanes);
+  auto isWritten = [&](Coord bit) { return llvm::is_contained(atOnce, bit); };
+  int64_t sector = std::min<int64_t>(kSectorBits / bits, tile.getDimSize(minor));
+  return llvm::all_of(bitsAlong(minor, 1, sector), isWritten) ? layout : blocked(value);
+}
+
 /// Settles one thing that must have a layout but that propagation has not reached.
 bool LayoutAnalysis::decideOneMore() {
   auto decided = [](bool changed) {
@@ -202,8 +219,7 @@ LogicalResult LayoutAnalysis::run() {
     if (!isa<StoreOp, WriteOp, CopyAsyncOp>(op))
       return;
     auto copy = dyn_cast<CopyAsyncOp>(op);
-    Layout layout = copy ? copyLayout(copy, target)
-                         : getFixed(op->getOperand(0)).value_or(blocked(op->getOperand(0)));
+    Layout layout = copy ? copyLayout(copy, target) : layoutOfStored(op);
     for (OpOperand &use : op->getOpOperands())
       if (isTile(use.get().getType()))
         demands[&use] = demandFor(use, layout);

@@ -29,6 +29,7 @@ private:
   bool decideOneMore();
   std::optional<Layout> findWish(Value value, DenseSet<Value> &visited) const;
   Layout layoutOfLoad(LoadOp load) const;
+  Layout layoutOfStored(Operation *op) const;
   Layout layoutOfSum(ReduceOp reduce, const Layout &source) const;
   Layout blocked(Value value) const;
   Layout withinWave(Value value) const;
