@@ -40,6 +40,9 @@ def MLA_StateType : MLA_Type<"State", "state"> {
   let parameters = (ins "int64_t":$rows, "int64_t":$width);
   let assemblyFormat = "`<` $rows `,` $width `>`";
   let genVerifyDecl = 1;
+  let extraClassDeclaration = [{
+    StateType withRows(int64_t rows) const { return get(getContext(), rows, getWidth()); }
+  }];
 }
 
 def MLA_Scalar : MemRefRankOf<[F32], [0]>,

@@ -119,20 +119,34 @@ def MLA_MergeOp : MLA_Op<"merge", [Pure, SameOperandsAndResultType]> {
   let assemblyFormat = "$first (`,` $others^)? attr-dict `:` qualified(type($result))";
 }
 
+def MLA_FoldOp : MLA_Op<"fold", [Pure,
+    TypesMatchWith<"result is one row of the state", "state", "result",
+                   "::llvm::cast<StateType>($_self).withRows(1)">]> {
+  let summary = "Merge the rows of a state into one";
+  let description = "The rows are those of one query, over disjoint sets of tokens.";
+  let arguments = (ins MLA_StateType:$state);
+  let results = (outs MLA_StateType:$result);
+  let assemblyFormat = "$state attr-dict `:` qualified(type($state))";
+}
+
 def MLA_FinalizeOp : MLA_Op<"finalize", [AttrSizedOperandSegments]> {
   let summary = "Write out the first `count` rows of a state";
   let description = [{
     `out` is [tokens, heads, width] and `lse` [tokens, heads]. Row r of the state goes to number
     `first` + r of their rows, counting token * heads + head. With l increased by exp(sinks[head]),
     out = `scale` * acc / l and lse = ln(l). Where l is 0, out is 0 and lse is -inf.
+
+    `units`, shaped like `lse`, gets a number for each row by which that row of `out` is divided. It
+    is chosen so that the row's largest magnitude lies near the top of f16's range.
   }];
   let arguments = (ins MLA_StateType:$state, Arg<AnyMemRef, "", [MemWrite]>:$out,
                        Arg<AnyMemRef, "", [MemWrite]>:$lse, I32:$first, I32:$count,
-                       Optional<F32>:$scale, Arg<Optional<AnyMemRef>, "", [MemRead]>:$sinks);
+                       Optional<F32>:$scale, Arg<Optional<AnyMemRef>, "", [MemRead]>:$sinks,
+                       Arg<Optional<AnyMemRef>, "", [MemWrite]>:$units);
   let assemblyFormat = [{
     $state `->` $out `,` $lse `rows` `(` $first `,` $count `)` (`scale` $scale^)?
-    (`sinks` `(` $sinks^ `:` type($sinks) `)`)? attr-dict `:` qualified(type($state)) `->` type($out)
-    `,` type($lse)
+    (`sinks` `(` $sinks^ `:` type($sinks) `)`)? (`units` `(` $units^ `:` type($units) `)`)? attr-dict
+    `:` qualified(type($state)) `->` type($out) `,` type($lse)
   }];
   let hasVerifier = 1;
 }
@@ -140,13 +154,16 @@ def MLA_FinalizeOp : MLA_Op<"finalize", [AttrSizedOperandSegments]> {
 def MLA_ReloadOp : MLA_Op<"reload"> {
   let summary = "Read back a state that `mla.finalize` wrote";
   let description = [{
-    Rows from `count` on, and rows whose lse is -inf, have seen no key.
+    Row r of the state comes from number `first` + r * `step`. Rows from `count` on, and rows whose
+    lse is -inf, have seen no key.
   }];
   let arguments = (ins Arg<AnyMemRef, "", [MemRead]>:$out, Arg<AnyMemRef, "", [MemRead]>:$lse,
-                       I32:$first, I32:$count);
+                       I32:$first, I32:$count, Arg<Optional<AnyMemRef>, "", [MemRead]>:$units,
+                       DefaultValuedAttr<ConfinedAttr<I32Attr, [IntPositive]>, "1">:$step);
   let results = (outs MLA_StateType:$result);
   let assemblyFormat = [{
-    $out `,` $lse `rows` `(` $first `,` $count `)` attr-dict `:` type($out) `,` type($lse) `->`
+    $out `,` $lse `rows` `(` $first `,` $count `)` (`step` $step^)?
+    (`units` `(` $units^ `:` type($units) `)`)? attr-dict `:` type($out) `,` type($lse) `->`
     qualified(type($result))
   }];
   let hasVerifier = 1;

@@ -35,7 +35,7 @@ def MLASplitKV : Pass<"mla-split-kv", "::mlir::ModuleOp"> {
     *items*, laid end to end on a line of tiles. Each new workgroup measures that line on the device
     and takes an equal stretch. An item that lies within one stretch is finished at once; the pieces
     of any other go to the workspace and are merged by their log-sum-exp, by a second grid or by the
-    workgroup that arrives last.
+    workgroup that arrives last. Pieces of a bf16 result are kept in f16, in a unit for each row.
 
     When the caller gives a split count or asks for batch invariance, each item is a line of its own.
     With one split, no merge is launched.

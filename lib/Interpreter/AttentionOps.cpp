@@ -79,7 +79,8 @@ double product(ArrayRef<double> query, ArrayRef<double> key) {
 
 /// Writes `row` as number token * heads + head of the results of a decode or a finalize.
 template <typename Op>
-LogicalResult writeResult(Op op, Frame &frame, int64_t number, Softmax row, double scale) {
+LogicalResult writeResult(Op op, Frame &frame, int64_t number, Softmax row, double scale,
+                          Value units = {}) {
   Buffer &out = frame.getBuffer(op.getOut());
   int64_t token = number / out.getShape()[1], head = number % out.getShape()[1];
   if (op.getSinks()) {
@@ -88,9 +89,18 @@ LogicalResult writeResult(Op op, Frame &frame, int64_t number, Softmax row, doub
       return failure();
     row.add(*sink, {});
   }
+  double factor = row.l ? scale / row.l : 0;
+  if (units) {
+    double unit = std::numeric_limits<float>::min();
+    for (double sum : row.acc)
+      unit = std::max(unit, std::abs(sum) / mla::kUnitsInPeak);
+    if (failed(frame.getBuffer(units).storeReal(op, {token, head}, unit * factor)))
+      return failure();
+    factor = 1 / unit;
+  }
   for (auto [channel, sum] : llvm::enumerate(row.acc))
     if (failed(out.storeReal(op, {token, head, static_cast<int64_t>(channel)},
-                             row.l ? scale * sum / row.l : 0)))
+                             row.l ? sum * factor : 0)))
       return failure();
   return frame.getBuffer(op.getLse()).storeReal(op, {token, head}, row.peak + std::log(row.l));
 }
@@ -250,12 +260,20 @@ void merge(mla::MergeOp op, Frame &frame) {
   setState(frame, op, state);
 }
 
+void fold(mla::FoldOp op, Frame &frame) {
+  State state = emptyState(op);
+  for (const Softmax &row : getState(frame, op.getState()))
+    state.front().add(row.peak, row.acc, row.l);
+  setState(frame, op, state);
+}
+
 LogicalResult finalize(mla::FinalizeOp op, Frame &frame) {
   State state = getState(frame, op.getState());
   double scale = op.getScale() ? frame.getReals(op.getScale()).front() : 1;
   int64_t count = std::min<int64_t>(frame.getInt(op.getCount()), state.size());
   for (int64_t row = 0; row < count; ++row)
-    if (failed(writeResult(op, frame, frame.getInt(op.getFirst()) + row, state[row], scale)))
+    if (failed(writeResult(op, frame, frame.getInt(op.getFirst()) + row, state[row], scale,
+                           op.getUnits())))
       return failure();
   return success();
 }
@@ -265,12 +283,16 @@ LogicalResult reload(mla::ReloadOp op, Frame &frame) {
   Buffer &out = frame.getBuffer(op.getOut());
   int64_t count = std::min<int64_t>(frame.getInt(op.getCount()), state.size());
   for (int64_t row = 0; row < count; ++row) {
-    int64_t number = frame.getInt(op.getFirst()) + row;
+    int64_t number = frame.getInt(op.getFirst()) + row * op.getStep();
     int64_t token = number / out.getShape()[1], head = number % out.getShape()[1];
     FailureOr<double> lse = frame.getBuffer(op.getLse()).loadReal(op, {token, head});
     std::vector<double> mean;
-    if (failed(lse) || failed(readRow(op, out, token, head, mean)))
+    FailureOr<double> unit =
+        op.getUnits() ? frame.getBuffer(op.getUnits()).loadReal(op, {token, head}) : 1.0;
+    if (failed(lse) || failed(unit) || failed(readRow(op, out, token, head, mean)))
       return failure();
+    for (double &value : mean)
+      value *= *unit;
     state[row].add(*lse, mean);
   }
   setState(frame, op, state);
@@ -283,7 +305,7 @@ void nothing(Operation *, Frame &) {}
 } // namespace
 
 void addAttentionOps(Semantics &semantics) {
-  semantics.add<decode, init, attend, merge, finalize, reload>();
+  semantics.add<decode, init, attend, merge, fold, finalize, reload>();
   semantics.share<nothing, mla::CacheOp, mla::RaggedOp, mla::PagedOp, mla::BlockTableOp,
                   mla::SparseOp, mla::YieldOp>();
 }

@@ -69,6 +69,7 @@ Roles rolesIn(Operation *op) {
       .Case([](mla::FinalizeOp op) {
         return Roles{{op.getOut(), "out", Role::Written},
                      {op.getLse(), "lse", Role::Written},
+                     {op.getUnits(), "units", Role::Written},
                      {op.getSinks(), "sinks"}};
       })
       .Default(Roles());

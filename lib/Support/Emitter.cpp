@@ -157,3 +157,14 @@ void Emitter::emitIf(Value condition, function_ref<void()> emitThen,
   b.setInsertionPointToStart(branch.elseBlock());
   emitElse();
 }
+
+SmallVector<Value> Emitter::emitChoice(Value condition, EmitValues emitThen, EmitValues emitElse) {
+  auto yielding = [this](EmitValues emit) {
+    return [this, emit](OpBuilder &inner, Location) {
+      OpBuilder::InsertionGuard guard(b);
+      b.restoreInsertionPoint(inner.saveInsertionPoint());
+      scf::YieldOp::create(b, emit());
+    };
+  };
+  return scf::IfOp::create(b, condition, yielding(emitThen), yielding(emitElse)).getResults();
+}

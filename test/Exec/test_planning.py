@@ -64,6 +64,32 @@ def test_one_launch_can_reuse_its_workspace(caller, kernel):
         check_result(problem.with_tensors(kv_len=kv_len), decode(kv_len=kv_len))
 
 
+@pytest.mark.parametrize("requests", [1, 2, 60, 64, 65, 128, 129, 256, 257])
+@pytest.mark.parametrize("longer", [0, 900], ids=["equal", "skewed"])
+def test_batches_on_either_side_of_the_planner_s_limits(tools, requests, longer):
+    lengths = [70] * requests
+    lengths[requests // 2] += longer
+    tools.check(make_problem(Kernel(latent_dim=128, rope_dim=0), lengths, scores="gaussian"))
+
+
+@pytest.mark.parametrize("exponent", [-100, -30, 0, 30, 100])
+def test_pieces_lose_nothing_at_any_magnitude(tools, exponent):
+    """They are kept in f16, whose own range is far shorter than that of the cache."""
+    problem = make_problem(Kernel(), [1500, 200], scores="gaussian")
+    q, kv = problem.tensors["q"], problem.tensors["kv"]
+    problem = problem.with_tensors(
+        q=(q.astype(np.float32) * 2.0**-exponent).astype(q.dtype),
+        kv=(kv.astype(np.float32) * 2.0**exponent).astype(kv.dtype),
+    )
+
+    def error(*flags):
+        result = tools.solve(problem, *flags)
+        check_result(problem, result)
+        return np.linalg.norm(result["out"].astype(np.float64) - problem.expected["out"])
+
+    assert error() < 1.03 * error("--splits=1")
+
+
 def bytes_read(report):
     return sum(launch["bytes_read"] for launch in report["launches"])
 

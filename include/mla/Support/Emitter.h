@@ -71,6 +71,9 @@ public:
 
   /// An `scf.if` without results. A null condition is true.
   void emitIf(Value condition, function_ref<void()> emitThen, function_ref<void()> emitElse = {});
+  using EmitValues = function_ref<SmallVector<Value>()>;
+  /// An `scf.if` that gives what either branch does.
+  SmallVector<Value> emitChoice(Value condition, EmitValues emitThen, EmitValues emitElse);
 
   ImplicitLocOpBuilder &b;
 

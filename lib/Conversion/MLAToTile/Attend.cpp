@@ -4,8 +4,6 @@
 
 #include "Softmax.h"
 
-#include "mlir/Dialect/SCF/IR/SCF.h"
-
 #include <limits>
 #include <numbers>
 
@@ -110,13 +108,8 @@ private:
     if (rows.hasHoles)
       return hide(scores, emitSeen(rows));
 
-    auto branch = scf::IfOp::create(b, scoreType, emitIsEdge(), /*withElseRegion=*/true);
-    OpBuilder::InsertionGuard guard(b);
-    b.setInsertionPointToStart(branch.thenBlock());
-    scf::YieldOp::create(b, hide(scores, emitSeen(rows)));
-    b.setInsertionPointToStart(branch.elseBlock());
-    scf::YieldOp::create(b, scores);
-    return branch.getResult(0);
+    auto masked = [&] { return SmallVector{hide(scores, emitSeen(rows))}; };
+    return e.emitChoice(emitIsEdge(), masked, [&] { return SmallVector{scores}; }).front();
   }
 
   Emitter &e;

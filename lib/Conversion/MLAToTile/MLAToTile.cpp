@@ -20,9 +20,9 @@ using namespace mla;
 namespace {
 /// Where the rows of a state lie in arrays of [tokens, heads, ...].
 struct RowAddress {
-  RowAddress(Emitter &e, Value lse, Value first, Value count, int64_t rows) {
+  RowAddress(Emitter &e, Value lse, Value first, Value count, int64_t rows, int64_t step = 1) {
     int64_t heads = cast<MemRefType>(lse.getType()).getDimSize(1);
-    Value row = e.add(e.iota(rows), first);
+    Value row = e.add(step == 1 ? e.iota(rows) : e.mul(e.iota(rows), step), first);
     token = e.div(row, heads);
     head = e.rem(row, heads);
     mask = e.lt(e.iota(rows), count);
@@ -42,18 +42,24 @@ State lower(Emitter &e, MergeOp, Operands operands) {
   return emitMerge(e, llvm::map_to_vector(operands, State::of));
 }
 
+State lower(Emitter &e, FoldOp, Operands operands) { return emitFold(e, State::of(operands[0])); }
+
 State lower(Emitter &e, ReloadOp op, Operands) {
   int64_t rows = op.getType().getRows();
-  RowAddress at(e, op.getLse(), op.getFirst(), op.getCount(), rows);
+  RowAddress at(e, op.getLse(), op.getFirst(), op.getCount(), rows, op.getStep());
   auto outType = RankedTensorType::get({rows, op.getType().getWidth()},
                                        op.getOut().getType().getElementType());
   Value out = tile::LoadOp::create(e.b, outType, op.getOut(),
                                    ValueRange{at.token, at.head, e.i32(0)}, at.mask, Value());
-  Value lse = tile::LoadOp::create(e.b, RankedTensorType::get({rows}, e.b.getF32Type()),
-                                   op.getLse(), ValueRange{at.token, at.head}, at.mask, Value());
+  auto loadPerRow = [&](Value memref) -> Value {
+    return tile::LoadOp::create(e.b, RankedTensorType::get({rows}, e.b.getF32Type()), memref,
+                                ValueRange{at.token, at.head}, at.mask, Value());
+  };
   constexpr double kNothing = -std::numeric_limits<double>::infinity();
-  lse = e.select(at.mask, lse, kNothing);
+  Value lse = e.select(at.mask, loadPerRow(op.getLse()), kNothing);
   out = e.convert(out, e.b.getF32Type());
+  if (op.getUnits())
+    out = e.mul(out, e.broadcast(loadPerRow(op.getUnits()), outType.getShape(), 0));
   // In the caller's tensors, the output of a row that has seen nothing may be anything.
   if (isa<BlockArgument>(op.getOut()))
     out = e.select(e.broadcast(e.eq(lse, kNothing), outType.getShape(), 0), 0, out);
@@ -70,11 +76,15 @@ State lower(Emitter &e, FinalizeOp op, Operands operands) {
         tile::LoadOp::create(e.b, state.l.getType(), op.getSinks(), at.head, at.mask, Value());
     state = emitMerge(e, {state, emitStateFrom(e, e.constant(state.acc.getType(), 0), sinks)});
   }
-  auto [out, lse] = emitResults(e, state, op.getScale() ? op.getScale() : e.f32(1));
+  auto [out, lse, units] = emitResults(e, state, op.getScale() ? op.getScale() : e.f32(1),
+                                       static_cast<bool>(op.getUnits()));
   out = e.convert(out, op.getOut().getType().getElementType());
   tile::StoreOp::create(e.b, out, op.getOut(), ValueRange{at.token, at.head, e.i32(0)}, at.mask,
                         Value());
   tile::StoreOp::create(e.b, lse, op.getLse(), ValueRange{at.token, at.head}, at.mask, Value());
+  if (units)
+    tile::StoreOp::create(e.b, units, op.getUnits(), ValueRange{at.token, at.head}, at.mask,
+                          Value());
   return {};
 }
 
@@ -123,11 +133,10 @@ struct ConvertMLAToTile : impl::ConvertMLAToTileBase<ConvertMLAToTile> {
 
     ConversionTarget target(*context);
     target.markUnknownOpDynamicallyLegal([](Operation *) { return true; });
-    target.addIllegalOp<InitOp, AttendOp, MergeOp, ReloadOp, FinalizeOp>();
+    target.addIllegalOp<InitOp, AttendOp, MergeOp, FoldOp, ReloadOp, FinalizeOp>();
     RewritePatternSet patterns(context);
-    patterns
-        .add<Lower<InitOp>, Lower<AttendOp>, Lower<MergeOp>, Lower<ReloadOp>, Lower<FinalizeOp>>(
-            types, context);
+    patterns.add<Lower<InitOp>, Lower<AttendOp>, Lower<MergeOp>, Lower<FoldOp>, Lower<ReloadOp>,
+                 Lower<FinalizeOp>>(types, context);
     scf::populateSCFStructuralTypeConversionsAndLegality(types, patterns, target);
     ConversionConfig config;
     config.allowPatternRollback = false;

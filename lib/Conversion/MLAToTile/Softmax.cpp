@@ -19,8 +19,22 @@ constexpr int64_t kRowAxis[] = {0};
 
 Value exp2(Emitter &e, Value x) { return math::Exp2Op::create(e.b, x); }
 Value ceiling(Emitter &e, Value x) { return math::CeilOp::create(e.b, e.max(x, kLowest)); }
+Value reciprocal(Emitter &e, Value x) {
+  return arith::DivFOp::create(e.b, e.constant(x.getType(), 1), x, arith::FastMathFlags::afn);
+}
 Value overRows(Emitter &e, Value perRow, Value like) {
   return e.broadcast(perRow, shapeOf(like), kRowAxis);
+}
+
+/// A tile times a factor for each row. If it is such a product already, the factors go together.
+Value timesRows(Emitter &e, Value tile, Value perRow) {
+  auto product = tile.getDefiningOp<arith::MulFOp>();
+  auto earlier =
+      product ? product.getRhs().getDefiningOp<tile::BroadcastOp>() : tile::BroadcastOp();
+  if (earlier && earlier.getSource().getType() == perRow.getType() &&
+      earlier.getDims() == ArrayRef(kRowAxis))
+    return timesRows(e, product.getLhs(), e.mul(earlier.getSource(), perRow));
+  return e.mul(tile, overRows(e, perRow, tile));
 }
 
 /// 2^x as `f8E8M0FNU`, for an integer x <= 0.
@@ -50,11 +64,19 @@ State mla::emitMerge(Emitter &e, ArrayRef<State> states) {
     largest = e.max(largest, state.m);
   State sum{ceiling(e, largest), {}, {}};
   for (const State &state : states) {
-    Value weight = exp2(e, e.sub(state.m, sum.m));
-    Value l = e.mul(state.l, weight), acc = e.mul(state.acc, overRows(e, weight, state.acc));
+    Value weight = exp2(e, e.sub(state.m, sum.m)), l = e.mul(state.l, weight);
+    Value acc = timesRows(e, state.acc, weight);
     sum = {sum.m, sum.l ? e.add(sum.l, l) : l, sum.acc ? e.add(sum.acc, acc) : acc};
   }
   return sum;
+}
+
+State mla::emitFold(Emitter &e, const State &state) {
+  Value m = ceiling(e, e.reduce(Combiner::max, state.m, 1, kRowAxis));
+  Value weight = exp2(e, e.sub(state.m, overRows(e, m, state.m)));
+  Value acc = timesRows(e, state.acc, weight);
+  return {m, e.reduce(Combiner::add, e.mul(state.l, weight), 1, kRowAxis),
+          e.reduce(Combiner::add, acc, {1, shapeOf(acc).back()}, {0, 1})};
 }
 
 State mla::emitStep(Emitter &e, const State &state, Value scores, Value values,
@@ -80,8 +102,13 @@ State mla::emitStep(Emitter &e, const State &state, Value scores, Value values,
           tile::DotOp::create(e.b, weights, values, acc, Value(), Value(), false, StringAttr())};
 }
 
-std::pair<Value, Value> mla::emitResults(Emitter &e, const State &state, Value scale) {
-  Value factor = e.select(e.eq(state.l, 0), 0, e.div(scale, state.l));
+Results mla::emitResults(Emitter &e, const State &state, Value scale, bool inUnits) {
+  Value factor = e.select(e.eq(state.l, 0), 0, e.mul(reciprocal(e, state.l), scale));
   Value lse = e.mul(e.add(state.m, math::Log2Op::create(e.b, state.l)), std::numbers::ln2);
-  return {e.mul(state.acc, overRows(e, factor, state.acc)), lse};
+  if (!inUnits)
+    return {timesRows(e, state.acc, factor), lse, {}};
+  Value peak =
+      e.reduce(Combiner::max, math::AbsFOp::create(e.b, state.acc), shapeOf(state.l), kRowAxis);
+  Value unit = e.max(e.mul(peak, 1 / kUnitsInPeak), std::numeric_limits<float>::min());
+  return {timesRows(e, state.acc, reciprocal(e, unit)), lse, e.mul(factor, unit)};
 }

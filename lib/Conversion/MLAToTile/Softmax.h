@@ -21,11 +21,16 @@ State emitEmptyState(Emitter &e, StateType type);
 /// not yet an integer, which `emitStep` needs and `emitMerge` gives.
 State emitStateFrom(Emitter &e, Value out, Value lse);
 State emitMerge(Emitter &e, ArrayRef<State> states);
+State emitFold(Emitter &e, const State &state);
 /// Adds one tile: `scores` is [rows, tokens], -inf where masked, and `values` is [tokens, width].
 State emitStep(Emitter &e, const State &state, Value scores, Value values,
                tile::Precision precision);
-/// The normalized output times `scale`, and the natural log-sum-exp.
-std::pair<Value, Value> emitResults(Emitter &e, const State &state, Value scale);
+
+/// What `mla.finalize` writes. `units` is null unless asked for.
+struct Results {
+  Value out, lse, units;
+};
+Results emitResults(Emitter &e, const State &state, Value scale, bool inUnits);
 
 /// The state after `attend`, which has a limit.
 State emitAttend(Emitter &e, AttendOp attend, const State &state);

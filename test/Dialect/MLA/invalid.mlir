@@ -501,6 +501,16 @@ func.func @finalize_width(%state: !mla.state<16, 128>, %out: memref<?x16x512xbf1
 
 // -----
 
+func.func @reload_units(%out: memref<?x16x128xf16>, %lse: memref<?x16xf32>, %units: memref<?x16xf16>,
+                        %n: i32) {
+  // expected-error @+1 {{units has elements of 'f16', but needs 'f32'}}
+  %0 = mla.reload %out, %lse rows(%n, %n) units(%units : memref<?x16xf16>)
+      : memref<?x16x128xf16>, memref<?x16xf32> -> !mla.state<16, 128>
+  return
+}
+
+// -----
+
 func.func @reload_lse(%out: memref<?x16x128xf32>, %lse: memref<?x16xf16>, %n: i32) {
   // expected-error @+1 {{lse has elements of 'f16', but needs 'f32'}}
   %0 = mla.reload %out, %lse rows(%n, %n)

@@ -17,14 +17,24 @@
 // RUN: %{compare}=%t.two --lengths=100,100,100,100,100 --units=3
 // RUN: %{compare}=%t.two --lengths=100,100,100,100,100 --units=11
 // RUN: %{compare}=%t.one --lengths=100,100,100,100,100 --units=11
+// RUN: %{compare}=%t.two --lengths=160,160 --units=8
+
+// Either side of the most pieces that one wave merges, and of the most that a workgroup asks for.
+// RUN: %{compare}=%t.two --lengths=128,160 --units=9
+// RUN: %{compare}=%t.two --lengths=1024,1056 --units=65
 
 // A grid that does more than attend once is left alone, as is one that attends in a loop.
 // RUN: mla-opt %t.two --mla-split-kv | diff %t.two -
 // RUN: mla-opt %s --mla-tile -o %t.tiled
 // RUN: mla-opt %t.tiled --mla-split-kv | diff %t.tiled -
 
-// RUN: echo 'module {}' | not mla-opt --mla-split-kv 2>&1 | FileCheck %s --check-prefix=TARGET
-// TARGET: error: no target
+// The pieces of a bf16 result are f16, in units.
+// RUN: sed 's/^!out = .*/!out = memref<?x16x128xbf16>/' %s | mla-opt --mla-expand --mla-split-kv \
+// RUN:   | FileCheck %s --check-prefix=HALF
+// HALF: %[[PARTS:.+]] = host.scratch {{.*}}x128xf16>
+// HALF: mla.finalize %{{.+}} -> %[[PARTS]], {{.*}} units(%[[UNITS:.+]] : memref
+// HALF: mla.reload %[[PARTS]], {{.*}} step 16 units(%[[UNITS]] :
+// HALF: mla.fold
 
 !rows = memref<?x16x128xbf16>
 !out = memref<?x16x128xf32>

@@ -165,12 +165,20 @@ LogicalResult AttendOp::verifyRegions() {
   return verifyScoreRegion(*this, getScore(), 1 + getFacts().size());
 }
 
+static LogicalResult verifyUnits(Operation *op, Value units, Value lse) {
+  auto type = cast<MemRefType>(lse.getType());
+  return units ? verifyTensor(op, "units", units, type.getShape(), type.getElementType())
+               : success();
+}
+
 LogicalResult FinalizeOp::verify() {
-  if (failed(verifyResults(*this, getOut(), getLse(), kAnySize, getState().getType().getWidth())))
+  if (failed(verifyResults(*this, getOut(), getLse(), kAnySize, getState().getType().getWidth())) ||
+      failed(verifyUnits(*this, getUnits(), getLse())))
     return failure();
   return verifySinks(*this, getSinks(), getOut().getType().getDimSize(1));
 }
 
 LogicalResult ReloadOp::verify() {
-  return verifyResults(*this, getOut(), getLse(), kAnySize, getType().getWidth());
+  return failure(failed(verifyResults(*this, getOut(), getLse(), kAnySize, getType().getWidth())) ||
+                 failed(verifyUnits(*this, getUnits(), getLse())));
 }

@@ -142,7 +142,8 @@ private:
     if (!op.getScore().empty())
       moveScoreRegion(attend, request);
     FinalizeOp::create(b, attend, op.getOut(), op.getLse(),
-                       e.add(e.mul(firstToken, heads), firstRow), count, cacheScale, op.getSinks());
+                       e.add(e.mul(firstToken, heads), firstRow), count, cacheScale, op.getSinks(),
+                       Value());
   }
 
   DecodeOp op;

@@ -178,9 +178,9 @@ void mla::expandMergeResults(MergeResultsOp op) {
   emitGrid(e, e.ceilDiv(length, kRows), [&](Value block) {
     Value first = e.mul(block, kRows), count = e.min(e.sub(length, first), kRows);
     auto type = b.getType<StateType>(kRows, out.getDimSize(2));
-    Value sideA = ReloadOp::create(b, type, op.getOutA(), op.getLseA(), first, count);
-    Value sideB = ReloadOp::create(b, type, op.getOutB(), op.getLseB(), first, count);
+    Value sideA = ReloadOp::create(b, type, op.getOutA(), op.getLseA(), first, count, Value());
+    Value sideB = ReloadOp::create(b, type, op.getOutB(), op.getLseB(), first, count, Value());
     FinalizeOp::create(b, MergeOp::create(b, sideA, sideB), op.getOut(), op.getLse(), first, count,
-                       Value(), Value());
+                       Value(), Value(), Value());
   });
 }

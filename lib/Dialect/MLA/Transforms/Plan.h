@@ -14,10 +14,11 @@ using EmitLengths = function_ref<Value(Value items)>;
 /// The workers that share one line, and its number of items.
 struct Team {
   Value workers, items;
-  /// Moving on to another item costs a worker a refill of its pipeline. If all items are equally
-  /// long, this many workers, on a line padded to this many items, never do so in the middle of
-  /// one.
-  Value evenWorkers, evenItems;
+  /// Moving on to another item costs a worker a refill of its pipeline. So equally long items go in
+  /// runs, each to some workers of its own; one of the two counts is 1.
+  Value itemsPerRun, workersPerRun;
+  /// Whether that keeps enough workers busy.
+  Value cutsAtItems;
 };
 
 /// Emits host code.
@@ -31,8 +32,8 @@ struct Stretch {
   Value firstItem, endItem, position;
 };
 
-/// Emits the stretch of one worker of a team, whose items start with number `begin`. Any empty
-/// stretches come last.
+/// Emits the stretch of one worker of a team, whose items start with number `begin`. The workers of
+/// an item are consecutive, and their stretches equally long.
 Stretch emitStretch(Emitter &e, const Team &team, Value worker, Value begin,
                     EmitLengths emitLengths);
 

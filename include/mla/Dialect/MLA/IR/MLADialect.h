@@ -60,6 +60,9 @@ namespace mlac::mla {
 /// part.
 Segment getSegment(CacheOp cache, int64_t first, int64_t width);
 
+/// How many of its `units` the largest magnitude of a row has.
+constexpr double kUnitsInPeak = 1 << 14;
+
 /// The cache behind a view.
 CacheOp getCacheOf(Value view);
 
