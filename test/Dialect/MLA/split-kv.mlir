@@ -19,9 +19,9 @@
 // RUN: %{compare}=%t.one --lengths=100,100,100,100,100 --units=11
 // RUN: %{compare}=%t.two --lengths=160,160 --units=8
 
-// Either side of the most pieces that one wave merges, and of the most that a workgroup asks for.
-// RUN: %{compare}=%t.two --lengths=128,160 --units=9
-// RUN: %{compare}=%t.two --lengths=1024,1056 --units=65
+// Either side of the most pieces that one wave merges, and of a short and a long step.
+// RUN: %{compare}=%t.two --lengths=128,160,256,288 --units=26
+// RUN: %{compare}=%t.two --lengths=1024,1056,1312 --units=106
 
 // A grid that does more than attend once is left alone, as is one that attends in a loop.
 // RUN: mla-opt %t.two --mla-split-kv | diff %t.two -

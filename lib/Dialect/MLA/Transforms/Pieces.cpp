@@ -11,7 +11,9 @@ using namespace mlac::mla;
 namespace {
 /// A wave of a merging workgroup holds one row. It asks at once for all the slots of an item that
 /// has few; the slots of any other item are shared among the waves.
-constexpr int64_t kWaves = 4, kFewSlots = 4, kSlotsInFlight = 8;
+constexpr int64_t kWaves = 4, kFewSlots = 4;
+/// How many of those a wave asks for at once. One that is masked off costs as much as any other.
+constexpr int64_t kLongStep = 8, kShortStep = 2;
 constexpr int64_t kMergersPerUnit = 4;
 
 /// The fields of an order. Its number is its place among the item's orders.
@@ -38,19 +40,26 @@ public:
   void mergeBlocks(Value start, Value stride, int64_t height, int64_t inFlight) {
     forRows(e.mul(start, height), e.mul(stride, height), [&](Value row) {
       Value some = e.min(e.sub(split.rows, row), height);
-      Value state = mergeSlots(height, inFlight, 1, [&](Value slot) {
+      auto emitPart = [&](Value slot) {
         return reload(height, slot, row, e.select(e.lt(slot, split.endSlot), some, 0), 1);
-      });
+      };
+      Value state =
+          mergeSlots(empty(height), split.firstSlot, split.endSlot, inFlight, 1, emitPart);
       finish(state, row, some);
     });
   }
 
   /// Takes single rows in the same way, with `height` of their slots side by side.
   void mergeRows(Value start, Value stride, int64_t height) {
+    Value many = e.max(e.sub(e.sub(split.endSlot, split.firstSlot), kShortStep * height), 0);
+    Value rest =
+        e.add(split.firstSlot, e.mul(e.ceilDiv(many, kLongStep * height), kLongStep * height));
     forRows(start, stride, [&](Value row) {
-      Value state = mergeSlots(height, kSlotsInFlight, height, [&](Value slot) {
+      auto emitPart = [&](Value slot) {
         return reload(height, slot, row, e.sub(split.endSlot, slot), pieces.type.getRows());
-      });
+      };
+      Value state = mergeSlots(empty(height), split.firstSlot, rest, kLongStep, height, emitPart);
+      state = mergeSlots(state, rest, split.endSlot, kShortStep, height, emitPart);
       finish(FoldOp::create(e.b, state), row, e.i32(1));
     });
   }
@@ -69,10 +78,11 @@ private:
                             step);
   }
 
-  Value mergeSlots(int64_t height, int64_t inFlight, int64_t slotsInPart, EmitPart emitPart) {
-    Value empty = InitOp::create(e.b, pieces.type.withRows(height));
-    auto loop = scf::ForOp::create(e.b, split.firstSlot, split.endSlot,
-                                   e.i32(inFlight * slotsInPart), empty);
+  Value empty(int64_t height) { return InitOp::create(e.b, pieces.type.withRows(height)); }
+
+  Value mergeSlots(Value state, Value first, Value end, int64_t inFlight, int64_t slotsInPart,
+                   EmitPart emitPart) {
+    auto loop = scf::ForOp::create(e.b, first, end, e.i32(inFlight * slotsInPart), state);
     OpBuilder::InsertionGuard guard(e.b);
     e.b.setInsertionPointToStart(loop.getBody());
     SmallVector<Value> parts;
