@@ -106,8 +106,11 @@ void Sm90aSelector::select(CopyAsyncOp op) {
   Value destination = e.add(e.add(shared, e.mul(lane, kAccessBytes)), op.getDestination());
   Value bytes = wanted ? e.select(wanted, kAccessBytes, 0) : e.i32(kAccessBytes);
   // What is copied is read once, and should not push indices and partial results out of L2.
+  // With that hint, ptxas 13.0 emits an illegal instruction if it can split a uniform term off the
+  // destination. The `min` changes no address, but hides the sum.
   assembly("{ .reg .b64 once; createpolicy.fractional.L2::evict_first.b64 once, 1.0;\n\t"
-           "cp.async.cg.shared.global.L2::cache_hint.L2::128B [$0+" +
+           ".reg .b32 to; min.u32 to, $0, 0x7fffffff;\n\t"
+           "cp.async.cg.shared.global.L2::cache_hint.L2::128B [to+" +
                Twine(op.getDisplacement()) + "], [$1+" + Twine(op.getImmediate()) +
                "], 16, $2, once; }",
            "r,l,r", {destination, source, bytes});
