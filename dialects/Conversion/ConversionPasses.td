@@ -19,6 +19,7 @@ def ConvertTileToLane : Pass<"convert-tile-to-lane", "::mlir::ModuleOp"> {
   let description = [{
     A tile becomes the few scalars and short vectors that its layout gives a thread, and a `tile.grid`
     a kernel and a `host.launch`. Needs layouts, swizzles and packed buffers, and leaves no `tile` op.
+    Work on the tiles of the lead waves goes under a branch, and so do the copies beside it.
   }];
   let dependentDialects = ["::mlac::host::HostDialect", "::mlac::lane::LaneDialect",
                            "::mlir::LLVM::LLVMDialect", "::mlir::scf::SCFDialect",
@@ -40,7 +41,8 @@ def ConvertLaneToNVVM : Pass<"convert-lane-to-nvvm", "::mlir::ModuleOp"> {
   let summary = "Select sm_90a instructions";
   let description = [{
     Lowers `lane` ops to `nvvm` and `llvm`. Each kernel waits for the grid before it and then lets the
-    next one start, so that launches overlap.
+    next one start, so that launches overlap. A chain of `lane.mma_shared`, each adding to the one
+    before, stays in flight until its last instruction.
   }];
   let dependentDialects = ["::mlir::NVVM::NVVMDialect", "::mlir::LLVM::LLVMDialect",
                            "::mlir::math::MathDialect", "::mlir::scf::SCFDialect",

@@ -187,11 +187,48 @@ def Lane_WriteOp : Lane_Op<"write", [MemoryEffects<[MemWrite]>]> {
   let assemblyFormat = "$value `,` `[` $address `+` $immediate `]` attr-dict `:` type($value)";
 }
 
+def Lane_MmaSharedOp : Lane_Op<"mma_shared", [MemoryEffects<[MemRead]>,
+                                              AllTypesMatch<["acc", "result"]>]> {
+  let summary = "One matrix instruction of a team of waves, on operands in shared memory";
+  let description = [{
+    acc + lhs * rhs, where the atom's layout spreads acc over the team. All of the team must run the
+    op with the same addresses, and each of its waves counts as reading both operands. It sees only
+    what was written, or has landed, before a `lane.barrier fenced`.
+
+    The lhs is [m, k] and the rhs [k, n], or [n, k] if `transposed`, both of type `element`. Each
+    starts at its address + immediate, with rows that lie `pitch` bytes apart. A longer row goes on
+    `stride` bytes further. The target says how the addresses that result are swizzled.
+
+    ```mlir
+    %sum = lane.mma_shared "wgmma_64x256x16" bf16 [%a + 32] pitch 128,
+        [%b + 2048] pitch 128 stride 8192, %acc : vector<128xf32>
+    ```
+  }];
+  let arguments = (ins StrAttr:$atom, TypeAttrOf<AnyFloat>:$element,
+                       I32:$lhs, I32Attr:$lhs_immediate, I32Attr:$lhs_pitch,
+                       I32:$rhs, I32Attr:$rhs_immediate, I32Attr:$rhs_pitch,
+                       DefaultValuedAttr<I32Attr, "0">:$stride, UnitAttr:$transposed,
+                       FixedVectorOfRankAndType<[1], [F32]>:$acc);
+  let results = (outs FixedVectorOfRankAndType<[1], [F32]>:$result);
+  let assemblyFormat = [{
+    $atom $element ` ` `[` $lhs `+` $lhs_immediate `]` `pitch` $lhs_pitch `,`
+    (`transposed` $transposed^)? ` ` `[` $rhs `+` $rhs_immediate `]` `pitch` $rhs_pitch
+    (`stride` $stride^)? `,` $acc attr-dict `:` type($result)
+  }];
+  let extraClassDeclaration = [{
+    /// The target's instruction. Null, with an error, if none takes these operands.
+    const Atom *findAtom(const Target &target);
+  }];
+}
+
 def Lane_BarrierOp : Lane_Op<"barrier"> {
   let summary = "Order the workgroup's earlier accesses to shared memory before its later ones";
-  let description = "With `global`, its loads and stores as well. It does not wait for copies.";
-  let arguments = (ins UnitAttr:$global);
-  let assemblyFormat = "(`global` $global^)? attr-dict";
+  let description = [{
+    With `global`, its loads and stores as well. Only a `fenced` barrier orders writes before a
+    `lane.mma_shared`. It does not wait for copies.
+  }];
+  let arguments = (ins UnitAttr:$global, UnitAttr:$fenced);
+  let assemblyFormat = "(`global` $global^)? (`fenced` $fenced^)? attr-dict";
 }
 
 #endif

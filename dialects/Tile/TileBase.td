@@ -48,6 +48,9 @@ def Tile_LayoutAttr : Tile_Attr<"Layout", "layout"> {
     a power of two along one axis, or zero where threads hold copies. Every bit of every axis
     appears exactly once.
 
+    A layout may be for just the schedule's `lead_waves`. Only the first that many waves then hold
+    the tile and work on it.
+
     ```mlir
     #tile.layout<register = [[0, 1]], lane = [[0, 2], [0, 4], [1, 0], [2, 0], [4, 0]], wave = [[0, 0]]>
     ```
@@ -88,7 +91,8 @@ def Tile_ScheduleAttr : Tile_Attr<"Schedule", "schedule"> {
     Tile_Choice<"slots in each ring of shared buffers">:$depth,
     Tile_Choice<"rows of the matrix instruction">:$mma,
     Tile_Choice<"workgroups of a persistent grid for each compute unit">:$occupancy,
-    Tile_Choice<"1 to merge splits in the same launch, 2 in a second one">:$launches);
+    Tile_Choice<"1 to merge splits in the same launch, 2 in a second one">:$launches,
+    Tile_Choice<"waves that do a transposed dot on operands in shared memory">:$lead_waves);
   let assemblyFormat = "`<` struct(params) `>`";
   let genVerifyDecl = 1;
   let extraClassDeclaration = [{

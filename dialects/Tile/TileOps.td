@@ -151,7 +151,25 @@ def Tile_RoundableOp : Tile_Op<"roundable", [Pure, SameOperandsAndResultType]> {
   let assemblyFormat = "$source $precision (`unit` $unit^)? attr-dict `:` type($result)";
 }
 
-def Tile_DotOp : Tile_Op<"dot", [Pure, AttrSizedOperandSegments,
+def Tile_DotLike : OpInterface<"DotLike"> {
+  let cppNamespace = "::mlac::tile";
+  let description = "A matrix product with the shapes that `tile.dot` describes.";
+  let methods = [
+    InterfaceMethod<"", "::mlir::RankedTensorType", "getLhsTile">,
+    InterfaceMethod<"", "::mlir::RankedTensorType", "getRhsTile">,
+    InterfaceMethod<"", "::mlir::TypedValue<::mlir::RankedTensorType>", "getAcc">,
+    InterfaceMethod<"", "bool", "getTransposed">,
+  ];
+  let extraSharedClassDeclaration = [{
+    int64_t getM() { return $_op.getAcc().getType().getShape().take_back(2).front(); }
+    int64_t getN() { return $_op.getAcc().getType().getShape().back(); }
+    int64_t getK() { return $_op.getLhsTile().getShape().back(); }
+    int64_t getGroups() { return $_op.getLhsTile().getNumElements() / (getM() * getK()); }
+    int64_t getParts() { return $_op.getAcc().getType().getNumElements() / (getM() * getN()); }
+  }];
+}
+
+def Tile_DotOp : Tile_Op<"dot", [Pure, AttrSizedOperandSegments, Tile_DotLike,
                                  AllTypesMatch<["acc", "result"]>]> {
   let summary = "Matrix product, added to an f32 accumulator";
   let description = [{
@@ -164,7 +182,8 @@ def Tile_DotOp : Tile_Op<"dot", [Pure, AttrSizedOperandSegments,
 
     `atom` names the instruction once layouts are assigned. The first registers and all lanes of each
     layout are then the instruction's, up to a relabelling of m, n or k that all operands share. A
-    contraction shorter than the instruction's is padded with zeros.
+    contraction shorter than the instruction's is padded with zeros. For an instruction that reads
+    shared memory, the lhs and rhs may have any layout; see `tile.dot_shared`.
   }];
   let arguments = (ins Tile_Tile:$lhs, Tile_Tile:$rhs, Tile_Tile:$acc,
                        Optional<Tile_Tile>:$lhs_scale, Optional<Tile_Tile>:$rhs_scale,
@@ -178,11 +197,8 @@ def Tile_DotOp : Tile_Op<"dot", [Pure, AttrSizedOperandSegments,
   let hasVerifier = 1;
   let extraClassDeclaration = [{
     static constexpr int64_t kScaleBlock = 32;
-    int64_t getM() { return getType().getShape().take_back(2).front(); }
-    int64_t getN() { return getType().getShape().back(); }
-    int64_t getK() { return getLhs().getType().getShape().back(); }
-    int64_t getGroups() { return getLhs().getType().getNumElements() / (getM() * getK()); }
-    int64_t getParts() { return getType().getNumElements() / (getM() * getN()); }
+    ::mlir::RankedTensorType getLhsTile() { return getLhs().getType(); }
+    ::mlir::RankedTensorType getRhsTile() { return getRhs().getType(); }
   }];
 }
 
@@ -330,10 +346,44 @@ def Tile_WriteOp : Tile_Op<"write"> {
   let hasVerifier = 1;
 }
 
+def Tile_DotSharedOp : Tile_Op<"dot_shared", [AttrSizedOperandSegments, Tile_DotLike,
+                                              AllTypesMatch<["acc", "result"]>]> {
+  let summary = "A `tile.dot` of two slots of shared buffers";
+  let description = [{
+    The instruction `atom` reads both operands where they lie, so each buffer needs the swizzle and
+    the alignment that the target gives for it. It sees only what was written, or has landed, before
+    a `tile.barrier fenced`. There are no scales and no groups.
+
+    ```mlir
+    %s = tile.dot_shared %a, transposed %ring[%slot], %zero atom "wgmma_64x32x16"
+        : !tile.shared<tensor<64x512xbf16>>, !tile.shared<tensor<64x512xbf16>, slots = 2>
+        -> tensor<64x64xf32>
+    ```
+  }];
+  let arguments = (ins Tile_Tile:$acc,
+                       Arg<Tile_SharedType, "", [MemRead]>:$lhs, Optional<I32>:$lhs_slot,
+                       Arg<Tile_SharedType, "", [MemRead]>:$rhs, Optional<I32>:$rhs_slot,
+                       UnitAttr:$transposed, StrAttr:$atom);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = [{
+    $lhs (`[` $lhs_slot^ `]`)? `,` (`transposed` $transposed^)? $rhs (`[` $rhs_slot^ `]`)? `,` $acc
+    `atom` $atom attr-dict `:` qualified(type($lhs)) `,` qualified(type($rhs)) `->` type($result)
+  }];
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    ::mlir::RankedTensorType getLhsTile() { return getLhs().getType().getTile(); }
+    ::mlir::RankedTensorType getRhsTile() { return getRhs().getType().getTile(); }
+  }];
+}
+
 def Tile_BarrierOp : Tile_Op<"barrier"> {
   let summary = "Order the waves' earlier accesses to shared memory before their later ones";
-  let description = "It does not wait for copies, and says nothing of global memory.";
-  let assemblyFormat = "attr-dict";
+  let description = [{
+    It does not wait for copies, and says nothing of global memory. Only a `fenced` barrier orders
+    writes before a `tile.dot_shared`.
+  }];
+  let arguments = (ins UnitAttr:$fenced);
+  let assemblyFormat = "(`fenced` $fenced^)? attr-dict";
 }
 
 #endif

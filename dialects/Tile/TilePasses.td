@@ -12,6 +12,8 @@ def TileDeferSums : Tile_Pass<"tile-defer-sums"> {
   let description = [{
     A loop that carries `x = rescale(x) + reduce add(y)` from zero carries the unreduced tile
     instead, and reduces it once at the end.
+
+    Leaves a grid with lead waves alone: a sum is cheap among so few, and their registers are scarce.
   }];
 }
 
@@ -44,7 +46,7 @@ def TileStageShared : Tile_Pass<"tile-stage-shared"> {
     Loads that are too small or too poorly aligned for the target's copies stay as they are.
 
     An lhs from outside the loop goes to a buffer too, if it and the carried tiles would take over
-    three quarters of the registers.
+    three quarters of the registers, unless `tile-stage-operands` will put it there anyway.
   }];
 }
 
@@ -55,6 +57,9 @@ def TileAssignLayouts : Tile_Pass<"tile-assign-layouts"> {
     control flow. Any other value is computed again in each layout that is asked of it. Where two
     fixed layouts meet, a `tile.convert_layout` goes between them. A reduction across waves is cut
     into one within each wave, a conversion, and one within each thread.
+
+    If its instruction reads shared memory, a transposed dot gets a layout for the schedule's
+    `lead_waves`, and so does what follows from it.
 
     Refuses a dot for which the target has no instruction.
   }];
@@ -80,12 +85,24 @@ def TilePipeline : Tile_Pass<"tile-pipeline"> {
   }];
 }
 
+def TileStageOperands : Tile_Pass<"tile-stage-operands"> {
+  let summary = "Hand buffers to the dots whose instruction reads shared memory";
+  let description = [{
+    Such a `tile.dot` becomes a `tile.dot_shared`. An operand that was just read from a buffer stays
+    there. Any other is written to a new one, once for all its dots and outside the loops that it
+    does not depend on. These buffers get the swizzle that the instruction needs.
+
+    Leaves all other dots alone.
+  }];
+}
+
 def TileSynchronize : Tile_Pass<"tile-synchronize"> {
   let summary = "Pack the shared buffers, and put barriers between accesses that conflict";
   let description = [{
     Buffers share space only if they would not fit otherwise. A barrier goes as late as possible:
     before a read of what was written or has landed, and before a write or copy over what was read or
-    written. Refuses a kernel that needs more shared memory than the target has.
+    written. The last one before a `tile.dot_shared` is `fenced` if an operand has changed since
+    the fence before. Refuses a kernel that needs more shared memory than the target has.
   }];
 }
 

@@ -25,7 +25,8 @@ const Semantics &Semantics::ofEntries() {
 }
 
 const Semantics &Semantics::ofKernels() {
-  static const Semantics semantics = makeSemantics({addLaneOps, addLaneMemoryOps});
+  static const Semantics semantics =
+      makeSemantics({addLaneOps, addLaneMemoryOps, addSharedProductOps});
   return semantics;
 }
 

@@ -66,7 +66,8 @@ LogicalResult checkKernel(host::LaunchOp op, func::FuncOp kernel, const Target &
 }
 
 /// Runs each wave up to its next barrier in turn, until all have ended.
-LogicalResult runWaves(ArrayRef<std::unique_ptr<Frame>> frames, Block &body, SharedMemory &shared) {
+LogicalResult runWaves(ArrayRef<std::unique_ptr<Frame>> frames, Block &body,
+                       std::deque<Wave> &waves, SharedMemory &shared) {
   std::vector<Cursor> cursors;
   for (const std::unique_ptr<Frame> &frame : frames)
     cursors.emplace_back(*frame, body);
@@ -78,13 +79,15 @@ LogicalResult runWaves(ArrayRef<std::unique_ptr<Frame>> frames, Block &body, Sha
         return failure();
       stops.push_back(*stop);
     }
+    if (failed(settleProducts(waves)))
+      return failure();
     auto *barrier = llvm::find_if(stops, [](Operation *stop) { return stop; });
     if (barrier == stops.end())
       return success();
     if (!llvm::all_equal(stops))
       return (*barrier)->emitOpError() << "is reached by " << llvm::count(stops, *barrier)
                                        << " waves, but needs all " << stops.size();
-    shared.passBarrier();
+    shared.passBarrier(cast<lane::BarrierOp>(*barrier).getFenced());
   }
 }
 
@@ -113,7 +116,7 @@ LogicalResult launch(host::LaunchOp op, Frame &frame) {
       wave.workgroup = workgroup;
       wave.copies = {};
     }
-    return runWaves(frames, kernel.front(), shared);
+    return runWaves(frames, kernel.front(), waves, shared);
   });
 }
 

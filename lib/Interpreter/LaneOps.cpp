@@ -120,7 +120,7 @@ LogicalResult mma(lane::MmaOp op, Frame &frame) {
   Type lhsType = op.getLhs().getType().getElementType();
   Type rhsType = op.getRhs().getType().getElementType();
   const Atom *atom = frame.wave->target.findAtom(op.getAtom(), lhsType, rhsType);
-  if (!atom)
+  if (!atom || atom->shared)
     return op.emitOpError() << "names " << op.getAtomAttr() << ", but " << frame.wave->target.name
                             << " has no such instruction for " << lhsType << " and " << rhsType;
   if (failed(checkOperands(op, *atom)) || failed(requireWholeWave(op, frame)))

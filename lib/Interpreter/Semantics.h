@@ -61,6 +61,7 @@ void addTileOps(Semantics &semantics);
 void addTileMemoryOps(Semantics &semantics);
 void addLaneOps(Semantics &semantics);
 void addLaneMemoryOps(Semantics &semantics);
+void addSharedProductOps(Semantics &semantics);
 void addAttentionOps(Semantics &semantics);
 void addServingOps(Semantics &semantics);
 

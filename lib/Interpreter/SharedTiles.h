@@ -38,6 +38,12 @@ struct SharedTiles {
   CopyQueue<Copy> copies;
 };
 
+class Frame;
+
+/// What `op` finds in a slot of a buffer, with all bits set where that is undefined. `slot` may be
+/// null.
+FailureOr<std::vector<Bits>> readSlot(Operation *op, Frame &frame, Value buffer, Value slot);
+
 } // namespace mlac::eval
 
 #endif

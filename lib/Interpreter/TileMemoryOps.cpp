@@ -97,14 +97,10 @@ LogicalResult write(tile::WriteOp op, Frame &frame) {
 }
 
 LogicalResult read(tile::ReadOp op, Frame &frame) {
-  FailureOr<size_t> slot = findSlot(op, frame, op.getBuffer(), op.getSlot());
-  if (failed(slot))
-    return failure();
-  if (ArrayRef<Bits> elements = frame.tiles.slots[*slot].elements; !elements.empty())
-    frame.set(op, elements);
-  else
-    frame.fill(op, ones(widthOf(op.getType())));
-  return success();
+  FailureOr<std::vector<Bits>> elements = readSlot(op, frame, op.getBuffer(), op.getSlot());
+  if (succeeded(elements))
+    frame.set(op, *elements);
+  return elements;
 }
 
 LogicalResult arrive(tile::ArriveOp op, Frame &frame) {
@@ -160,6 +156,16 @@ void wait(tile::WaitOp op, Frame &frame) {
 void barrier(tile::BarrierOp, Frame &) {}
 
 } // namespace
+
+FailureOr<std::vector<Bits>> readSlot(Operation *op, Frame &frame, Value buffer, Value slot) {
+  FailureOr<size_t> number = findSlot(op, frame, buffer, slot);
+  if (failed(number))
+    return failure();
+  RankedTensorType tile = cast<tile::SharedType>(buffer.getType()).getTile();
+  std::vector<Bits> elements = frame.tiles.slots[*number].elements;
+  elements.resize(tile.getNumElements(), ones(widthOf(tile)));
+  return elements;
+}
 
 void addTileMemoryOps(Semantics &semantics) {
   semantics.add<load, store, write, read, arrive, alloc, copyAsync, commit, wait, barrier>();

@@ -84,28 +84,29 @@ void scale(Op op, Frame &frame) {
   frame.setReals(op, values);
 }
 
-/// The real values of an operand of a dot, with k as the last axis.
-std::vector<double> operandOf(Frame &frame, Value operand, Value scales, bool kIsLast) {
+/// The real values of an operand of a dot.
+std::vector<double> operandOf(Frame &frame, Value operand, Value scales) {
   std::vector<double> values = frame.getReals(operand);
-  ArrayRef<int64_t> shape = shapeOf(operand);
   if (scales) {
     std::vector<double> factors = frame.getReals(scales);
-    auto axes = llvm::to_vector(llvm::seq<int64_t>(shape.size()));
+    auto axes = llvm::to_vector(llvm::seq<int64_t>(shapeOf(operand).size()));
     for (auto [value, place] : llvm::zip(values, projectElements(operand, scales, axes)))
       value *= factors[place];
   }
-  if (kIsLast)
-    return values;
+  return values;
+}
+
+std::vector<double> transpose(ArrayRef<double> values, int64_t rows, int64_t columns) {
   std::vector<double> transposed(values.size());
-  for (int64_t k = 0; k < shape[0]; ++k)
-    for (int64_t n = 0; n < shape[1]; ++n)
-      transposed[n * shape[0] + k] = values[k * shape[1] + n];
+  for (int64_t row = 0; row < rows; ++row)
+    for (int64_t column = 0; column < columns; ++column)
+      transposed[column * rows + row] = values[row * columns + column];
   return transposed;
 }
 
-void dot(tile::DotOp op, Frame &frame) {
-  std::vector<double> lhs = operandOf(frame, op.getLhs(), op.getLhsScale(), true);
-  std::vector<double> rhs = operandOf(frame, op.getRhs(), op.getRhsScale(), op.getTransposed());
+void multiply(tile::DotLike op, Frame &frame, ArrayRef<double> lhs, std::vector<double> rhs) {
+  if (!op.getTransposed())
+    rhs = transpose(rhs, op.getK(), op.getN());
   std::vector<double> sums = frame.getReals(op.getAcc());
   int64_t m = op.getM(), n = op.getN(), k = op.getK();
   int64_t groupWidth = n / op.getGroups(), partLength = k / op.getParts();
@@ -118,14 +119,29 @@ void dot(tile::DotOp op, Frame &frame) {
       }
     }
   }
-  frame.setReals(op, sums);
+  frame.setReals(op->getResult(0), sums);
+}
+
+void dot(tile::DotOp op, Frame &frame) {
+  multiply(op, frame, operandOf(frame, op.getLhs(), op.getLhsScale()),
+           operandOf(frame, op.getRhs(), op.getRhsScale()));
+}
+
+LogicalResult dotShared(tile::DotSharedOp op, Frame &frame) {
+  FailureOr<std::vector<Bits>> lhs = readSlot(op, frame, op.getLhs(), op.getLhsSlot());
+  FailureOr<std::vector<Bits>> rhs = readSlot(op, frame, op.getRhs(), op.getRhsSlot());
+  if (failed(lhs) || failed(rhs))
+    return failure();
+  multiply(op, frame, FloatCodec::of(op.getLhsTile()).decode(*lhs),
+           FloatCodec::of(op.getRhsTile()).decode(*rhs));
+  return success();
 }
 
 } // namespace
 
 void addTileOps(Semantics &semantics) {
   semantics
-      .add<iota, broadcast, reduce, scan, dot, scale<tile::RescaleOp, std::multiplies<>>,
+      .add<iota, broadcast, reduce, scan, dot, dotShared, scale<tile::RescaleOp, std::multiplies<>>,
            scale<tile::DequantOp, std::multiplies<>>, scale<tile::QuantizeOp, std::divides<>>>();
   semantics.share<identity, tile::ConvertLayoutOp, tile::RoundableOp>();
 }

@@ -45,6 +45,23 @@ const uint8_t *SharedMemory::read(Actor actor, int64_t address, int64_t count) {
   return &bytes[address];
 }
 
+const uint8_t *SharedMemory::readOperand(Actor actor, unsigned teamSize, int64_t address,
+                                         int64_t count) {
+  const uint8_t *found = read(actor, address, count);
+  for (int64_t byte = address; found && byte < address + count; ++byte) {
+    History &past = histories[byte];
+    past.readingWaves |= ((1U << teamSize) - 1) << (actor.wave - actor.wave % teamSize);
+    if (past.writeEpoch <= fencedEpoch)
+      continue;
+    InFlightDiagnostic error = actor.op->emitOpError();
+    error << "in wave " << actor.wave << " reads shared memory at byte " << byte << ", which wave "
+          << static_cast<unsigned>(past.writingWave) << " writes with no fenced barrier between";
+    error.attachNote(past.writer->getLoc()) << "the other access";
+    return nullptr;
+  }
+  return found;
+}
+
 uint8_t *SharedMemory::write(Actor actor, int64_t address, int64_t count) {
   if (failed(check(actor, address, count, /*writes=*/true)))
     return nullptr;
@@ -70,6 +87,23 @@ void SharedMemory::landCopy(int64_t address, ArrayRef<uint8_t> data) {
     past.inFlight = false;
     past.writeEpoch = epoch;
   }
+}
+
+LogicalResult settleProducts(std::deque<Wave> &waves) {
+  for (const Wave &wave : waves) {
+    for (auto [turn, product] : llvm::enumerate(wave.products)) {
+      unsigned first = wave.number - wave.number % product.teamSize;
+      for (unsigned mate = first; mate < first + product.teamSize; ++mate)
+        if (mate >= waves.size() || turn >= waves[mate].products.size() ||
+            waves[mate].products[turn] != product)
+          return product.op->emitOpError()
+                 << "runs in wave " << wave.number << ", but not with the same addresses in wave "
+                 << mate << " of its team";
+    }
+  }
+  for (Wave &wave : waves)
+    wave.products.clear();
+  return success();
 }
 
 LogicalResult requireWholeWave(Operation *op, const Frame &frame) {

@@ -29,13 +29,18 @@ public:
   /// The `count` bytes at `address`, which must be a multiple of `count`; or null, with an error.
   const uint8_t *read(Actor actor, int64_t address, int64_t count);
   uint8_t *write(Actor actor, int64_t address, int64_t count);
+  /// A read by a matrix instruction, on behalf of the `teamSize` waves that the actor is one of.
+  const uint8_t *readOperand(Actor actor, unsigned teamSize, int64_t address, int64_t count);
 
   /// Reserves bytes for a copy: until it lands, any access to them is an error.
   LogicalResult startCopy(Actor actor, int64_t address, int64_t count);
   /// The bytes count as written now, by the wave that started the copy.
   void landCopy(int64_t address, ArrayRef<uint8_t> data);
 
-  void passBarrier() { ++epoch; }
+  void passBarrier(bool fenced) {
+    fencedEpoch = fenced ? epoch : fencedEpoch;
+    ++epoch;
+  }
 
 private:
   struct History {
@@ -53,6 +58,8 @@ private:
   std::vector<uint8_t> bytes;
   std::vector<History> histories;
   uint32_t epoch = 1;
+  /// The last stretch that ended with a fence.
+  uint32_t fencedEpoch = 0;
 };
 
 struct Wave {
@@ -62,12 +69,26 @@ struct Wave {
     std::array<uint8_t, kAccessBytes> data;
   };
 
+  /// A `lane.mma_shared` that the wave has run.
+  struct Product {
+    Operation *op;
+    unsigned teamSize;
+    int64_t lhs, rhs;
+
+    bool operator==(const Product &) const = default;
+  };
+
   const Target &target;
   SharedMemory &shared;
   unsigned number;
   unsigned workgroup = 0;
   CopyQueue<Copy> copies = {};
+  /// Since the last barrier.
+  std::vector<Product> products = {};
 };
+
+/// Fails unless each wave has run the same products as the rest of its team. Then forgets them.
+LogicalResult settleProducts(std::deque<Wave> &waves);
 
 class Frame;
 

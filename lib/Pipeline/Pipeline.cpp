@@ -32,6 +32,7 @@ constexpr Stage kSharedStages[] = {
     {"tile-stage-shared", "tile-stage-shared"},
     {"tile-assign-layouts", "tile-assign-layouts,cse"},
     {"tile-pipeline", "tile-pipeline,cse,canonicalize"},
+    {"tile-stage-operands", "tile-stage-operands"},
     {"tile-plan-shared", "tile-plan-shared"},
     {"tile-synchronize", "tile-synchronize"},
     {"convert-tile-to-lane", "convert-tile-to-lane,cse"},

@@ -22,7 +22,20 @@ enum class Number { BF16, F16, FP8, FP4 };
 std::optional<Number> numberOf(Type type);
 FloatType typeOf(Number number, MLIRContext *context);
 
-/// One matrix instruction, acc[m, n] += lhs[m, k] * rhs[k, n], over one wave.
+/// How an instruction finds a matrix in shared memory. Rows lie a *pitch* apart: a power of two of
+/// bytes, from `leastPitch` to a whole line. Within a row, the number of each 16-byte piece is
+/// XORed with the number of the line.
+struct OperandRule {
+  unsigned leastPitch, lineBytes;
+
+  /// Where the byte lies that would be at `address` without the XOR.
+  int64_t swizzle(int64_t address, unsigned pitch) const;
+  /// The bytes after which the pattern repeats. A buffer must start at a multiple of them.
+  unsigned getPeriod(unsigned pitch) const { return lineBytes * pitch / kAccessBytes; }
+};
+
+/// One matrix instruction, acc[m, n] += lhs[m, k] * rhs[k, n], over one wave or over the *team* of
+/// consecutive waves that the layout of `acc` tells apart.
 struct Atom {
   /// Atoms that differ only in their types may share a name.
   StringRef name;
@@ -31,6 +44,10 @@ struct Atom {
   Layout lhs, rhs, acc;
   /// Of [m, k / 32] and [k / 32, n], for an instruction that takes block scales.
   std::optional<Layout> lhsScale, rhsScale;
+  /// For an instruction that reads both operands from shared memory. They then have no layouts.
+  std::optional<OperandRule> shared = std::nullopt;
+
+  unsigned getTeamSize() const { return 1U << acc.waves.size(); }
 };
 
 /// A read of shared memory that deals data out across lanes. Each lane addresses one run of
@@ -92,6 +109,8 @@ struct Target {
   /// The atom for these types that has `m` rows, or the smallest if `m` is 0.
   const Atom *findAtom(Type lhs, Type rhs, unsigned m) const;
   const Atom *findAtom(StringRef atomName, Type lhs, Type rhs) const;
+  /// Of the atoms that differ from `atom` only in n, the widest within `columns`.
+  const Atom &widen(const Atom &atom, int64_t columns) const;
   const DealingRead *findRead(StringRef readName) const;
   const BankRule &getBankRule(unsigned bytes, bool write) const;
   /// How to widen `type`, which is fp8 or fp4.

@@ -30,6 +30,7 @@ void Sm90aSelector::prepare() {
   assembly("griddepcontrol.wait;", "~{memory}");
   // For the same reason, no load is so constant that it may move above the wait.
   kernel.walk([](LoadOp load) { load.setInvariant(false); });
+  kernel.walk([&](MmaSharedOp) { usesDescriptors = true; });
 }
 
 void Sm90aSelector::assembly(const Twine &text, StringRef constraints, ValueRange operands) {
@@ -51,9 +52,16 @@ Value Sm90aSelector::vectorOfStruct(Value members) {
 
 Value Sm90aSelector::select(ThreadOp) { return NVVM::ThreadIdXOp::create(b, b.getI32Type()); }
 Value Sm90aSelector::select(WorkgroupOp) { return NVVM::BlockIdXOp::create(b, b.getI32Type()); }
-Value Sm90aSelector::uniform(Value value) { return value; }
 Value Sm90aSelector::exp2(Value x) { return intrinsic("nvvm.ex2.approx.ftz", x.getType(), x); }
 Value Sm90aSelector::log2(Value x) { return intrinsic("nvvm.lg2.approx.f", x.getType(), x); }
+
+/// Descriptors must be in uniform registers, and only a broadcast tells ptxas that a value may be.
+Value Sm90aSelector::uniform(Value value) {
+  if (!usesDescriptors)
+    return value;
+  return NVVM::ShflOp::create(b, value.getType(), e.i32(-1), value, e.i32(0),
+                              e.i32(target.lanes - 1), NVVM::ShflKind::idx, UnitAttr());
+}
 
 Value Sm90aSelector::select(AtomicAddOp op) {
   return LLVM::AtomicRMWOp::create(b, LLVM::AtomicBinOp::add,
@@ -120,7 +128,12 @@ void Sm90aSelector::select(CommitOp) { assembly("cp.async.commit_group;", ""); }
 void Sm90aSelector::select(WaitOp op) {
   assembly("cp.async.wait_group " + Twine(op.getPending()) + ";", "~{memory}");
 }
-void Sm90aSelector::select(BarrierOp) { NVVM::Barrier0Op::create(b); }
+
+void Sm90aSelector::select(BarrierOp op) {
+  if (op.getFenced())
+    assembly("fence.proxy.async.shared::cta;", "~{memory}");
+  NVVM::Barrier0Op::create(b);
+}
 
 Value Sm90aSelector::sharedAddress(Value address, unsigned immediate) {
   return advance(LLVM::IntToPtrOp::create(b, LLVM::LLVMPointerType::get(b.getContext(), 3),

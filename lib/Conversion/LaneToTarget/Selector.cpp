@@ -182,6 +182,7 @@ Value Selector::selectAny(Operation *op) {
         return Value();
       })
       .Case([&](MmaOp mma) { return select(mma, *atomOf(mma, target)); })
+      .Case([&](MmaSharedOp mma) { return select(mma, *mma.findAtom(target)); })
       .Case([&](WaveOp) { return uniform(e.div(select(ThreadOp()), target.lanes)); })
       .Case([&](UniformOp value) { return uniform(value.getValue()); })
       .Case([&](StoreOp store) {
@@ -211,12 +212,20 @@ LogicalResult Selector::check(Operation *op) {
     auto holds = [](Value value, const Layout &layout) {
       return cast<VectorType>(value.getType()).getNumElements() == layout.size();
     };
-    if (!atom || !holds(mma.getLhs(), atom->lhs) || !holds(mma.getRhs(), atom->rhs) ||
-        !holds(mma.getAcc(), atom->acc) ||
+    if (!atom || atom->shared || !holds(mma.getLhs(), atom->lhs) ||
+        !holds(mma.getRhs(), atom->rhs) || !holds(mma.getAcc(), atom->acc) ||
         static_cast<bool>(mma.getLhsScale()) != atom->lhsScale.has_value() ||
         static_cast<bool>(mma.getRhsScale()) != atom->rhsScale.has_value())
       return op->emitOpError() << target.name << " has no instruction '" << mma.getAtom()
                                << "' for (" << op->getOperandTypes() << ")";
+  }
+  if (auto mma = dyn_cast<MmaSharedOp>(op)) {
+    const Atom *atom = mma.findAtom(target);
+    if (!atom)
+      return failure();
+    if (unsigned team = atom->getTeamSize() * target.lanes; threads % team)
+      return op->emitOpError() << "needs teams of " << team << " threads, but the kernel has "
+                               << threads;
   }
   if (auto read = dyn_cast<ReadOp>(op); read && read.getInstruction()) {
     const DealingRead *known = target.findRead(*read.getInstruction());

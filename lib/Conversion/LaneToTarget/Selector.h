@@ -29,6 +29,8 @@ protected:
   virtual Value select(ReduceOp op) = 0;
   virtual Value select(AnyOp op) = 0;
   virtual Value select(MmaOp op, const Atom &atom) = 0;
+  /// Only a target that has such atoms is asked.
+  virtual Value select(MmaSharedOp op, const Atom &atom) { return {}; }
   virtual Value select(ConvertOp op) = 0;
   virtual Value select(LoadOp op);
   virtual Value select(ReadOp op) = 0;

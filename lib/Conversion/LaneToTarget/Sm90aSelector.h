@@ -46,9 +46,15 @@ private:
 
   // Sm90aMatrix.cpp
   Value select(MmaOp op, const Atom &atom) override;
+  Value select(MmaSharedOp op, const Atom &atom) override;
+  Value updateInPlace(Value acc, const Twine &text, ValueRange inputs = {});
+  Value descriptorStart(Value address);
 
   /// The address of shared memory, as an i32.
   Value shared;
+  /// The accumulators of a `wgmma` that has not been waited for.
+  DenseSet<Value> inFlight;
+  bool usesDescriptors = false;
 };
 
 } // namespace mlac::lane

@@ -1,48 +1,9 @@
 // `scf.for` and `scf.if`, with each tile that they carry spread over several values.
 
-#include "Kernel.h"
+#include "Signature.h"
 
 using namespace mlac;
 using namespace mlac::lane;
-
-namespace {
-/// How a list of tiles and scalars is flattened: each in pieces of a fixed number of elements.
-class Signature {
-public:
-  /// Pieces stay the size that they have in `values`, so that nothing is packed only to be carried.
-  Signature(Kernel &k, ValueRange values) : k(k) {
-    for (Value value : values) {
-      Fragment fragment = k.fragment(value);
-      widths.push_back(
-          std::min<size_t>(fragment.elements.front().pieceSize(), fragment.elements.size()));
-    }
-  }
-
-  SmallVector<Value> flatten(ValueRange values) {
-    SmallVector<Value> flat;
-    for (auto [value, width] : llvm::zip_equal(values, widths)) {
-      Fragment fragment = k.fragment(value);
-      for (size_t first = 0; first < fragment.elements.size(); first += width)
-        flat.push_back(pack(k.e, ArrayRef(fragment.elements).slice(first, width), fragment.type));
-    }
-    return flat;
-  }
-
-  void define(ValueRange values, ValueRange flat) {
-    for (Value value : values) {
-      Fragment fragment = Fragment::zeros(value.getType());
-      for (fragment.elements.clear(); fragment.elements.size() < fragment.layout.size();
-           flat = flat.drop_front())
-        fragment.elements.append(unpack(k.e, flat.front()));
-      k.define(value, fragment);
-    }
-  }
-
-private:
-  Kernel &k;
-  SmallVector<size_t> widths;
-};
-} // namespace
 
 LogicalResult lane::lower(Kernel &k, scf::ForOp op) {
   Signature signature(k, op.getInitArgs());

@@ -126,17 +126,15 @@ LogicalResult Kernel::lowerOp(Operation *op) {
   auto emits = [](auto &&...) { return success(); };
   return llvm::TypeSwitch<Operation *, LogicalResult>(op)
       .Case<tile::IotaOp, tile::BroadcastOp, tile::ConvertLayoutOp, tile::ReduceOp, tile::ScanOp,
-            tile::RescaleOp, tile::DequantOp, tile::QuantizeOp, tile::DotOp, tile::LoadOp,
-            tile::StoreOp, tile::ArriveOp, tile::CopyAsyncOp, tile::ReadOp, tile::WriteOp,
-            memref::LoadOp, memref::StoreOp, scf::ForOp, scf::IfOp>(
+            tile::RescaleOp, tile::DequantOp, tile::QuantizeOp, tile::DotOp, tile::DotSharedOp,
+            tile::LoadOp, tile::StoreOp, tile::ArriveOp, tile::CopyAsyncOp, tile::ReadOp,
+            tile::WriteOp, memref::LoadOp, memref::StoreOp, scf::ForOp, scf::IfOp>(
           [&](auto known) { return lower(*this, known); })
       .Case([&](tile::CommitOp) { return emits(CommitOp::create(b)); })
       .Case([&](tile::WaitOp wait) { return emits(WaitOp::create(b, wait.getPending())); })
-      .Case([&](tile::BarrierOp) { return emits(BarrierOp::create(b, /*global=*/false)); })
+      .Case([&](tile::BarrierOp barrier) {
+        return emits(BarrierOp::create(b, /*global=*/false, barrier.getFenced()));
+      })
       .Case<tile::AllocOp, scf::YieldOp>(emits)
       .Default([&](Operation *) { return lowerElementwise(*this, op); });
-}
-
-LogicalResult Kernel::lowerBlock(Block &block) {
-  return success(llvm::all_of(block, [&](Operation &op) { return succeeded(lowerOp(&op)); }));
 }

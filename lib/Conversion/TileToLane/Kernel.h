@@ -18,7 +18,10 @@ class Kernel {
 public:
   Kernel(tile::GridOp grid, func::FuncOp function, const Target &target);
 
+  /// Leaves each op to the waves that have a part in it.
   LogicalResult lowerBlock(Block &block);
+  /// Emits `op` for whichever waves get here.
+  LogicalResult lowerOp(Operation *op);
   ArrayRef<Value> getHostArguments() const { return hostArguments; }
 
   /// The kernel's counterpart of a scalar, or the base address of a memref.
@@ -41,13 +44,13 @@ public:
   /// Whether the thread's number has none of these bits; null if there are none.
   Value threadLacks(unsigned bits);
   Value isFirstThread() { return e.eq(thread, 0); }
+  Value isWaveBelow(unsigned count) { return Emitter(entry).lt(wave, count); }
 
   const Target &target;
   ImplicitLocOpBuilder b;
   Emitter e;
 
 private:
-  LogicalResult lowerOp(Operation *op);
   Value addArgument(Value host, Type type);
   Value bitSum(Value number, ArrayRef<unsigned> weights);
 
@@ -55,6 +58,8 @@ private:
   /// Where host code for this kernel goes, and where values go that all of the kernel may use.
   ImplicitLocOpBuilder host, entry;
   Value thread, wave;
+  /// Whether only the lead waves get to where `b` is.
+  bool amongLeaders = false;
   SmallVector<Value> hostArguments;
   DenseMap<Value, Value> scalars;
   DenseMap<Value, Fragment> fragments;
@@ -81,6 +86,7 @@ LogicalResult lower(Kernel &k, tile::RescaleOp last);
 LogicalResult lower(Kernel &k, tile::DequantOp op);
 LogicalResult lower(Kernel &k, tile::QuantizeOp op);
 LogicalResult lower(Kernel &k, tile::DotOp op);
+LogicalResult lower(Kernel &k, tile::DotSharedOp op);
 
 LogicalResult lower(Kernel &k, memref::LoadOp op);
 LogicalResult lower(Kernel &k, memref::StoreOp op);
@@ -93,6 +99,9 @@ LogicalResult lower(Kernel &k, tile::WriteOp op);
 
 LogicalResult lower(Kernel &k, scf::ForOp op);
 LogicalResult lower(Kernel &k, scf::IfOp op);
+
+/// The threads from this one on do a copy.
+unsigned firstCopyingThread(Kernel &k, tile::CopyAsyncOp op);
 
 /// The byte address of a slot of a buffer; `slot` may be null.
 Value slotAddress(Kernel &k, Value buffer, Value slot);

@@ -1,4 +1,5 @@
-// NVIDIA Hopper. The lane rules are those of the PTX ISA's `mma.m16n8k16` and `ldmatrix`.
+// NVIDIA Hopper. The lane rules are those of the PTX ISA's `mma.m16n8k16`, `wgmma.mma_async` and
+// `ldmatrix`.
 
 #include "mla/Target/Target.h"
 
@@ -23,6 +24,26 @@ Atom mmaSync(Number type) {
           {}};
 }
 
+/// Each of four waves holds 16 rows, as it would for several `mmaSync` side by side.
+Atom wgmma(StringRef name, unsigned n, Number type) {
+  Layout acc = mmaSync(type).acc;
+  acc.registers.append(bitsAlong(1, 8, n));
+  acc.waves = {row(16), row(32)};
+  return {name, 64, n, 16, type, type, {}, {}, acc, {}, {}, OperandRule{32, 128}};
+}
+
+std::vector<Atom> listAtoms() {
+  constexpr StringLiteral kWgmmaNames[] = {"wgmma_64x8x16",  "wgmma_64x16x16",  "wgmma_64x32x16",
+                                           "wgmma_64x64x16", "wgmma_64x128x16", "wgmma_64x256x16"};
+  std::vector<Atom> atoms;
+  for (Number type : {Number::BF16, Number::F16}) {
+    atoms.push_back(mmaSync(type));
+    for (auto [doublings, name] : llvm::enumerate(kWgmmaNames))
+      atoms.push_back(wgmma(name, 8U << doublings, type));
+  }
+  return atoms;
+}
+
 constexpr DealingRead::Source run(unsigned bit) { return {true, bit}; }
 constexpr DealingRead::Source lane(unsigned bit) { return {false, bit}; }
 } // namespace
@@ -42,7 +63,7 @@ const Target &mlac::getSm90a() {
       .fp8 = {Number::F16},
       // Moving the bits of e2m1 to the bottom of a bf16's exponent gives its value times 2^-126.
       .fp4 = {Number::BF16, -126, 4},
-      .atoms = {mmaSync(Number::BF16), mmaSync(Number::F16)},
+      .atoms = listAtoms(),
       .reads = {{"ldmatrix",
                  16,
                  {run(0), lane(3), lane(4)},

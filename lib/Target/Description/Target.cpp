@@ -31,6 +31,10 @@ FloatType mlac::typeOf(Number number, MLIRContext *context) {
   llvm_unreachable("not a Number");
 }
 
+int64_t OperandRule::swizzle(int64_t address, unsigned pitch) const {
+  return address ^ (address % getPeriod(pitch) / lineBytes * kAccessBytes);
+}
+
 unsigned DealingRead::getRunBytes() const {
   auto withinRun = [](Source source) { return source.withinRun; };
   return (granuleBits << (llvm::count_if(elements, withinRun) + llvm::count_if(lanes, withinRun))) /
@@ -49,6 +53,15 @@ const Atom *Target::findAtom(Type lhs, Type rhs, unsigned m) const {
 const Atom *Target::findAtom(StringRef atomName, Type lhs, Type rhs) const {
   return findIn(atoms,
                 [&](const Atom &atom) { return takes(atom, lhs, rhs) && atom.name == atomName; });
+}
+
+const Atom &Target::widen(const Atom &atom, int64_t columns) const {
+  auto kindOf = [](const Atom &any) { return std::tie(any.m, any.k, any.lhsType, any.rhsType); };
+  const Atom *widest = &atom;
+  for (const Atom &other : atoms)
+    if (kindOf(other) == kindOf(atom) && widest->n < other.n && other.n <= columns)
+      widest = &other;
+  return *widest;
 }
 
 const DealingRead *Target::findRead(StringRef readName) const {

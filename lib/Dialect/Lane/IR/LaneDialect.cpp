@@ -42,6 +42,31 @@ LogicalResult ConvertOp::verify() {
   return success();
 }
 
+const Atom *MmaSharedOp::findAtom(const Target &target) {
+  const Atom *atom = target.findAtom(getAtom(), getElement(), getElement());
+  if (!atom || !atom->shared || getType().getNumElements() != atom->acc.size()) {
+    emitOpError() << target.name << " has no instruction '" << getAtom() << "' that reads "
+                  << getElement() << " from shared memory and gives " << getType();
+    return nullptr;
+  }
+  const OperandRule &rule = *atom->shared;
+  for (unsigned pitch : {getLhsPitch(), getRhsPitch()}) {
+    if (!llvm::isPowerOf2_32(pitch) || pitch < rule.leastPitch || pitch > rule.lineBytes) {
+      emitOpError() << "a pitch is " << pitch << ", but must be a power of two from "
+                    << rule.leastPitch << " to " << rule.lineBytes;
+      return nullptr;
+    }
+  }
+  for (unsigned bytes : {getLhsImmediate(), getRhsImmediate(), getStride()}) {
+    if (bytes % kAccessBytes || bytes >= target.sharedBytes) {
+      emitOpError() << "an immediate or the stride is " << bytes << ", but must be a multiple of "
+                    << kAccessBytes << " below " << target.sharedBytes;
+      return nullptr;
+    }
+  }
+  return atom;
+}
+
 static LogicalResult verifyAddress(lane::GlobalAccess op) {
   if (op.getMask() && op.getPosition())
     return op.emitOpError() << "has a mask and a window, but takes at most one";

@@ -18,7 +18,7 @@ constexpr int64_t kRows = 8, kWaves = 2;
 constexpr int64_t kSearchers = 1024;
 
 void emitGrid(Emitter &e, Value count, function_ref<void(Value workgroup)> emitBody) {
-  auto schedule = e.b.getAttr<tile::ScheduleAttr>(kRows, 0, kWaves, 0, 0, 0, 0, 0, 0);
+  auto schedule = e.b.getAttr<tile::ScheduleAttr>(kRows, 0, kWaves, 0, 0, 0, 0, 0, 0, 0);
   auto grid = tile::GridOp::createEmpty(e.b, count, schedule);
   OpBuilder::InsertionGuard guard(e.b);
   e.b.setInsertionPointToStart(grid.getBody());

@@ -146,7 +146,8 @@ void Pieces::leaveOrder(Value worker, const SplitItem &split, Value slot) {
 void Pieces::emitMergeGrid(Value workers) {
   // An order has a workgroup for each block of rows, which is enough for an item of two pieces.
   int64_t waves = std::min(kWaves, type.getRows()), blocks = type.getRows() / waves;
-  auto schedule = e.b.getAttr<tile::ScheduleAttr>(waves, 0, waves, 0, 0, 0, 0, kMergersPerUnit, 0);
+  auto schedule =
+      e.b.getAttr<tile::ScheduleAttr>(waves, 0, waves, 0, 0, 0, 0, kMergersPerUnit, 0, 0);
   auto grid = tile::GridOp::createEmpty(e.b, e.mul(workers, blocks), schedule);
   OpBuilder::InsertionGuard guard(e.b);
   e.b.setInsertionPointToStart(grid.getBody());

@@ -87,6 +87,15 @@ RankedTensorType tile::withLayout(Type tile, const Layout &layout) {
                                                   layout.registers, layout.lanes, layout.waves));
 }
 
+bool tile::isLeading(Type type, Operation *scope) {
+  std::optional<Layout> layout = layoutOf(type);
+  if (!layout)
+    return false;
+  ScheduleAttr schedule = getSchedule(scope);
+  return schedule.getLeadWaves() < schedule.getWaves() &&
+         layout->waves.size() == llvm::Log2_32(schedule.getLeadWaves());
+}
+
 LogicalResult tile::requireLayouts(Operation *root, const Target &target) {
   WalkResult result = root->walk([&](Operation *op) -> WalkResult {
     // A result is checked where it is used, but a kernel's unused ones are lowered too.
@@ -100,7 +109,7 @@ LogicalResult tile::requireLayouts(Operation *root, const Target &target) {
                                  << ", which has no layout; run --tile-assign-layouts first";
       unsigned waves = getSchedule(op).getWaves();
       if (layout->lanes.size() != llvm::Log2_32(target.lanes) ||
-          layout->waves.size() != llvm::Log2_32(waves))
+          (layout->waves.size() != llvm::Log2_32(waves) && !isLeading(type, op)))
         return op->emitOpError() << "uses " << type << ", but needs a layout for " << waves
                                  << " waves of " << target.lanes << " lanes";
     }
@@ -202,7 +211,7 @@ SharedLayout tile::sharedLayoutOf(SharedType type) {
 LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError, unsigned rows,
                                    unsigned tile, unsigned waves, unsigned row_waves,
                                    unsigned k_waves, unsigned depth, unsigned mma,
-                                   unsigned occupancy, unsigned launches) {
+                                   unsigned occupancy, unsigned launches, unsigned lead_waves) {
   struct Choice {
     StringRef name;
     unsigned value, least, most;
@@ -214,9 +223,10 @@ LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                         {"row_waves", row_waves, 1, 32, true},
                         {"k_waves", k_waves, 1, 32, true},
                         {"depth", depth, 1, 16, false},
-                        {"mma", mma, 16, 32, true},
+                        {"mma", mma, 16, 64, true},
                         {"occupancy", occupancy, 1, 16, false},
-                        {"launches", launches, 1, 2, false}}) {
+                        {"launches", launches, 1, 2, false},
+                        {"lead_waves", lead_waves, 1, 32, true}}) {
     if (choice.value && (choice.value < choice.least || choice.value > choice.most ||
                          (choice.powerOfTwo && !llvm::isPowerOf2_32(choice.value))))
       return emitError() << "the schedule's " << choice.name << " is " << choice.value
@@ -234,13 +244,13 @@ ScheduleAttr ScheduleAttr::withDefaults(ScheduleAttr defaults) const {
   using S = ScheduleAttr;
   return get(getContext(), pick(&S::getRows), pick(&S::getTile), pick(&S::getWaves),
              pick(&S::getRowWaves), pick(&S::getKWaves), pick(&S::getDepth), pick(&S::getMma),
-             pick(&S::getOccupancy), pick(&S::getLaunches));
+             pick(&S::getOccupancy), pick(&S::getLaunches), pick(&S::getLeadWaves));
 }
 
 ScheduleAttr tile::getSchedule(Operation *op) {
   auto defaults = ScheduleAttr::get(op->getContext(), /*rows=*/16, /*tile=*/64, /*waves=*/4,
                                     /*row_waves=*/1, /*k_waves=*/1, /*depth=*/2, /*mma=*/16,
-                                    /*occupancy=*/1, /*launches=*/2);
+                                    /*occupancy=*/1, /*launches=*/2, /*lead_waves=*/32);
   auto grid = isa<GridOp>(op) ? cast<GridOp>(op) : op->getParentOfType<GridOp>();
   return grid ? grid.getSchedule().withDefaults(defaults) : defaults;
 }

@@ -146,39 +146,49 @@ static LogicalResult verifyWide(Op op, StringRef name, RankedTensorType type) {
 LogicalResult DequantOp::verify() { return verifyWide(*this, "result", getType()); }
 LogicalResult QuantizeOp::verify() { return verifyWide(*this, "source", getSource().getType()); }
 
-LogicalResult DotOp::verify() {
-  ArrayRef<int64_t> lhs = shapeOf(getLhs()), acc = shapeOf(getAcc());
-  if (lhs.size() < 2 || acc.size() < 2 || lhs.size() + acc.size() > 5)
-    return emitOpError() << "lhs has rank " << lhs.size() << " and acc rank " << acc.size()
-                         << ", but both need rank 2, or one of them rank 3";
-  if (lhs[lhs.size() - 2] != getM())
-    return emitOpError() << "lhs has " << lhs[lhs.size() - 2] << " rows, but acc has " << getM();
-  if (getGroups() > getN() || getParts() > getK())
-    return emitOpError() << "has " << getGroups() << " groups and " << getParts()
-                         << " parts, but they must divide n = " << getN() << " and k = " << getK();
-  auto rhsShape = [&](int64_t k) {
-    return getTransposed() ? SmallVector{getN(), k} : SmallVector{k, getN()};
-  };
-  if (failed(verifyShape(*this, "rhs", getRhs().getType(), rhsShape(getK()))) ||
-      failed(verifyElement(*this, "acc", getType(), Float32Type::get(getContext()))))
-    return failure();
-  for (Value operand : {getLhs(), getRhs()})
-    if (Type element = getElementTypeOrSelf(operand); !numberOf(element) && !element.isF32())
-      return emitOpError() << "multiplies " << element
-                           << ", but takes only f32, bf16, f16, f8E4M3FN and f4E2M1FN";
+static SmallVector<int64_t> rhsShape(DotLike op, int64_t k) {
+  return op.getTransposed() ? SmallVector{op.getN(), k} : SmallVector{k, op.getN()};
+}
 
+static LogicalResult verifyProduct(DotLike op) {
+  ArrayRef<int64_t> lhs = op.getLhsTile().getShape(), acc = shapeOf(op.getAcc());
+  if (lhs.size() < 2 || acc.size() < 2 || lhs.size() + acc.size() > 5)
+    return op.emitOpError() << "lhs has rank " << lhs.size() << " and acc rank " << acc.size()
+                            << ", but both need rank 2, or one of them rank 3";
+  if (lhs[lhs.size() - 2] != op.getM())
+    return op.emitOpError() << "lhs has " << lhs[lhs.size() - 2] << " rows, but acc has "
+                            << op.getM();
+  if (op.getGroups() > op.getN() || op.getParts() > op.getK())
+    return op.emitOpError() << "has " << op.getGroups() << " groups and " << op.getParts()
+                            << " parts, but they must divide n = " << op.getN()
+                            << " and k = " << op.getK();
+  if (failed(verifyShape(op, "rhs", op.getRhsTile(), rhsShape(op, op.getK()))) ||
+      failed(verifyElement(op, "acc", op.getAcc().getType(), Float32Type::get(op.getContext()))))
+    return failure();
+  for (RankedTensorType operand : {op.getLhsTile(), op.getRhsTile()})
+    if (Type element = operand.getElementType(); !numberOf(element) && !element.isF32())
+      return op.emitOpError() << "multiplies " << element
+                              << ", but takes only f32, bf16, f16, f8E4M3FN and f4E2M1FN";
+  return success();
+}
+
+LogicalResult DotSharedOp::verify() { return verifyProduct(*this); }
+
+LogicalResult DotOp::verify() {
+  if (failed(verifyProduct(*this)))
+    return failure();
   if (static_cast<bool>(getLhsScale()) != static_cast<bool>(getRhsScale()))
     return emitOpError() << "has one scale, but needs two or none";
   if (!getLhsScale())
     return success();
-  SmallVector<int64_t> lhsScale(lhs);
+  SmallVector<int64_t> lhsScale(shapeOf(getLhs()));
   lhsScale.back() /= kScaleBlock;
   Type e8m0 = Float8E8M0FNUType::get(getContext());
-  return failure(
-      failed(verifyShape(*this, "lhs scale", getLhsScale().getType(), lhsScale)) ||
-      failed(verifyShape(*this, "rhs scale", getRhsScale().getType(), rhsShape(lhsScale.back()))) ||
-      failed(verifyElement(*this, "lhs scale", getLhsScale().getType(), e8m0)) ||
-      failed(verifyElement(*this, "rhs scale", getRhsScale().getType(), e8m0)));
+  return failure(failed(verifyShape(*this, "lhs scale", getLhsScale().getType(), lhsScale)) ||
+                 failed(verifyShape(*this, "rhs scale", getRhsScale().getType(),
+                                    rhsShape(*this, lhsScale.back()))) ||
+                 failed(verifyElement(*this, "lhs scale", getLhsScale().getType(), e8m0)) ||
+                 failed(verifyElement(*this, "rhs scale", getRhsScale().getType(), e8m0)));
 }
 
 //===- Memory -----------------------------------------------------------------------------------===

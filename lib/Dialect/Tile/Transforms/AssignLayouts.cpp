@@ -81,7 +81,9 @@ void splitReduction(ReduceOp reduce) {
   Value source = reduce.getSource();
   Layout layout = *layoutOf(source.getType());
   Projection projection = project(source, reduce, reduce.getDims());
-  if (!crossesWaves(layout, projection))
+  // All waves need a scalar, even one that only the lead waves have summed.
+  bool spreads = !isTile(reduce.getType()) && isLeading(source.getType(), reduce);
+  if (!crossesWaves(layout, projection) && !spreads)
     return;
 
   // Keep, along each axis, the bits that the result keeps or that tell the waves apart.
@@ -107,6 +109,8 @@ void splitReduction(ReduceOp reduce) {
     return lifted;
   });
   gathered.fillRegisters(shape);
+  if (spreads)
+    gathered.waves.resize(llvm::Log2_32(getSchedule(reduce).getWaves()));
   reduce.getSourceMutable().assign(
       ConvertLayoutOp::create(b, withLayout(partial, gathered), source));
 }

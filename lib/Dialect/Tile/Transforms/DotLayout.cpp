@@ -1,5 +1,7 @@
 #include "mla/Dialect/Tile/Transforms/DotLayout.h"
 
+#include "mla/Dialect/Tile/Transforms/SharedOperands.h"
+
 #include "mlir/IR/TypeUtilities.h"
 
 using namespace mlac;
@@ -75,25 +77,41 @@ unsigned columnsPerGranule(DotOp dot, const Target &target) {
   return std::max(granule / bits, 1U);
 }
 
-/// Waves take the top bits of each axis, so that each owns one consecutive piece.
-Bases chooseWaves(DotOp dot, unsigned columnsOfAtom, unsigned rowsOfAtom) {
+/// Teams of waves take the top bits of each axis, so that each owns one consecutive piece.
+Bases chooseWaves(DotOp dot, const Atom &atom, unsigned leastColumns) {
   ScheduleAttr schedule = getSchedule(dot);
-  auto kWaves = std::min<int64_t>({schedule.getKWaves(), dot.getParts(), schedule.getWaves()});
-  auto rowWaves = std::min<int64_t>(
-      {schedule.getRowWaves(), dot.getM() / rowsOfAtom, schedule.getWaves() / kWaves});
-  int64_t columnWaves = schedule.getWaves() / kWaves / rowWaves;
-  Bases waves =
-      bitsAlong(N, std::max<int64_t>(dot.getN() / columnWaves, columnsOfAtom), dot.getN());
-  waves.resize(llvm::Log2_64(columnWaves));
-  waves.append(bitsAlong(K, dot.getK() / kWaves, dot.getK()));
-  waves.append(bitsAlong(M, dot.getM() / rowWaves, dot.getM()));
+  int64_t teams = (atom.shared ? countWaves(dot) : schedule.getWaves()) / atom.getTeamSize();
+  auto kTeams = std::min<int64_t>({schedule.getKWaves(), dot.getParts(), teams});
+  auto rowTeams = std::min<int64_t>({llvm::divideCeil(schedule.getRowWaves(), atom.getTeamSize()),
+                                     dot.getM() / atom.m, teams / kTeams});
+  int64_t columnTeams = teams / kTeams / rowTeams;
+  Bases waves = embed(atom.acc, M, N).waves;
+  waves.append(bitsAlong(N, std::max<int64_t>(dot.getN() / columnTeams, leastColumns), dot.getN()));
+  waves.resize(llvm::Log2_64(atom.getTeamSize() * columnTeams));
+  waves.append(bitsAlong(K, dot.getK() / kTeams, dot.getK()));
+  waves.append(bitsAlong(M, dot.getM() / rowTeams, dot.getM()));
   return waves;
+}
+
+/// Operands in shared memory allow no relabelling. Each instruction reads its lhs anew, so the
+/// widest that a team has columns for is the fastest.
+DotMapping mapSharedAtom(DotOp dot, const Atom &atom, const Target &target) {
+  Bases waves = chooseWaves(dot, atom, atom.n);
+  int64_t columns =
+      dot.getN() >> llvm::count_if(waves, [](Coord basis) { return positionOf(basis, N) != 0; });
+  DotMapping mapping{dot.getAtom() ? &atom : &target.widen(atom, columns), DenseMap<Coord, Coord>(),
+                     waves};
+  for (Coord bit : bitsOf({atom.m, mapping.atom->n, atom.k}))
+    mapping.ofAtom[bit] = bit;
+  return mapping;
 }
 
 LogicalResult checkFit(DotOp dot, const Atom &atom) {
   if (static_cast<bool>(dot.getLhsScale()) != atom.lhsScale.has_value())
     return dot.emitOpError() << "instruction " << atom.name
                              << (atom.lhsScale ? " needs" : " takes no") << " scales";
+  if (atom.shared)
+    return checkSharedFit(dot, atom);
   if (dot.getM() < atom.m || dot.getN() / dot.getGroups() < atom.n)
     return dot.emitOpError() << "has " << dot.getM() << " rows and runs of "
                              << dot.getN() / dot.getGroups() << " columns, but instruction "
@@ -151,11 +169,13 @@ FailureOr<DotMapping> tile::chooseDotMapping(DotOp dot, const Target &target) {
                              << (lhs.isF32() || rhs.isF32() ? "; run --tile-quantize first" : "");
   if (failed(checkFit(dot, *atom)))
     return failure();
+  if (atom->shared)
+    return mapSharedAtom(dot, *atom, target);
 
   int64_t k = dot.getK() / dot.getParts();
   unsigned skip = dot.getTransposed() ? 1 : columnsPerGranule(dot, target);
   skip = std::min<int64_t>(skip, dot.getN() / dot.getGroups() / atom->n);
-  DotMapping mapping{atom, DenseMap<Coord, Coord>(), chooseWaves(dot, skip * atom->n, atom->m)};
+  DotMapping mapping{atom, DenseMap<Coord, Coord>(), chooseWaves(dot, *atom, skip * atom->n)};
   for (Coord bit : bitsAlong(M, 1, atom->m))
     mapping.ofAtom[bit] = bit;
   for (Coord bit : bitsAlong(N, 1, atom->n))
@@ -173,6 +193,9 @@ FailureOr<DotMapping> tile::recoverDotMapping(DotOp dot, const Target &target) {
   if (!atom)
     return dot.emitOpError() << "names no instruction that " << target.name
                              << " has for its types; run --tile-assign-layouts first";
+  if (atom->shared)
+    return dot.emitOpError() << "instruction " << atom->name
+                             << " reads shared memory; run --tile-stage-operands first";
   if (failed(checkFit(dot, *atom)))
     return failure();
 

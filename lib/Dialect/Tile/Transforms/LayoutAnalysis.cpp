@@ -90,8 +90,13 @@ LogicalResult LayoutAnalysis::seedDot(DotOp dot) {
   if (failed(mapping))
     return failure();
   dot.setAtom(mapping->atom->name);
-  for (const DotOperand &operand : getDotOperands(dot, *mapping->atom))
-    demands[operand.operand] = mapping->layoutFor(operand);
+  for (const DotOperand &operand : getDotOperands(dot, *mapping->atom)) {
+    OpOperand *use = operand.operand;
+    bool inRegisters = !mapping->atom->shared || use == &dot.getAccMutable();
+    demands[use] = inRegisters ? mapping->layoutFor(operand) : blocked(use->get());
+    if (!inRegisters)
+      sharedOperands.push_back(use);
+  }
   fix(dot, demands[&dot.getAccMutable()]);
   return success();
 }
@@ -215,6 +220,8 @@ LogicalResult LayoutAnalysis::run() {
     changed = changed || decideOneMore();
   }
 
+  for (OpOperand *use : sharedOperands)
+    demands[use] = getFixed(use->get()).value_or(demands[use]);
   grid.walk([&](Operation *op) {
     if (!isa<StoreOp, WriteOp, CopyAsyncOp>(op))
       return;

@@ -39,6 +39,8 @@ private:
   DenseMap<Value, Layout> fixed;
   /// The demands that do not follow from a result's layout.
   DenseMap<OpOperand *, Layout> demands;
+  /// Operands of dots that go to shared memory, and so may keep whatever layout they have.
+  SmallVector<OpOperand *> sharedOperands;
 };
 
 /// Whether a reduction combines elements that different waves hold.

@@ -1,5 +1,7 @@
 #include "PackBuffers.h"
 
+#include "mla/Dialect/Tile/Transforms/SharedOperands.h"
+
 using namespace mlac;
 using namespace mlac::tile;
 
@@ -9,10 +11,10 @@ struct Buffer {
   int64_t bytes;
   /// The first and last op, in program order, during which it is in use.
   unsigned first, last;
-  int64_t offset = 0;
+  int64_t offset = 0, alignment = kAccessBytes;
 };
 
-SmallVector<Buffer> findBuffers(GridOp grid) {
+SmallVector<Buffer> findBuffers(GridOp grid, const Target &target) {
   DenseMap<Operation *, unsigned> ends;
   grid.walk([&](Operation *op) { ends.try_emplace(op, ends.size()); });
   SmallVector<Buffer> buffers;
@@ -25,6 +27,9 @@ SmallVector<Buffer> findBuffers(GridOp grid) {
       // A copy lands at no fixed time.
       if (isa<CopyAsyncOp>(user))
         std::tie(buffer.first, buffer.last) = std::pair(0U, ~0U);
+      if (auto dot = dyn_cast<DotSharedOp>(user))
+        if (const Atom *atom = findSharedAtom(dot, dot.getAtom(), target))
+          buffer.alignment = operandAlignment(*atom, alloc.getType().getTile());
     }
     buffers.push_back(buffer);
   });
@@ -48,7 +53,7 @@ int64_t place(MutableArrayRef<Buffer> buffers, bool reuse) {
     ArrayRef<Buffer> placed = buffers.take_front(number);
     buffer.offset = 0;
     for (const Buffer *other = nullptr; (other = llvm::find_if(placed, clashes)) != placed.end();)
-      buffer.offset = other->offset + other->bytes;
+      buffer.offset = llvm::alignTo(other->offset + other->bytes, buffer.alignment);
     total = std::max(total, buffer.offset + buffer.bytes);
   }
   return total;
@@ -57,7 +62,7 @@ int64_t place(MutableArrayRef<Buffer> buffers, bool reuse) {
 
 LogicalResult tile::packBuffers(GridOp grid, const Target &target) {
   // Sharing space costs barriers, so it is the second choice.
-  SmallVector<Buffer> buffers = findBuffers(grid);
+  SmallVector<Buffer> buffers = findBuffers(grid, target);
   int64_t total = place(buffers, /*reuse=*/false);
   if (total > target.sharedBytes / getSchedule(grid).getOccupancy())
     total = place(buffers, /*reuse=*/true);

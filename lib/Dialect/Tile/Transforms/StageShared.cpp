@@ -1,4 +1,5 @@
 #include "mla/Dialect/Tile/Transforms/Passes.h"
+#include "mla/Dialect/Tile/Transforms/SharedOperands.h"
 #include "mla/Support/Slice.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -94,7 +95,8 @@ void stageInvariants(scf::ForOp loop, const Target &target) {
   int64_t copies =
       std::max(schedule.getWaves() / schedule.getRowWaves() / schedule.getKWaves(), 1U);
   auto dots = llvm::filter_to_vector(loop.getOps<DotOp>(), [&](DotOp dot) {
-    return loop.isDefinedOutsideOfLoop(dot.getLhs()) && !layoutOf(dot.getLhs().getType());
+    return loop.isDefinedOutsideOfLoop(dot.getLhs()) && !layoutOf(dot.getLhs().getType()) &&
+           !willReadShared(dot, target);
   });
   int64_t words = 0;
   for (Value carried : loop.getInitArgs())

@@ -3,6 +3,7 @@
 
 #include "mla/Dialect/Tile/Transforms/Passes.h"
 
+#include "Fences.h"
 #include "PackBuffers.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -105,20 +106,18 @@ private:
   Operation *step(Operation *op, Unordered &state) {
     if (isa<WaitOp>(op))
       state.landed = copied;
-    auto buffers = llvm::make_filter_range(
+    SmallVector<Value> buffers = llvm::filter_to_vector(
         op->getOperands(), [](Value value) { return isa<SharedType>(value.getType()); });
-    if (buffers.empty())
-      return nullptr;
     // A thread's copy follows its own earlier copy to the same place, once that has landed.
-    Value buffer = *buffers.begin();
-    if (overlaps(buffer, state.written) ||
-        (!isa<CopyAsyncOp>(op) && overlaps(buffer, state.landed)) ||
-        (!isa<ReadOp>(op) && overlaps(buffer, state.read)))
-      return op;
-    if (isa<ArriveOp>(op))
+    for (Value buffer : buffers)
+      if (overlaps(buffer, state.written) ||
+          (!isa<CopyAsyncOp>(op) && overlaps(buffer, state.landed)) ||
+          (!isa<ReadOp, DotSharedOp>(op) && overlaps(buffer, state.read)))
+        return op;
+    if (isa<ArriveOp>(op) && !buffers.empty())
       state = {};
     if (!isa<CopyAsyncOp>(op))
-      (isa<WriteOp>(op) ? state.written : state.read).insert(buffer);
+      (isa<WriteOp>(op) ? state.written : state.read).insert_range(buffers);
     return nullptr;
   }
 
@@ -145,6 +144,7 @@ struct TileSynchronize : impl::TileSynchronizeBase<TileSynchronize> {
       if (failed(requireOwnBuffers(grid)) || failed(packBuffers(grid, *target)))
         return WalkResult::interrupt();
       Synchronizer(grid).run();
+      addFences(grid);
       return WalkResult::advance();
     };
     if (!target || getOperation().walk(synchronize).wasInterrupted())

@@ -42,6 +42,8 @@ unsigned bitsPerElement(Type type);
 
 std::optional<Layout> layoutOf(Type type);
 RankedTensorType withLayout(Type tile, const Layout &layout);
+/// Whether `type` is a tile that only the lead waves of the grid around `scope` hold.
+bool isLeading(Type type, Operation *scope);
 /// Reports the first tile in `root` whose layout is missing or is for other threads than its
 /// grid's.
 LogicalResult requireLayouts(Operation *root, const Target &target);
