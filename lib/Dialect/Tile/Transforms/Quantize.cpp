@@ -1,6 +1,7 @@
 // The tile-quantize pass: which narrow dots stand for an f32 one. Rounding.h has the arithmetic.
 
 #include "mla/Dialect/Tile/Transforms/Passes.h"
+#include "mla/Dialect/Tile/Transforms/SharedOperands.h"
 #include "mla/Support/Slice.h"
 
 #include "Accumulator.h"
@@ -149,7 +150,8 @@ private:
     bool folds = !alongK && !dot.getTransposed() && fitsInstruction(rhs, 1) && lhs.unit &&
                  rhs.dims == SmallVector<int64_t>{0, 1} && rhs.blockAlong(0) == 1 &&
                  dominance.dominates(rhs.scale, &*earlyBuilder.getInsertionPoint());
-    if (!folds)
+    // An instruction that reads shared memory takes one lhs for all its columns.
+    if (!folds || schedulesSharedAtom(dot, target))
       return widened(lhs, rhs);
     bool oneTerm = native && lhs.precision != Precision::accurate && lhs.hasPowerOfTwoScale() &&
                    lhs.dims == SmallVector<int64_t>{0};
