@@ -227,7 +227,8 @@ LogicalResult lane::lower(Kernel &k, tile::CopyAsyncOp op) {
   unsigned bits = bitsPerElement(op.getTileType()), run = 8 * kAccessBytes / bits;
   if (op.getTileType().getRank() != 2 || access.getIndexRank() > 1 || shared.minor != 1 ||
       shared.longestRun() < run || tile::runAlignment(op) < kAccessBytes ||
-      copyBits(layout.threads()) || shared.panel > run * k.target.lanes)
+      copyBits(layout.threads()) != firstCopyingThread(k, op) ||
+      shared.panel > run * k.target.lanes)
     return op.emitOpError() << "needs rows that are runs of " << kAccessBytes
                             << " aligned bytes on both sides, and at least one run for each thread";
   for (Value operand : op->getOperands())

@@ -165,13 +165,16 @@ private:
         read.getSlotMutable().assign(slot);
 
     // Waiting first lets one barrier serve both the wait and the reuse of a slot. With two slots
-    // that would leave nothing in flight, so there the copy goes first.
+    // that would leave nothing in flight, so there the copy goes first, unless the lead waves would
+    // have to wait while the others issue it.
+    auto isLed = [&](DotOp dot) { return isLeading(dot.getType(), loop); };
+    bool waitsFirst = depth > 2 || llvm::any_of(loop.getOps<DotOp>(), isLed);
     b.setInsertionPointToStart(loop.getBody());
-    if (depth > 2)
+    if (waitsFirst)
       WaitOp::create(b, depth - 2);
     issueGroup(copies, stepsAfter(loop.getInductionVar(), depth - 1),
                depth == 2 ? e.bitXor(slot, 1) : spent);
-    if (depth == 2)
+    if (!waitsFirst)
       WaitOp::create(b, 1);
     for (Operation *old : llvm::concat<Operation *>(copies, SmallVector<Operation *>{commit, wait}))
       old->erase();

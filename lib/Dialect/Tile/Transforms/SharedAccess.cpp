@@ -1,5 +1,7 @@
 #include "mla/Dialect/Tile/Transforms/SharedAccess.h"
 
+#include "mla/Dialect/Tile/Transforms/SharedOperands.h"
+
 using namespace mlac;
 using namespace mlac::tile;
 
@@ -119,8 +121,9 @@ Layout tile::copyLayout(CopyAsyncOp copy, const Target &target) {
   // Otherwise it takes consecutive bytes of the buffer, which instructions can reach from one base.
   if (cast<GlobalAccess>(copy.getOperation()).getIndexRank() || !target.checksBounds)
     std::rotate(order.begin(), llvm::find(order, along(shared.minor, shared.panel)), order.end());
-  size_t waveBits = llvm::Log2_32(getSchedule(copy).getWaves());
+  bool delegated = hasLeadWaves(copy);
+  size_t waveBits = llvm::Log2_32(getSchedule(copy).getWaves()) - delegated;
   layout.registers.append(takeFront(order, order.size() - std::min(waveBits, order.size())));
-  layout.waves = takeFront(order, waveBits);
+  layout.waves = takeFront(order, waveBits + delegated);
   return layout;
 }
