@@ -1,4 +1,5 @@
 #include "mla/Dialect/Tile/Transforms/Passes.h"
+#include "mla/Dialect/Tile/Transforms/SharedOperands.h"
 #include "mla/Support/Slice.h"
 
 #include "Accumulator.h"
@@ -40,7 +41,10 @@ void deferSum(ReduceOp reduce) {
 struct TileDeferSums : impl::TileDeferSumsBase<TileDeferSums> {
   void runOnOperation() override {
     SmallVector<ReduceOp> sums;
-    getOperation().walk([&](ReduceOp reduce) { sums.push_back(reduce); });
+    getOperation().walk([&](ReduceOp reduce) {
+      if (!hasLeadWaves(reduce))
+        sums.push_back(reduce);
+    });
     llvm::for_each(sums, deferSum);
     eraseDeadOps(getOperation());
   }

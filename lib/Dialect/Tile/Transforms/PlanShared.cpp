@@ -21,7 +21,7 @@ Value allocate(ImplicitLocOpBuilder &b, RankedTensorType tile) {
 /// dots a barrier costs little, and a buffer that is soon free can be used again.
 Operation *placeForRead(ConvertLayoutOp convert) {
   Operation *last = convert;
-  if (convert->getBlock()->getOps<DotOp>().empty())
+  if (convert->getBlock()->getOps<DotLike>().empty())
     return last;
   for (Operation *op = convert->getNextNode(); op; op = op->getNextNode()) {
     if (llvm::any_of(convert->getUsers(), [&](Operation *user) { return op->isAncestor(user); }))
