@@ -26,6 +26,11 @@
 // RUN: %if ptxas %{ mla-run %t.cubin --describe | FileCheck %s --check-prefix=OBJECT -DTARGET=sm_90a %}
 // OBJECT: [[TARGET]]
 
+// This stand-in for ptxas only reports that it has serialized the matrix instructions.
+// RUN: env MLA_PTXAS=%S/Inputs/serializing-ptxas.sh mla-translate --mla-to-cubin %t.nv -o %t.slow 2>&1 \
+// RUN:   | FileCheck %s --check-prefix=SERIAL
+// SERIAL: warning: square_0 waits for each matrix instruction in turn
+
 // Remarks change nothing in the object.
 // RUN: mla-translate --mla-to-hsaco --mla-remarks %t.amd -o %t.again 2>&1 | FileCheck %s --check-prefix=REMARK
 // RUN: cmp %t.hsaco %t.again

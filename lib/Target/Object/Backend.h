@@ -19,6 +19,8 @@ namespace mlac {
 struct Resources {
   std::string kernel;
   unsigned registers = 0, spilledBytes = 0;
+  /// Whether the assembler made each asynchronous matrix instruction wait for the one before.
+  bool serialized = false;
 };
 
 struct Backend {

@@ -39,6 +39,11 @@ void measure(StringRef log, std::vector<Resources> &resources) {
     else if (!resources.empty() && used.match(line, &groups))
       llvm::to_integer(groups[1], resources.back().registers);
   }
+  for (Resources &kernel : resources)
+    kernel.serialized = llvm::any_of(llvm::split(log, '\n'), [&](StringRef line) {
+      return line.contains("instructions are serialized") &&
+             line.contains("'" + kernel.kernel + "'");
+    });
 }
 
 llvm::Expected<std::string> assemble(StringRef ptx, std::vector<Resources> &resources) {

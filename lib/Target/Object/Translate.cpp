@@ -91,6 +91,8 @@ void report(ModuleOp kernels, const Resources &used, const Target &target, bool 
   if (used.spilledBytes)
     emitWarning(kernel->getLoc()) << used.kernel << " spills " << used.spilledBytes
                                   << " bytes of registers a thread";
+  if (used.serialized)
+    emitWarning(kernel->getLoc()) << used.kernel << " waits for each matrix instruction in turn";
   if (!remarks)
     return;
   constexpr unsigned kRegisterUnit = 8, kThreadsPerUnit = 2048;
