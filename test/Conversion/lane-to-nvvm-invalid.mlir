@@ -50,3 +50,51 @@ module attributes {tile.target = "sm_90a"} {
     }
   }
 }
+
+// -----
+
+module attributes {tile.target = "sm_90a"} {
+  module @kernels {
+    func.func @short_sum(%at: i32, %c: vector<4xf32>) attributes {lane.threads = 128, lane.shared_bytes = 4096} {
+      // expected-error @+1 {{has no instruction 'wgmma_64x16x16' that reads 'bf16' from shared memory and gives 'vector<4xf32>'}}
+      %0 = lane.mma_shared "wgmma_64x16x16" bf16 [%at + 0] pitch 32, [%at + 0] pitch 32, %c : vector<4xf32>
+      return
+    }
+  }
+}
+
+// -----
+
+module attributes {tile.target = "sm_90a"} {
+  module @kernels {
+    func.func @odd_pitch(%at: i32, %c: vector<4xf32>) attributes {lane.threads = 128, lane.shared_bytes = 4096} {
+      // expected-error @+1 {{a pitch is 48, but must be a power of two from 32 to 128}}
+      %0 = lane.mma_shared "wgmma_64x8x16" bf16 [%at + 0] pitch 48, [%at + 0] pitch 32, %c : vector<4xf32>
+      return
+    }
+  }
+}
+
+// -----
+
+module attributes {tile.target = "sm_90a"} {
+  module @kernels {
+    func.func @odd_immediate(%at: i32, %c: vector<4xf32>) attributes {lane.threads = 128, lane.shared_bytes = 4096} {
+      // expected-error @+1 {{an immediate or the stride is 8, but must be a multiple of 16}}
+      %0 = lane.mma_shared "wgmma_64x8x16" bf16 [%at + 8] pitch 32, [%at + 0] pitch 32, %c : vector<4xf32>
+      return
+    }
+  }
+}
+
+// -----
+
+module attributes {tile.target = "sm_90a"} {
+  module @kernels {
+    func.func @half_a_team(%at: i32, %c: vector<4xf32>) attributes {lane.threads = 64, lane.shared_bytes = 4096} {
+      // expected-error @+1 {{needs teams of 128 threads, but the kernel has 64}}
+      %0 = lane.mma_shared "wgmma_64x8x16" bf16 [%at + 0] pitch 32, [%at + 0] pitch 32, %c : vector<4xf32>
+      return
+    }
+  }
+}

@@ -26,6 +26,7 @@ PASSES = (
     "tile-stage-shared",
     "tile-assign-layouts",
     "tile-pipeline",
+    "tile-stage-operands",
     "tile-plan-shared",
     "tile-synchronize",
     "convert-tile-to-lane",
@@ -49,6 +50,7 @@ LOWERINGS = (
     ("gfx950", Kernel(kv_format="mxfp4", precision="fast")),
     ("gfx950", Kernel(kv_format="mxfp4", precision="fp4")),
     *(("sm_90a", Kernel(kv_format=kv_format)) for kv_format in ("bf16", "fp8", "mxfp4")),
+    ("sm_90a", Kernel(heads=64)),
     *((target, kernel) for target in ("gfx950", "sm_90a") for kernel in FEATURES),
 )
 

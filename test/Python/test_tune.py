@@ -133,3 +133,14 @@ def test_the_built_in_table_has_a_swept_schedule_for_every_kernel(pytestconfig):
         ]
         assert len(found) == 1, kernel
         assert found[0] in schedules(kernel, CHOICES["gfx950"])
+
+
+def test_the_sweep_for_sm_90a_tries_wgmma_where_it_has_the_rows(tools):
+    assert not any("mma = 64" in each for each in schedules(Kernel(heads=32), CHOICES["sm_90a"]))
+    kernel = Kernel(heads=64)
+    swept = list(schedules(kernel, CHOICES["sm_90a"]))
+    led = [each for each in swept if each.endswith("lead_waves = 4")]
+    assert all("waves = 8," in each and "mma = 64" in each for each in led)
+    best = next(each for each in led if each.startswith("tile = 64"))
+    lowered = replace(tools, target="sm_90a").lower(tools.generate(kernel), f"schedule='{best}'")
+    assert "wgmma.mma_async.sync.aligned.m64n64k16" in lowered

@@ -26,8 +26,9 @@ def _shape(text: str) -> Shape:
 
 def _variation(text: str) -> tuple[str, list[int]]:
     name, _, values = text.partition("=")
-    if name not in CHOICES["gfx950"]:
-        raise argparse.ArgumentTypeError(f"expected one of {', '.join(CHOICES['gfx950'])}, found {name!r}")
+    names = dict.fromkeys(known for choices in CHOICES.values() for known in choices)
+    if name not in names:
+        raise argparse.ArgumentTypeError(f"expected one of {', '.join(names)}, found {name!r}")
     if not re.fullmatch(r"[1-9][0-9]{0,3}(,[1-9][0-9]{0,3})*", values):
         raise argparse.ArgumentTypeError(f"expected values such as {name}=2,4, found {text!r}")
     return name, sorted({int(value) for value in values.split(",")})

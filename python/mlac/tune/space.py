@@ -8,6 +8,10 @@ from ..testing import Kernel
 Match = dict[str, str | int | bool]
 Choices = Mapping[str, Sequence[int]]
 
+_ALL_WAVES = 32
+_SHARED_MMA = 64
+"""The rows of the instruction that reads shared memory."""
+
 CHOICES: dict[str, Choices] = {
     "gfx950": {
         "tile": (32, 64, 128, 256),
@@ -25,9 +29,10 @@ CHOICES: dict[str, Choices] = {
         "row_waves": (1, 2, 4),
         "k_waves": (1, 2, 4),
         "depth": (2, 3, 4),
-        "mma": (16,),
+        "mma": (16, 64),
         "occupancy": (1, 2),
         "launches": (2,),
+        "lead_waves": (4, _ALL_WAVES),
     },
 }
 """The values that a sweep tries, for each target."""
@@ -59,10 +64,21 @@ def all_kernels(target: str) -> Iterator[Kernel]:
         yield Kernel(heads=heads, kv_format=kv_format, precision=precision, layout=layout)
 
 
+def _is_worth_trying(chosen: Mapping[str, int], rows: int) -> bool:
+    lead = chosen.get("lead_waves", _ALL_WAVES)
+    return (
+        chosen["row_waves"] * chosen["mma"] <= rows
+        and chosen["row_waves"] * chosen["k_waves"] <= chosen["waves"]
+        and (lead == _ALL_WAVES or (lead < chosen["waves"] and chosen["mma"] == _SHARED_MMA))
+    )
+
+
 def schedules(kernel: Kernel, choices: Choices) -> Iterator[str]:
-    """Every combination whose waves all have work. The compiler may still refuse one."""
+    """Every combination whose waves all have work and whose `lead_waves` has an effect, or is all of them.
+
+    The compiler may still refuse one.
+    """
     for values in product(*choices.values()):
         chosen = dict(zip(choices, values, strict=True))
-        has_rows = chosen["row_waves"] * chosen["mma"] <= rows_of(kernel)
-        if has_rows and chosen["row_waves"] * chosen["k_waves"] <= chosen["waves"]:
+        if _is_worth_trying(chosen, rows_of(kernel)):
             yield ", ".join(f"{name} = {value}" for name, value in chosen.items())

@@ -67,3 +67,16 @@ func.func @shared_memory(%p: !llvm.ptr<1>, %offset: i64, %mask: i1, %n: i32) {
   lane.write %0, [%n + 16] : vector<4xbf16>
   return
 }
+
+// CHECK-LABEL: func.func @shared_operands
+func.func @shared_operands(%at: i32, %acc: vector<4xf32>) {
+  // CHECK: lane.barrier fenced
+  // CHECK: lane.barrier global fenced
+  lane.barrier fenced
+  lane.barrier global fenced
+  // CHECK: %[[X:.+]] = lane.mma_shared "narrow" bf16 [%arg0 + 32] pitch 128, transposed [%arg0 + 0] pitch 64, %arg1 : vector<4xf32>
+  %0 = lane.mma_shared "narrow" bf16 [%at + 32] pitch 128, transposed [%at + 0] pitch 64, %acc : vector<4xf32>
+  // CHECK: lane.mma_shared "wide" f16 [%arg0 + 0] pitch 32, [%arg0 + 16] pitch 128 stride 8192, %[[X]] : vector<4xf32>
+  %1 = lane.mma_shared "wide" f16 [%at + 0] pitch 32, [%at + 16] pitch 128 stride 8192, %0 : vector<4xf32>
+  return
+}

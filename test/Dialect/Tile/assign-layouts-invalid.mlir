@@ -136,3 +136,67 @@ module attributes {tile.target = "gfx950"} {
     return
   }
 }
+
+// -----
+
+module attributes {tile.target = "sm_90a"} {
+  func.func @half_a_team(%n: i32) {
+    tile.grid %n <waves = 8, mma = 64, lead_waves = 2> {
+    ^bb0(%id: i32):
+      %a = arith.constant dense<1.0> : tensor<64x16xbf16>
+      %b = arith.constant dense<1.0> : tensor<16x16xbf16>
+      %c = arith.constant dense<0.0> : tensor<64x16xf32>
+      // expected-error @+1 {{needs 4 waves, but the schedule gives it 2}}
+      %0 = tile.dot %a, transposed %b, %c : tensor<64x16xbf16>, tensor<16x16xbf16> -> tensor<64x16xf32>
+    }
+    return
+  }
+}
+
+// -----
+
+module attributes {tile.target = "sm_90a"} {
+  func.func @too_few_rows_for_a_team(%n: i32) {
+    tile.grid %n <mma = 64> {
+    ^bb0(%id: i32):
+      %a = arith.constant dense<1.0> : tensor<32x16xbf16>
+      %b = arith.constant dense<1.0> : tensor<16x16xbf16>
+      %c = arith.constant dense<0.0> : tensor<32x16xf32>
+      // expected-error @+1 {{needs m, n and k of at least 64, 8 and 16, but has 32, 16 and 16}}
+      %0 = tile.dot %a, %b, %c : tensor<32x16xbf16>, tensor<16x16xbf16> -> tensor<32x16xf32>
+    }
+    return
+  }
+}
+
+// -----
+
+module attributes {tile.target = "sm_90a"} {
+  func.func @shared_groups(%n: i32) {
+    tile.grid %n <mma = 64> {
+    ^bb0(%id: i32):
+      %a = arith.constant dense<1.0> : tensor<2x64x16xbf16>
+      %b = arith.constant dense<1.0> : tensor<16x16xbf16>
+      %c = arith.constant dense<0.0> : tensor<64x16xf32>
+      // expected-error @+1 {{needs an lhs without groups}}
+      %0 = tile.dot %a, %b, %c : tensor<2x64x16xbf16>, tensor<16x16xbf16> -> tensor<64x16xf32>
+    }
+    return
+  }
+}
+
+// -----
+
+module attributes {tile.target = "sm_90a"} {
+  func.func @short_shared_rows(%n: i32) {
+    tile.grid %n <mma = 64> {
+    ^bb0(%id: i32):
+      %a = arith.constant dense<1.0> : tensor<64x16xbf16>
+      %b = arith.constant dense<1.0> : tensor<16x8xbf16>
+      %c = arith.constant dense<0.0> : tensor<64x8xf32>
+      // expected-error @+1 {{needs rows of at least 32 bytes, but those of the rhs have 16}}
+      %0 = tile.dot %a, %b, %c : tensor<64x16xbf16>, tensor<16x8xbf16> -> tensor<64x8xf32>
+    }
+    return
+  }
+}

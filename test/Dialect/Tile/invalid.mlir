@@ -408,3 +408,12 @@ func.func @write_element(%buffer: !tile.shared<tensor<8xf32>>, %x: tensor<8xi32>
   tile.write %x, %buffer : tensor<8xi32>, !tile.shared<tensor<8xf32>>
   return
 }
+
+// -----
+
+!buffer = !tile.shared<tensor<64x32xbf16>>
+func.func @shared_operands_of_other_shapes(%x: !buffer, %acc: tensor<64x64xf32>) {
+  // expected-error @+1 {{rhs has shape [64, 32], but needs [32, 64]}}
+  %0 = tile.dot_shared %x, %x, %acc atom "any" : !buffer, !buffer -> tensor<64x64xf32>
+  return
+}

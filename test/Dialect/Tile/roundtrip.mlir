@@ -95,3 +95,15 @@ func.func @shared_memory(%rows: memref<?x64xbf16>, %i: i32) {
   tile.write %0, %ring : tensor<4x64xbf16>, !ring
   return
 }
+
+// CHECK-LABEL: func.func @shared_operands
+!square = !tile.shared<tensor<64x64xbf16>, slots = 2>
+func.func @shared_operands(%a: !square, %b: !square, %i: i32, %acc: tensor<64x64xf32>) {
+  // CHECK: tile.barrier fenced
+  tile.barrier fenced
+  // CHECK: %[[X:.+]] = tile.dot_shared %arg0, transposed %arg1[%arg2], %arg3 atom "any" : !tile.shared<{{.*}}>, !tile.shared<{{.*}}> -> tensor<64x64xf32>
+  %0 = tile.dot_shared %a, transposed %b[%i], %acc atom "any" : !square, !square -> tensor<64x64xf32>
+  // CHECK: tile.dot_shared %arg0[%arg2], %arg1, %[[X]] atom "any"
+  %1 = tile.dot_shared %a[%i], %b, %0 atom "any" : !square, !square -> tensor<64x64xf32>
+  return
+}
