@@ -51,14 +51,16 @@ public:
 
   /// Takes single rows in the same way, with `height` of their slots side by side.
   void mergeRows(Value start, Value stride, int64_t height) {
+    // Pieces in f32, which have no units, take twice the registers.
+    int64_t longStep = pieces.units ? kLongStep : kLongStep / 2;
     Value many = e.max(e.sub(e.sub(split.endSlot, split.firstSlot), kShortStep * height), 0);
     Value rest =
-        e.add(split.firstSlot, e.mul(e.ceilDiv(many, kLongStep * height), kLongStep * height));
+        e.add(split.firstSlot, e.mul(e.ceilDiv(many, longStep * height), longStep * height));
     forRows(start, stride, [&](Value row) {
       auto emitPart = [&](Value slot) {
         return reload(height, slot, row, e.sub(split.endSlot, slot), pieces.type.getRows());
       };
-      Value state = mergeSlots(empty(height), split.firstSlot, rest, kLongStep, height, emitPart);
+      Value state = mergeSlots(empty(height), split.firstSlot, rest, longStep, height, emitPart);
       state = mergeSlots(state, rest, split.endSlot, kShortStep, height, emitPart);
       finish(FoldOp::create(e.b, state), row, e.i32(1));
     });
