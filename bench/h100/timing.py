@@ -1,5 +1,6 @@
 """Times calls by replaying them as a CUDA graph. The current stream must not be the default one."""
 
+import time
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 from statistics import median
@@ -12,6 +13,8 @@ from .inputs import Tensors
 REPLAYS = 9
 MIN_CALLS = 16
 """Spreads the cost of starting a replay over several calls."""
+REST_SECONDS = 0.2
+"""The card lowers its clock after about 0.1 s of load, which would punish whoever is timed last."""
 
 Result = TypeVar("Result")
 
@@ -33,8 +36,10 @@ class Graph(Generic[Result]):
         finally:
             self._graph.capture_end()
 
-    def microseconds(self, replays: int = REPLAYS) -> float:
-        """The median time of one call, after a replay to warm up."""
+    def microseconds(self, replays: int = REPLAYS, rest_seconds: float = REST_SECONDS) -> float:
+        """The median time of one call, after a rest and a replay to warm up."""
+        torch.cuda.synchronize()
+        time.sleep(rest_seconds)
         marks = [torch.cuda.Event(enable_timing=True) for _ in range(replays + 1)]
         for mark in marks:
             self._graph.replay()

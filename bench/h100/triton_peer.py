@@ -106,6 +106,6 @@ def tune(workload: Workload) -> Settings:
         with suppress(triton.OutOfResources):
             call = SplitKV(workload.case, settings)
             call(workload.sets[0])
-            rough[settings] = Graph(call, workload.sets, min_calls=2).microseconds(replays=3)
+            rough[settings] = Graph(call, workload.sets, min_calls=2).microseconds(replays=3, rest_seconds=0)
     finalists = sorted(rough, key=rough.__getitem__)[:_FINALISTS]
     return min(finalists, key=lambda settings: measure_triton(settings, workload).microseconds or torch.inf)
