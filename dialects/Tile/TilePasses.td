@@ -46,7 +46,7 @@ def TileStageShared : Tile_Pass<"tile-stage-shared"> {
     Loads that are too small or too poorly aligned for the target's copies stay as they are.
 
     An lhs from outside the loop goes to a buffer too, if it and the carried tiles would take over
-    three quarters of the registers, unless `tile-stage-operands` will put it there anyway.
+    two thirds of the registers, unless `tile-stage-operands` will put it there anyway.
   }];
 }
 

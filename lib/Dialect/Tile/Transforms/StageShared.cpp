@@ -103,7 +103,7 @@ void stageInvariants(scf::ForOp loop, const Target &target) {
     words += wordsOf(carried);
   for (DotOp dot : dots)
     words += copies * wordsOf(dot.getLhs());
-  if (4 * words <= 3 * static_cast<int64_t>(target.registers))
+  if (3 * words <= 2 * static_cast<int64_t>(target.registers))
     return;
 
   for (DotOp dot : dots) {
