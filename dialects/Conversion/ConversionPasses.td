@@ -40,9 +40,9 @@ def ConvertLaneToAMDGPU : Pass<"convert-lane-to-amdgpu", "::mlir::ModuleOp"> {
 def ConvertLaneToNVVM : Pass<"convert-lane-to-nvvm", "::mlir::ModuleOp"> {
   let summary = "Select sm_90a instructions";
   let description = [{
-    Lowers `lane` ops to `nvvm` and `llvm`. Each kernel waits for the grid before it and then lets the
-    next one start, so that launches overlap. A chain of `lane.mma_shared`, each adding to the one
-    before, stays in flight until its last instruction.
+    Lowers `lane` ops to `nvvm` and `llvm`. Each kernel waits for the grid before it, so that its
+    launch may overlap that grid's end. A chain of `lane.mma_shared`, each adding to the one before,
+    stays in flight until its last instruction.
   }];
   let dependentDialects = ["::mlir::NVVM::NVVMDialect", "::mlir::LLVM::LLVMDialect",
                            "::mlir::math::MathDialect", "::mlir::scf::SCFDialect",

@@ -153,9 +153,14 @@ def Lane_CopyAsyncOp : Lane_ReadingOp<"copy_async"> {
   let description = [{
     Reads as `lane.load` does, zeros included. `destination` is the same in all lanes; the bytes of
     lane l land at destination + displacement + 16 l.
+
+    `scattered` says that the rest of the cache line may never be wanted.
   }];
-  let arguments = !con(address, (ins Arg<I32, "", [MemWrite]>:$destination, I32Attr:$displacement));
-  let assemblyFormat = addressFormat # "`to` `[` $destination `+` $displacement `]` attr-dict";
+  let arguments = !con(address, (ins Arg<I32, "", [MemWrite]>:$destination, I32Attr:$displacement,
+                                     UnitAttr:$scattered));
+  let assemblyFormat = addressFormat # [{
+    (`scattered` $scattered^)? `to` `[` $destination `+` $displacement `]` attr-dict
+  }];
 }
 
 def Lane_CommitOp : Lane_Op<"commit"> {

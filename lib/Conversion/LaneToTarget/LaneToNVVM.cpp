@@ -118,9 +118,9 @@ void Sm90aSelector::select(CopyAsyncOp op) {
   // destination. The `min` changes no address, but hides the sum.
   assembly("{ .reg .b64 once; createpolicy.fractional.L2::evict_first.b64 once, 1.0;\n\t"
            ".reg .b32 to; min.u32 to, $0, 0x7fffffff;\n\t"
-           "cp.async.cg.shared.global.L2::cache_hint.L2::128B [to+" +
-               Twine(op.getDisplacement()) + "], [$1+" + Twine(op.getImmediate()) +
-               "], 16, $2, once; }",
+           "cp.async.cg.shared.global.L2::cache_hint" +
+               Twine(op.getScattered() ? "" : ".L2::128B") + " [to+" + Twine(op.getDisplacement()) +
+               "], [$1+" + Twine(op.getImmediate()) + "], 16, $2, once; }",
            "r,l,r", {destination, source, bytes});
 }
 

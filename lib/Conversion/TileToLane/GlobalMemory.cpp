@@ -164,6 +164,13 @@ private:
   DenseMap<Value, Fragment> tiles;
 };
 
+/// Whether an index is made from `tile.iota`, and not read from memory. Such rows are neighbours.
+bool counts(Value index) {
+  Operation *op = index.getDefiningOp();
+  return op && (isa<tile::IotaOp>(op) ||
+                (op->hasTrait<OpTrait::Elementwise>() && counts(op->getOperand(0))));
+}
+
 FailureOr<tile::AccessPlan> planRuns(tile::GlobalAccess op, const Layout &layout) {
   RankedTensorType type = op.getTileType();
   unsigned bits = bitsPerElement(type);
@@ -242,11 +249,12 @@ LogicalResult lane::lower(Kernel &k, tile::CopyAsyncOp op) {
   Value destination = k.e.add(slotAddress(k, op.getBuffer(), op.getSlot()),
                               k.waveSum(llvm::map_to_vector(layout.waves, place)));
   Addresser addresser(k, op, layout, shared);
+  bool scattered = access.getIndexRank() && llvm::none_of(op.getIndices(), counts);
   for (unsigned number = 0; number < layout.size(); number += run) {
     Coord coord = combine(layout.registers, number);
     Address at = addresser.forRead(coord);
     CopyAsyncOp::create(k.b, at.base, at.offset, at.immediate, at.mask, at.position, at.limit,
-                        destination, place(coord));
+                        destination, place(coord), scattered);
   }
   return success();
 }

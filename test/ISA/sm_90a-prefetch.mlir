@@ -1,0 +1,10 @@
+// A copy asks for its whole cache line only if the rest of that line belongs to a neighbouring row.
+// DEFINE: %{ptx} = mla-opt --mla-lower=target=sm_90a | mla-translate --mla-to-asm
+// RUN: mla-gen --kv-format=fp8 | %{ptx} | FileCheck %s --check-prefix=LINES
+// RUN: mla-gen --kv-format=fp8 --layout=paged --page-size=64 | %{ptx} | FileCheck %s --check-prefix=LINES
+// RUN: mla-gen --kv-format=fp8 --layout=paged | %{ptx} | FileCheck %s --implicit-check-not=L2::128B
+// RUN: mla-gen --kv-format=fp8 --layout=sparse --page-size=64 | %{ptx} \
+// RUN:   | FileCheck %s --implicit-check-not=L2::128B
+
+// LINES: cp.async.cg.shared.global.L2::cache_hint.L2::128B
+// CHECK: cp.async.cg.shared.global.L2::cache_hint [
