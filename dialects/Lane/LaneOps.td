@@ -46,6 +46,17 @@ def Lane_ReduceOp : Lane_Op<"reduce", [NoMemoryEffect, SameOperandsAndResultType
   let hasVerifier = 1;
 }
 
+def Lane_SwapOp : Lane_Op<"swap", [NoMemoryEffect, SameOperandsAndResultType]> {
+  let summary = "Trade a word with lane (own lane XOR `distance`)";
+  let description = [{
+    The lower lane's second word and the upper lane's first word change places, which transposes the
+    two lanes' four words. The target's description lists the distances that it has.
+  }];
+  let arguments = (ins FixedVectorOfLengthAndType<[2], [I32]>:$words, I32Attr:$distance);
+  let results = (outs FixedVectorOfLengthAndType<[2], [I32]>:$result);
+  let assemblyFormat = "$words `xor` $distance attr-dict `:` type($result)";
+}
+
 def Lane_AnyOp : Lane_Op<"any", [NoMemoryEffect]> {
   let summary = "Whether the condition holds in any lane of the wave";
   let arguments = (ins I1:$condition);

@@ -48,6 +48,18 @@ LogicalResult reduce(lane::ReduceOp op, Frame &frame) {
   return requireWholeWave(op, frame);
 }
 
+LogicalResult swapWords(lane::SwapOp op, Frame &frame) {
+  unsigned distance = op.getDistance();
+  if (!frame.wave->target.findSwap(distance))
+    return op.emitOpError() << frame.wave->target.name << " has no swap at distance " << distance;
+  MutableArrayRef<Bits> words = frame.define(op);
+  llvm::copy(frame.get(op.getWords()), words.begin());
+  for (unsigned lower = 0; lower < frame.lanes; ++lower)
+    if (!(lower & distance))
+      std::swap(words[frame.lanes + lower], words[lower + distance]);
+  return requireWholeWave(op, frame);
+}
+
 LogicalResult any(lane::AnyOp op, Frame &frame) {
   frame.fill(op, llvm::is_contained(frame.get(op.getCondition()), 1U));
   return requireWholeWave(op, frame);
@@ -159,7 +171,7 @@ LogicalResult convert(lane::ConvertOp op, Frame &frame) {
 } // namespace
 
 void addLaneOps(Semantics &semantics) {
-  semantics.add<thread, wave, workgroup, reduce, any, uniform, barrier, mma, convert>();
+  semantics.add<thread, wave, workgroup, reduce, swapWords, any, uniform, barrier, mma, convert>();
 }
 
 } // namespace mlac::eval

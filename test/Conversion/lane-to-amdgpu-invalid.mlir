@@ -66,3 +66,15 @@ module attributes {tile.target = "gfx950"} {
     }
   }
 }
+
+// -----
+
+module attributes {tile.target = "gfx950"} {
+  module @kernels {
+    func.func @swap(%words: vector<2xi32>) attributes {lane.threads = 64, lane.shared_bytes = 0} {
+      // expected-error @+1 {{gfx950 has no swap at distance 4}}
+      %0 = lane.swap %words xor 4 : vector<2xi32>
+      return
+    }
+  }
+}

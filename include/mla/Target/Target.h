@@ -75,6 +75,12 @@ struct BankRule {
   SmallVector<unsigned> group;
 };
 
+/// A distance at which two lanes can trade words without shared memory; see `lane.swap`.
+struct LaneSwap {
+  unsigned distance;
+  unsigned instructions;
+};
+
 /// How fp8 or fp4 is most cheaply widened where no instruction takes it as it is.
 struct Widening {
   Number result;
@@ -105,6 +111,7 @@ struct Target {
   std::vector<Atom> atoms;
   std::vector<DealingRead> reads;
   std::vector<BankRule> banks;
+  std::vector<LaneSwap> swaps = {};
 
   /// The atom for these types that has `m` rows, or the smallest if `m` is 0.
   const Atom *findAtom(Type lhs, Type rhs, unsigned m) const;
@@ -112,6 +119,7 @@ struct Target {
   /// Of the atoms that differ from `atom` only in n, the widest within `columns`.
   const Atom &widen(const Atom &atom, int64_t columns) const;
   const DealingRead *findRead(StringRef readName) const;
+  const LaneSwap *findSwap(unsigned distance) const;
   const BankRule &getBankRule(unsigned bytes, bool write) const;
   /// How to widen `type`, which is fp8 or fp4.
   const Widening &getWidening(Type type) const;

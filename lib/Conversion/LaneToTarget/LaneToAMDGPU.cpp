@@ -146,20 +146,8 @@ private:
     return e.ne(ROCDL::BallotOp::create(b, b.getI64Type(), op.getCondition()), 0);
   }
 
-  Value select(ReduceOp op) override {
-    Type type = op.getType();
-    Value bits = e.bitcast(op.getValue(), b.getI32Type()), no = e.constant(b.getI1Type(), 0);
-    auto combined = [&](Value x, Value y) {
-      return e.combine(op.getCombiner(), e.bitcast(x, type), e.bitcast(y, type));
-    };
-    if (op.getDistance() >= 16) {
-      Value both = intrinsic(
-          "amdgcn.permlane" + Twine(op.getDistance()) + ".swap",
-          LLVM::LLVMStructType::getLiteral(b.getContext(), {b.getI32Type(), b.getI32Type()}),
-          {bits, bits, no, no});
-      return combined(LLVM::ExtractValueOp::create(b, both, 0),
-                      LLVM::ExtractValueOp::create(b, both, 1));
-    }
+  /// The word of lane (own lane XOR `distance`), for a distance within a row of lanes.
+  Value fromPartner(Value word, unsigned distance) {
     // DPP has XOR 1, 2 and 3 within quads, XOR 7 as a mirror, and XOR 8 as a rotation.
     constexpr unsigned kXor1 = 0xB1, kXor2 = 0x4E, kXor3 = 0x1B, kXor7 = 0x141, kXor8 = 0x128,
                        kAll = 0xF;
@@ -167,12 +155,38 @@ private:
       return ROCDL::DPPUpdateOp::create(b, x.getType(), e.i32(0), x, control, kAll, kAll,
                                         /*boundCtrl=*/true);
     };
-    if (op.getDistance() == 4)
-      return combined(move(move(bits, kXor7), kXor3), bits);
-    return combined(move(bits, op.getDistance() == 1   ? kXor1
-                               : op.getDistance() == 2 ? kXor2
-                                                       : kXor8),
-                    bits);
+    if (distance == 4)
+      return move(move(word, kXor7), kXor3);
+    return move(word, distance == 1 ? kXor1 : distance == 2 ? kXor2 : kXor8);
+  }
+
+  /// `lane.swap`, for a distance of whole rows of lanes.
+  std::array<Value, 2> swapRows(Value first, Value second, unsigned distance) {
+    Value no = e.constant(b.getI1Type(), 0);
+    Value both = intrinsic(
+        "amdgcn.permlane" + Twine(distance) + ".swap",
+        LLVM::LLVMStructType::getLiteral(b.getContext(), {b.getI32Type(), b.getI32Type()}),
+        {first, second, no, no});
+    return {LLVM::ExtractValueOp::create(b, both, 0), LLVM::ExtractValueOp::create(b, both, 1)};
+  }
+
+  Value select(ReduceOp op) override {
+    Value own = e.bitcast(op.getValue(), b.getI32Type());
+    auto [x, y] = op.getDistance() >= kRowLanes
+                      ? swapRows(own, own, op.getDistance())
+                      : std::array{fromPartner(own, op.getDistance()), own};
+    return e.combine(op.getCombiner(), e.bitcast(x, op.getType()), e.bitcast(y, op.getType()));
+  }
+
+  Value select(SwapOp op) override {
+    finishReads();
+    unsigned distance = op.getDistance();
+    Value first = elementOf(op.getWords(), 0), second = elementOf(op.getWords(), 1);
+    if (distance >= kRowLanes)
+      return vectorOf(swapRows(first, second, distance));
+    Value lower = e.eq(e.bitAnd(select(ThreadOp()), distance), 0);
+    return vectorOf({e.select(lower, first, fromPartner(second, distance)),
+                     e.select(lower, fromPartner(first, distance), second)});
   }
 
   /// Left alone, LLVM would break up a batch of reads, and wait for each just before its use.
@@ -404,7 +418,7 @@ private:
         .setNoAliasScopes(copyScope);
   }
 
-  static constexpr unsigned kOffsetLimit = 4096;
+  static constexpr unsigned kOffsetLimit = 4096, kRowLanes = 16;
   static constexpr StringLiteral kPreloaded = "llvm.inreg";
 
   Value shared, zerosAddress;

@@ -175,7 +175,7 @@ Value Selector::selectMath(Operation *op) {
 
 Value Selector::selectAny(Operation *op) {
   return llvm::TypeSwitch<Operation *, Value>(op)
-      .Case<ThreadOp, WorkgroupOp, ReduceOp, AnyOp, ConvertOp, LoadOp, ReadOp, AtomicAddOp>(
+      .Case<ThreadOp, WorkgroupOp, ReduceOp, SwapOp, AnyOp, ConvertOp, LoadOp, ReadOp, AtomicAddOp>(
           [&](auto known) { return select(known); })
       .Case<WriteOp, CopyAsyncOp, CommitOp, WaitOp, BarrierOp>([&](auto known) {
         select(known);
@@ -236,6 +236,8 @@ LogicalResult Selector::check(Operation *op) {
   if (auto reduce = dyn_cast<ReduceOp>(op); reduce && reduce.getDistance() >= target.lanes)
     return op->emitOpError() << "distance is " << reduce.getDistance() << ", but a wave has "
                              << target.lanes << " lanes";
+  if (auto swap = dyn_cast<SwapOp>(op); swap && !target.findSwap(swap.getDistance()))
+    return op->emitOpError() << target.name << " has no swap at distance " << swap.getDistance();
   return success();
 }
 

@@ -27,6 +27,7 @@ protected:
   virtual Value select(ThreadOp op) = 0;
   virtual Value select(WorkgroupOp op) = 0;
   virtual Value select(ReduceOp op) = 0;
+  virtual Value select(SwapOp) { llvm_unreachable("the target lists no swaps"); }
   virtual Value select(AnyOp op) = 0;
   virtual Value select(MmaOp op, const Atom &atom) = 0;
   /// Only a target that has such atoms is asked.

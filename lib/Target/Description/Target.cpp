@@ -68,6 +68,10 @@ const DealingRead *Target::findRead(StringRef readName) const {
   return findIn(reads, [&](const DealingRead &read) { return read.name == readName; });
 }
 
+const LaneSwap *Target::findSwap(unsigned distance) const {
+  return findIn(swaps, [&](const LaneSwap &swap) { return swap.distance == distance; });
+}
+
 const BankRule &Target::getBankRule(unsigned bytes, bool write) const {
   return *findIn(banks,
                  [&](const BankRule &rule) { return rule.write == write && rule.bytes >= bytes; });

@@ -10,6 +10,9 @@ func.func @across_a_wave(%x: f32, %flag: i1) {
   %workgroup = lane.workgroup
   // CHECK: lane.reduce max %arg0 xor 16 : f32
   %max = lane.reduce max %x xor 16 : f32
+  %words = arith.constant dense<[1, 2]> : vector<2xi32>
+  // CHECK: lane.swap %{{.+}} xor 16 : vector<2xi32>
+  %swapped = lane.swap %words xor 16 : vector<2xi32>
   // CHECK: lane.any %arg1
   %any = lane.any %flag
   // CHECK: lane.uniform %arg0 : f32
