@@ -129,10 +129,22 @@ Bases SharedLayout::rowBits() const {
   return bits;
 }
 
+/// The number of the row of `coord`, and how many rows there are.
+static std::pair<unsigned, unsigned> rowOf(const SharedLayout &shared, Coord coord) {
+  unsigned row = 0, rows = 1;
+  for (unsigned axis = shared.shape.size(); axis-- > 0;) {
+    if (axis == shared.minor)
+      continue;
+    row += positionOf(coord, axis) * rows;
+    rows *= shared.shape[axis];
+  }
+  return {row, rows};
+}
+
 unsigned SharedLayout::maskOf(Coord coord) const {
-  unsigned mask = 0;
-  for (auto [bit, rowMask] : llvm::zip(rowBits(), masks))
-    if (coord & bit)
+  unsigned row = rowOf(*this, coord).first, mask = 0;
+  for (auto [bit, rowMask] : llvm::enumerate(masks))
+    if (row >> bit & 1)
       mask ^= rowMask;
   return mask;
 }
@@ -145,7 +157,9 @@ Bases SharedLayout::storageOrder() const {
 }
 
 unsigned SharedLayout::offsetOf(Coord coord) const {
-  return Layout{storageOrder(), {}, {}}.registerOf(coord) ^ maskOf(coord);
+  auto [row, rows] = rowOf(*this, coord);
+  unsigned position = positionOf(coord, minor), inPanel = position & (panel - 1);
+  return ((position - inPanel) * rows + row * panel + inPanel) ^ maskOf(coord);
 }
 
 unsigned SharedLayout::longestRun() const {

@@ -1,6 +1,10 @@
 // Ops that relate elements at different places of a tile.
 
+#include "mla/Dialect/Tile/Transforms/LaneExchange.h"
+
 #include "Kernel.h"
+
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlac;
 using namespace mlac::lane;
@@ -29,8 +33,32 @@ LogicalResult lane::lower(Kernel &k, tile::BroadcastOp op) {
   return success();
 }
 
+static Fragment exchangeLanes(Kernel &k, const Fragment &source, Type type,
+                              const tile::LaneExchange &exchange) {
+  Fragment result = Fragment::zeros(type);
+  Bases words = source.layout.registers;
+  llvm::erase(words, exchange.toLanes);
+  unsigned perWord = kWordBits / tile::bitsPerElement(source.type);
+  Bases inWord = takeFront(words, llvm::Log2_32(perWord));
+  for (unsigned number = 0; number < 1U << words.size(); ++number) {
+    Coord start = combine(words, number);
+    Elements pair = source.gather(start, inWord);
+    pair.append(source.gather(start | exchange.toLanes, inWord));
+    Value packed = pack(k.e, pair, source.type);
+    Value swapped = SwapOp::create(
+        k.b, k.b.createOrFold<vector::BitCastOp>(VectorType::get(2, k.b.getI32Type()), packed),
+        exchange.distance);
+    pair = unpack(k.e, k.b.createOrFold<vector::BitCastOp>(packed.getType(), swapped));
+    result.scatter(start, inWord, ArrayRef(pair).take_front(perWord));
+    result.scatter(start | exchange.toRegisters, inWord, ArrayRef(pair).take_back(perWord));
+  }
+  return result;
+}
+
 LogicalResult lane::lower(Kernel &k, tile::ConvertLayoutOp op) {
   Fragment source = k.fragment(op.getSource());
+  if (std::optional<tile::LaneExchange> exchange = tile::findExchange(op, k.target))
+    source = exchangeLanes(k, source, op.getType(), *exchange);
   if (!source.layout.sameThreads(*tile::layoutOf(op.getType())))
     return op.emitOpError("moves data between threads; run --tile-plan-shared first");
   k.define(op, expand(source, op.getType(),

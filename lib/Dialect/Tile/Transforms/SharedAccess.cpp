@@ -85,6 +85,11 @@ AccessPlan tile::planAccess(const Target &target, const Layout &layout, const Sh
   return best;
 }
 
+unsigned tile::countLeastCycles(const Target &target, const AccessPlan &plan) {
+  const BankRule &rule = target.getBankRule(plan.runBits / 8, plan.write);
+  return plan.addresses.size() * (target.lanes >> rule.group.size());
+}
+
 unsigned tile::countCycles(const Target &target, const AccessPlan &plan, const SharedLayout &shared,
                            unsigned elementBits) {
   // Addresses are linear in the lane number. Each dimension of a group's words that does not show
@@ -96,7 +101,7 @@ unsigned tile::countCycles(const Target &target, const AccessPlan &plan, const S
     words.push_back(shared.offsetOf(combine(plan.addresses.lanes, lanes)) * elementBits /
                     kWordBits);
   unsigned conflicts = rankOf(words, ~0U) - rankOf(words, rule.banks - 1);
-  return plan.addresses.size() * (target.lanes >> rule.group.size()) << conflicts;
+  return countLeastCycles(target, plan) << conflicts;
 }
 
 SharedLayout tile::copyDestination(const Target &target, RankedTensorType tile) {

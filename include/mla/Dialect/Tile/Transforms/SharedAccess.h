@@ -27,6 +27,9 @@ AccessPlan planPlainAccess(const Layout &layout, unsigned minor, unsigned longes
 AccessPlan planAccess(const Target &target, const Layout &layout, const SharedLayout &shared,
                       unsigned elementBits, bool write);
 
+/// The cycles that one wave's accesses take if no banks conflict.
+unsigned countLeastCycles(const Target &target, const AccessPlan &plan);
+
 /// The cycles that one wave's accesses take, bank conflicts included.
 unsigned countCycles(const Target &target, const AccessPlan &plan, const SharedLayout &shared,
                      unsigned elementBits);
