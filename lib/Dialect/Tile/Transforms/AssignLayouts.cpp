@@ -1,5 +1,6 @@
 // The tile-assign-layouts pass: carries out what LayoutAnalysis decides.
 
+#include "mla/Dialect/Tile/Transforms/LaneExchange.h"
 #include "mla/Dialect/Tile/Transforms/Passes.h"
 #include "mla/Support/Slice.h"
 
@@ -16,7 +17,8 @@ namespace mlac::tile {
 namespace {
 class Assigner {
 public:
-  Assigner(GridOp grid, const LayoutAnalysis &analysis) : grid(grid), analysis(analysis) {}
+  Assigner(GridOp grid, const LayoutAnalysis &analysis, const Target &target)
+      : grid(grid), analysis(analysis), target(target) {}
 
   void rewrite() {
     SmallVector<Operation *> ops;
@@ -25,7 +27,8 @@ public:
       for (OpOperand &use : op->getOpOperands())
         if (std::optional<Layout> demand =
                 isTile(use.get().getType()) ? analysis.getDemand(use) : std::nullopt)
-          use.set(materialize(use.get(), *demand));
+          use.set(isa<CopyAsyncOp>(op) ? materializeIndex(use.get(), *demand)
+                                       : materialize(use.get(), *demand));
       retype(op->getResults());
       for (Region &region : op->getRegions())
         if (!region.empty())
@@ -58,6 +61,20 @@ private:
     return versions[{value, type}] = version;
   }
 
+  /// The lanes that copy a row all need its index. Where they copy several rows, they share the
+  /// work of loading those, and then exchange them.
+  Value materializeIndex(Value index, const Layout &layout) {
+    auto swap = llvm::find_if(target.swaps,
+                              [&](LaneSwap swap) { return !combine(layout.lanes, swap.distance); });
+    if (!index.getDefiningOp<LoadOp>() || analysis.getFixed(index) || layout.registers.empty() ||
+        swap == target.swaps.end())
+      return materialize(index, layout);
+    Value loaded = materialize(index, beforeExchange(layout, layout.registers[0], swap->distance));
+    OpBuilder b(index.getContext());
+    b.setInsertionPointAfterValue(loaded);
+    return ConvertLayoutOp::create(b, index.getLoc(), withLayout(index.getType(), layout), loaded);
+  }
+
   Value recompute(OpBuilder &b, Operation *op, RankedTensorType type) {
     if (SplatElementsAttr splat; matchPattern(op, m_Constant(&splat))) {
       Value scalar = arith::ConstantOp::create(b, op->getLoc(), splat.getSplatValue<TypedAttr>());
@@ -73,6 +90,7 @@ private:
 
   GridOp grid;
   const LayoutAnalysis &analysis;
+  const Target &target;
   DenseMap<std::pair<Value, Type>, Value> versions;
 };
 
@@ -176,7 +194,7 @@ struct TileAssignLayouts : impl::TileAssignLayoutsBase<TileAssignLayouts> {
       LayoutAnalysis analysis(grid, *target);
       if (failed(analysis.run()))
         return signalPassFailure();
-      Assigner(grid, analysis).rewrite();
+      Assigner(grid, analysis, *target).rewrite();
       eraseDeadOps(grid);
       grid.walk(splitReduction);
     }
