@@ -30,7 +30,8 @@ def ConvertLaneToAMDGPU : Pass<"convert-lane-to-amdgpu", "::mlir::ModuleOp"> {
   let summary = "Select gfx950 instructions";
   let description = [{
     Lowers `lane` ops to `amdgpu`, `rocdl` and `llvm`. Groups of copies become counts of outstanding
-    loads, and alias scopes keep LLVM from draining those loads before each read of shared memory.
+    loads, the least over all paths, and alias scopes keep LLVM from draining those loads before each
+    read of shared memory.
   }];
   let dependentDialects = ["::mlir::amdgpu::AMDGPUDialect", "::mlir::ROCDL::ROCDLDialect",
                            "::mlir::LLVM::LLVMDialect", "::mlir::math::MathDialect",

@@ -2,6 +2,8 @@
 
 #include "mla/Conversion/Passes.h"
 
+#include "Gfx950Loops.h"
+#include "Gfx950Waits.h"
 #include "Selector.h"
 
 #include "mlir/Dialect/AMDGPU/IR/AMDGPUDialect.h"
@@ -51,7 +53,8 @@ private:
         LLVM::AliasScopeDomainAttr::get(b.getContext(), b.getStringAttr("lds"), StringAttr());
     copyScope = b.getArrayAttr(
         LLVM::AliasScopeAttr::get(b.getContext(), b.getStringAttr("copies"), domain, StringAttr()));
-    countCopies();
+    countWaits();
+    kernel.walk(widenCarriedBytes);
     preloadArguments();
     loadConstantsEarly();
     kernel.walk([&](scf::ForOp loop) { batchLoads(loop); });
@@ -63,7 +66,8 @@ private:
     constexpr unsigned kFreeUserBytes = 14 * 4;
     uint64_t end = 0;
     for (auto [number, type] : llvm::enumerate(kernel.getArgumentTypes())) {
-      unsigned bytes = type.isIntOrFloat() ? type.getIntOrFloatBitWidth() / 8 : sizeof(uint64_t);
+      unsigned bytes = type.isIntOrFloat() ? llvm::divideCeil(type.getIntOrFloatBitWidth(), 8)
+                                           : sizeof(uint64_t);
       end = llvm::alignTo(end, bytes) + bytes;
       if (end <= kFreeUserBytes)
         kernel.setArgAttr(number, kPreloaded, b.getUnitAttr());
@@ -118,15 +122,18 @@ private:
     sinkBelow(amdgpu::SchedBarrierOp::create(b, amdgpu::sched_barrier_opt_enum::none));
   }
 
-  /// A wait counts instructions, not groups. Too low a count only waits longer, so each group
-  /// counts as the smallest one, and other loads, which LLVM may merge or move, not at all.
-  void countCopies() {
-    kernel.walk([&](CommitOp commit) {
-      unsigned copies = 0;
-      for (Operation *op = commit->getPrevNode(); op && !isa<CommitOp>(op) && !op->getNumRegions();
-           op = op->getPrevNode())
-        copies += isa<CopyAsyncOp>(op);
-      copiesPerGroup = std::min(copiesPerGroup.value_or(copies), copies);
+  /// Waits are counted while all the ops are still there. A use after its loop keeps each load that
+  /// they count.
+  void countWaits() {
+    kernel.walk([&](WaitOp wait) { youngerLoads[wait] = countYoungerLoads(wait); });
+    OpBuilder::InsertionGuard guard(b);
+    kernel.walk([&](LoadOp load) {
+      Value result = carriedResultOf(load);
+      if (!result)
+        return;
+      prefetches.insert(load);
+      b.setInsertionPointAfterValue(result);
+      pretendToUse(b, reinterpret(result, carrier(result.getType())));
     });
   }
 
@@ -273,6 +280,9 @@ private:
   Value select(LoadOp op) override {
     if (!op.getPosition())
       return Selector::select(op);
+    // A wait for the copies before it may count this load, so it must not overtake them.
+    if (prefetches.contains(op) && std::exchange(justCommitted, false))
+      amdgpu::SchedBarrierOp::create(b, amdgpu::sched_barrier_opt_enum::none);
     Value position = arith::AddIOp::create(b, op.getPosition(), e.i32(op.getImmediate()),
                                            arith::IntegerOverflowFlags::nuw);
     Value loaded =
@@ -352,6 +362,7 @@ private:
 
   /// Arithmetic may cross, to fill the wait state after each write of M0.
   void select(CommitOp) override {
+    justCommitted = true;
     readsAreFenced = false;
     amdgpu::SchedBarrierOp::create(b, amdgpu::sched_barrier_opt_enum::salu |
                                           amdgpu::sched_barrier_opt_enum::valu);
@@ -365,8 +376,8 @@ private:
   }
 
   void select(WaitOp op) override {
-    constexpr unsigned kLargestCount = 63;
-    waitFor(std::min(op.getPending() * copiesPerGroup.value_or(0), kLargestCount - 1), {});
+    justCommitted = false;
+    waitFor(youngerLoads.at(op), {});
   }
 
   /// A fence of workgroup scope would drain the copies. These only keep LLVM from moving accesses.
@@ -423,37 +434,16 @@ private:
 
   Value shared, zerosAddress;
   ArrayAttr copyScope;
-  std::optional<unsigned> copiesPerGroup;
-  bool readsAreFenced = false;
+  DenseMap<Operation *, unsigned> youngerLoads;
+  DenseSet<Operation *> prefetches;
+  bool readsAreFenced = false, justCommitted = false;
   unsigned readsInFlight = 0;
 };
-
-/// Puts the copies that fill one buffer together in the order of their places in it, which changes
-/// M0 least.
-void sortCopies(Block *block) {
-  SmallVector<CopyAsyncOp> copies;
-  auto sort = [&] {
-    Operation *end = copies.empty() ? nullptr : copies.back()->getNextNode();
-    llvm::sort(copies, [](CopyAsyncOp x, CopyAsyncOp y) {
-      return x.getDisplacement() == y.getDisplacement() ? x->isBeforeInBlock(y)
-                                                        : x.getDisplacement() < y.getDisplacement();
-    });
-    for (CopyAsyncOp copy : std::exchange(copies, {}))
-      copy->moveBefore(end);
-  };
-  for (Operation &op : *block) {
-    auto copy = dyn_cast<CopyAsyncOp>(op);
-    if (copy ? !copies.empty() && copy.getDestination() != copies.back().getDestination()
-             : !isMemoryEffectFree(&op))
-      sort();
-    if (copy)
-      copies.push_back(copy);
-  }
-}
 
 struct ConvertLaneToAMDGPU : impl::ConvertLaneToAMDGPUBase<ConvertLaneToAMDGPU> {
   void runOnOperation() override {
     getOperation().walk(sortCopies);
+    getOperation().walk(recomputeAddresses);
     if (failed(selectKernels(getOperation(), getGfx950(),
                              [](LLVM::LLVMFuncOp kernel) { return Gfx950Selector(kernel).run(); })))
       signalPassFailure();
