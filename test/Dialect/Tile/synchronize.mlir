@@ -85,6 +85,29 @@ module attributes {tile.target = "gfx950"} {
     return
   }
 
+  // Sharing between the branch and its parent is enough, so the branch's own buffers stay apart.
+  // CHECK-LABEL: func.func @across_blocks
+  // CHECK:         tile.alloc at 0
+  // CHECK:         scf.if
+  // CHECK:           tile.alloc at 0
+  // CHECK:           tile.alloc at 32768
+  // CHECK-NOT:       tile.barrier
+  func.func @across_blocks(%flag: i1) {
+    %c1 = arith.constant 1 : i32
+    tile.grid %c1 <waves = 2, occupancy = 4> {
+    ^bb0(%id: i32):
+      %first = tile.alloc : !large
+      %0 = tile.read %first : !large -> !rows
+      scf.if %flag {
+        %second = tile.alloc : !large
+        %1 = tile.read %second : !large -> !rows
+        %third = tile.alloc : !buffer
+        tile.write %1, %third : !rows, !buffer
+      }
+    }
+    return
+  }
+
   // With room for both, nothing conflicts.
   // CHECK-LABEL: func.func @roomy
   // CHECK:         tile.alloc at 0

@@ -41,13 +41,23 @@ SmallVector<Buffer> findBuffers(GridOp grid, const Target &target) {
   return buffers;
 }
 
+/// Which buffers may share space, if they are never in use together. Each step costs more barriers.
+enum class Reuse { Never, AcrossBlocks, AwayFromDots, Always };
+
+bool mayShare(const Buffer &x, const Buffer &y, Reuse reuse) {
+  Block *block = x.alloc->getBlock();
+  Reuse needed = block != y.alloc->getBlock()       ? Reuse::AcrossBlocks
+                 : block->getOps<DotLike>().empty() ? Reuse::AwayFromDots
+                                                    : Reuse::Always;
+  return needed <= reuse && (x.last < y.first || y.last < x.first);
+}
+
 /// Puts each buffer at the lowest free offset, and returns the bytes needed.
-int64_t place(MutableArrayRef<Buffer> buffers, bool reuse) {
+int64_t place(MutableArrayRef<Buffer> buffers, Reuse reuse) {
   int64_t total = 0;
   for (auto [number, buffer] : llvm::enumerate(buffers)) {
     auto clashes = [&](const Buffer &other) {
-      return (!reuse || (other.first <= buffer.last && buffer.first <= other.last)) &&
-             other.offset < buffer.offset + buffer.bytes &&
+      return !mayShare(buffer, other, reuse) && other.offset < buffer.offset + buffer.bytes &&
              buffer.offset < other.offset + other.bytes;
     };
     ArrayRef<Buffer> placed = buffers.take_front(number);
@@ -61,11 +71,11 @@ int64_t place(MutableArrayRef<Buffer> buffers, bool reuse) {
 } // namespace
 
 LogicalResult tile::packBuffers(GridOp grid, const Target &target) {
-  // Sharing space costs barriers, so it is the second choice.
   SmallVector<Buffer> buffers = findBuffers(grid, target);
-  int64_t total = place(buffers, /*reuse=*/false);
-  if (total > target.sharedBytes / getSchedule(grid).getOccupancy())
-    total = place(buffers, /*reuse=*/true);
+  int64_t total = place(buffers, Reuse::Never);
+  for (Reuse reuse : {Reuse::AcrossBlocks, Reuse::AwayFromDots, Reuse::Always})
+    if (total > target.sharedBytes / getSchedule(grid).getOccupancy())
+      total = place(buffers, reuse);
   if (total > target.sharedBytes)
     return emitError(grid.getLoc()) << "the schedule " << grid.getSchedule() << " needs " << total
                                     << " bytes of shared memory (LDS), but " << target.name
