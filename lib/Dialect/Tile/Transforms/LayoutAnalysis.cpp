@@ -150,16 +150,19 @@ std::optional<Layout> LayoutAnalysis::findWish(Value value, DenseSet<Value> &vis
 }
 
 /// A load goes straight to the layout of its use, unless that scatters its accesses or more than
-/// doubles a thread's work on it.
+/// doubles a thread's work on it. Nor is work doubled that would fill the registers, if shared
+/// memory has room to hand the result over.
 Layout LayoutAnalysis::layoutOfLoad(LoadOp load) const {
-  constexpr unsigned kFewRegisters = 8;
+  constexpr unsigned kFewRegisters = 8, kAllRegisters = 256;
   for (OpOperand &use : load->getUses())
     if (isa<DotOp>(use.getOwner()))
       return wastesAccesses(load, *getDemand(use)) ? blocked(load) : *getDemand(use);
   DenseSet<Value> visited;
   std::optional<Layout> wish = findWish(load, visited);
-  return wish && wish->size() <= std::max(2 * blocked(load).size(), kFewRegisters) ? *wish
-                                                                                   : blocked(load);
+  if (!wish || wish->size() > std::max(2 * blocked(load).size(), kFewRegisters))
+    return blocked(load);
+  bool crowds = wish->size() > blocked(load).size() && wish->size() >= kAllRegisters;
+  return crowds && fitsBesideRings(load.getType(), grid, target) ? blocked(load) : *wish;
 }
 
 /// A value is stored as it lies, unless that writes parts of sectors, which memory is slow to put

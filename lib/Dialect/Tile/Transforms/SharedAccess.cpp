@@ -104,6 +104,16 @@ unsigned tile::countCycles(const Target &target, const AccessPlan &plan, const S
   return countLeastCycles(target, plan) << conflicts;
 }
 
+bool tile::fitsBesideRings(RankedTensorType tile, GridOp grid, const Target &target) {
+  ScheduleAttr schedule = getSchedule(grid);
+  int64_t bytes = tile.getNumElements() * bitsPerElement(tile) / 8;
+  grid.walk([&](AllocOp alloc) {
+    bool copied = llvm::any_of(alloc->getUsers(), llvm::IsaPred<CopyAsyncOp>);
+    bytes += alloc.getType().getBytes() * (copied ? schedule.getDepth() : 1);
+  });
+  return bytes <= target.sharedBytes / schedule.getOccupancy();
+}
+
 SharedLayout tile::copyDestination(const Target &target, RankedTensorType tile) {
   unsigned panel =
       std::min<int64_t>(tile.getShape().back(), 8 * target.copyPanelBytes / bitsPerElement(tile));

@@ -34,6 +34,9 @@ unsigned countLeastCycles(const Target &target, const AccessPlan &plan);
 unsigned countCycles(const Target &target, const AccessPlan &plan, const SharedLayout &shared,
                      unsigned elementBits);
 
+/// Whether a buffer for `tile` fits beside those of `grid`, once the copied ones have become rings.
+bool fitsBesideRings(RankedTensorType tile, GridOp grid, const Target &target);
+
 /// The unswizzled layout of a buffer that copies fill.
 SharedLayout copyDestination(const Target &target, RankedTensorType tile);
 
