@@ -22,6 +22,7 @@ KERNELS = {
     "MXFP4, fast": Kernel(kv_format="mxfp4", precision="fast"),
     "fp8, 32 heads": Kernel(kv_format="fp8", heads=32),
     "fp8, 128 heads, paged": Kernel(kv_format="fp8", heads=128, layout="paged", page_size=64),
+    "MXFP4, 128 heads, paged": Kernel(kv_format="mxfp4", heads=128, layout="paged", page_size=64),
 }
 
 

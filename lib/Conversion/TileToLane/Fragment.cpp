@@ -48,15 +48,25 @@ static Value toWord(Emitter &e, Value piece) {
   return e.b.createOrFold<vector::ExtractOp>(word, 0);
 }
 
+/// The vector that `unpack` took apart into exactly these elements, or null.
+static Value wholeOf(ArrayRef<Element> elements) {
+  auto partOf = [](Element element, int64_t index) {
+    auto extract = element.piece ? element.piece.getDefiningOp<vector::ExtractOp>() : nullptr;
+    return extract && extract.getStaticPosition().front() == index ? extract.getSource() : Value();
+  };
+  Element first = elements.front();
+  Value whole = first.pieceSize() > 1 ? first.piece : partOf(first, 0);
+  for (auto [index, element] : llvm::enumerate(elements))
+    if (element != Element{whole, static_cast<unsigned>(index)} && partOf(element, index) != whole)
+      return {};
+  return Element{whole}.pieceSize() == elements.size() ? whole : Value();
+}
+
 Value lane::pack(Emitter &e, ArrayRef<Element> elements, Type type) {
   if (elements.size() == 1)
     return scalarOf(e, elements.front(), type);
-  Value first = elements.front().piece;
-  if (elements.front().pieceSize() == elements.size() &&
-      llvm::all_of(llvm::enumerate(elements), [&](auto entry) {
-        return entry.value() == Element{first, unsigned(entry.index())};
-      }))
-    return first;
+  if (Value whole = wholeOf(elements))
+    return whole;
 
   // Narrow elements travel in whole words: LLVM is slow and clumsy with long vectors of them.
   auto result = VectorType::get(elements.size(), type);

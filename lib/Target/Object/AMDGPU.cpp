@@ -11,6 +11,7 @@
 #include "llvm/IRReader/IRReader.h"
 #include "llvm/Linker/Linker.h"
 #include "llvm/Object/ELF.h"
+#include "llvm/Support/CommandLine.h"
 #include "llvm/Support/Process.h"
 #include "llvm/Support/SourceMgr.h"
 #include "llvm/Support/TargetSelect.h"
@@ -24,6 +25,27 @@ using llvm::Error;
 
 namespace {
 constexpr unsigned kCodeObjectVersion = 500;
+
+/// The part of `default<O2>` that pays. Kernels arrive unrolled, vectorized and with no memory to
+/// promote, so the rest only takes time.
+constexpr StringLiteral kPasses =
+    "cgscc(inline),"
+    "function(early-cse,instcombine<no-verify-fixpoint>,simplifycfg,speculative-execution,"
+    "correlated-propagation,reassociate,loop-mssa(licm<no-allowspeculation>,loop-rotate,licm),"
+    "simplifycfg,loop(indvars),gvn<no-pre>,vector-combine,instcombine<no-verify-fixpoint>,"
+    "amdgpu-uniform-intrinsic-combine,simplifycfg,div-rem-pairs),"
+    "amdgpu-attributor,globaldce";
+
+/// The back end would repeat some of `kPasses`, and its schedulers weigh hundreds of candidates for
+/// each instruction of a prologue. Only LLVM's flags reach these; any that the user gave stay.
+void shortenCodeGeneration() {
+  const std::pair<StringRef, StringRef> flags[] = {{"amdgpu-scalar-ir-passes", "false"},
+                                                   {"misched-limit", "64"}};
+  for (auto [name, value] : flags)
+    if (llvm::cl::Option *flag = llvm::cl::getRegisteredOptions().lookup(name);
+        flag && !flag->getNumOccurrences())
+      flag->addOccurrence(0, name, value);
+}
 
 llvm::Expected<std::string> findDeviceLibrary(StringRef name) {
   if (std::optional<std::string> root = llvm::sys::Process::GetEnv("ROCM_PATH");
@@ -171,9 +193,15 @@ const Backend &mlac::getAMDGPUBackend() {
     LLVMInitializeAMDGPUTarget();
     LLVMInitializeAMDGPUTargetMC();
     LLVMInitializeAMDGPUAsmPrinter();
-    return Backend{
-        "amdgcn-amd-amdhsa", "gfx950", "", llvm::CodeGenFileType::ObjectFile, prepare, link,
-        findDrains};
+    shortenCodeGeneration();
+    return Backend{"amdgcn-amd-amdhsa",
+                   "gfx950",
+                   "",
+                   llvm::CodeGenFileType::ObjectFile,
+                   prepare,
+                   kPasses,
+                   link,
+                   findDrains};
   }();
   return backend;
 }

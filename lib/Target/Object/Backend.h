@@ -29,6 +29,8 @@ struct Backend {
   llvm::CodeGenFileType linkInput;
   /// Readies a module for optimization.
   llvm::Error (*prepare)(llvm::Module &module);
+  /// LLVM's optimizations, as `opt -passes` takes them.
+  StringRef passes;
   /// Makes the code object, and measures its kernels.
   llvm::Expected<std::string> (*link)(StringRef input, std::vector<Resources> &resources);
   /// Names the kernels in commented assembly that have an innermost loop which copies to shared

@@ -79,6 +79,7 @@ const Backend &mlac::getNVPTXBackend() {
                    "+ptx83",
                    llvm::CodeGenFileType::AssemblyFile,
                    [](llvm::Module &) -> Error { return Error::success(); },
+                   "default<O2>",
                    assemble};
   }();
   return backend;

@@ -7,7 +7,6 @@
 #include "Backend.h"
 #include "Manifest.h"
 
-#include "mlir/ExecutionEngine/OptUtils.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
@@ -19,6 +18,7 @@
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/MC/TargetRegistry.h"
+#include "llvm/Passes/PassBuilder.h"
 #include "llvm/Target/TargetMachine.h"
 #include "llvm/Transforms/Utils/Cloning.h"
 
@@ -46,6 +46,26 @@ struct ErrorCollector : llvm::DiagnosticHandler {
   llvm::raw_string_ostream os;
 };
 
+llvm::Error optimize(llvm::Module &module, llvm::TargetMachine &machine, StringRef pipeline) {
+  llvm::LoopAnalysisManager loops;
+  llvm::FunctionAnalysisManager functions;
+  llvm::CGSCCAnalysisManager callGraphs;
+  llvm::ModuleAnalysisManager modules;
+  llvm::PipelineTuningOptions tuning;
+  tuning.SLPVectorization = true;
+  llvm::PassBuilder builder(&machine, tuning);
+  builder.registerLoopAnalyses(loops);
+  builder.registerFunctionAnalyses(functions);
+  builder.registerCGSCCAnalyses(callGraphs);
+  builder.registerModuleAnalyses(modules);
+  builder.crossRegisterProxies(loops, functions, callGraphs, modules);
+  llvm::ModulePassManager passes;
+  if (llvm::Error error = builder.parsePassPipeline(passes, pipeline))
+    return error;
+  passes.run(module, modules);
+  return llvm::Error::success();
+}
+
 llvm::Expected<std::string> generate(llvm::Module &module, const Backend &backend, OutputKind kind,
                                      std::vector<Resources> &resources) {
   std::string errors;
@@ -62,8 +82,7 @@ llvm::Expected<std::string> generate(llvm::Module &module, const Backend &backen
   module.getContext().setDiagnosticHandler(std::make_unique<ErrorCollector>(errors));
   if (llvm::Error error = backend.prepare(module))
     return error;
-  if (llvm::Error error =
-          makeOptimizingTransformer(/*optLevel=*/2, /*sizeLevel=*/0, machine.get())(&module))
+  if (llvm::Error error = optimize(module, *machine, backend.passes))
     return error;
 
   llvm::SmallString<0> code;
