@@ -1,6 +1,7 @@
 // gfx950: the ROCm device libraries, and linking with lld in process.
 
 #include "Backend.h"
+#include "MfmaHazard.h"
 
 #include "lld/Common/Driver.h"
 #include "llvm/ADT/MapVector.h"
@@ -193,6 +194,7 @@ const Backend &mlac::getAMDGPUBackend() {
     LLVMInitializeAMDGPUTarget();
     LLVMInitializeAMDGPUTargetMC();
     LLVMInitializeAMDGPUAsmPrinter();
+    registerMfmaHazardRepair();
     shortenCodeGeneration();
     return Backend{"amdgcn-amd-amdhsa",
                    "gfx950",
