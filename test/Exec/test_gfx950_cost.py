@@ -4,8 +4,10 @@ import subprocess
 
 import pytest
 
-from bench.gfx950 import count_main_loop
+from bench.gfx950 import count_main_loop, simulate
 from mlac.testing import Kernel
+from mlac.tune.space import all_kernels
+from mlac.tune.workload import Shape
 
 CEILINGS = {
     Kernel(): 13,
@@ -15,10 +17,6 @@ CEILINGS = {
     Kernel(kv_format="mxfp4", precision="fast"): 14,
     Kernel(kv_format="mxfp4"): 18,
 }
-# Its transposing reads of nibbles reach only half of the banks; see docs/performance-gfx950.md.
-KNOWN_CONFLICTS = {Kernel(kv_format="mxfp4", precision="fast"): 0.14}
-# The four lanes that copy a row each ask for its page number.
-KNOWN_REQUESTS = {Kernel(kv_format="fp8", precision="fast", layout="paged"): 1.03}
 
 
 @pytest.fixture(autouse=True)
@@ -33,10 +31,24 @@ def test_main_loop(kernel):
     assert 0 < loop["instructions"] <= CEILINGS[kernel]
     assert loop["spilled_bytes"] == 0
     assert loop["draining_waits"] == 0
-    assert loop["conflicts"] < KNOWN_CONFLICTS.get(kernel, 0.02)
-    assert loop["kib_ahead"] >= 64
+    assert loop["conflicts"] < 0.02
+    assert loop["kib_ahead"] >= loop["kib_left"] >= 64
     assert 1 <= loop["fetched"] <= 1.02
-    assert 1 <= loop["requested"] <= KNOWN_REQUESTS.get(kernel, 1.02)
+    assert 1 <= loop["requested"] <= 1.02
+
+
+# Page numbers and scales wait in registers for their trip, so these are the first to suffer from a lack.
+GATHERED = [
+    k for k in all_kernels("gfx950") if k.layout == "paged" and k.heads != 32 and k.kv_format != "fp16"
+]
+
+
+@pytest.mark.parametrize("kernel", GATHERED, ids=str)
+def test_default_schedules_neither_spill_nor_drain(kernel):
+    launch = simulate(kernel, Shape(1, 1024), "--splits=1")["launches"][0]
+    assert launch["resources"]["scratch_bytes_per_lane"] == 0
+    assert launch["hottest_loop"]["load_waits"] > 0
+    assert launch["hottest_loop"]["draining_waits"] == 0
 
 
 def remarks(tools, kernel, schedule=""):

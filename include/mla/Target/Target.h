@@ -112,6 +112,8 @@ struct Target {
   std::vector<DealingRead> reads;
   std::vector<BankRule> banks;
   std::vector<LaneSwap> swaps = {};
+  /// Whether waiting for a load also waits for the copies that were started before it.
+  bool ordersLoads = false;
 
   /// The atom for these types that has `m` rows, or the smallest if `m` is 0.
   const Atom *findAtom(Type lhs, Type rhs, unsigned m) const;

@@ -102,6 +102,7 @@ const Target &mlac::getGfx950() {
                 {8, true, 32, {1, 2, 4, 8}},
                 {16, true, 32, {1, 2, 4}}},
       .swaps = {{1, 4}, {2, 4}, {16, 1}, {32, 1}},
+      .ordersLoads = true,
   };
   return target;
 }

@@ -53,26 +53,30 @@ bool isCandidate(scf::ForOp loop) {
          llvm::range_size(loop.getOps<WaitOp>()) == groups;
 }
 
+/// Whether a loop has both copies and loads, all of which can run ahead without waiting for a load.
+bool hasOnlyDirectLoads(scf::ForOp loop) {
+  auto isDirect = [&](Operation *access) {
+    return canRunAhead(access, loop) &&
+           llvm::none_of(sliceOf(access->getOperands(), loop.getBody()), llvm::IsaPred<LoadOp>);
+  };
+  return !loop.getOps<LoadOp>().empty() && !loop.getOps<CopyAsyncOp>().empty() &&
+         llvm::all_of(loop.getOps<GlobalAccess>(), isDirect);
+}
+
 class Pipeliner {
 public:
   Pipeliner(scf::ForOp loop, unsigned depth)
       : loop(loop), depth(depth), b(loop.getLoc(), loop), e(b) {}
 
-  void run() {
+  void run(bool ordersLoads) {
     Operation *lastBefore = loop->getPrevNode();
+    bool loadsHoldBackCopies = ordersLoads && depth > 3 && hasOnlyDirectLoads(loop);
     if (!loop.getOps<CopyAsyncOp>().empty())
       pipelineCopies();
-    // Later loads go first, since their addresses may hold earlier ones.
-    DenseSet<Operation *> handled;
-    while (true) {
-      eraseDeadOps(loop);
-      auto loads = llvm::to_vector(llvm::make_filter_range(loop.getOps<LoadOp>(), [&](LoadOp load) {
-        return !handled.contains(load) && canRunAhead(load, loop);
-      }));
-      if (loads.empty())
-        break;
-      handled.insert(prefetch(loads.back()));
-    }
+    if (loadsHoldBackCopies)
+      prefetchByTwo();
+    else
+      prefetchByOne();
     if (lastBefore)
       overlapWithPrologue(lastBefore);
   }
@@ -120,6 +124,10 @@ private:
     return clones;
   }
 
+  Value loadAt(LoadOp load, Value at) {
+    return issue(load.getOperation(), at).front()->getResult(0);
+  }
+
   /// Adds a carried value, and returns the body's argument for it.
   Value carry(Value initial, function_ref<Value(Value)> next) {
     IRRewriter rewriter(b.getContext());
@@ -137,7 +145,7 @@ private:
       cast<CopyAsyncOp>(copy).getSlotMutable().assign(slot);
       firstCopy = firstCopy ? firstCopy : copy;
     }
-    CommitOp::create(b);
+    commits.push_back(CommitOp::create(b));
   }
 
   void pipelineCopies() {
@@ -186,12 +194,85 @@ private:
   /// copies: on a target that completes loads in order, using it would otherwise wait for them too.
   Operation *prefetch(LoadOp load) {
     b.setInsertionPoint(firstCopy ? firstCopy : loop);
-    Value first = issue(load.getOperation(), loop.getLowerBound()).front()->getResult(0);
+    Value first = loadAt(load, loop.getLowerBound());
     auto copies = loop.getOps<CopyAsyncOp>();
     b.setInsertionPoint(copies.empty() ? &loop.getBody()->front() : *copies.begin());
-    Operation *next = issue(load.getOperation(), stepsAfter(loop.getInductionVar(), 1)).front();
-    load.replaceAllUsesWith(carry(first, [&](Value) { return next->getResult(0); }));
-    return next;
+    Value next = loadAt(load, stepsAfter(loop.getInductionVar(), 1));
+    load.replaceAllUsesWith(carry(first, [&](Value) { return next; }));
+    return next.getDefiningOp();
+  }
+
+  void prefetchByOne() {
+    // Later loads go first, since their addresses may hold earlier ones.
+    DenseSet<Operation *> handled;
+    while (true) {
+      eraseDeadOps(loop);
+      auto loads = llvm::filter_to_vector(loop.getOps<LoadOp>(), [&](LoadOp load) {
+        return !handled.contains(load) && canRunAhead(load, loop);
+      });
+      if (loads.empty())
+        break;
+      handled.insert(prefetch(loads.back()));
+    }
+  }
+
+  /// Where loads complete in order, using one leaves in flight only the copies that came after it:
+  /// one group, if it ran one iteration ahead. Running two ahead takes two sets of registers, and
+  /// moving a value between those would wait for it too. So a trip makes two iterations, each of
+  /// which loads into its own set when it has finished with that.
+  void prefetchByTwo() {
+    Operation *lastWork = loop.getBody()->getTerminator()->getPrevNode();
+    unsigned results = loop.getNumResults();
+    for (LoadOp load : llvm::to_vector(loop.getOps<LoadOp>())) {
+      auto early = [&](unsigned number) {
+        b.setInsertionPointAfter(commits[number]);
+        return loadAt(load, stepsAfter(loop.getLowerBound(), number));
+      };
+      Value first = early(0), second = early(1);
+      Value next =
+          carry(second, [&](Value) { return loadAt(load, stepsAfter(loop.getInductionVar(), 2)); });
+      load.replaceAllUsesWith(carry(first, [&](Value) { return next; }));
+    }
+    unroll(commits.back()->getNextNode(), lastWork, results);
+    eraseDeadOps(loop);
+  }
+
+  /// Appends a second iteration to the body. Its accesses are masked, so they always run, and waits
+  /// can count on them. The work from `first` to `last`, which gives the first `results` of the
+  /// carried values, is skipped past the end.
+  void unroll(Operation *first, Operation *last, unsigned results) {
+    Block *body = loop.getBody();
+    Operation *yield = body->getTerminator();
+    auto opsOf = [](Operation *from, Operation *to) {
+      return llvm::to_vector(
+          llvm::make_pointer_range(llvm::make_range(from->getIterator(), to->getIterator())));
+    };
+    SmallVector<Operation *> head = opsOf(&body->front(), first),
+                             work = opsOf(first, last->getNextNode()),
+                             tail = opsOf(last->getNextNode(), yield);
+    b.setInsertionPoint(yield);
+    Value at = stepsAfter(loop.getInductionVar(), 1);
+    IRMapping second;
+    second.map(loop.getInductionVar(), at);
+    second.map(loop.getRegionIterArgs(), yield->getOperands());
+    auto repeat = [&](ArrayRef<Operation *> ops, ValueRange values) {
+      for (Operation *op : ops)
+        b.clone(*op, second);
+      return llvm::map_to_vector(values,
+                                 [&](Value value) { return second.lookupOrDefault(value); });
+    };
+
+    ValueRange own = yield->getOperands().take_front(results);
+    repeat(head, {});
+    auto branch = scf::IfOp::create(
+        b, e.lt(at, loop.getUpperBound()),
+        [&](OpBuilder &, Location) { scf::YieldOp::create(b, repeat(work, own)); },
+        [&](OpBuilder &, Location) { scf::YieldOp::create(b, own); });
+    SmallVector<Value> yielded(branch.getResults());
+    yielded.append(repeat(tail, yield->getOperands().drop_front(results)));
+    yield->setOperands(yielded);
+    b.setInsertionPoint(loop);
+    loop.setStep(e.mul(loop.getStep(), 2));
   }
 
   /// Moves work on tiles that were loaded before the loop to after the prologue, which it would
@@ -222,17 +303,21 @@ private:
   unsigned depth;
   /// Of the prologue.
   Operation *firstCopy = nullptr;
+  /// Those of the prologue, and last that of the body.
+  SmallVector<CommitOp> commits;
   ImplicitLocOpBuilder b;
   Emitter e;
 };
 
 struct TilePipeline : impl::TilePipelineBase<TilePipeline> {
   void runOnOperation() override {
+    auto name = getOperation()->getAttrOfType<StringAttr>(kTargetAttr);
+    const Target *target = name ? findTarget(name) : nullptr;
     SmallVector<scf::ForOp> loops;
     getOperation().walk([&](scf::ForOp loop) { loops.push_back(loop); });
     for (scf::ForOp loop : loops)
       if (unsigned depth = getSchedule(loop).getDepth(); depth > 1 && isCandidate(loop))
-        Pipeliner(loop, depth).run();
+        Pipeliner(loop, depth).run(target && target->ordersLoads);
   }
 };
 } // namespace
