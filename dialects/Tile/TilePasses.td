@@ -56,7 +56,8 @@ def TileAssignLayouts : Tile_Pass<"tile-assign-layouts"> {
     Dots and loads from global memory fix layouts, which spread forward through elementwise ops and
     control flow. Any other value is computed again in each layout that is asked of it. Where two
     fixed layouts meet, a `tile.convert_layout` goes between them. A reduction across waves is cut
-    into one within each wave, a conversion, and one within each thread.
+    into one within each wave, a conversion, and one within each thread. Where the target's lanes
+    can swap words, those that copy the same rows share the loading of the rows' indices.
 
     If its instruction reads shared memory, a transposed dot gets a layout for the schedule's
     `lead_waves`, and so does what follows from it.
@@ -71,6 +72,11 @@ def TilePlanShared : Tile_Pass<"tile-plan-shared"> {
     A conversion that moves data between threads becomes a write just after its source and a read just
     before its first use, so that neighbouring conversions share a barrier. Each buffer gets the
     swizzle under which its accesses take the fewest cycles in the target's model of the banks.
+    Beside dots, reductions across waves that do not depend on each other are brought together.
+
+    A conversion that only trades one bit of the register number for one of the lane number stays, if
+    the target has that swap. A read that no swizzle frees of conflicts may become such a conversion
+    of a read in another layout.
   }];
 }
 
@@ -80,6 +86,10 @@ def TilePipeline : Tile_Pass<"tile-pipeline"> {
     Each buffer that a loop copies into becomes a ring of `depth` slots, filled `depth` - 1 iterations
     ahead. Loads into registers, the indices of those copies among them, run one iteration ahead of
     their own use. Accesses past the loop's end are masked off, so any trip count is legal.
+
+    On a target whose loads and copies complete in one order, using a load would wait for all but the
+    newest copies. So with a `depth` of 4 or more, and no address that depends on a load, loads run two
+    iterations ahead, and the loop is unrolled once to give each iteration its own registers.
 
     Leaves a loop alone if `depth` is 1, if it stores, or if an address depends on a carried value.
   }];
@@ -99,10 +109,11 @@ def TileStageOperands : Tile_Pass<"tile-stage-operands"> {
 def TileSynchronize : Tile_Pass<"tile-synchronize"> {
   let summary = "Pack the shared buffers, and put barriers between accesses that conflict";
   let description = [{
-    Buffers share space only if they would not fit otherwise. A barrier goes as late as possible:
-    before a read of what was written or has landed, and before a write or copy over what was read or
-    written. The last one before a `tile.dot_shared` is `fenced` if an operand has changed since
-    the fence before. Refuses a kernel that needs more shared memory than the target has.
+    Buffers share space only if they would not fit otherwise, and those of a block with dots last of
+    all. A barrier goes as late as possible: before a read of what was written or has landed, and
+    before a write or copy over what was read or written. The last one before a `tile.dot_shared` is
+    `fenced` if an operand has changed since the fence before. Refuses a kernel that needs more shared
+    memory than the target has.
   }];
 }
 
