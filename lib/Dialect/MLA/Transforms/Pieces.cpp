@@ -17,7 +17,7 @@ constexpr int64_t kLongStep = 8, kShortStep = 2;
 constexpr int64_t kMergersPerUnit = 4;
 
 /// The fields of an order. Its number is its place among the item's orders.
-enum Field { kItem, kRows, kFirstSlot, kEndSlot, kNumber, kFields };
+enum Field { kItem, kFirstRow, kRows, kFirstSlot, kEndSlot, kNumber, kFields };
 
 using EmitPart = function_ref<Value(Value slot)>;
 
@@ -96,7 +96,7 @@ private:
 
   void finish(Value state, Value row, Value some) {
     FinalizeOp finalize = pieces.finalize;
-    Value place = e.add(mapping.lookupOrDefault(finalize.getFirst()), row);
+    Value place = e.add(split.firstRow, row);
     mapping.map(finalize.getState(), state);
     auto merged = cast<FinalizeOp>(e.b.clone(*finalize, mapping));
     merged.getFirstMutable().assign(place);
@@ -135,13 +135,13 @@ void Pieces::allocateOrders(Value workers) {
 
 void Pieces::leaveNoOrder(Value worker) {
   // One for no rows, which needs no test of its own before the other fields are read.
-  leaveOrder(worker, {e.i32(0), e.i32(0), e.i32(0), e.i32(2)}, e.i32(1));
+  leaveOrder(worker, {e.i32(0), e.i32(0), e.i32(0), e.i32(0), e.i32(2)}, e.i32(1));
 }
 
 void Pieces::leaveOrder(Value worker, const SplitItem &split, Value slot) {
   Value number = e.sub(e.sub(slot, split.firstSlot), 1);
   for (auto [field, value] : llvm::enumerate(std::array<Value, kFields>{
-           split.item, split.rows, split.firstSlot, split.endSlot, number}))
+           split.item, split.firstRow, split.rows, split.firstSlot, split.endSlot, number}))
     e.store(value, orders, {worker, e.i32(static_cast<int64_t>(field))});
 }
 
@@ -156,10 +156,11 @@ void Pieces::emitMergeGrid(Value workers) {
 
   // Rows go to an item's workgroups in turns. Neighbours in the grid run on different compute
   // units, so each turn goes once round the orders, from another start.
-  Value turn = e.sub(blocks - 1, e.div(grid.getWorkgroup(), workers));
-  Value worker = e.rem(e.add(grid.getWorkgroup(), turn), workers);
+  Value round = e.div(grid.getWorkgroup(), workers), turn = e.sub(blocks - 1, round);
+  Value ahead = e.add(e.sub(grid.getWorkgroup(), e.mul(round, workers)), e.min(turn, workers));
+  Value worker = e.select(e.lt(ahead, workers), ahead, e.sub(ahead, workers));
   auto read = [&](Field field) { return e.load(orders, {worker, e.i32(field)}); };
-  SplitItem split{read(kItem), read(kRows), read(kFirstSlot), read(kEndSlot)};
+  SplitItem split{read(kItem), read(kFirstRow), read(kRows), read(kFirstSlot), read(kEndSlot)};
   Merger merger(*this, split);
   Value slots = e.sub(split.endSlot, split.firstSlot), orderCount = e.sub(slots, 1);
   Value own = e.add(e.mul(turn, orderCount), read(kNumber)), all = e.mul(orderCount, blocks);

@@ -8,9 +8,9 @@
 
 namespace mlac::mla {
 
-/// An item, its number of rows, and the slots of the workspace that hold its pieces.
+/// An item, its rows of the result, and the slots of the workspace that hold its pieces.
 struct SplitItem {
-  Value item, rows, firstSlot, endSlot;
+  Value item, firstRow, rows, firstSlot, endSlot;
 };
 
 class Pieces {

@@ -93,8 +93,10 @@ private:
           liftSlice(e, {attend.getBegin(), attend.getEnd()}, grid.getBody(), mapping, Value());
       return tilesIn(range[0], range[1]);
     });
+    Value takesNoneOver =
+        e.bitOr(e.le(stretch.endItem, stretch.firstItem), e.le(stretch.from, stretch.position));
     if (!arrivals)
-      pieces.leaveNoOrder(id);
+      e.emitIf(takesNoneOver, [&] { pieces.leaveNoOrder(id); });
     Value firstSlot = e.add(e.mul(group, e.sub(workers, 1)), worker);
     auto loop =
         scf::ForOp::create(b, stretch.firstItem, stretch.endItem, e.i32(1), stretch.position);
@@ -118,11 +120,12 @@ private:
         cloneSlice(b, {attend.getBegin(), attend.getEnd()}, grid.getBody(), mapping);
     Value tiles = tilesIn(range[0], range[1]);
     Value from = e.max(piece.from, 0), to = e.min(piece.to, tiles);
+    Value firstRow = cloneSlice(b, finalize.getFirst(), grid.getBody(), mapping).front();
     Value rows = cloneSlice(b, finalize.getCount(), grid.getBody(), mapping).front();
     // All stretches are equally long, which tells how many others share the item.
     auto describe = [&] {
       Value share = e.sub(piece.to, piece.from);
-      return SplitItem{piece.item, rows, e.sub(piece.slot, e.ceilDiv(from, share)),
+      return SplitItem{piece.item, firstRow, rows, e.sub(piece.slot, e.ceilDiv(from, share)),
                        e.add(e.add(piece.slot, 1), e.ceilDiv(e.sub(tiles, to), share))};
     };
     if (!arrivals)
