@@ -66,11 +66,16 @@ def Tile_SwizzleAttr : Tile_Attr<"Swizzle", "swizzle"> {
     Axis `minor` is cut into panels of `panel` elements; the other axes, last one first, number the
     rows. A panel is stored row after row, and the panels one after another. Where bit i of the row
     number is set, the position within the panel is XORed with `masks[i]`.
+
+    With an `order` there are no masks. Bit i of an element's place is then bit `order[i]` of the
+    place that it would have without. Copies cannot fill such a buffer.
   }];
   let parameters = (ins "unsigned":$minor, "unsigned":$panel,
-                        OptionalArrayRefParameter<"unsigned">:$masks);
+                        OptionalArrayRefParameter<"unsigned">:$masks,
+                        OptionalArrayRefParameter<"unsigned">:$order);
   let assemblyFormat = [{
-    `<` `minor` `=` $minor `,` `panel` `=` $panel (`,` `masks` `=` `[` $masks^ `]`)? `>`
+    `<` `minor` `=` $minor `,` `panel` `=` $panel (`,` `masks` `=` `[` $masks^ `]`)?
+    (`order` `=` `[` $order^ `]`)? `>`
   }];
 }
 

@@ -77,6 +77,9 @@ def TilePlanShared : Tile_Pass<"tile-plan-shared"> {
     A conversion that only trades one bit of the register number for one of the lane number stays, if
     the target has that swap. A read that no swizzle frees of conflicts may become such a conversion
     of a read in another layout.
+
+    A buffer that is written before a loop, and whose one read would need its elements sorted on every
+    trip, gets the `order` of that read's registers instead.
   }];
 }
 

@@ -2,6 +2,7 @@
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/Sequence.h"
+#include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/Support/MathExtras.h"
 
 using namespace mlac;
@@ -150,20 +151,22 @@ unsigned SharedLayout::maskOf(Coord coord) const {
 }
 
 Bases SharedLayout::storageOrder() const {
-  Bases order = bitsAlong(minor, 1, panel);
-  order.append(rowBits());
-  order.append(bitsAlong(minor, panel, shape[minor]));
-  return order;
+  Bases bits = bitsAlong(minor, 1, panel);
+  bits.append(rowBits());
+  bits.append(bitsAlong(minor, panel, shape[minor]));
+  return order.empty() ? bits : llvm::map_to_vector<8>(order, [&](unsigned i) { return bits[i]; });
 }
 
 unsigned SharedLayout::offsetOf(Coord coord) const {
+  if (!order.empty())
+    return Layout{storageOrder(), {}, {}}.registerOf(coord);
   auto [row, rows] = rowOf(*this, coord);
   unsigned position = positionOf(coord, minor), inPanel = position & (panel - 1);
   return ((position - inPanel) * rows + row * panel + inPanel) ^ maskOf(coord);
 }
 
 unsigned SharedLayout::longestRun() const {
-  unsigned bits = panel;
+  unsigned bits = order.empty() ? panel : 1;
   for (unsigned mask : masks)
     bits |= mask;
   return bits & -bits;

@@ -82,6 +82,7 @@ struct SharedLayout {
   unsigned minor = 0;
   unsigned panel = 1;
   SmallVector<unsigned, 8> masks;
+  SmallVector<unsigned, 8> order = {};
 
   /// The bits that number the rows, lowest first.
   Bases rowBits() const;

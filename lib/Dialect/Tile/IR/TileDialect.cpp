@@ -191,6 +191,11 @@ LogicalResult SharedType::verify(function_ref<InFlightDiagnostic()> emitError,
     if (mask >= swizzle.getPanel())
       return emitError() << "a mask is " << mask << ", but must be below the panel's "
                          << swizzle.getPanel();
+  auto bits = llvm::to_vector(llvm::seq(llvm::Log2_64(tile.getNumElements())));
+  if (!swizzle.getOrder().empty() &&
+      (!swizzle.getMasks().empty() || !std::ranges::is_permutation(swizzle.getOrder(), bits)))
+    return emitError() << "an order must have each number below " << bits.size()
+                       << " once, and goes with no masks";
   return success();
 }
 
@@ -201,7 +206,8 @@ int64_t SharedType::getSlotBytes() const {
 SharedLayout tile::sharedLayoutOf(SharedType type) {
   SwizzleAttr swizzle = type.getSwizzle();
   return {SmallVector<int64_t, kMaxRank>(type.getTile().getShape()), swizzle.getMinor(),
-          swizzle.getPanel(), SmallVector<unsigned, 8>(swizzle.getMasks())};
+          swizzle.getPanel(), SmallVector<unsigned, 8>(swizzle.getMasks()),
+          SmallVector<unsigned, 8>(swizzle.getOrder())};
 }
 
 //===- Schedules and targets --------------------------------------------------------------------===

@@ -89,7 +89,8 @@ void readAndExchange(ReadOp read, const Layout &layout) {
 void swizzle(AllocOp alloc, const Target &target) {
   auto [shared, exchanged] = planBuffer(alloc, target);
   SharedType type = alloc.getType();
-  auto swizzle = SwizzleAttr::get(type.getContext(), shared.minor, shared.panel, shared.masks);
+  auto swizzle =
+      SwizzleAttr::get(type.getContext(), shared.minor, shared.panel, shared.masks, shared.order);
   alloc.getResult().setType(
       SharedType::get(type.getContext(), type.getTile(), type.getSlots(), swizzle));
   for (auto &[read, layout] : exchanged)

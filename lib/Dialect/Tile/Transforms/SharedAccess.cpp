@@ -12,6 +12,18 @@ bool take(Bases &bases, Coord bit) {
   return bases.size() < before;
 }
 
+/// Plain accesses, where the first few of the bits `consecutive` number neighbours in memory.
+AccessPlan planRuns(const Layout &layout, ArrayRef<Coord> consecutive, unsigned elementBits) {
+  AccessPlan plan{nullptr, false, {}, layout, elementBits};
+  for (Coord bit : consecutive) {
+    if (plan.runBits >= 8 * kAccessBytes || !take(plan.addresses.registers, bit))
+      break;
+    plan.elements.push_back(bit);
+    plan.runBits *= 2;
+  }
+  return plan;
+}
+
 std::optional<AccessPlan> planDealing(const DealingRead &read, const Layout &layout,
                                       const SharedLayout &shared, unsigned elementBits) {
   unsigned perGranule = read.granuleBits / elementBits, runBits = 8 * read.getRunBytes();
@@ -62,19 +74,14 @@ unsigned rankOf(ArrayRef<unsigned> vectors, unsigned mask) {
 
 AccessPlan tile::planPlainAccess(const Layout &layout, unsigned minor, unsigned longestRun,
                                  unsigned elementBits) {
-  AccessPlan plan{nullptr, false, {}, layout, elementBits};
-  for (Coord bit : bitsAlong(minor, 1, std::min(longestRun, 8 * kAccessBytes / elementBits))) {
-    if (!take(plan.addresses.registers, bit))
-      break;
-    plan.elements.push_back(bit);
-    plan.runBits *= 2;
-  }
-  return plan;
+  return planRuns(layout, bitsAlong(minor, 1, std::min(longestRun, 8 * kAccessBytes)), elementBits);
 }
 
 AccessPlan tile::planAccess(const Target &target, const Layout &layout, const SharedLayout &shared,
                             unsigned elementBits, bool write) {
-  AccessPlan best = planPlainAccess(layout, shared.minor, shared.longestRun(), elementBits);
+  AccessPlan best = shared.order.empty()
+                        ? planPlainAccess(layout, shared.minor, shared.longestRun(), elementBits)
+                        : planRuns(layout, shared.storageOrder(), elementBits);
   best.write = write;
   for (const DealingRead &read : target.reads) {
     std::optional<AccessPlan> plan =

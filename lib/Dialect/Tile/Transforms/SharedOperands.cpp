@@ -69,7 +69,7 @@ SwizzleAttr tile::operandSwizzle(const Atom &atom, RankedTensorType tile) {
   SmallVector<unsigned> masks;
   for (unsigned row = pitch; row < rule.getPeriod(pitch); row *= 2)
     masks.push_back(8 * (rule.swizzle(row, pitch) - row) / bits);
-  return SwizzleAttr::get(tile.getContext(), /*minor=*/1, 8 * pitch / bits, masks);
+  return SwizzleAttr::get(tile.getContext(), /*minor=*/1, 8 * pitch / bits, masks, /*order=*/{});
 }
 
 unsigned tile::operandAlignment(const Atom &atom, RankedTensorType tile) {

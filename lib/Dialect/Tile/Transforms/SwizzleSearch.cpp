@@ -3,6 +3,8 @@
 #include "mla/Dialect/Tile/Transforms/LaneExchange.h"
 #include "mla/Dialect/Tile/Transforms/SharedAccess.h"
 
+#include "mlir/Interfaces/LoopLikeInterface.h"
+
 using namespace mlac;
 using namespace mlac::tile;
 
@@ -183,8 +185,44 @@ private:
   SmallVector<Access> accesses;
   SharedLayout best;
 };
+
+/// The read of a buffer that is written before a loop and read once in it, if there is such.
+ReadOp findRepeatedRead(AllocOp alloc) {
+  auto reads = llvm::filter_to_vector(alloc->getUsers(), [&](Operation *user) {
+    return !isa<WriteOp>(user) || user->getBlock() != alloc->getBlock();
+  });
+  bool repeated = reads.size() == 1 && isa<LoopLikeOpInterface>(reads[0]->getParentOp()) &&
+                  reads[0]->getBlock() != alloc->getBlock();
+  return repeated ? dyn_cast<ReadOp>(reads[0]) : ReadOp();
+}
+
+/// Each access of a thread gets its next registers, and neighbouring lanes neighbouring accesses.
+SharedLayout inOrderOf(const Layout &layout, RankedTensorType tile) {
+  Bases registers = layout.registers;
+  Bases wanted = takeFront(registers, llvm::Log2_32(8 * kAccessBytes / bitsPerElement(tile)));
+  wanted.append(layout.threads());
+  wanted.append(registers);
+  llvm::erase(wanted, 0);
+  SharedLayout shared{SmallVector<int64_t, kMaxRank>(tile.getShape()),
+                      static_cast<unsigned>(tile.getRank() - 1),
+                      static_cast<unsigned>(tile.getShape().back()),
+                      {}};
+  shared.order = llvm::map_to_vector<8>(
+      wanted, [&](Coord bit) { return llvm::Log2_32(shared.offsetOf(bit)); });
+  return shared;
+}
 } // namespace
 
 BufferPlan tile::planBuffer(AllocOp alloc, const Target &target) {
-  return SwizzleSearch(alloc, target).run();
+  BufferPlan plan = SwizzleSearch(alloc, target).run();
+  RankedTensorType tile = alloc.getType().getTile();
+  ReadOp read = findRepeatedRead(alloc);
+  if (!read || bitsPerElement(tile) < 8)
+    return plan;
+  // If each trip would have to sort what it reads into other registers, the write does it once.
+  Layout layout = *layoutOf(read.getType());
+  Bases elements = planAccess(target, layout, plan.shared, bitsPerElement(tile), false).elements;
+  if (elements != ArrayRef(layout.registers).take_front(elements.size()))
+    return {inOrderOf(layout, tile), {}};
+  return plan;
 }
