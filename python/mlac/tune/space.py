@@ -24,7 +24,7 @@ CHOICES: dict[str, Choices] = {
         "launches": (2,),
     },
     "sm_90a": {
-        "tile": (32, 64, 128),
+        "tile": (32, 64, 128, 256),
         "waves": (4, 8),
         "row_waves": (1, 2, 4),
         "k_waves": (1, 2, 4),
