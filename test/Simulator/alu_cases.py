@@ -346,6 +346,8 @@ def sub_dword():
     kept = code + sdwa("BYTE_2", "PRESERVE", "DWORD", "DWORD")
     yield AluCase(kept, "u32 u32 u32 u32 -> u32", lambda a, b, _, d: insert(d, 16, 8, a + b))
     yield op("v_add_u16", "u16 u16 -> u16x2", lambda a, b: (a + b, 0))
+    high_half = "dst_sel:DWORD dst_unused:UNUSED_PAD src0_sel:WORD_1"
+    yield op("v_cvt_f32_f16_sdwa", "f16x2 -> f32", operator.itemgetter(1), high_half)
 
 
 def conversions():

@@ -5,8 +5,6 @@
 
 #include "Kernel.h"
 
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
-
 using namespace mlac;
 using namespace mlac::lane;
 using tile::K;
@@ -65,23 +63,6 @@ bool follows(const Layout &layout, const Layout &atom) {
          ArrayRef(layout.waves).take_front(atom.waves.size()) == ArrayRef(atom.waves) &&
          llvm::all_of(atom.registers, [&](Coord bit) { return layout.registerOf(bit) != 0; });
 }
-
-/// The result of an earlier instruction, if `elements` are just that. A chain then stays unbroken.
-Value findEarlierSum(ArrayRef<Element> elements) {
-  auto extractOf = [](Element element) {
-    return element.piece ? element.piece.getDefiningOp<vector::ExtractOp>() : vector::ExtractOp();
-  };
-  vector::ExtractOp first = extractOf(elements.front());
-  auto sum = first ? first.getSource().getDefiningOp<MmaSharedOp>() : MmaSharedOp();
-  if (!sum || sum.getType().getNumElements() != std::ssize(elements))
-    return {};
-  for (auto [index, element] : llvm::enumerate(elements))
-    if (vector::ExtractOp extract = extractOf(element);
-        !extract || extract.getSource() != sum.getResult() ||
-        extract.getStaticPosition().front() != static_cast<int64_t>(index))
-      return {};
-  return sum;
-}
 } // namespace
 
 LogicalResult lane::lower(Kernel &k, tile::DotSharedOp op) {
@@ -116,9 +97,8 @@ LogicalResult lane::lower(Kernel &k, tile::DotSharedOp op) {
   Operand rhs(k, op.getRhs(), op.getRhsSlot(), transposed ? N : K, transposed ? K : N, teams);
   for (unsigned number = 0; number < 1U << repeats.size(); ++number) {
     Coord start = combine(repeats, number);
-    Elements elements = acc.gather(start, piece.registers);
-    Value earlier = findEarlierSum(elements);
-    Value sum = earlier ? earlier : pack(k.e, elements, acc.type);
+    // Packing gives back the result of an earlier instruction whole, so a chain stays unbroken.
+    Value sum = pack(k.e, acc.gather(start, piece.registers), acc.type);
     for (int64_t step = 0; step < partLength; step += atom->k) {
       Coord point = pointOf(start) | along(K, step);
       sum =
