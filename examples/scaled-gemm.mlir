@@ -24,7 +24,7 @@ func.func @scaled_gemm(%a: !fp8 {host.name = "a"}, %a_scale: !e8m0 {host.name = 
   %c256 = arith.constant 256 : i32
   %k = arith.constant 1024 : i32
 
-  // The runtime checks these demands before each launch, and takes the shape of c from them.
+  // The runtime checks these preconditions before each launch, and takes the shape of c from them.
   %m = host.dim %a[0] : !fp8
   %b_rows = host.dim %b[0] : !fp4
   %column_blocks = arith.divui %b_rows, %c64 : i32

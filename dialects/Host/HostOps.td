@@ -34,7 +34,7 @@ def Host_Relation : I32EnumAttr<"Relation", "a comparison", [
   let cppNamespace = "::mlac::host";
 }
 
-def Host_Selection : I32EnumAttr<"Selection", "the entries that a demand covers", [
+def Host_Selection : I32EnumAttr<"Selection", "the entries that a precondition covers", [
     I32EnumAttrCase<"all", 0>, I32EnumAttrCase<"between", 1>, I32EnumAttrCase<"nonempty", 2>,
     I32EnumAttrCase<"leading", 3>]> {
   let cppNamespace = "::mlac::host";
@@ -70,7 +70,7 @@ def Host_OptionOp : Host_Op<"option", [Pure]> {
 }
 
 def Host_ScratchOp : Host_Op<"scratch"> {
-  let summary = "A piece of the caller's workspace";
+  let summary = "A part of the caller's workspace";
   let description = [{
     A dense array whose first axis has `length` entries; the other axes are static. It may hold
     anything, unless it is `zeroed`.
@@ -84,7 +84,7 @@ def Host_ScratchOp : Host_Op<"scratch"> {
 def Host_RequireSizeOp : Host_Op<"require_size"> {
   let summary = "Refuse a launch unless an axis has the right size";
   let description = [{
-    An `eq` demand on an output also tells the caller what shape to allocate.
+    An `eq` precondition on an output also tells the caller what shape to allocate.
   }];
   let arguments = (ins AnyMemRef:$tensor, I32Attr:$axis, Host_Relation:$relation, I32:$size);
   let assemblyFormat = "$tensor `[` $axis `]` $relation $size attr-dict `:` type($tensor)";
@@ -99,17 +99,17 @@ def Host_RequireSpanOp : Host_Op<"require_span"> {
 }
 
 def Host_RequireOffsetsOp : Host_Op<"require_offsets"> {
-  let summary = "Demand a list of offsets";
+  let summary = "Require a list of offsets";
   let description = [{
     The entries start at 0 or above, never decrease and end at `limit` or below. With `step`, no two
-    neighbours differ by more. Demands on contents are checked only where the host can see them.
+    neighbours differ by more. Preconditions on contents are checked only where the host can see them.
   }];
   let arguments = (ins MemRefRankOf<[I32], [1]>:$tensor, I32:$limit, OptionalAttr<I32Attr>:$step);
   let assemblyFormat = "$tensor `le` $limit (`step` $step^)? attr-dict `:` type($tensor)";
 }
 
 def Host_RequireEntriesOp : Host_Op<"require_entries"> {
-  let summary = "Demand that the entries in use lie in a closed range";
+  let summary = "Require that the entries in use lie in a closed range";
   let description = [{
     | Selection | Entries covered |
     |---|---|

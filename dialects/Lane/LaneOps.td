@@ -189,7 +189,7 @@ def Lane_ReadOp : Lane_Op<"read", [MemoryEffects<[MemRead]>]> {
   let summary = "Read shared memory at address + immediate";
   let description = [{
     Without an `instruction`, each lane gets the naturally aligned bytes, up to 16, at its own
-    address. With one, the lanes' runs are dealt out across the wave as the target describes.
+    address. With one, the lanes' runs are transposed across the wave as the target describes.
   }];
   let arguments = (ins I32:$address, I32Attr:$immediate, OptionalAttr<StrAttr>:$instruction);
   let results = (outs Lane_Value:$result);
@@ -205,9 +205,9 @@ def Lane_WriteOp : Lane_Op<"write", [MemoryEffects<[MemWrite]>]> {
 
 def Lane_MmaSharedOp : Lane_Op<"mma_shared", [MemoryEffects<[MemRead]>,
                                               AllTypesMatch<["acc", "result"]>]> {
-  let summary = "One matrix instruction of a team of waves, on operands in shared memory";
+  let summary = "One matrix instruction of a warpgroup, on operands in shared memory";
   let description = [{
-    acc + lhs * rhs, where the atom's layout spreads acc over the team. All of the team must run the
+    acc + lhs * rhs, where the atom's layout spreads acc over the warpgroup. All of the warpgroup must run the
     op with the same addresses, and each of its waves counts as reading both operands. It sees only
     what was written, or has landed, before a `lane.barrier fenced`.
 

@@ -40,8 +40,8 @@ def MLA_View : OpInterface<"View"> {
     change. The cache is the op's first operand.
   }];
   let methods = [
-    InterfaceMethod<"Names the view's tensors, and demands that they describe this many requests.",
-                    "void", "emitDemands",
+    InterfaceMethod<"Names the view's tensors, and requires that they describe this many requests.",
+                    "void", "emitPreconditions",
                     (ins "::mlir::ImplicitLocOpBuilder &":$b, "::mlir::Value":$requests)>,
     InterfaceMethod<"Reads where a request starts and how many tokens it has.",
                     "Extent", "emitExtent",

@@ -6,7 +6,7 @@ include "mlir/Pass/PassBase.td"
 def MLAExpand : Pass<"mla-expand", "::mlir::ModuleOp"> {
   let summary = "Rewrite the front-end ops as grids over the algebra of states";
   let description = [{
-    `mla.decode` becomes the demands on its tensors and a `tile.grid` with one workgroup for each
+    `mla.decode` becomes the preconditions on its tensors and a `tile.grid` with one workgroup for each
     request and block of rows, in which heads and query tokens share a tile. Causal, window and chunk
     limits narrow the range of tokens, so hidden tiles are never read. Per-tensor scales move into
     the score scale and the epilogue. Arguments without a `host.name` are named by their role.

@@ -102,7 +102,7 @@ def Tile_ConvertLayoutOp : Tile_Op<"convert_layout", [Pure]> {
   let summary = "Hand a tile's elements to other threads";
   let description = [{
     The value does not change. If both layouts give each thread the same elements, this is free;
-    otherwise `tile-plan-shared` turns it into a trip through shared memory.
+    otherwise `tile-plan-shared` turns it into a pass through shared memory.
   }];
   let arguments = (ins Tile_Tile:$source);
   let results = (outs Tile_Tile:$result);

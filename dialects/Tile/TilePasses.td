@@ -79,7 +79,7 @@ def TilePlanShared : Tile_Pass<"tile-plan-shared"> {
     of a read in another layout.
 
     A buffer that is written before a loop, and whose one read would need its elements sorted on every
-    trip, gets the `order` of that read's registers instead.
+    iteration, gets the `order` of that read's registers instead.
   }];
 }
 

@@ -3,8 +3,8 @@
 #include "mla/Dialect/Host/IR/HostDialect.h"
 #include "mla/Dialect/Lane/IR/LaneDialect.h"
 
-#include "Attention.h"
 #include "Buffer.h"
+#include "MLA/Attention.h"
 
 namespace mlac::eval {
 
@@ -25,12 +25,12 @@ static void traceUses(Value value, Argument &argument) {
   }
 }
 
-static bool isSizedByDemands(BlockArgument value) {
+static bool isSizedByPreconditions(BlockArgument value) {
   Shape shape(cast<MemRefType>(value.getType()).getShape());
   for (Operation *user : value.getUsers())
-    if (auto demand = dyn_cast<host::RequireSizeOp>(user);
-        demand && demand.getRelation() == host::Relation::eq)
-      shape[demand.getAxis()] = 0;
+    if (auto precondition = dyn_cast<host::RequireSizeOp>(user);
+        precondition && precondition.getRelation() == host::Relation::eq)
+      shape[precondition.getAxis()] = 0;
   return ShapedType::isStaticShape(shape);
 }
 
@@ -54,7 +54,7 @@ static FailureOr<Entry> describe(func::FuncOp function) {
       return failure();
     auto name = function.getArgAttrOfType<StringAttr>(number, host::kNameAttr);
     Argument &argument = entry.arguments.emplace_back(Argument{value, name ? name.str() : ""});
-    argument.sized = isSizedByDemands(value);
+    argument.sized = isSizedByPreconditions(value);
     traceUses(value, argument);
   }
   function.walk([&](Operation *op) {

@@ -2,7 +2,7 @@
 
 #include "mla/Dialect/Tile/IR/TileDialect.h"
 
-#include "Wave.h"
+#include "Lane/Wave.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/BuiltinDialect.h"

@@ -5,7 +5,7 @@
 
 #include "Buffer.h"
 #include "Semantics.h"
-#include "SharedTiles.h"
+#include "Tile/SharedTiles.h"
 
 #include <deque>
 

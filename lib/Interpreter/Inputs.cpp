@@ -2,7 +2,7 @@
 
 #include "mla/Interpreter/Inputs.h"
 
-#include "Attention.h"
+#include "MLA/Attention.h"
 
 #include "llvm/ADT/StringSwitch.h"
 

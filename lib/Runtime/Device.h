@@ -12,7 +12,7 @@ typedef struct Buffer {
   bool writable;
 } Buffer;
 
-/// A stretch of work on a device by one thread, from `enter` to `leave`.
+/// A run of work on a device by one thread, from `enter` to `leave`.
 typedef struct Visit {
   /// Sorted and merged in place by a device that tracks memory.
   Buffer *buffers;

@@ -136,7 +136,7 @@ static void parseTensor(Scanner *s, Manifest *m) {
 
 static uint32_t addStep(Scanner *s, Manifest *m, Step step) {
   step.line = s->lineNumber;
-  uint32_t index = claim(s, &m->stepCount, MAX_STEPS, "values and demands");
+  uint32_t index = claim(s, &m->stepCount, MAX_STEPS, "values and preconditions");
   m->steps[index] = step;
   return index;
 }
@@ -203,7 +203,7 @@ static void parseScratch(Scanner *s, Manifest *m) {
   Scratch scratch = {.name = parseNewName(s, m)};
   scratch.bytes = parseValue(s, m);
   scratch.zeroed = mlaScanOptional(s, "zeroed");
-  m->scratches[claim(s, &m->scratchCount, MAX_SCRATCHES, "pieces of scratch")] = scratch;
+  m->scratches[claim(s, &m->scratchCount, MAX_SCRATCHES, "parts of scratch")] = scratch;
 }
 
 static Argument parseArgument(Scanner *s, const Manifest *m) {

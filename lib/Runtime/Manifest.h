@@ -45,7 +45,7 @@ typedef enum Operation {
   OP_LT,
   OP_LE,
   OP_SELECT,
-  // The rest are demands, and have no result.
+  // The rest are preconditions, and have no result.
   OP_SIZE_EQ,
   OP_SIZE_GE,
   OP_SIZE_LE,
@@ -54,7 +54,7 @@ typedef enum Operation {
 
 typedef enum Option { OPTION_SPLITS, OPTION_BATCH_INVARIANT, OPTION_UNITS, OPTION_COUNT } Option;
 
-/// A `let`, `size` or `span`. They run in order, so a demand guards what follows it.
+/// A `let`, `size` or `span`. They run in order, so a precondition guards what follows it.
 typedef struct Step {
   Operation operation;
   uint32_t line;

@@ -17,7 +17,7 @@ typedef struct Plan {
   int64_t workspaceBytes;
 } Plan;
 
-/// Succeeds only if every demand holds and every launch can be made.
+/// Succeeds only if every precondition holds and every launch can be made.
 MlaStatus mlaPlanCall(const Manifest *manifest, const MlaArguments *arguments, uint32_t units,
                       Plan *plan);
 

@@ -28,11 +28,11 @@ void mlaScanError(Scanner *scanner, const char *format, ...) {
 
 /// Splits off what precedes the next separator, and advances past that.
 static char *cut(char **cursor, const char *separators) {
-  char *piece = *cursor;
-  *cursor += strcspn(piece, separators);
+  char *field = *cursor;
+  *cursor += strcspn(field, separators);
   if (**cursor)
     *(*cursor)++ = '\0';
-  return piece;
+  return field;
 }
 
 bool mlaScanAtLineEnd(Scanner *scanner) {

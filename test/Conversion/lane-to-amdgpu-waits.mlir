@@ -3,7 +3,7 @@
 module attributes {tile.target = "gfx950"} {
   module @kernels {
     // Younger than the awaited copy are, on entry, two bytes, two words that may become one load, and a
-    // copy. Later trips have one more copy. The load that no loop carries may be dropped or sunk.
+    // copy. Later iterations have one more copy. The load that no loop carries may be dropped or sunk.
     // CHECK-LABEL: llvm.func @prefetches
     // CHECK:         rocdl.raw.ptr.buffer.load.lds
     // CHECK:         amdgpu.sched_barrier allow = <none>
@@ -41,7 +41,7 @@ module attributes {tile.target = "gfx950"} {
       return
     }
 
-    // Here the later trips have the smaller group.
+    // Here the later iterations have the smaller group.
     // CHECK-LABEL: llvm.func @shrinking
     // CHECK:         amdgpu.memory_counter_wait load(1)
     func.func @shrinking(%data: !llvm.ptr<1>, %n: i32) attributes {lane.threads = 64, lane.shared_bytes = 1024} {

@@ -91,8 +91,8 @@ module attributes {tile.target = "sm_90a"} {
 
 module attributes {tile.target = "sm_90a"} {
   module @kernels {
-    func.func @half_a_team(%at: i32, %c: vector<4xf32>) attributes {lane.threads = 64, lane.shared_bytes = 4096} {
-      // expected-error @+1 {{needs teams of 128 threads, but the kernel has 64}}
+    func.func @half_a_warpgroup(%at: i32, %c: vector<4xf32>) attributes {lane.threads = 64, lane.shared_bytes = 4096} {
+      // expected-error @+1 {{needs warpgroups of 128 threads, but the kernel has 64}}
       %0 = lane.mma_shared "wgmma_64x8x16" bf16 [%at + 0] pitch 32, [%at + 0] pitch 32, %c : vector<4xf32>
       return
     }

@@ -18,7 +18,7 @@
 // PTX:     ex2.approx
 // PTX:     st.global
 
-// A masked load is predicated, and goes behind the barrier if only the next trip uses it.
+// A masked load is predicated, and goes behind the barrier if only the next iteration uses it.
 // PTX:     .entry count(
 // PTX:     cp.async.wait_group 0
 // PTX:     {{bar(rier)?}}.sync
@@ -70,12 +70,12 @@ module attributes {tile.target = "sm_90a"} {
       return
     }
 
-    func.func @count(%data: !llvm.ptr<1>, %trips: i32) attributes {lane.threads = 32, lane.shared_bytes = 0} {
+    func.func @count(%data: !llvm.ptr<1>, %iterations: i32) attributes {lane.threads = 32, lane.shared_bytes = 0} {
       %c0 = arith.constant 0 : i32
       %c1 = arith.constant 1 : i32
       %thread = lane.thread
       %offset = arith.extui %thread : i32 to i64
-      %last = scf.for %i = %c0 to %trips step %c1 iter_args(%old = %c0) -> i32 : i32 {
+      %last = scf.for %i = %c0 to %iterations step %c1 iter_args(%old = %c0) -> i32 : i32 {
         %wanted = arith.cmpi slt, %thread, %old : i32
         %new = lane.load %data[%offset + 0] if %wanted invariant : i32
         lane.wait pending 0

@@ -18,9 +18,9 @@ func.func @fold(%parts: !rows, %part_lse: !sums, %part_units: !sums,
   %c3 = arith.constant 3 : i32
   tile.grid %c1 <waves = 1> {
   ^bb0(%id: i32):
-    %pieces = mla.reload %parts, %part_lse rows(%c1, %c3) step 2 units(%part_units : !sums)
+    %partials = mla.reload %parts, %part_lse rows(%c1, %c3) step 2 units(%part_units : !sums)
         : !rows, !sums -> !mla.state<4, 128>
-    %row = mla.fold %pieces : !mla.state<4, 128>
+    %row = mla.fold %partials : !mla.state<4, 128>
     mla.finalize %row -> %out, %lse rows(%c0, %c1) units(%units : !one)
         : !mla.state<1, 128> -> memref<1x1x128xf32>, !one
   }

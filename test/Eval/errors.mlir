@@ -28,13 +28,13 @@
 // RUN: %{refuse} %t/entries.mlir --entry=gather --size=3 --fill=arg1:ones %{check}=FILL
 // FILL: error: --fill gives arg1 'ones', but must give zero, iota
 
-// RUN: %{refuse} %t/entries.mlir --entry=demands --size=3 --fill=offsets:zero %{check}=SIZE
+// RUN: %{refuse} %t/entries.mlir --entry=preconditions --size=3 --fill=offsets:zero %{check}=SIZE
 // SIZE: error: axis 0 of offsets has size 3, but needs at least 4
-// RUN: %{refuse} %t/entries.mlir --entry=demands --size=6 --fill=offsets:iota %{check}=OFFSETS
+// RUN: %{refuse} %t/entries.mlir --entry=preconditions --size=6 --fill=offsets:iota %{check}=OFFSETS
 // OFFSETS: error: offsets[5] is 5, but must be 4 to 4
-// RUN: %{refuse} %t/entries.mlir --entry=demands --size=4 --fill=offsets:iota,pages:9..9 %{check}=ENTRIES
+// RUN: %{refuse} %t/entries.mlir --entry=preconditions --size=4 --fill=offsets:iota,pages:9..9 %{check}=ENTRIES
 // ENTRIES: error: pages[0] is 9, but must be 0 to 4
-// RUN: %{refuse} %t/entries.mlir --entry=demands --size=4 --fill=offsets:zero,pages:9..9 %{check}=READONLY
+// RUN: %{refuse} %t/entries.mlir --entry=preconditions --size=4 --fill=offsets:zero,pages:9..9 %{check}=READONLY
 // READONLY: error: 'memref.store' op writes pages, which is only an input
 
 // RUN: not mla-eval %t/entries.mlir --entry=unwritten --compare-with=%t/entries.mlir %{check}=NAN
@@ -86,7 +86,7 @@ func.func @gather(%rows: memref<?x16xf32>, %list: memref<4xi32>) {
   return
 }
 
-func.func @demands(%offsets: memref<?xi32> {host.name = "offsets"},
+func.func @preconditions(%offsets: memref<?xi32> {host.name = "offsets"},
                    %pages: memref<?xi32> {host.name = "pages", host.access = "in"}) {
   %c0 = arith.constant 0 : i32
   %c4 = arith.constant 4 : i32

@@ -37,7 +37,7 @@ def test_main_loop(kernel):
     assert 1 <= loop["requested"] <= 1.02
 
 
-# Page numbers and scales wait in registers for their trip, so these are the first to suffer from a lack.
+# Page numbers and scales wait in registers for their iteration, so these are the first to suffer from a lack.
 GATHERED = [
     k for k in all_kernels("gfx950") if k.layout == "paged" and k.heads != 32 and k.kv_format != "fp16"
 ]

@@ -73,7 +73,7 @@ def test_batches_on_either_side_of_the_planner_s_limits(tools, requests, longer)
 
 
 @pytest.mark.parametrize("exponent", [-100, -30, 0, 30, 100])
-def test_pieces_lose_nothing_at_any_magnitude(tools, exponent):
+def test_partials_lose_nothing_at_any_magnitude(tools, exponent):
     """They are kept in f16, whose own range is far shorter than that of the cache."""
     problem = make_problem(Kernel(), [1500, 200], scores="gaussian")
     q, kv = problem.tensors["q"], problem.tensors["kv"]

@@ -45,7 +45,7 @@ def gfx950(tools):
     return replace(tools, target="gfx950", device="sim")
 
 
-# The loop makes four trips, so with six slots even the prologue reaches past its end.
+# The loop makes four iterations, so with six slots even the prologue reaches past its end.
 @pytest.mark.parametrize("schedule", ["mma = 16", "mma = 32", "depth = 1", "depth = 2", "depth = 6"])
 def test_in_the_simulator(gfx950, schedule):
     code_object = gfx950.compile(SOURCE, f"schedule='{schedule}'")

@@ -14,7 +14,7 @@
 // RUN: not grep -F 'vmcnt(0)' %t.loop
 // RUN: grep -E '(buffer|global|flat)_load' %t.loop | not grep -vE ' lds$'
 
-// A trip copies each row of its tile once.
+// An iteration copies each row of its tile once.
 // RUN: mla-opt %t.mlir --mla-lower='target=gfx950 stop-after=mla-tile' -o %t.tiled
 // RUN: cat %t.tiled %t.loop | FileCheck %s --check-prefix=ONCE
 // ONCE: mla.attend {{.*}} limit [[#TILE:]]

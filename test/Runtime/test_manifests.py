@@ -1,4 +1,4 @@
-"""What a manifest computes and demands."""
+"""What a manifest computes and requires."""
 
 import struct
 
@@ -92,7 +92,7 @@ def test_scratch_starts_as_0xff(run):
     assert np.array_equal(run.results(DECREMENT.replace(" zeroed", ""), {"x": rows(2)})["y"], rows(2) - 2)
 
 
-def test_a_kernel_cannot_leave_its_piece_of_scratch(run):
+def test_a_kernel_cannot_leave_its_part_of_scratch(run):
     short = DECREMENT.replace("scratch copy %2 zeroed", "scratch copy 252\nscratch next 256")
     assert "add_rows" in run.refusal(short, {"x": rows(1)})
 

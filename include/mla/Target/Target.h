@@ -23,7 +23,7 @@ std::optional<Number> numberOf(Type type);
 FloatType typeOf(Number number, MLIRContext *context);
 
 /// How an instruction finds a matrix in shared memory. Rows lie a *pitch* apart: a power of two of
-/// bytes, from `leastPitch` to a whole line. Within a row, the number of each 16-byte piece is
+/// bytes, from `leastPitch` to a whole line. Within a row, the number of each 16-byte chunk is
 /// XORed with the number of the line.
 struct OperandRule {
   unsigned leastPitch, lineBytes;
@@ -34,8 +34,8 @@ struct OperandRule {
   unsigned getPeriod(unsigned pitch) const { return lineBytes * pitch / kAccessBytes; }
 };
 
-/// One matrix instruction, acc[m, n] += lhs[m, k] * rhs[k, n], over one wave or over the *team* of
-/// consecutive waves that the layout of `acc` tells apart.
+/// One matrix instruction, acc[m, n] += lhs[m, k] * rhs[k, n], over one wave or over the
+/// *warpgroup* of consecutive waves that the layout of `acc` tells apart.
 struct Atom {
   /// Atoms that differ only in their types may share a name.
   StringRef name;
@@ -47,13 +47,13 @@ struct Atom {
   /// For an instruction that reads both operands from shared memory. They then have no layouts.
   std::optional<OperandRule> shared = std::nullopt;
 
-  unsigned getTeamSize() const { return 1U << acc.waves.size(); }
+  unsigned getWarpgroupSize() const { return 1U << acc.waves.size(); }
 };
 
-/// A read of shared memory that deals data out across lanes. Each lane addresses one run of
+/// A read of shared memory that moves data across lanes. Each lane addresses one run of
 /// consecutive granules. Each bit of (element, lane) of the result then says either which lane's
 /// run the granule comes from, or where in that run it lies.
-struct DealingRead {
+struct TransposingRead {
   struct Source {
     bool withinRun;
     unsigned bit;
@@ -109,7 +109,7 @@ struct Target {
   bool masksForFree;
   Widening fp8, fp4;
   std::vector<Atom> atoms;
-  std::vector<DealingRead> reads;
+  std::vector<TransposingRead> reads;
   std::vector<BankRule> banks;
   std::vector<LaneSwap> swaps = {};
   /// Whether waiting for a load also waits for the copies that were started before it.
@@ -120,7 +120,7 @@ struct Target {
   const Atom *findAtom(StringRef atomName, Type lhs, Type rhs) const;
   /// Of the atoms that differ from `atom` only in n, the widest within `columns`.
   const Atom &widen(const Atom &atom, int64_t columns) const;
-  const DealingRead *findRead(StringRef readName) const;
+  const TransposingRead *findRead(StringRef readName) const;
   const LaneSwap *findSwap(unsigned distance) const;
   const BankRule &getBankRule(unsigned bytes, bool write) const;
   /// How to widen `type`, which is fp8 or fp4.

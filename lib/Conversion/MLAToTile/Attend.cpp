@@ -1,6 +1,6 @@
 // One tile of `mla.attend`: from the cache's bytes to masked scores and values.
 
-#include "mla/Support/Slice.h"
+#include "mla/Dialect/Tile/Utils/Slice.h"
 
 #include "Softmax.h"
 

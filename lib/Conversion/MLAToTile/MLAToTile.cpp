@@ -1,7 +1,7 @@
 // The convert-mla-to-tile pass: one pattern for each op on states.
 
 #include "mla/Conversion/Passes.h"
-#include "mla/Support/Slice.h"
+#include "mla/Dialect/Tile/Utils/Slice.h"
 
 #include "Softmax.h"
 

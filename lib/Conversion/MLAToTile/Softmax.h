@@ -4,7 +4,7 @@
 #define MLA_LIB_CONVERSION_MLATOTILE_SOFTMAX_H
 
 #include "mla/Dialect/MLA/IR/MLADialect.h"
-#include "mla/Support/Emitter.h"
+#include "mla/Dialect/Tile/Utils/Emitter.h"
 
 namespace mlac::mla {
 

@@ -46,10 +46,10 @@ void zeroPadding(Kernel &k, Fragment &lhs, const DotOperand &operand, const DotM
   Value real = k.threadLacks(copyBits(bits));
   DenseMap<Value, Value> zeroed;
   for (Element &element : real ? MutableArrayRef(lhs.elements) : MutableArrayRef<Element>()) {
-    Value &piece = zeroed[element.piece];
-    if (!piece)
-      piece = k.e.select(real, element.piece, 0);
-    element.piece = piece;
+    Value &packed = zeroed[element.packed];
+    if (!packed)
+      packed = k.e.select(real, element.packed, 0);
+    element.packed = packed;
   }
 }
 } // namespace

@@ -1,4 +1,5 @@
-// `tile.dot_shared` as one chain of `lane.mma_shared`, along k, for each piece of the accumulator.
+// `tile.dot_shared` as one chain of `lane.mma_shared`, along k, for each fragment of the
+// accumulator.
 
 #include "mla/Dialect/Tile/Transforms/DotLayout.h"
 #include "mla/Dialect/Tile/Transforms/SharedOperands.h"
@@ -12,18 +13,18 @@ using tile::M;
 using tile::N;
 
 namespace {
-/// A buffer as a team of waves addresses it. The instruction applies the swizzle itself.
+/// A buffer as a warpgroup addresses it. The instruction applies the swizzle itself.
 class Operand {
 public:
   /// `rows` and `columns` are the axes of the iteration space that the buffer's stand for, and
-  /// `teams` is what each bit of the wave number adds in that space.
+  /// `warpgroups` is what each bit of the wave number adds in that space.
   Operand(Kernel &k, TypedValue<tile::SharedType> buffer, Value slot, tile::DotAxis rows,
-          tile::DotAxis columns, ArrayRef<Coord> teams)
+          tile::DotAxis columns, ArrayRef<Coord> warpgroups)
       : plain(tile::sharedLayoutOf(buffer.getType())), rows(rows), columns(columns),
         elementBits(tile::bitsPerElement(buffer.getType().getTile())) {
     plain.masks.clear();
     SmallVector<unsigned> weights =
-        llvm::map_to_vector(teams, [&](Coord basis) { return bytesTo(basis); });
+        llvm::map_to_vector(warpgroups, [&](Coord basis) { return bytesTo(basis); });
     address = k.e.add(slotAddress(k, buffer, slot), k.waveSum(weights));
   }
 
@@ -82,23 +83,23 @@ LogicalResult lane::lower(Kernel &k, tile::DotSharedOp op) {
     return along(M, positionOf(c, stacked)) | along(N, positionOf(c, stacked + 1)) |
            along(K, stacked ? positionOf(c, 0) * partLength : 0);
   };
-  Layout piece = atom->acc.map([&](Coord c) { return along(stacked, c); });
+  Layout fragment = atom->acc.map([&](Coord c) { return along(stacked, c); });
   Fragment acc = k.fragment(op.getAcc());
-  if (!follows(acc.layout, piece))
+  if (!follows(acc.layout, fragment))
     return op.emitOpError() << "acc is " << op.getType() << ", which does not extend the layout of "
                             << "instruction " << atom->name;
 
-  Bases teams = acc.layout.map(pointOf).waves, repeats = acc.layout.registers;
-  std::fill_n(teams.begin(), piece.waves.size(), 0);
-  llvm::erase_if(repeats, [&](Coord bit) { return piece.registerOf(bit) != 0; });
+  Bases warpgroups = acc.layout.map(pointOf).waves, repeats = acc.layout.registers;
+  std::fill_n(warpgroups.begin(), fragment.waves.size(), 0);
+  llvm::erase_if(repeats, [&](Coord bit) { return fragment.registerOf(bit) != 0; });
   auto element = cast<FloatType>(op.getLhsTile().getElementType());
   bool transposed = op.getTransposed();
-  Operand lhs(k, op.getLhs(), op.getLhsSlot(), M, K, teams);
-  Operand rhs(k, op.getRhs(), op.getRhsSlot(), transposed ? N : K, transposed ? K : N, teams);
+  Operand lhs(k, op.getLhs(), op.getLhsSlot(), M, K, warpgroups);
+  Operand rhs(k, op.getRhs(), op.getRhsSlot(), transposed ? N : K, transposed ? K : N, warpgroups);
   for (unsigned number = 0; number < 1U << repeats.size(); ++number) {
     Coord start = combine(repeats, number);
     // Packing gives back the result of an earlier instruction whole, so a chain stays unbroken.
-    Value sum = pack(k.e, acc.gather(start, piece.registers), acc.type);
+    Value sum = pack(k.e, acc.gather(start, fragment.registers), acc.type);
     for (int64_t step = 0; step < partLength; step += atom->k) {
       Coord point = pointOf(start) | along(K, step);
       sum =
@@ -106,7 +107,7 @@ LogicalResult lane::lower(Kernel &k, tile::DotSharedOp op) {
                               lhs.getPitch(), rhs.getAddress(), rhs.bytesTo(point), rhs.getPitch(),
                               rhs.strideFor(transposed ? atom->k : atom->n), transposed, sum);
     }
-    acc.scatter(start, piece.registers, unpack(k.e, sum));
+    acc.scatter(start, fragment.registers, unpack(k.e, sum));
   }
   k.define(op, acc);
   return success();

@@ -33,7 +33,7 @@ bool worksOnPairs(Operation *op, ArrayRef<Fragment> operands) {
   if (isa<arith::AddFOp, arith::SubFOp, arith::MulFOp, arith::TruncFOp, math::FmaOp>(op))
     return true;
   const Fragment &first = operands.front();
-  return bitsPerElement(first.type) == 16 && first.elements.front().pieceSize() == 2;
+  return bitsPerElement(first.type) == 16 && first.elements.front().packedSize() == 2;
 }
 
 /// A scale as f32; with `inverse`, its reciprocal.
@@ -62,10 +62,10 @@ Fragment uniformFragment(const Layout &layout, Value value) {
 SmallVector<SmallVector<unsigned, 8>> groupByWord(const Fragment &source, unsigned perWord) {
   SmallVector<SmallVector<unsigned, 8>> groups;
   constexpr unsigned kAbsent = ~0U;
-  DenseMap<Value, size_t> groupOfPiece;
+  DenseMap<Value, size_t> groupOfPacked;
   for (auto [number, element] : llvm::enumerate(source.elements)) {
-    bool inPlace = bitsPerElement(source.type) == 4 && element.pieceSize() > 1;
-    size_t group = inPlace ? groupOfPiece.try_emplace(element.piece, groups.size()).first->second
+    bool inPlace = bitsPerElement(source.type) == 4 && element.packedSize() > 1;
+    size_t group = inPlace ? groupOfPacked.try_emplace(element.packed, groups.size()).first->second
                            : number / perWord;
     unsigned place = inPlace ? element.index : number % perWord;
     if (group == groups.size() || groups[group][place] != kAbsent) {

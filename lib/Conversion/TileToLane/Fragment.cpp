@@ -9,8 +9,8 @@ using namespace mlac;
 using namespace mlac::lane;
 using tile::bitsPerElement;
 
-unsigned Element::pieceSize() const {
-  auto vector = piece ? dyn_cast<VectorType>(piece.getType()) : VectorType();
+unsigned Element::packedSize() const {
+  auto vector = packed ? dyn_cast<VectorType>(packed.getType()) : VectorType();
   return vector ? vector.getNumElements() : 1;
 }
 
@@ -36,30 +36,30 @@ Type lane::packedType(Type element, size_t count) {
 }
 
 static Value scalarOf(Emitter &e, Element element, Type type) {
-  if (!element.piece)
+  if (!element.packed)
     return e.constant(type, 0);
-  if (!isa<VectorType>(element.piece.getType()))
-    return element.piece;
-  return vector::ExtractOp::create(e.b, element.piece, element.index);
+  if (!isa<VectorType>(element.packed.getType()))
+    return element.packed;
+  return vector::ExtractOp::create(e.b, element.packed, element.index);
 }
 
-static Value toWord(Emitter &e, Value piece) {
-  Value word = e.b.createOrFold<vector::BitCastOp>(VectorType::get(1, e.b.getI32Type()), piece);
+static Value toWord(Emitter &e, Value packed) {
+  Value word = e.b.createOrFold<vector::BitCastOp>(VectorType::get(1, e.b.getI32Type()), packed);
   return e.b.createOrFold<vector::ExtractOp>(word, 0);
 }
 
 /// The vector that `unpack` took apart into exactly these elements, or null.
 static Value wholeOf(ArrayRef<Element> elements) {
   auto partOf = [](Element element, int64_t index) {
-    auto extract = element.piece ? element.piece.getDefiningOp<vector::ExtractOp>() : nullptr;
+    auto extract = element.packed ? element.packed.getDefiningOp<vector::ExtractOp>() : nullptr;
     return extract && extract.getStaticPosition().front() == index ? extract.getSource() : Value();
   };
   Element first = elements.front();
-  Value whole = first.pieceSize() > 1 ? first.piece : partOf(first, 0);
+  Value whole = first.packedSize() > 1 ? first.packed : partOf(first, 0);
   for (auto [index, element] : llvm::enumerate(elements))
     if (element != Element{whole, static_cast<unsigned>(index)} && partOf(element, index) != whole)
       return {};
-  return Element{whole}.pieceSize() == elements.size() ? whole : Value();
+  return Element{whole}.packedSize() == elements.size() ? whole : Value();
 }
 
 Value lane::pack(Emitter &e, ArrayRef<Element> elements, Type type) {
@@ -79,7 +79,7 @@ Value lane::pack(Emitter &e, ArrayRef<Element> elements, Type type) {
   }
   for (; !elements.empty(); elements = elements.drop_front(perWord)) {
     ArrayRef<Element> word = elements.take_front(perWord);
-    bool zero = llvm::all_of(word, [](Element element) { return !element.piece; });
+    bool zero = llvm::all_of(word, [](Element element) { return !element.packed; });
     parts.push_back(zero ? e.i32(0) : toWord(e, pack(e, word, type)));
   }
   Value words =
@@ -92,9 +92,9 @@ Elements lane::unpack(Emitter &e, Value value) {
   if (!type)
     return {{value}};
   Elements elements;
-  auto append = [&](Value piece) {
-    for (unsigned index = 0; index < Element{piece}.pieceSize(); ++index)
-      elements.push_back({piece, index});
+  auto append = [&](Value packed) {
+    for (unsigned index = 0; index < Element{packed}.packedSize(); ++index)
+      elements.push_back({packed, index});
   };
   unsigned bits = bitsPerElement(type);
   if (bits >= kWordBits || bits == 1) {

@@ -4,20 +4,20 @@
 #ifndef MLA_LIB_CONVERSION_TILETOLANE_FRAGMENT_H
 #define MLA_LIB_CONVERSION_TILETOLANE_FRAGMENT_H
 
-#include "mla/Support/Emitter.h"
+#include "mla/Dialect/Tile/Utils/Emitter.h"
 
 namespace mlac::lane {
 
 constexpr unsigned kWordBits = 32;
 
-/// An element within a *piece*: a scalar, or a vector of at most one word. A null piece is zero.
+/// An element of `packed`: a scalar, or a vector of at most one word. Null stands for zero.
 struct Element {
-  Value piece;
+  Value packed;
   unsigned index = 0;
 
   bool operator==(const Element &) const = default;
-  /// The number of elements in its piece.
-  unsigned pieceSize() const;
+  /// The number of elements in `packed`.
+  unsigned packedSize() const;
 };
 
 using Elements = SmallVector<Element, 8>;

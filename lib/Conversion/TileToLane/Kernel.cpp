@@ -65,8 +65,8 @@ Value Kernel::strideOf(Value memref, unsigned axis, int64_t most) {
   if (ShapedType::isStatic(stride))
     return e.i32(stride * bytes);
   if (llvm::none_of(memref.getUsers(), [&](Operation *user) {
-        auto demand = dyn_cast<host::RequireSpanOp>(user);
-        return demand && demand.getAxis() == axis && demand.getBytes() <= most;
+        auto precondition = dyn_cast<host::RequireSpanOp>(user);
+        return precondition && precondition.getAxis() == axis && precondition.getBytes() <= most;
       }))
     host::RequireSpanOp::create(host, memref, axis, most);
   Value &known = strides[{memref, axis}];

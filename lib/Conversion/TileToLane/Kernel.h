@@ -31,9 +31,9 @@ public:
   void define(Value value, Value scalar) { scalars[value] = scalar; }
   void define(Value value, const Fragment &fragment);
 
-  /// The stride of an axis in bytes, as an i32. Demands that it is at most `most`.
+  /// The stride of an axis in bytes, as an i32. Requires that it is at most `most`.
   Value strideOf(Value memref, unsigned axis, int64_t most);
-  /// Demands that the base and the strides of `memref` are multiples of `bytes`.
+  /// Requires that the base and the strides of `memref` are multiples of `bytes`.
   void requireAlignment(Value memref, unsigned bytes);
 
   /// The XOR of `weights[i]` over the set bits i of the thread's number, or the wave's.

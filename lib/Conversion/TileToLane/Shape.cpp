@@ -75,16 +75,16 @@ LogicalResult lane::lower(Kernel &k, tile::ReduceOp op) {
     return op.emitOpError("combines elements of different waves; run --tile-assign-layouts first");
 
   for (auto [number, element] : llvm::enumerate(source.elements)) {
-    Value &sum = result.at(projection(source.coordOf(number))).piece;
+    Value &sum = result.at(projection(source.coordOf(number))).packed;
     Value term = pack(k.e, element, source.type);
     sum = sum ? k.e.combine(op.getCombiner(), sum, term) : term;
   }
   for (auto [bit, basis] : llvm::enumerate(source.layout.lanes))
     if (vanishes(basis))
       for (Element &element : result.elements)
-        element = {ReduceOp::create(k.b, op.getCombiner(), element.piece, 1U << bit)};
+        element = {ReduceOp::create(k.b, op.getCombiner(), element.packed, 1U << bit)};
   if (!tile::isTile(op.getType()))
-    result.elements.front() = {UniformOp::create(k.b, result.elements.front().piece)};
+    result.elements.front() = {UniformOp::create(k.b, result.elements.front().packed)};
   k.define(op, result);
   return success();
 }
@@ -108,12 +108,12 @@ LogicalResult lane::lower(Kernel &k, tile::ScanOp op) {
     for (auto [number, sum, total] : llvm::enumerate(sums.elements, totals)) {
       if (lane) {
         total = ReduceOp::create(k.b, Combiner::add, before[number], lane);
-        sum = {e.add(sum.piece, e.select(k.threadLacks(lane), 0, e.sub(total, before[number])))};
+        sum = {e.add(sum.packed, e.select(k.threadLacks(lane), 0, e.sub(total, before[number])))};
         continue;
       }
       total = e.add(before[number & ~other], before[number | other]);
       if (number & other)
-        sum = {e.add(sum.piece, before[number & ~other])};
+        sum = {e.add(sum.packed, before[number & ~other])};
     }
   }
   k.define(op, sums);

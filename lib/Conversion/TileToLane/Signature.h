@@ -5,15 +5,16 @@
 
 namespace mlac::lane {
 
-/// How a list of tiles and scalars is flattened: each in pieces of a fixed number of elements.
+/// How a list of tiles and scalars is flattened: each in vectors of a fixed number of elements.
 class Signature {
 public:
-  /// Pieces stay the size that they have in `values`, so that nothing is packed only to be carried.
+  /// Vectors stay the size that they have in `values`, so that nothing is packed only to be
+  /// carried.
   Signature(Kernel &k, ValueRange values) : k(k) {
     for (Value value : values) {
       Fragment fragment = k.fragment(value);
       widths.push_back(
-          std::min<size_t>(fragment.elements.front().pieceSize(), fragment.elements.size()));
+          std::min<size_t>(fragment.elements.front().packedSize(), fragment.elements.size()));
     }
   }
 

@@ -2,7 +2,7 @@
 
 #include "mla/Conversion/Passes.h"
 #include "mla/Dialect/Host/IR/HostDialect.h"
-#include "mla/Support/Slice.h"
+#include "mla/Dialect/Tile/Utils/Slice.h"
 
 #include "Kernel.h"
 

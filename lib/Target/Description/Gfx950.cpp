@@ -46,14 +46,14 @@ Atom scaledMfma(StringRef name, unsigned size, unsigned k, Number lhs, Number rh
 
 /// Each lane reads 8 bytes. With the runs of 16 lanes laid end to end, element n of lane i is item
 /// 16 n + i.
-DealingRead transposingRead(StringRef name, unsigned elementBits) {
+TransposingRead dsReadTr(StringRef name, unsigned elementBits) {
   constexpr unsigned kGroupBits = 4;
   unsigned runBits = llvm::Log2_32(64 / elementBits);
   auto item = [&](unsigned bit) {
-    return bit < runBits ? DealingRead::Source{true, bit}
-                         : DealingRead::Source{false, bit - runBits};
+    return bit < runBits ? TransposingRead::Source{true, bit}
+                         : TransposingRead::Source{false, bit - runBits};
   };
-  DealingRead read{name, elementBits, {}, {}};
+  TransposingRead read{name, elementBits, {}, {}};
   for (unsigned bit = 0; bit < kGroupBits; ++bit)
     read.lanes.push_back(item(bit));
   for (unsigned bit = 0; bit < runBits; ++bit)
@@ -93,8 +93,7 @@ const Target &mlac::getGfx950() {
       .fp8 = {Number::BF16},
       .fp4 = {Number::BF16},
       .atoms = atoms(),
-      .reads = {transposingRead("tr_b16", 16), transposingRead("tr_b8", 8),
-                transposingRead("tr_b4", 4)},
+      .reads = {dsReadTr("tr_b16", 16), dsReadTr("tr_b8", 8), dsReadTr("tr_b4", 4)},
       .banks = {{4, false, 64, {1, 2, 4, 8, 16, 32}},
                 {8, false, 64, {1, 2, 4, 8, 16}},
                 {16, false, 64, {1, 2, 12, 20}},

@@ -44,8 +44,8 @@ std::vector<Atom> listAtoms() {
   return atoms;
 }
 
-constexpr DealingRead::Source run(unsigned bit) { return {true, bit}; }
-constexpr DealingRead::Source lane(unsigned bit) { return {false, bit}; }
+constexpr TransposingRead::Source run(unsigned bit) { return {true, bit}; }
+constexpr TransposingRead::Source lane(unsigned bit) { return {false, bit}; }
 } // namespace
 
 const Target &mlac::getSm90a() {

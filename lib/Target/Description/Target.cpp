@@ -35,7 +35,7 @@ int64_t OperandRule::swizzle(int64_t address, unsigned pitch) const {
   return address ^ (address % getPeriod(pitch) / lineBytes * kAccessBytes);
 }
 
-unsigned DealingRead::getRunBytes() const {
+unsigned TransposingRead::getRunBytes() const {
   auto withinRun = [](Source source) { return source.withinRun; };
   return (granuleBits << (llvm::count_if(elements, withinRun) + llvm::count_if(lanes, withinRun))) /
          8;
@@ -64,8 +64,8 @@ const Atom &Target::widen(const Atom &atom, int64_t columns) const {
   return *widest;
 }
 
-const DealingRead *Target::findRead(StringRef readName) const {
-  return findIn(reads, [&](const DealingRead &read) { return read.name == readName; });
+const TransposingRead *Target::findRead(StringRef readName) const {
+  return findIn(reads, [&](const TransposingRead &read) { return read.name == readName; });
 }
 
 const LaneSwap *Target::findSwap(unsigned distance) const {

@@ -20,8 +20,8 @@ func.func @queries(%rows: memref<?x8xf32> {host.name = "rows", host.access = "in
   return
 }
 
-// CHECK-LABEL: func.func @demands
-func.func @demands(%list: memref<?xi32>, %table: memref<?x?xi32>, %n: i32) {
+// CHECK-LABEL: func.func @preconditions
+func.func @preconditions(%list: memref<?xi32>, %table: memref<?x?xi32>, %n: i32) {
   // CHECK: host.require_size %arg1[1] ge %arg2 : memref<?x?xi32>
   host.require_size %table[1] ge %n : memref<?x?xi32>
   // CHECK: host.require_span %arg1[0] le 4096 : memref<?x?xi32>

@@ -140,7 +140,7 @@ module attributes {tile.target = "gfx950"} {
 // -----
 
 module attributes {tile.target = "sm_90a"} {
-  func.func @half_a_team(%n: i32) {
+  func.func @half_a_warpgroup(%n: i32) {
     tile.grid %n <waves = 8, mma = 64, lead_waves = 2> {
     ^bb0(%id: i32):
       %a = arith.constant dense<1.0> : tensor<64x16xbf16>
@@ -156,7 +156,7 @@ module attributes {tile.target = "sm_90a"} {
 // -----
 
 module attributes {tile.target = "sm_90a"} {
-  func.func @too_few_rows_for_a_team(%n: i32) {
+  func.func @too_few_rows_for_a_warpgroup(%n: i32) {
     tile.grid %n <mma = 64> {
     ^bb0(%id: i32):
       %a = arith.constant dense<1.0> : tensor<32x16xbf16>

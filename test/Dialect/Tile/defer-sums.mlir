@@ -4,7 +4,7 @@
 !rows = tensor<16xf32>
 !block = tensor<16x64xf32>
 
-// Workgroup i makes i trips.
+// Workgroup i makes i iterations.
 // CHECK-LABEL: func.func @decaying_sums
 // CHECK:         %[[WIDE:.+]] = scf.for {{.*}} iter_args(%[[SUM:.+]] = %{{.+}}) -> (tensor<16x64xf32>)
 // CHECK:           %[[X:.+]] = tile.load

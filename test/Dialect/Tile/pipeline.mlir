@@ -5,7 +5,7 @@
 // RUN: mla-opt %s --mla-expand='schedule="depth = 1"' -o %t.1
 // RUN: mla-opt %t.1 --tile-pipeline | diff %t.1 -
 
-// Workgroup i makes i trips, so some make fewer than the ring has slots. The last would read past
+// Workgroup i makes i iterations, so some make fewer than the ring has slots. The last would read past
 // the end of `order` if the accesses that run ahead were not masked off.
 // RUN: mla-eval %s --compare-with=%t.2 --entry=gathered_gram --tolerance=0
 // RUN: mla-eval %s --compare-with=%t.4 --entry=gathered_gram --tolerance=0
@@ -55,7 +55,7 @@ module attributes {tile.target = "gfx950"} {
     return
   }
 
-  // A later trip might load what this one stores.
+  // A later iteration might load what this one stores.
   // CHECK-LABEL: func.func @stores
   // CHECK-NOT:     tile.load
   // CHECK:         scf.for

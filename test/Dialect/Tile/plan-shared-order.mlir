@@ -1,5 +1,5 @@
 // With a widened fp4 rhs, a register of the lhs pairs elements that lie four apart. A buffer that
-// hands the lhs to every trip holds it in that order.
+// hands the lhs to every iteration holds it in that order.
 // RUN: mla-gen --kv-format=mxfp4 -o %t.source
 // RUN: mla-opt %t.source --mla-lower='target=sm_90a stop-after=tile-plan-shared' | FileCheck %s
 // RUN: mla-opt %t.source --mla-lower='target=sm_90a stop-after=lane-interleave' -o %t.lane

@@ -1,5 +1,5 @@
 # Prints the instructions of the loop that holds the MFMAs in gfx950 assembly, and then the bytes
-# that a workgroup copies to LDS in one trip. LLVM's comments say which loop each block is in.
+# that a workgroup copies to LDS in one iteration. LLVM's comments say which loop each block is in.
 
 /^\.LBB|^; %bb/ { label = $1; gsub(/[.:]|L/, "", label); loop = "" }
 /Inner Loop Header/ { loop = label }

@@ -65,7 +65,7 @@ CacheOp mla::getCacheOf(Value view) {
   return view.getDefiningOp()->getOperand(0).getDefiningOp<CacheOp>();
 }
 
-void mla::emitDemands(ImplicitLocOpBuilder &b, CacheOp cache) {
+void mla::emitPreconditions(ImplicitLocOpBuilder &b, CacheOp cache) {
   Value scale = cache.getScale();
   host::nameByRole({{cache.getPool(), "kv"}, {scale, "kv_scale"}});
   if (cache.getFormat() != Format::mxfp4)

@@ -1,8 +1,8 @@
-// The cache layouts: what each demands of its tensors, and how it finds a token's row.
+// The cache layouts: what each requires of its tensors, and how it finds a token's row.
 
 #include "mla/Dialect/Host/IR/HostDialect.h"
 #include "mla/Dialect/MLA/IR/MLADialect.h"
-#include "mla/Support/Emitter.h"
+#include "mla/Dialect/Tile/Utils/Emitter.h"
 
 #include "Verify.h"
 
@@ -62,7 +62,7 @@ Rows pagedRows(Emitter &e, Value view, const TokenRun &run, Value table, SmallVe
 
 LogicalResult RaggedOp::verify() { return verifyCache(*this, false); }
 
-void RaggedOp::emitDemands(ImplicitLocOpBuilder &b, Value requests) {
+void RaggedOp::emitPreconditions(ImplicitLocOpBuilder &b, Value requests) {
   host::nameByRole({{getIndptr(), "kv_indptr"}});
   host::RequireSizeOp::create(b, getIndptr(), 0, Relation::eq, Emitter(b).add(requests, 1));
   host::RequireOffsetsOp::create(b, getIndptr(), poolLength(b, *this), IntegerAttr());
@@ -83,7 +83,7 @@ Rows RaggedOp::emitRows(ImplicitLocOpBuilder &b, const TokenRun &run) {
 
 LogicalResult PagedOp::verify() { return verifyCache(*this, true); }
 
-void PagedOp::emitDemands(ImplicitLocOpBuilder &b, Value requests) {
+void PagedOp::emitPreconditions(ImplicitLocOpBuilder &b, Value requests) {
   Emitter e(b);
   host::nameByRole({{getIndptr(), "kv_indptr"},
                     {getIndices(), "kv_indices"},
@@ -117,7 +117,7 @@ Rows PagedOp::emitRows(ImplicitLocOpBuilder &b, const TokenRun &run) {
 
 LogicalResult BlockTableOp::verify() { return verifyTable(*this, "table", getTable()); }
 
-void BlockTableOp::emitDemands(ImplicitLocOpBuilder &b, Value requests) {
+void BlockTableOp::emitPreconditions(ImplicitLocOpBuilder &b, Value requests) {
   Emitter e(b);
   int64_t pageSize = getCacheOf(*this).getPageSize();
   host::nameByRole({{getTable(), "block_table"}, {getLengths(), "kv_len"}});
@@ -142,7 +142,7 @@ Rows BlockTableOp::emitRows(ImplicitLocOpBuilder &b, const TokenRun &run) {
 
 LogicalResult SparseOp::verify() { return verifyTable(*this, "indices", getIndices()); }
 
-void SparseOp::emitDemands(ImplicitLocOpBuilder &b, Value requests) {
+void SparseOp::emitPreconditions(ImplicitLocOpBuilder &b, Value requests) {
   Emitter e(b);
   host::nameByRole({{getIndices(), "indices"}});
   host::RequireSizeOp::create(b, getIndices(), 0, Relation::eq, requests);

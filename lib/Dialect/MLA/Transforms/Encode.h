@@ -4,7 +4,7 @@
 #define MLA_LIB_DIALECT_MLA_TRANSFORMS_ENCODE_H
 
 #include "mla/Dialect/MLA/IR/MLADialect.h"
-#include "mla/Support/Emitter.h"
+#include "mla/Dialect/Tile/Utils/Emitter.h"
 
 namespace mlac::mla {
 

@@ -1,7 +1,7 @@
 // `mla.decode` as a grid. A request's rows are its (query token, head) pairs, and a workgroup owns
 // one block of them.
 
-#include "mla/Support/Emitter.h"
+#include "mla/Dialect/Tile/Utils/Emitter.h"
 
 #include "Expand.h"
 
@@ -20,7 +20,7 @@ public:
 
   void expand() {
     nameTensors();
-    Value requests = emitDemands();
+    Value requests = emitPreconditions();
     auto grid = tile::GridOp::createEmpty(b, e.mul(requests, blocks), schedule);
     b.setInsertionPointToStart(grid.getBody());
     // Block-major, so that evenly spaced workgroups read the same tokens at about the same time.
@@ -44,7 +44,7 @@ private:
   }
 
   /// Returns the number of requests.
-  Value emitDemands() {
+  Value emitPreconditions() {
     Value tokens = host::DimOp::create(b, op.getQ(), 0);
     for (Value tensor : {op.getOut(), op.getLse(), op.getQRope()})
       if (tensor)
@@ -55,8 +55,8 @@ private:
       host::RequireOffsetsOp::create(b, indptr, tokens, b.getI32IntegerAttr(op.getMaxQLen()));
       requests = e.sub(host::DimOp::create(b, indptr, 0), 1);
     }
-    mla::emitDemands(b, getCacheOf(op.getKeys()));
-    op.getView().emitDemands(b, requests);
+    mla::emitPreconditions(b, getCacheOf(op.getKeys()));
+    op.getView().emitPreconditions(b, requests);
     return requests;
   }
 

@@ -93,13 +93,13 @@ void emitScaleFrom(Emitter &e, const Maxima &maxima, Value scale) {
 
 //===- Slots ------------------------------------------------------------------------------------===
 
-void demandSlots(Emitter &e, AppendOp op, CacheOp cache, Value tokens, Value pages) {
+void requireSlots(Emitter &e, AppendOp op, CacheOp cache, Value tokens, Value pages) {
   host::nameByRole(
       {{op.getLatent(), "kv_c"}, {op.getRope(), "k_pe"}, {op.getSlots(), "slot_mapping"}});
   host::setDefaultAttr(cache.getPool(), host::kAccessAttr, e.b.getStringAttr("inout"));
   if (cache.getFormat() == Format::mxfp4)
     host::setDefaultAttr(cache.getScale(), host::kAccessAttr, e.b.getStringAttr("inout"));
-  emitDemands(e.b, cache);
+  emitPreconditions(e.b, cache);
   requireLength(e.b, {op.getRope(), op.getSlots()}, tokens);
   Value lastSlot = e.sub(e.mul(pages, cache.getPageSize()), 1);
   host::RequireEntriesOp::create(e.b, op.getSlots(), e.i32(INT32_MIN), lastSlot,
@@ -151,7 +151,7 @@ void mla::expandAppend(AppendOp op) {
   auto cache = op.getCache().getDefiningOp<CacheOp>();
   Value length = host::DimOp::create(b, op.getLatent(), 0);
   Value pages = host::DimOp::create(b, cache.getPool(), 0);
-  demandSlots(e, op, cache, length, pages);
+  requireSlots(e, op, cache, length, pages);
   emitGrid(e, e.ceilDiv(length, kRows), [&](Value block) {
     Rows tokens = rowsOfBlock(e, block, length);
     Rows slots = findSlots(e, op, cache, tokens, pages);

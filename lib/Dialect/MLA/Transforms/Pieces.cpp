@@ -1,7 +1,7 @@
 #include "Pieces.h"
 
 #include "mla/Dialect/Host/IR/HostDialect.h"
-#include "mla/Support/Slice.h"
+#include "mla/Dialect/Tile/Utils/Slice.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 

@@ -4,7 +4,7 @@
 #ifndef MLA_LIB_DIALECT_MLA_TRANSFORMS_PLAN_H
 #define MLA_LIB_DIALECT_MLA_TRANSFORMS_PLAN_H
 
-#include "mla/Support/Emitter.h"
+#include "mla/Dialect/Tile/Utils/Emitter.h"
 
 namespace mlac::mla {
 

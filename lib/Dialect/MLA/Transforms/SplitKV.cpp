@@ -8,7 +8,7 @@
 #include "mla/Dialect/Host/IR/HostDialect.h"
 #include "mla/Dialect/MLA/IR/MLADialect.h"
 #include "mla/Dialect/MLA/Transforms/Passes.h"
-#include "mla/Support/Slice.h"
+#include "mla/Dialect/Tile/Utils/Slice.h"
 
 #include "Pieces.h"
 #include "Plan.h"

@@ -2,7 +2,7 @@
 
 #include "mla/Dialect/MLA/IR/MLADialect.h"
 #include "mla/Dialect/MLA/Transforms/Passes.h"
-#include "mla/Support/Emitter.h"
+#include "mla/Dialect/Tile/Utils/Emitter.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 

@@ -261,18 +261,26 @@ ScheduleAttr tile::getSchedule(Operation *op) {
   return grid ? grid.getSchedule().withDefaults(defaults) : defaults;
 }
 
+/// The nearest module around `op` that names a target.
+static Operation *findScope(Operation *op) {
+  while (op && !(isa<ModuleOp>(op) && op->hasAttrOfType<StringAttr>(kTargetAttr)))
+    op = op->getParentOp();
+  return op;
+}
+
+const Target *tile::findTargetOf(Operation *op) {
+  Operation *scope = findScope(op);
+  return scope ? findTarget(scope->getAttrOfType<StringAttr>(kTargetAttr)) : nullptr;
+}
+
 const Target *tile::getTarget(Operation *op) {
-  for (Operation *scope = op; scope; scope = scope->getParentOp()) {
-    auto name = scope->getAttrOfType<StringAttr>(kTargetAttr);
-    if (!name || !isa<ModuleOp>(scope))
-      continue;
-    const Target *target = findTarget(name);
-    if (!target)
-      emitError(scope->getLoc()) << "unknown target " << name << "; the targets are "
-                                 << listTargets();
+  if (const Target *target = findTargetOf(op))
     return target;
-  }
-  emitError(op->getLoc()) << "no target: give the module a '" << kTargetAttr
-                          << "' attribute or pass target=, with one of " << listTargets();
+  if (Operation *scope = findScope(op))
+    emitError(scope->getLoc()) << "unknown target " << scope->getAttr(kTargetAttr)
+                               << "; the targets are " << listTargets();
+  else
+    emitError(op->getLoc()) << "no target: give the module a '" << kTargetAttr
+                            << "' attribute or pass target=, with one of " << listTargets();
   return nullptr;
 }

@@ -2,7 +2,7 @@
 
 #include "mla/Dialect/Tile/Transforms/LaneExchange.h"
 #include "mla/Dialect/Tile/Transforms/Passes.h"
-#include "mla/Support/Slice.h"
+#include "mla/Dialect/Tile/Utils/Slice.h"
 
 #include "LayoutAnalysis.h"
 
@@ -25,10 +25,10 @@ public:
     grid.walk<WalkOrder::PreOrder>([&](Operation *op) { ops.push_back(op); });
     for (Operation *op : ops) {
       for (OpOperand &use : op->getOpOperands())
-        if (std::optional<Layout> demand =
-                isTile(use.get().getType()) ? analysis.getDemand(use) : std::nullopt)
-          use.set(isa<CopyAsyncOp>(op) ? materializeIndex(use.get(), *demand)
-                                       : materialize(use.get(), *demand));
+        if (std::optional<Layout> needed =
+                isTile(use.get().getType()) ? analysis.getNeeded(use) : std::nullopt)
+          use.set(isa<CopyAsyncOp>(op) ? materializeIndex(use.get(), *needed)
+                                       : materialize(use.get(), *needed));
       retype(op->getResults());
       for (Region &region : op->getRegions())
         if (!region.empty())
@@ -83,7 +83,7 @@ private:
     Operation *copy = b.clone(*op);
     for (OpOperand &use : copy->getOpOperands())
       if (isTile(use.get().getType()))
-        use.set(materialize(use.get(), LayoutAnalysis::demandFor(use, *layoutOf(type))));
+        use.set(materialize(use.get(), LayoutAnalysis::neededFor(use, *layoutOf(type))));
     copy->getResult(0).setType(type);
     return copy->getResult(0);
   }

@@ -71,30 +71,33 @@ Bases usedBitsOfK(const Atom &atom, int64_t k) {
 /// A transposing read moves whole granules, so the columns within one end up in the same lane.
 unsigned columnsPerGranule(DotOp dot, const Target &target) {
   unsigned bits = bitsPerElement(storedType(dot)), granule = 0;
-  for (const DealingRead &read : target.reads)
+  for (const TransposingRead &read : target.reads)
     if (read.granuleBits >= bits && (!granule || read.granuleBits < granule))
       granule = read.granuleBits;
   return std::max(granule / bits, 1U);
 }
 
-/// Teams of waves take the top bits of each axis, so that each owns one consecutive piece.
+/// Warpgroups take the top bits of each axis, so that each owns one consecutive part.
 Bases chooseWaves(DotOp dot, const Atom &atom, unsigned leastColumns) {
   ScheduleAttr schedule = getSchedule(dot);
-  int64_t teams = (atom.shared ? countWaves(dot) : schedule.getWaves()) / atom.getTeamSize();
-  auto kTeams = std::min<int64_t>({schedule.getKWaves(), dot.getParts(), teams});
-  auto rowTeams = std::min<int64_t>({llvm::divideCeil(schedule.getRowWaves(), atom.getTeamSize()),
-                                     dot.getM() / atom.m, teams / kTeams});
-  int64_t columnTeams = teams / kTeams / rowTeams;
+  int64_t warpgroups =
+      (atom.shared ? countWaves(dot) : schedule.getWaves()) / atom.getWarpgroupSize();
+  auto alongK = std::min<int64_t>({schedule.getKWaves(), dot.getParts(), warpgroups});
+  auto alongRows =
+      std::min<int64_t>({llvm::divideCeil(schedule.getRowWaves(), atom.getWarpgroupSize()),
+                         dot.getM() / atom.m, warpgroups / alongK});
+  int64_t alongColumns = warpgroups / alongK / alongRows;
   Bases waves = embed(atom.acc, M, N).waves;
-  waves.append(bitsAlong(N, std::max<int64_t>(dot.getN() / columnTeams, leastColumns), dot.getN()));
-  waves.resize(llvm::Log2_64(atom.getTeamSize() * columnTeams));
-  waves.append(bitsAlong(K, dot.getK() / kTeams, dot.getK()));
-  waves.append(bitsAlong(M, dot.getM() / rowTeams, dot.getM()));
+  waves.append(
+      bitsAlong(N, std::max<int64_t>(dot.getN() / alongColumns, leastColumns), dot.getN()));
+  waves.resize(llvm::Log2_64(atom.getWarpgroupSize() * alongColumns));
+  waves.append(bitsAlong(K, dot.getK() / alongK, dot.getK()));
+  waves.append(bitsAlong(M, dot.getM() / alongRows, dot.getM()));
   return waves;
 }
 
 /// Operands in shared memory allow no relabelling. Each instruction reads its lhs anew, so the
-/// widest that a team has columns for is the fastest.
+/// widest that a warpgroup has columns for is the fastest.
 DotMapping mapSharedAtom(DotOp dot, const Atom &atom, const Target &target) {
   Bases waves = chooseWaves(dot, atom, atom.n);
   int64_t columns =

@@ -41,7 +41,7 @@ std::optional<Layout> LayoutAnalysis::getFixed(Value value) const {
   return found == fixed.end() ? std::nullopt : std::optional(found->second);
 }
 
-Layout LayoutAnalysis::demandFor(OpOperand &use, const Layout &layout) {
+Layout LayoutAnalysis::neededFor(OpOperand &use, const Layout &layout) {
   Value small = use.get();
   return llvm::TypeSwitch<Operation *, Layout>(use.getOwner())
       .Case([&](BroadcastOp op) { return project(op, small, op.getDims())(layout); })
@@ -54,8 +54,8 @@ Layout LayoutAnalysis::demandFor(OpOperand &use, const Layout &layout) {
       .Default(layout);
 }
 
-std::optional<Layout> LayoutAnalysis::getDemand(OpOperand &use) const {
-  if (auto found = demands.find(&use); found != demands.end())
+std::optional<Layout> LayoutAnalysis::getNeeded(OpOperand &use) const {
+  if (auto found = needed.find(&use); found != needed.end())
     return found->second;
   if (Value carried = carriedBy(use))
     return getFixed(carried);
@@ -63,7 +63,7 @@ std::optional<Layout> LayoutAnalysis::getDemand(OpOperand &use) const {
   if (isa<ReduceOp, ScanOp>(op) || op->getNumResults() != 1)
     return std::nullopt;
   std::optional<Layout> result = getFixed(op->getResult(0));
-  return result ? std::optional(demandFor(use, *result)) : std::nullopt;
+  return result ? std::optional(neededFor(use, *result)) : std::nullopt;
 }
 
 Layout LayoutAnalysis::blocked(Value value) const {
@@ -93,11 +93,11 @@ LogicalResult LayoutAnalysis::seedDot(DotOp dot) {
   for (const DotOperand &operand : getDotOperands(dot, *mapping->atom)) {
     OpOperand *use = operand.operand;
     bool inRegisters = !mapping->atom->shared || use == &dot.getAccMutable();
-    demands[use] = inRegisters ? mapping->layoutFor(operand) : blocked(use->get());
+    needed[use] = inRegisters ? mapping->layoutFor(operand) : blocked(use->get());
     if (!inRegisters)
       sharedOperands.push_back(use);
   }
-  fix(dot, demands[&dot.getAccMutable()]);
+  fix(dot, needed[&dot.getAccMutable()]);
   return success();
 }
 
@@ -119,11 +119,11 @@ bool LayoutAnalysis::propagate(Operation *op) {
     if (isa<scf::YieldOp>(op)) {
       changed |= fix(carriedBy(use), layout);
     } else if (auto reduce = dyn_cast<ReduceOp>(op)) {
-      demands.try_emplace(&use, *layout);
+      needed.try_emplace(&use, *layout);
       changed |= isTile(reduce.getType()) && fix(reduce, layoutOfSum(reduce, *layout));
     } else if (op->getNumResults() == 1 && !isa<BroadcastOp, ScanOp, scf::ForOp>(op) &&
                shapeOf(op->getResult(0)) == shapeOf(use.get()) &&
-               demandFor(use, *layout) == *layout) {
+               neededFor(use, *layout) == *layout) {
       changed |= fix(op->getResult(0), layout);
     }
   }
@@ -138,11 +138,11 @@ std::optional<Layout> LayoutAnalysis::findWish(Value value, DenseSet<Value> &vis
   std::optional<Layout> best;
   for (OpOperand &use : value.getUses()) {
     Operation *user = use.getOwner();
-    std::optional<Layout> wish = getDemand(use);
+    std::optional<Layout> wish = getNeeded(use);
     if (!wish && user->getNumResults() == 1 && !user->getNumRegions() &&
         !isa<ReduceOp, ScanOp>(user))
       if (std::optional<Layout> later = findWish(user->getResult(0), visited))
-        wish = demandFor(use, *later);
+        wish = neededFor(use, *later);
     if (wish && (!best || wish->size() < best->size()))
       best = wish;
   }
@@ -156,7 +156,7 @@ Layout LayoutAnalysis::layoutOfLoad(LoadOp load) const {
   constexpr unsigned kFewRegisters = 8, kAllRegisters = 256;
   for (OpOperand &use : load->getUses())
     if (isa<DotOp>(use.getOwner()))
-      return wastesAccesses(load, *getDemand(use)) ? blocked(load) : *getDemand(use);
+      return wastesAccesses(load, *getNeeded(use)) ? blocked(load) : *getNeeded(use);
   DenseSet<Value> visited;
   std::optional<Layout> wish = findWish(load, visited);
   if (!wish || wish->size() > std::max(2 * blocked(load).size(), kFewRegisters))
@@ -166,7 +166,7 @@ Layout LayoutAnalysis::layoutOfLoad(LoadOp load) const {
 }
 
 /// A value is stored as it lies, unless that writes parts of sectors, which memory is slow to put
-/// together, and it is small enough for a trip through shared memory.
+/// together, and it is small enough for a pass through shared memory.
 Layout LayoutAnalysis::layoutOfStored(Operation *op) const {
   constexpr unsigned kSectorBits = 256, kMostBits = 8 * 16 * 1024;
   Value value = op->getOperand(0);
@@ -193,7 +193,7 @@ bool LayoutAnalysis::decideOneMore() {
   auto sums = [&](ReduceOp reduce) {
     Value source = reduce.getSource();
     Layout layout = shapeOf(source).size() == 1 ? withinWave(source) : blocked(source);
-    return decided(demands.try_emplace(&reduce.getSourceMutable(), layout).second &&
+    return decided(needed.try_emplace(&reduce.getSourceMutable(), layout).second &&
                    isTile(reduce.getType()) && fix(reduce, layoutOfSum(reduce, layout)));
   };
   auto carried = [&](Operation *op) {
@@ -214,7 +214,7 @@ bool LayoutAnalysis::decideOneMore() {
 LogicalResult LayoutAnalysis::run() {
   if (grid.walk([&](DotOp dot) { return WalkResult(seedDot(dot)); }).wasInterrupted())
     return failure();
-  grid.walk([&](ScanOp scan) { fix(scan, demands[&scan.getSourceMutable()] = withinWave(scan)); });
+  grid.walk([&](ScanOp scan) { fix(scan, needed[&scan.getSourceMutable()] = withinWave(scan)); });
   grid.walk([&](ConvertLayoutOp anchor) { fix(anchor, layoutOf(anchor.getType())); });
 
   for (bool changed = true; changed;) {
@@ -224,7 +224,7 @@ LogicalResult LayoutAnalysis::run() {
   }
 
   for (OpOperand *use : sharedOperands)
-    demands[use] = getFixed(use->get()).value_or(demands[use]);
+    needed[use] = getFixed(use->get()).value_or(needed[use]);
   grid.walk([&](Operation *op) {
     if (!isa<StoreOp, WriteOp, CopyAsyncOp>(op))
       return;
@@ -232,7 +232,7 @@ LogicalResult LayoutAnalysis::run() {
     Layout layout = copy ? copyLayout(copy, target) : layoutOfStored(op);
     for (OpOperand &use : op->getOpOperands())
       if (isTile(use.get().getType()))
-        demands[&use] = demandFor(use, layout);
+        needed[&use] = neededFor(use, layout);
   });
   return success();
 }

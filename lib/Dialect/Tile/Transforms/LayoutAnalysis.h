@@ -18,9 +18,9 @@ public:
   /// Nothing for a free value.
   std::optional<Layout> getFixed(Value value) const;
   /// The layout that an op with a fixed result, or with none, needs of a tile operand.
-  std::optional<Layout> getDemand(OpOperand &use) const;
+  std::optional<Layout> getNeeded(OpOperand &use) const;
   /// The layout that an op needs of a tile operand, to give its result in `layout`.
-  static Layout demandFor(OpOperand &use, const Layout &layout);
+  static Layout neededFor(OpOperand &use, const Layout &layout);
 
 private:
   LogicalResult seedDot(DotOp dot);
@@ -37,8 +37,8 @@ private:
   GridOp grid;
   const Target &target;
   DenseMap<Value, Layout> fixed;
-  /// The demands that do not follow from a result's layout.
-  DenseMap<OpOperand *, Layout> demands;
+  /// The needed layouts that do not follow from a result's layout.
+  DenseMap<OpOperand *, Layout> needed;
   /// Operands of dots that go to shared memory, and so may keep whatever layout they have.
   SmallVector<OpOperand *> sharedOperands;
 };

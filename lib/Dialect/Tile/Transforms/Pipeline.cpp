@@ -2,7 +2,7 @@
 // that compute its address, for another value of the induction variable.
 
 #include "mla/Dialect/Tile/Transforms/Passes.h"
-#include "mla/Support/Slice.h"
+#include "mla/Dialect/Tile/Utils/Slice.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -218,7 +218,7 @@ private:
 
   /// Where loads complete in order, using one leaves in flight only the copies that came after it:
   /// one group, if it ran one iteration ahead. Running two ahead takes two sets of registers, and
-  /// moving a value between those would wait for it too. So a trip makes two iterations, each of
+  /// moving a value between those would wait for it too. So the body holds two iterations, each of
   /// which loads into its own set when it has finished with that.
   void prefetchByTwo() {
     Operation *lastWork = loop.getBody()->getTerminator()->getPrevNode();
@@ -311,8 +311,7 @@ private:
 
 struct TilePipeline : impl::TilePipelineBase<TilePipeline> {
   void runOnOperation() override {
-    auto name = getOperation()->getAttrOfType<StringAttr>(kTargetAttr);
-    const Target *target = name ? findTarget(name) : nullptr;
+    const Target *target = findTargetOf(getOperation());
     SmallVector<scf::ForOp> loops;
     getOperation().walk([&](scf::ForOp loop) { loops.push_back(loop); });
     for (scf::ForOp loop : loops)

@@ -2,7 +2,7 @@
 
 #include "mla/Dialect/Tile/Transforms/Passes.h"
 #include "mla/Dialect/Tile/Transforms/SharedOperands.h"
-#include "mla/Support/Slice.h"
+#include "mla/Dialect/Tile/Utils/Slice.h"
 
 #include "Accumulator.h"
 #include "Rounding.h"

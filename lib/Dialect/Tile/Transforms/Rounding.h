@@ -3,7 +3,7 @@
 #ifndef MLA_LIB_DIALECT_TILE_TRANSFORMS_ROUNDING_H
 #define MLA_LIB_DIALECT_TILE_TRANSFORMS_ROUNDING_H
 
-#include "mla/Support/Emitter.h"
+#include "mla/Dialect/Tile/Utils/Emitter.h"
 
 namespace mlac::tile {
 

@@ -24,12 +24,12 @@ AccessPlan planRuns(const Layout &layout, ArrayRef<Coord> consecutive, unsigned 
   return plan;
 }
 
-std::optional<AccessPlan> planDealing(const DealingRead &read, const Layout &layout,
-                                      const SharedLayout &shared, unsigned elementBits) {
+std::optional<AccessPlan> planTransposing(const TransposingRead &read, const Layout &layout,
+                                          const SharedLayout &shared, unsigned elementBits) {
   unsigned perGranule = read.granuleBits / elementBits, runBits = 8 * read.getRunBytes();
   if (!perGranule || runBits > shared.longestRun() * elementBits)
     return std::nullopt;
-  auto inRun = [&](DealingRead::Source source) {
+  auto inRun = [&](TransposingRead::Source source) {
     return along(shared.minor, perGranule << source.bit);
   };
   AccessPlan plan{&read, false, bitsAlong(shared.minor, 1, perGranule), layout, runBits};
@@ -41,7 +41,7 @@ std::optional<AccessPlan> planDealing(const DealingRead &read, const Layout &lay
     if (!source.withinRun)
       plan.addresses.lanes[source.bit] = basis;
   }
-  for (DealingRead::Source source : read.elements)
+  for (TransposingRead::Source source : read.elements)
     plan.elements.push_back(source.withinRun ? inRun(source) : 0);
   for (Coord bit : plan.elements)
     if (bit && !take(repeats, bit))
@@ -83,9 +83,9 @@ AccessPlan tile::planAccess(const Target &target, const Layout &layout, const Sh
                         ? planPlainAccess(layout, shared.minor, shared.longestRun(), elementBits)
                         : planRuns(layout, shared.storageOrder(), elementBits);
   best.write = write;
-  for (const DealingRead &read : target.reads) {
+  for (const TransposingRead &read : target.reads) {
     std::optional<AccessPlan> plan =
-        write ? std::nullopt : planDealing(read, layout, shared, elementBits);
+        write ? std::nullopt : planTransposing(read, layout, shared, elementBits);
     if (plan && plan->elements.size() > best.elements.size())
       best = *plan;
   }

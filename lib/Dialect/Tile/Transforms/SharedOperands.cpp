@@ -37,16 +37,14 @@ bool tile::hasLeadWaves(Operation *op) {
   ScheduleAttr schedule = getSchedule(op);
   if (schedule.getLeadWaves() >= schedule.getWaves())
     return false;
-  auto module = op->getParentOfType<ModuleOp>();
-  auto name = module->getAttrOfType<StringAttr>(kTargetAttr);
-  const Target *target = name ? findTarget(name) : nullptr;
+  const Target *target = findTargetOf(op);
   return target && schedulesSharedAtom(op, *target);
 }
 
 LogicalResult tile::checkSharedFit(DotLike dot, const Atom &atom) {
   auto refuse = [&] { return dot.emitOpError() << "instruction " << atom.name << " needs "; };
-  if (unsigned waves = countWaves(dot); waves < atom.getTeamSize())
-    return refuse() << atom.getTeamSize() << " waves, but the schedule gives it " << waves;
+  if (unsigned waves = countWaves(dot); waves < atom.getWarpgroupSize())
+    return refuse() << atom.getWarpgroupSize() << " waves, but the schedule gives it " << waves;
   if (dot.getLhsTile().getRank() != 2)
     return refuse() << "an lhs without groups, but has " << dot.getLhsTile();
   if (int64_t k = dot.getK() / dot.getParts();

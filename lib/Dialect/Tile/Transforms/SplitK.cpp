@@ -1,5 +1,5 @@
 #include "mla/Dialect/Tile/Transforms/Passes.h"
-#include "mla/Support/Slice.h"
+#include "mla/Dialect/Tile/Utils/Slice.h"
 
 #include "Accumulator.h"
 

@@ -1,6 +1,6 @@
 #include "mla/Dialect/Tile/Transforms/Passes.h"
 #include "mla/Dialect/Tile/Transforms/SharedOperands.h"
-#include "mla/Support/Slice.h"
+#include "mla/Dialect/Tile/Utils/Slice.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"

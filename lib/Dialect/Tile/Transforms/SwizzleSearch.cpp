@@ -219,7 +219,8 @@ BufferPlan tile::planBuffer(AllocOp alloc, const Target &target) {
   ReadOp read = findRepeatedRead(alloc);
   if (!read || bitsPerElement(tile) < 8)
     return plan;
-  // If each trip would have to sort what it reads into other registers, the write does it once.
+  // If each iteration would have to sort what it reads into other registers, the write does it
+  // once.
   Layout layout = *layoutOf(read.getType());
   Bases elements = planAccess(target, layout, plan.shared, bitsPerElement(tile), false).elements;
   if (elements != ArrayRef(layout.registers).take_front(elements.size()))

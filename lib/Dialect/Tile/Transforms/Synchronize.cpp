@@ -44,6 +44,11 @@ bool isTransparent(Operation *op) {
          (isMemoryEffectFree(op) && !op->getNumRegions());
 }
 
+/// An op that does not state its effects may do anything.
+bool mayWrite(Operation *op, Value buffer) {
+  return !isa<MemoryEffectOpInterface>(op) || hasEffect<MemoryEffects::Write>(op, buffer);
+}
+
 class Synchronizer {
 public:
   explicit Synchronizer(GridOp grid) : grid(grid) {
@@ -112,12 +117,14 @@ private:
     for (Value buffer : buffers)
       if (overlaps(buffer, state.written) ||
           (!isa<CopyAsyncOp>(op) && overlaps(buffer, state.landed)) ||
-          (!isa<ReadOp, DotSharedOp>(op) && overlaps(buffer, state.read)))
+          (mayWrite(op, buffer) && overlaps(buffer, state.read)))
         return op;
+    // An arrival has a barrier of its own between its write and its read.
     if (isa<ArriveOp>(op) && !buffers.empty())
-      state = {};
-    if (!isa<CopyAsyncOp>(op))
-      (isa<WriteOp>(op) ? state.written : state.read).insert_range(buffers);
+      state = {.read = {buffers.front()}, .written = {}, .landed = {}};
+    else if (!isa<CopyAsyncOp>(op))
+      for (Value buffer : buffers)
+        (mayWrite(op, buffer) ? state.written : state.read).insert(buffer);
     return nullptr;
   }
 

@@ -66,8 +66,8 @@ constexpr double kUnitsInPeak = 1 << 14;
 /// The cache behind a view.
 CacheOp getCacheOf(Value view);
 
-/// Names the cache's tensors, and demands that its scales match its pool.
-void emitDemands(ImplicitLocOpBuilder &b, CacheOp cache);
+/// Names the cache's tensors, and requires that its scales match its pool.
+void emitPreconditions(ImplicitLocOpBuilder &b, CacheOp cache);
 
 } // namespace mlac::mla
 

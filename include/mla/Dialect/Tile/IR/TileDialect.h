@@ -32,6 +32,8 @@ constexpr StringLiteral kTargetAttr = "tile.target";
 
 /// The target that the nearest module around `op` names. Null, with an error, if there is none.
 const Target *getTarget(Operation *op);
+/// Likewise, without the error.
+const Target *findTargetOf(Operation *op);
 /// The schedule of the grid at or around `op`, with the dialect's defaults filled in.
 ScheduleAttr getSchedule(Operation *op);
 

@@ -10,7 +10,7 @@ namespace mlac::tile {
 /// A tile's worth of reads or writes of one kind.
 struct AccessPlan {
   /// Null for a plain access.
-  const DealingRead *instruction = nullptr;
+  const TransposingRead *instruction = nullptr;
   bool write = false;
   /// The bits that one instruction gives a thread, in order.
   Bases elements;

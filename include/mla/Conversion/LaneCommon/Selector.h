@@ -1,0 +1,85 @@
+// What the conversions from `lane` to each target have in common.
+
+#ifndef MLA_CONVERSION_LANECOMMON_SELECTOR_H
+#define MLA_CONVERSION_LANECOMMON_SELECTOR_H
+
+#include "mla/Dialect/Lane/IR/LaneDialect.h"
+#include "mla/Dialect/Tile/Utils/Emitter.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/BuiltinOps.h"
+
+namespace mlac::lane {
+
+/// Rewrites one kernel. A target overrides the ops that it has its own instructions for.
+class Selector {
+public:
+  Selector(LLVM::LLVMFuncOp kernel, const Target &target);
+  virtual ~Selector() = default;
+
+  LogicalResult run();
+
+protected:
+  /// Marks the function as a kernel, and sets up its shared memory.
+  virtual void prepare() = 0;
+
+  // Each builds before the op and returns its replacement, if it has a result.
+  virtual Value select(ThreadOp op) = 0;
+  virtual Value select(WorkgroupOp op) = 0;
+  virtual Value select(ReduceOp op) = 0;
+  virtual Value select(SwapOp) { llvm_unreachable("the target lists no swaps"); }
+  virtual Value select(AnyOp op) = 0;
+  virtual Value select(MmaOp op, const Atom &atom) = 0;
+  /// Only a target that has such atoms is asked.
+  virtual Value select(MmaSharedOp op, const Atom &atom) { return {}; }
+  virtual Value select(ConvertOp op) = 0;
+  virtual Value select(LoadOp op);
+  virtual Value select(ReadOp op) = 0;
+  virtual Value select(AtomicAddOp op) = 0;
+  virtual void select(WriteOp op) = 0;
+  virtual void select(CopyAsyncOp op) = 0;
+  virtual void select(CommitOp op) = 0;
+  virtual void select(WaitOp op) = 0;
+  virtual void select(BarrierOp op) = 0;
+
+  virtual Value uniform(Value value) = 0;
+  virtual Value exp2(Value x) = 0;
+  virtual Value log2(Value x) = 0;
+  /// The device library's function for an f32 `math` op; empty if the target has none.
+  virtual std::string libraryFunction(StringRef mnemonic) const { return {}; }
+
+  Value intrinsic(const Twine &name, Type result, ValueRange arguments = {});
+  /// The same bits as another scalar or vector type.
+  Value reinterpret(Value value, Type type);
+  /// A type of that many bits that LLVM loads and stores at once.
+  Type carrier(Type type);
+  Value advance(Value pointer, Term bytes);
+  /// Where a masked-off access reads from instead: enough zeros for any immediate.
+  virtual Value zeros();
+  /// The address of an access without its immediate, and whether it is to be read; null if always.
+  std::pair<Value, Value> addressOf(GlobalAccess op);
+  /// The start of an array in shared memory.
+  Value declareShared(int64_t bytes, LLVM::Linkage linkage);
+  Value elementOf(Value vector, int64_t index);
+  Value vectorOf(ValueRange elements);
+
+  LLVM::LLVMFuncOp kernel;
+  const Target &target;
+  ImplicitLocOpBuilder b;
+  Emitter e;
+  unsigned threads, sharedBytes;
+
+private:
+  LogicalResult check(Operation *op);
+  Value selectAny(Operation *op);
+  Value selectMath(Operation *op);
+  Value callLibrary(Operation *op);
+};
+
+/// Makes each kernel an `llvm.func` and runs `selectKernel` on it, if the module is for `target`.
+LogicalResult selectKernels(ModuleOp module, const Target &target,
+                            function_ref<LogicalResult(LLVM::LLVMFuncOp)> selectKernel);
+
+} // namespace mlac::lane
+
+#endif

@@ -1,0 +1,28 @@
+// Computing a value again, somewhere else or for other inputs.
+
+#ifndef MLA_DIALECT_TILE_UTILS_SLICE_H
+#define MLA_DIALECT_TILE_UTILS_SLICE_H
+
+#include "mla/Dialect/Tile/Utils/Emitter.h"
+
+#include "mlir/IR/IRMapping.h"
+
+namespace mlac {
+
+/// The ops of `block` that `values` depend on, in the block's order.
+SmallVector<Operation *> sliceOf(ValueRange values, Block *block);
+
+/// Clones those of `sliceOf(values, block)` that `mapping` lacks, and returns the new values.
+SmallVector<Value> cloneSlice(OpBuilder &b, ValueRange values, Block *block, IRMapping &mapping);
+
+/// Like `cloneSlice`, for scalar `arith`, `math` and `memref.load` whose inputs `mapping` may map
+/// to tiles. What depends on a tile becomes one, and such loads are done only where `mask` holds.
+SmallVector<Value> liftSlice(Emitter &e, ValueRange values, Block *block, IRMapping &mapping,
+                             Value mask);
+
+/// Erases the unused ops without effects in `root`.
+void eraseDeadOps(Operation *root);
+
+} // namespace mlac
+
+#endif

@@ -1,0 +1,281 @@
+#include "mla/Conversion/LaneCommon/Selector.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+#include <numbers>
+
+using namespace mlac;
+using namespace mlac::lane;
+
+namespace {
+constexpr unsigned kGlobalSpace = 1, kSharedSpace = 3;
+
+/// The `math` ops that LLVM does not select by itself.
+bool isTranscendental(Operation *op) {
+  return isa_and_nonnull<math::MathDialect>(op->getDialect()) &&
+         !isa<math::AbsFOp, math::AbsIOp, math::CeilOp, math::FloorOp, math::TruncOp, math::RoundOp,
+              math::RoundEvenOp, math::FmaOp, math::SqrtOp, math::RsqrtOp, math::CopySignOp,
+              math::IsNaNOp, math::IsFiniteOp, math::CtPopOp, math::CountLeadingZerosOp,
+              math::CountTrailingZerosOp>(op);
+}
+
+const Atom *atomOf(MmaOp op, const Target &target) {
+  return target.findAtom(op.getAtom(), op.getLhs().getType().getElementType(),
+                         op.getRhs().getType().getElementType());
+}
+
+FailureOr<LLVM::LLVMFuncOp> toLLVMFunction(func::FuncOp kernel) {
+  if (!kernel->hasAttrOfType<IntegerAttr>(kThreadsAttr) ||
+      !kernel->hasAttrOfType<IntegerAttr>(kSharedBytesAttr) || !kernel.getBody().hasOneBlock() ||
+      kernel.getNumResults() || !llvm::all_of(kernel.getArgumentTypes(), LLVM::isCompatibleType))
+    return kernel.emitOpError() << "needs one block, only pointers and numbers as arguments, no "
+                                   "results, and the attributes "
+                                << kThreadsAttr << " and " << kSharedBytesAttr;
+  ImplicitLocOpBuilder b(kernel.getLoc(), kernel);
+  auto type =
+      LLVM::LLVMFunctionType::get(b.getType<LLVM::LLVMVoidType>(), kernel.getArgumentTypes());
+  auto function = LLVM::LLVMFuncOp::create(b, kernel.getName(), type);
+  function->setDiscardableAttrs(kernel->getDiscardableAttrDictionary());
+  function.getBody().takeBody(kernel.getBody());
+  function.front().getTerminator()->erase();
+  b.setInsertionPointToEnd(&function.front());
+  LLVM::ReturnOp::create(b, ValueRange());
+  kernel.erase();
+  return function;
+}
+} // namespace
+
+Selector::Selector(LLVM::LLVMFuncOp kernel, const Target &target)
+    : kernel(kernel), target(target), b(kernel.getLoc(), kernel.getContext()), e(b),
+      threads(kernel->getAttrOfType<IntegerAttr>(kThreadsAttr).getInt()),
+      sharedBytes(kernel->getAttrOfType<IntegerAttr>(kSharedBytesAttr).getInt()) {}
+
+Value Selector::intrinsic(const Twine &name, Type result, ValueRange arguments) {
+  StringAttr fullName = b.getStringAttr("llvm." + name);
+  if (result)
+    return LLVM::CallIntrinsicOp::create(b, result, fullName, arguments).getResult(0);
+  LLVM::CallIntrinsicOp::create(b, fullName, arguments);
+  return {};
+}
+
+Value Selector::reinterpret(Value value, Type type) {
+  if (value.getType() == type)
+    return value;
+  auto asVector = [](Type any) {
+    return isa<VectorType>(any) ? cast<VectorType>(any) : VectorType::get(1, any);
+  };
+  if (!isa<VectorType>(value.getType()) && !isa<VectorType>(type))
+    return e.bitcast(value, type);
+  value = b.createOrFold<vector::BroadcastOp>(asVector(value.getType()), value);
+  value = b.createOrFold<vector::BitCastOp>(asVector(type), value);
+  return isa<VectorType>(type) ? value : elementOf(value, 0);
+}
+
+Type Selector::carrier(Type type) {
+  unsigned bits = bitsOfValue(type);
+  return bits <= 32 ? Type(b.getIntegerType(bits)) : VectorType::get(bits / 32, b.getI32Type());
+}
+
+Value Selector::elementOf(Value vector, int64_t index) {
+  return b.createOrFold<vector::ExtractOp>(vector, index);
+}
+
+Value Selector::vectorOf(ValueRange elements) {
+  return vector::FromElementsOp::create(
+      b, VectorType::get(elements.size(), elements.front().getType()), elements);
+}
+
+Value Selector::advance(Value pointer, Term bytes) {
+  if (!bytes.value && bytes.literal == 0)
+    return pointer;
+  return LLVM::GEPOp::create(
+      b, pointer.getType(), b.getI8Type(), pointer,
+      ValueRange{bytes.value ? bytes.value : e.i32(static_cast<int64_t>(bytes.literal))});
+}
+
+Value Selector::zeros() {
+  // A row of the widest tile that a masked access may read.
+  constexpr int64_t kBytes = 16384;
+  constexpr StringLiteral kName = "mla_zeros";
+  auto module = kernel->getParentOfType<ModuleOp>();
+  auto global = module.lookupSymbol<LLVM::GlobalOp>(kName);
+  if (!global) {
+    auto top = OpBuilder::atBlockBegin(module.getBody());
+    global =
+        LLVM::GlobalOp::create(top, b.getLoc(), LLVM::LLVMArrayType::get(b.getI8Type(), kBytes),
+                               /*isConstant=*/false, LLVM::Linkage::Internal, kName,
+                               LLVM::ZeroAttr::get(b.getContext()), kAccessBytes, kGlobalSpace);
+    // Or LLVM turns a choice of address into a branch around each load.
+    global.setExternallyInitialized(true);
+  }
+  return LLVM::AddressOfOp::create(b, global);
+}
+
+Value Selector::declareShared(int64_t bytes, LLVM::Linkage linkage) {
+  constexpr unsigned kAlignment = 1024;
+  OpBuilder top(kernel);
+  auto global = LLVM::GlobalOp::create(
+      top, b.getLoc(), LLVM::LLVMArrayType::get(b.getI8Type(), bytes), /*isConstant=*/false,
+      linkage, (kernel.getName() + "_shared").str(), Attribute(), kAlignment, kSharedSpace);
+  return LLVM::AddressOfOp::create(b, global);
+}
+
+std::pair<Value, Value> Selector::addressOf(GlobalAccess op) {
+  Value pointer = advance(op.getBase(), Value(op.getOffset()));
+  if (!op.getPosition())
+    return {pointer, op.getMask()};
+  return {advance(pointer, e.convert(op.getPosition(), b.getI64Type())),
+          e.lt(Value(op.getPosition()), e.sub(Value(op.getLimit()), op.getImmediate()))};
+}
+
+Value Selector::select(LoadOp op) {
+  auto [pointer, wanted] = addressOf(op);
+  unsigned immediate = op.getImmediate();
+  if (op.getPosition())
+    pointer = advance(pointer, std::exchange(immediate, 0));
+  if (wanted)
+    pointer = LLVM::SelectOp::create(b, wanted, pointer, zeros());
+  auto load = LLVM::LoadOp::create(b, carrier(op.getType()), advance(pointer, immediate),
+                                   bitsOfValue(op.getType()) / 8);
+  load.setInvariant(op.getInvariant());
+  return reinterpret(load, op.getType());
+}
+
+Value Selector::callLibrary(Operation *op) {
+  std::string name = libraryFunction(op->getName().stripDialect());
+  auto module = kernel->getParentOfType<ModuleOp>();
+  auto callee = module.lookupSymbol<LLVM::LLVMFuncOp>(name);
+  if (!callee) {
+    OpBuilder top(kernel);
+    callee = LLVM::LLVMFuncOp::create(
+        top, b.getLoc(), name,
+        LLVM::LLVMFunctionType::get(b.getF32Type(), llvm::to_vector(op->getOperandTypes())));
+  }
+  return LLVM::CallOp::create(b, callee, op->getOperands()).getResult();
+}
+
+Value Selector::selectMath(Operation *op) {
+  Value x = op->getOperand(0);
+  auto exp = [&](Value power) { return exp2(e.mul(power, std::numbers::log2e)); };
+  return llvm::TypeSwitch<Operation *, Value>(op)
+      .Case([&](math::Exp2Op) { return exp2(x); })
+      .Case([&](math::Log2Op) { return log2(x); })
+      .Case([&](math::ExpOp) { return exp(x); })
+      .Case([&](math::LogOp) { return e.mul(log2(x), std::numbers::ln2); })
+      .Case([&](math::TanhOp) {
+        auto quotient = arith::DivFOp::create(b, e.f32(2), e.add(exp(e.add(x, x)), 1),
+                                              arith::FastMathFlags::afn);
+        return e.sub(1, quotient);
+      })
+      .Default([&](Operation *) { return callLibrary(op); });
+}
+
+Value Selector::selectAny(Operation *op) {
+  return llvm::TypeSwitch<Operation *, Value>(op)
+      .Case<ThreadOp, WorkgroupOp, ReduceOp, SwapOp, AnyOp, ConvertOp, LoadOp, ReadOp, AtomicAddOp>(
+          [&](auto known) { return select(known); })
+      .Case<WriteOp, CopyAsyncOp, CommitOp, WaitOp, BarrierOp>([&](auto known) {
+        select(known);
+        return Value();
+      })
+      .Case([&](MmaOp mma) { return select(mma, *atomOf(mma, target)); })
+      .Case([&](MmaSharedOp mma) { return select(mma, *mma.findAtom(target)); })
+      .Case([&](WaveOp) { return uniform(e.div(select(ThreadOp()), target.lanes)); })
+      .Case([&](UniformOp value) { return uniform(value.getValue()); })
+      .Case([&](StoreOp store) {
+        Type type = store.getValue().getType();
+        LLVM::StoreOp::create(
+            b, reinterpret(store.getValue(), carrier(type)),
+            advance(advance(store.getBase(), Value(store.getOffset())), store.getImmediate()),
+            bitsOfValue(type) / 8);
+        return Value();
+      })
+      .Default([&](Operation *) { return selectMath(op); });
+}
+
+/// What the dialect's verifiers cannot know: whether this target has the instruction.
+LogicalResult Selector::check(Operation *op) {
+  if (isTranscendental(op)) {
+    bool builtIn = isa<math::Exp2Op, math::Log2Op, math::ExpOp, math::LogOp, math::TanhOp>(op);
+    auto isF32 = [](Type type) { return type.isF32(); };
+    if (!llvm::all_of(op->getOperandTypes(), isF32) || op->getNumResults() != 1 ||
+        !isF32(op->getResultTypes().front()) ||
+        (!builtIn && libraryFunction(op->getName().stripDialect()).empty()))
+      return op->emitOpError() << "of (" << op->getOperandTypes() << ") is not supported on "
+                               << target.name;
+  }
+  if (auto mma = dyn_cast<MmaOp>(op)) {
+    const Atom *atom = atomOf(mma, target);
+    auto holds = [](Value value, const Layout &layout) {
+      return cast<VectorType>(value.getType()).getNumElements() == layout.size();
+    };
+    if (!atom || atom->shared || !holds(mma.getLhs(), atom->lhs) ||
+        !holds(mma.getRhs(), atom->rhs) || !holds(mma.getAcc(), atom->acc) ||
+        static_cast<bool>(mma.getLhsScale()) != atom->lhsScale.has_value() ||
+        static_cast<bool>(mma.getRhsScale()) != atom->rhsScale.has_value())
+      return op->emitOpError() << target.name << " has no instruction '" << mma.getAtom()
+                               << "' for (" << op->getOperandTypes() << ")";
+  }
+  if (auto mma = dyn_cast<MmaSharedOp>(op)) {
+    const Atom *atom = mma.findAtom(target);
+    if (!atom)
+      return failure();
+    if (unsigned warpgroup = atom->getWarpgroupSize() * target.lanes; threads % warpgroup)
+      return op->emitOpError() << "needs warpgroups of " << warpgroup
+                               << " threads, but the kernel has " << threads;
+  }
+  if (auto read = dyn_cast<ReadOp>(op); read && read.getInstruction()) {
+    const TransposingRead *known = target.findRead(*read.getInstruction());
+    if (!known || bitsOfValue(read.getType()) != known->granuleBits << known->elements.size())
+      return op->emitOpError() << target.name << " has no read '" << *read.getInstruction()
+                               << "' that gives " << read.getType();
+  }
+  if (auto reduce = dyn_cast<ReduceOp>(op); reduce && reduce.getDistance() >= target.lanes)
+    return op->emitOpError() << "distance is " << reduce.getDistance() << ", but a wave has "
+                             << target.lanes << " lanes";
+  if (auto swap = dyn_cast<SwapOp>(op); swap && !target.findSwap(swap.getDistance()))
+    return op->emitOpError() << target.name << " has no swap at distance " << swap.getDistance();
+  return success();
+}
+
+LogicalResult Selector::run() {
+  SmallVector<Operation *> ops;
+  kernel.walk([&](Operation *op) {
+    if (isa_and_nonnull<LaneDialect>(op->getDialect()) || isTranscendental(op))
+      ops.push_back(op);
+  });
+  if (!llvm::all_of(ops, [&](Operation *op) { return succeeded(check(op)); }))
+    return failure();
+  b.setInsertionPointToStart(&kernel.front());
+  prepare();
+  for (Operation *op : ops) {
+    b.setInsertionPoint(op);
+    b.setLoc(op->getLoc());
+    if (Value replacement = selectAny(op))
+      op->getResult(0).replaceAllUsesWith(replacement);
+    op->erase();
+  }
+  return success();
+}
+
+LogicalResult lane::selectKernels(ModuleOp module, const Target &target,
+                                  function_ref<LogicalResult(LLVM::LLVMFuncOp)> selectKernel) {
+  const Target *named = tile::getTarget(module);
+  if (!named)
+    return failure();
+  if (named != &target)
+    return emitError(module.getLoc())
+           << "the module is for " << named->name << ", but this conversion is to " << target.name;
+  auto kernels = module.lookupSymbol<ModuleOp>(kKernelModule);
+  if (!kernels)
+    return emitError(module.getLoc()) << "the module has no kernel: it needs an 'mla' op or a "
+                                         "'tile.grid', lowered by --convert-tile-to-lane";
+  return success(
+      llvm::all_of(llvm::to_vector(kernels.getOps<func::FuncOp>()), [&](func::FuncOp kernel) {
+        FailureOr<LLVM::LLVMFuncOp> function = toLLVMFunction(kernel);
+        return succeeded(function) && succeeded(selectKernel(*function));
+      }));
+}

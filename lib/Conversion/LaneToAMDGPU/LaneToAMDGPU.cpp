@@ -1,0 +1,453 @@
+// The convert-lane-to-amdgpu pass: gfx950's instructions.
+
+#include "mla/Conversion/Passes.h"
+
+#include "Gfx950Loops.h"
+#include "Gfx950Waits.h"
+#include "mla/Conversion/LaneCommon/Selector.h"
+
+#include "mlir/Dialect/AMDGPU/IR/AMDGPUDialect.h"
+#include "mlir/Dialect/LLVMIR/ROCDLDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/Dominance.h"
+#include "mlir/IR/Matchers.h"
+
+namespace mlac {
+#define GEN_PASS_DEF_CONVERTLANETOAMDGPU
+#include "mla/Conversion/Passes.h.inc"
+
+using namespace lane;
+
+namespace {
+/// Moves after `point` the arithmetic of its block that nothing before it needs.
+void sinkBelow(Operation *point) {
+  Block *block = point->getBlock();
+  auto isLater = [&](Operation *user) {
+    return point->isBeforeInBlock(block->findAncestorOpInBlock(*user));
+  };
+  for (Operation *op = point->getPrevNode(); op;) {
+    Operation *current = std::exchange(op, op->getPrevNode());
+    if (isMemoryEffectFree(current) && llvm::all_of(current->getUsers(), isLater))
+      current->moveAfter(point);
+  }
+}
+
+class Gfx950Selector : public Selector {
+public:
+  explicit Gfx950Selector(LLVM::LLVMFuncOp kernel) : Selector(kernel, getGfx950()) {}
+
+private:
+  using Selector::select;
+
+  void prepare() override {
+    kernel->setAttr("rocdl.kernel", b.getUnitAttr());
+    kernel->setAttr("rocdl.flat_work_group_size",
+                    b.getStringAttr(Twine(threads) + "," + Twine(threads)));
+    if (sharedBytes)
+      shared = declareShared(sharedBytes, LLVM::Linkage::Internal);
+    // LLVM would wait for every copy before each access to LDS. Telling it that they never alias
+    // leaves that to the kernel's own waits.
+    auto domain =
+        LLVM::AliasScopeDomainAttr::get(b.getContext(), b.getStringAttr("lds"), StringAttr());
+    copyScope = b.getArrayAttr(
+        LLVM::AliasScopeAttr::get(b.getContext(), b.getStringAttr("copies"), domain, StringAttr()));
+    countWaits();
+    kernel.walk(widenCarriedBytes);
+    preloadArguments();
+    loadConstantsEarly();
+    kernel.walk([&](scf::ForOp loop) { batchLoads(loop); });
+  }
+
+  /// The first arguments arrive in registers, which spares the kernel's first load an access to
+  /// memory.
+  void preloadArguments() {
+    constexpr unsigned kFreeUserBytes = 14 * 4;
+    uint64_t end = 0;
+    for (auto [number, type] : llvm::enumerate(kernel.getArgumentTypes())) {
+      unsigned bytes = type.isIntOrFloat() ? llvm::divideCeil(type.getIntOrFloatBitWidth(), 8)
+                                           : sizeof(uint64_t);
+      end = llvm::alignTo(end, bytes) + bytes;
+      if (end <= kFreeUserBytes)
+        kernel.setArgAttr(number, kPreloaded, b.getUnitAttr());
+    }
+  }
+
+  /// LLVM sinks the load of an argument or a scale to its first use, which then waits for memory.
+  /// A use at the end of the first loop puts it before that loop, in the shadow of the loop's
+  /// loads.
+  void loadConstantsEarly() {
+    scf::ForOp loop;
+    kernel.walk<WalkOrder::PreOrder>([&](scf::ForOp first) {
+      loop = first;
+      return WalkResult::interrupt();
+    });
+    if (!loop)
+      return;
+    SmallVector<Value> constants;
+    for (BlockArgument argument : kernel.getArguments())
+      if (!argument.use_empty() && !kernel.getArgAttr(argument.getArgNumber(), kPreloaded))
+        constants.push_back(argument);
+    DominanceInfo dominance(kernel);
+    kernel.walk([&](LoadOp load) {
+      if (load.getInvariant() && load.getType().isF32() && !load.getMask() && !load.getPosition() &&
+          matchPattern(load.getOffset(), m_Constant()) &&
+          dominance.properlyDominates(load.getOperation(), loop))
+        constants.push_back(load);
+    });
+    OpBuilder::InsertionGuard guard(b);
+    b.setInsertionPoint(loop.getBody()->getTerminator());
+    for (Value constant : constants)
+      emptyAssembly({}, constant, "s");
+  }
+
+  /// Puts all the loads of scratch that a loop makes in flight together. LLVM would save registers
+  /// by waiting for each, and make scalar loads of some, which cannot be waited for singly.
+  void batchLoads(scf::ForOp loop) {
+    auto loads = llvm::filter_to_vector(loop.getOps<LoadOp>(), [&](LoadOp load) {
+      return !load.getInvariant() && loop.isDefinedOutsideOfLoop(load.getBase());
+    });
+    if (loads.size() < 2)
+      return;
+    OpBuilder::InsertionGuard guard(b);
+    b.setInsertionPoint(loop);
+    DenseMap<Value, Value> hidden;
+    for (LoadOp load : llvm::make_filter_range(loads, [](LoadOp x) { return !x.getPosition(); })) {
+      Value &base = hidden[load.getBase()];
+      base = base ? base : inVectorRegisters(load.getBase());
+      load.getBaseMutable().assign(base);
+    }
+    b.setInsertionPointAfter(loads.back());
+    sinkBelow(amdgpu::SchedBarrierOp::create(b, amdgpu::sched_barrier_opt_enum::none));
+  }
+
+  /// Waits are counted while all the ops are still there. A use after its loop keeps each load that
+  /// they count.
+  void countWaits() {
+    kernel.walk([&](WaitOp wait) { youngerLoads[wait] = countYoungerLoads(wait); });
+    OpBuilder::InsertionGuard guard(b);
+    kernel.walk([&](LoadOp load) {
+      Value result = carriedResultOf(load);
+      if (!result)
+        return;
+      prefetches.insert(load);
+      b.setInsertionPointAfterValue(result);
+      pretendToUse(b, reinterpret(result, carrier(result.getType())));
+    });
+  }
+
+  Value select(ThreadOp) override { return ROCDL::ThreadIdXOp::create(b, b.getI32Type()); }
+  Value select(WorkgroupOp) override { return ROCDL::BlockIdXOp::create(b, b.getI32Type()); }
+  Value uniform(Value value) override {
+    return ROCDL::ReadfirstlaneOp::create(b, value.getType(), value);
+  }
+  Value exp2(Value x) override { return ROCDL::ROCDLExp2::create(b, x.getType(), x); }
+  Value log2(Value x) override { return ROCDL::ROCDLLog::create(b, x.getType(), x); }
+
+  std::string libraryFunction(StringRef mnemonic) const override {
+    return ("__ocml_" + (mnemonic == "powf" ? "pow" : mnemonic) + "_f32").str();
+  }
+
+  Value select(AnyOp op) override {
+    return e.ne(ROCDL::BallotOp::create(b, b.getI64Type(), op.getCondition()), 0);
+  }
+
+  /// The word of lane (own lane XOR `distance`), for a distance within a row of lanes.
+  Value fromPartner(Value word, unsigned distance) {
+    // DPP has XOR 1, 2 and 3 within quads, XOR 7 as a mirror, and XOR 8 as a rotation.
+    constexpr unsigned kXor1 = 0xB1, kXor2 = 0x4E, kXor3 = 0x1B, kXor7 = 0x141, kXor8 = 0x128,
+                       kAll = 0xF;
+    auto move = [&](Value x, unsigned control) -> Value {
+      return ROCDL::DPPUpdateOp::create(b, x.getType(), e.i32(0), x, control, kAll, kAll,
+                                        /*boundCtrl=*/true);
+    };
+    if (distance == 4)
+      return move(move(word, kXor7), kXor3);
+    return move(word, distance == 1 ? kXor1 : distance == 2 ? kXor2 : kXor8);
+  }
+
+  /// `lane.swap`, for a distance of whole rows of lanes.
+  std::array<Value, 2> swapRows(Value first, Value second, unsigned distance) {
+    Value no = e.constant(b.getI1Type(), 0);
+    Value both = intrinsic(
+        "amdgcn.permlane" + Twine(distance) + ".swap",
+        LLVM::LLVMStructType::getLiteral(b.getContext(), {b.getI32Type(), b.getI32Type()}),
+        {first, second, no, no});
+    return {LLVM::ExtractValueOp::create(b, both, 0), LLVM::ExtractValueOp::create(b, both, 1)};
+  }
+
+  Value select(ReduceOp op) override {
+    Value own = e.bitcast(op.getValue(), b.getI32Type());
+    auto [x, y] = op.getDistance() >= kRowLanes
+                      ? swapRows(own, own, op.getDistance())
+                      : std::array{fromPartner(own, op.getDistance()), own};
+    return e.combine(op.getCombiner(), e.bitcast(x, op.getType()), e.bitcast(y, op.getType()));
+  }
+
+  Value select(SwapOp op) override {
+    finishReads();
+    unsigned distance = op.getDistance();
+    Value first = elementOf(op.getWords(), 0), second = elementOf(op.getWords(), 1);
+    if (distance >= kRowLanes)
+      return vectorOf(swapRows(first, second, distance));
+    Value lower = e.eq(e.bitAnd(select(ThreadOp()), distance), 0);
+    return vectorOf({e.select(lower, first, fromPartner(second, distance)),
+                     e.select(lower, fromPartner(first, distance), second)});
+  }
+
+  /// Left alone, LLVM would break up a batch of reads, and wait for each just before its use.
+  void finishReads() {
+    if (std::exchange(readsInFlight, 0) > 1) {
+      amdgpu::SchedBarrierOp::create(b, amdgpu::sched_barrier_opt_enum::none);
+      waitFor({}, 0);
+      amdgpu::SchedBarrierOp::create(b, amdgpu::sched_barrier_opt_enum::none);
+    }
+  }
+
+  /// The instruction ignores the other bytes of a scale's register, so none is spent on clearing
+  /// them.
+  Value inLowByte(Value scale) {
+    if (matchPattern(scale, m_Constant()))
+      return scale;
+    auto bytes = VectorType::get(4, b.getI8Type());
+    Value word = vector::InsertOp::create(b, e.bitcast(scale, b.getI8Type()),
+                                          LLVM::UndefOp::create(b, bytes), 0);
+    return reinterpret(word, bytes.clone(scale.getType()));
+  }
+
+  /// The atom's lhs is the instruction's B.
+  Value select(MmaOp op, const Atom &atom) override {
+    finishReads();
+    if (atom.lhsScale)
+      return amdgpu::ScaledMFMAOp::create(b, op.getType(), atom.n, atom.m, atom.k, op.getRhs(),
+                                          op.getLhs(), op.getAcc(), inLowByte(op.getRhsScale()),
+                                          inLowByte(op.getLhsScale()), 0, 0);
+    return amdgpu::MFMAOp::create(b, op.getType(), atom.n, atom.m, atom.k, 1, op.getRhs(),
+                                  op.getLhs(), op.getAcc());
+  }
+
+  static StringRef nameOf(VectorType type) {
+    std::optional<Number> number = numberOf(type.getElementType());
+    constexpr StringLiteral kNames[] = {"bf16", "f16", "fp8", "fp4"};
+    return number ? StringRef(kNames[static_cast<int>(*number)]) : "f32";
+  }
+
+  /// Each instruction converts one pair, and names its place in the narrow word.
+  Value select(ConvertOp op) override {
+    VectorType from = op.getSource().getType(), to = op.getType();
+    std::string name = ("amdgcn.cvt.scalef32.pk." + nameOf(to) + "." + nameOf(from)).str();
+    int64_t pairs = to.getNumElements() / 2;
+    auto place = [&](int64_t pair) {
+      return e.constant(pairs == 2 ? b.getI1Type() : b.getI32Type(), static_cast<double>(pair));
+    };
+    if (bitsOfValue(from) < bitsOfValue(to)) {
+      finishReads();
+      Value word = reinterpret(op.getSource(), b.getI32Type());
+      SmallVector<Value> elements;
+      for (int64_t pair = 0; pair < pairs; ++pair) {
+        Value both = intrinsic(name, VectorType::get(2, to.getElementType()),
+                               {word, op.getScale(), place(pair)});
+        elements.append({elementOf(both, 0), elementOf(both, 1)});
+      }
+      return vectorOf(elements);
+    }
+    Value word = LLVM::PoisonOp::create(b, pairs == 2 ? Type(VectorType::get(2, b.getI16Type()))
+                                                      : b.getI32Type());
+    for (int64_t pair = 0; pair < pairs; ++pair) {
+      SmallVector<Value> arguments = {elementOf(op.getSource(), 2 * pair),
+                                      elementOf(op.getSource(), 2 * pair + 1)};
+      if (!from.getElementType().isF32())
+        arguments = {vectorOf(arguments)};
+      arguments.insert(arguments.begin(), word);
+      arguments.append({op.getScale(), place(pair)});
+      word = intrinsic(name, word.getType(), arguments);
+    }
+    return reinterpret(word, to);
+  }
+
+  /// A window is a buffer descriptor, whose range check gives the zeros. LLVM may clamp the limit
+  /// on the vector unit. Unless it is moved back, each access becomes a loop over lanes, at whose
+  /// end LLVM 22 can spill a register while no lane is active.
+  Value descriptorOf(GlobalAccess op) {
+    constexpr unsigned kDescriptorSpace = 8, kRaw32BitData = 0x27000;
+    return ROCDL::MakeBufferRsrcOp::create(
+        b, LLVM::LLVMPointerType::get(b.getContext(), kDescriptorSpace),
+        advance(op.getBase(), Value(op.getOffset())), e.constant(b.getI16Type(), 0),
+        e.convert(uniform(op.getLimit()), b.getI64Type()), e.i32(kRaw32BitData));
+  }
+
+  Value select(LoadOp op) override {
+    if (!op.getPosition())
+      return Selector::select(op);
+    // A wait for the copies before it may count this load, so it must not overtake them.
+    if (prefetches.contains(op) && std::exchange(justCommitted, false))
+      amdgpu::SchedBarrierOp::create(b, amdgpu::sched_barrier_opt_enum::none);
+    Value position = arith::AddIOp::create(b, op.getPosition(), e.i32(op.getImmediate()),
+                                           arith::IntegerOverflowFlags::nuw);
+    Value loaded =
+        ROCDL::RawPtrBufferLoadOp::create(b, carrier(op.getType()), descriptorOf(op), position,
+                                          e.i32(0), e.i32(0), nullptr, nullptr, nullptr);
+    return reinterpret(loaded, op.getType());
+  }
+
+  /// The instruction's offset moves both addresses, so copies that differ only in it share a value
+  /// of M0.
+  void select(CopyAsyncOp op) override {
+    if (op.getPosition())
+      copyFromWindow(op);
+    else
+      copyGathered(op);
+  }
+
+  Value destinationOf(CopyAsyncOp op, unsigned offset) {
+    return advance(shared, e.add(op.getDestination(), op.getDisplacement() - offset));
+  }
+
+  /// The offset covers the distance in LDS.
+  void copyFromWindow(CopyAsyncOp op) {
+    unsigned offset = op.getDisplacement() % kOffsetLimit;
+    if (offset > op.getImmediate())
+      offset = 0;
+    Value destination = destinationOf(op, offset);
+    ROCDL::RawPtrBufferLoadLdsOp::create(b, descriptorOf(op), destination, e.i32(kAccessBytes),
+                                         e.add(Value(op.getPosition()), op.getImmediate() - offset),
+                                         e.i32(0), e.i32(offset), e.i32(0), copyScope, nullptr,
+                                         nullptr);
+  }
+
+  /// Half of the offset's range covers the distance along a row, so that its chunks share an
+  /// address, and half the distance in LDS from one group of rows to the next.
+  void copyGathered(CopyAsyncOp op) {
+    constexpr unsigned kHalf = kOffsetLimit / 2;
+    // LLVM 22 counts this form in lgkmcnt, which the hardware does not, and then waits too little
+    // for any LDS read before it. So none may be outstanding, nor be scheduled among the copies.
+    if (!std::exchange(readsAreFenced, true)) {
+      waitFor({}, 0);
+      amdgpu::SchedBarrierOp::create(b, amdgpu::sched_barrier_opt_enum::none);
+    }
+    unsigned offset = op.getDisplacement() % kHalf;
+    if (unsigned column = op.getImmediate() % kHalf; offset + column <= op.getDisplacement())
+      offset += column;
+    auto [source, wanted] = addressOf(op);
+    if (wanted)
+      source = LLVM::SelectOp::create(b, wanted, source, zeros());
+    source = LLVM::GEPOp::create(b, source.getType(), b.getI8Type(), source,
+                                 e.i64(static_cast<int64_t>(op.getImmediate()) - offset));
+    ROCDL::GlobalLoadLDSOp::create(b, source, destinationOf(op, offset), kAccessBytes, offset, 0,
+                                   copyScope, nullptr, nullptr);
+  }
+
+  /// LLVM would work the address out again in each iteration, if it could see what it is.
+  Value zeros() override {
+    if (!zerosAddress) {
+      OpBuilder::InsertionGuard guard(b);
+      b.setInsertionPointToStart(&kernel.front());
+      zerosAddress = inVectorRegisters(Selector::zeros());
+    }
+    return zerosAddress;
+  }
+
+  /// A copy of `value` that LLVM knows nothing about.
+  Value inVectorRegisters(Value value) {
+    return emptyAssembly(value.getType(), value, "=v,0").getRes();
+  }
+
+  /// It stays only while its result is used, or for good if it has none.
+  LLVM::InlineAsmOp emptyAssembly(TypeRange result, Value operand, StringRef constraints) {
+    return LLVM::InlineAsmOp::create(b, result, operand, "", constraints,
+                                     /*has_side_effects=*/result.empty(), false,
+                                     LLVM::TailCallKind::None, nullptr, nullptr);
+  }
+
+  /// Arithmetic may cross, to fill the wait state after each write of M0.
+  void select(CommitOp) override {
+    justCommitted = true;
+    readsAreFenced = false;
+    amdgpu::SchedBarrierOp::create(b, amdgpu::sched_barrier_opt_enum::salu |
+                                          amdgpu::sched_barrier_opt_enum::valu);
+  }
+
+  void waitFor(std::optional<unsigned> loads, std::optional<unsigned> lds) {
+    auto count = [&](std::optional<unsigned> most) {
+      return most ? b.getI32IntegerAttr(*most) : IntegerAttr();
+    };
+    amdgpu::MemoryCounterWaitOp::create(b, count(loads), nullptr, count(lds), nullptr, nullptr);
+  }
+
+  void select(WaitOp op) override {
+    justCommitted = false;
+    waitFor(youngerLoads.at(op), {});
+  }
+
+  /// A fence of workgroup scope would drain the copies. These only keep LLVM from moving accesses.
+  void select(BarrierOp op) override {
+    waitFor(op.getGlobal() ? std::optional(0U) : std::nullopt, 0);
+    LLVM::FenceOp::create(b, LLVM::AtomicOrdering::release, "wavefront");
+    readsInFlight = 0;
+    ROCDL::SBarrierOp::create(b);
+    LLVM::FenceOp::create(b, LLVM::AtomicOrdering::acquire, "wavefront");
+  }
+
+  /// LLVM 22 does not wait for a release's write-back if no store is in flight, so the wait is
+  /// ours.
+  Value select(AtomicAddOp op) override {
+    LLVM::FenceOp::create(b, LLVM::AtomicOrdering::release, "agent");
+    waitFor(0, {});
+    return LLVM::AtomicRMWOp::create(b, LLVM::AtomicBinOp::add,
+                                     advance(op.getBase(), Value(op.getOffset())), op.getAmount(),
+                                     LLVM::AtomicOrdering::acquire, "agent");
+  }
+
+  Value sharedAddress(Value address, unsigned immediate) {
+    return advance(advance(shared, address), immediate);
+  }
+
+  Value select(ReadOp op) override {
+    readsAreFenced = false;
+    Value pointer = sharedAddress(op.getAddress(), op.getImmediate());
+    Type type = carrier(op.getType());
+    ++readsInFlight;
+    Operation *read = nullptr;
+    if (!op.getInstruction())
+      read = LLVM::LoadOp::create(b, type, pointer, bitsOfValue(type) / 8);
+    else if (unsigned bits = target.findRead(*op.getInstruction())->granuleBits; bits == 16)
+      read = ROCDL::ds_read_tr16_b64::create(b, VectorType::get(4, b.getI16Type()), pointer);
+    else if (bits == 8)
+      read = ROCDL::ds_read_tr8_b64::create(b, type, pointer);
+    else
+      read = ROCDL::ds_read_tr4_b64::create(b, type, pointer);
+    cast<LLVM::AliasAnalysisOpInterface>(read).setNoAliasScopes(copyScope);
+    return reinterpret(read->getResult(0), op.getType());
+  }
+
+  void select(WriteOp op) override {
+    readsAreFenced = false;
+    Type type = carrier(op.getValue().getType());
+    LLVM::StoreOp::create(b, reinterpret(op.getValue(), type),
+                          sharedAddress(op.getAddress(), op.getImmediate()), bitsOfValue(type) / 8)
+        .setNoAliasScopes(copyScope);
+  }
+
+  static constexpr unsigned kOffsetLimit = 4096, kRowLanes = 16;
+  static constexpr StringLiteral kPreloaded = "llvm.inreg";
+
+  Value shared, zerosAddress;
+  ArrayAttr copyScope;
+  DenseMap<Operation *, unsigned> youngerLoads;
+  DenseSet<Operation *> prefetches;
+  bool readsAreFenced = false, justCommitted = false;
+  unsigned readsInFlight = 0;
+};
+
+struct ConvertLaneToAMDGPU : impl::ConvertLaneToAMDGPUBase<ConvertLaneToAMDGPU> {
+  void runOnOperation() override {
+    getOperation().walk(sortCopies);
+    getOperation().walk(recomputeAddresses);
+    if (failed(selectKernels(getOperation(), getGfx950(),
+                             [](LLVM::LLVMFuncOp kernel) { return Gfx950Selector(kernel).run(); })))
+      signalPassFailure();
+  }
+};
+} // namespace
+} // namespace mlac

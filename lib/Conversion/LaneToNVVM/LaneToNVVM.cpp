@@ -1,0 +1,216 @@
+// The convert-lane-to-nvvm pass: sm_90a's instructions.
+
+#include "mla/Conversion/Passes.h"
+
+#include "Sm90aSelector.h"
+
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FormatVariadic.h"
+
+namespace mlac {
+#define GEN_PASS_DEF_CONVERTLANETONVVM
+#include "mla/Conversion/Passes.h.inc"
+
+using namespace lane;
+
+void Sm90aSelector::prepare() {
+  kernel->setAttr("nvvm.kernel", b.getUnitAttr());
+  kernel->setAttr("nvvm.maxntid", b.getDenseI32ArrayAttr({static_cast<int>(threads), 1, 1}));
+  if (auto occupancy = kernel->getAttrOfType<IntegerAttr>(kOccupancyAttr))
+    kernel->setAttr("nvvm.minctasm", occupancy);
+  // An array of no size is the dynamic shared memory, which alone may pass 48 KiB.
+  if (sharedBytes)
+    shared = LLVM::PtrToIntOp::create(b, b.getI32Type(), declareShared(0, LLVM::Linkage::External));
+  // The launch may overlap the end of the grid before, so nothing is read until that has finished.
+  // The next grid is not let in early: its workgroups would crowd onto idle multiprocessors.
+  assembly("griddepcontrol.wait;", "~{memory}");
+  // For the same reason, no load is so constant that it may move above the wait.
+  kernel.walk([](LoadOp load) { load.setInvariant(false); });
+  kernel.walk([&](MmaSharedOp) { usesDescriptors = true; });
+}
+
+void Sm90aSelector::assembly(const Twine &text, StringRef constraints, ValueRange operands) {
+  LLVM::InlineAsmOp::create(b, TypeRange(), operands, text.str(), constraints,
+                            /*has_side_effects=*/true, false, LLVM::TailCallKind::None,
+                            LLVM::AsmDialectAttr(), ArrayAttr());
+}
+
+Type Sm90aSelector::structOf(Type element, size_t count) {
+  return LLVM::LLVMStructType::getLiteral(b.getContext(), SmallVector<Type>(count, element));
+}
+
+Value Sm90aSelector::vectorOfStruct(Value members) {
+  size_t count = cast<LLVM::LLVMStructType>(members.getType()).getBody().size();
+  return vectorOf(llvm::map_to_vector(llvm::seq<int64_t>(count), [&](int64_t index) -> Value {
+    return LLVM::ExtractValueOp::create(b, members, index);
+  }));
+}
+
+Value Sm90aSelector::select(ThreadOp) { return NVVM::ThreadIdXOp::create(b, b.getI32Type()); }
+Value Sm90aSelector::select(WorkgroupOp) { return NVVM::BlockIdXOp::create(b, b.getI32Type()); }
+Value Sm90aSelector::exp2(Value x) { return intrinsic("nvvm.ex2.approx.ftz", x.getType(), x); }
+Value Sm90aSelector::log2(Value x) { return intrinsic("nvvm.lg2.approx.f", x.getType(), x); }
+
+/// Descriptors must be in uniform registers, and only a broadcast tells ptxas that a value may be.
+Value Sm90aSelector::uniform(Value value) {
+  if (!usesDescriptors)
+    return value;
+  return NVVM::ShflOp::create(b, value.getType(), e.i32(-1), value, e.i32(0),
+                              e.i32(target.lanes - 1), NVVM::ShflKind::idx, UnitAttr());
+}
+
+Value Sm90aSelector::select(AtomicAddOp op) {
+  return LLVM::AtomicRMWOp::create(b, LLVM::AtomicBinOp::add,
+                                   advance(op.getBase(), Value(op.getOffset())), op.getAmount(),
+                                   LLVM::AtomicOrdering::acq_rel, "device");
+}
+
+Value Sm90aSelector::select(AnyOp op) {
+  return intrinsic("nvvm.vote.any.sync", b.getI1Type(), {e.i32(-1), op.getCondition()});
+}
+
+Value Sm90aSelector::select(ReduceOp op) {
+  Value other =
+      NVVM::ShflOp::create(b, op.getType(), e.i32(-1), op.getValue(), e.i32(op.getDistance()),
+                           e.i32(target.lanes - 1), NVVM::ShflKind::bfly, UnitAttr());
+  return e.combine(op.getCombiner(), op.getValue(), other);
+}
+
+/// LLVM has no predicated load, and would branch around each one.
+Value Sm90aSelector::select(LoadOp op) {
+  auto [pointer, wanted] = addressOf(op);
+  if (!wanted)
+    return Selector::select(op);
+  constexpr unsigned kWordBits = 32;
+  unsigned bits = bitsOfValue(op.getType()), words = llvm::divideCeil(bits, kWordBits);
+  std::string text, constraints;
+  SmallVector<std::string> registers;
+  for (unsigned word = 0; word < words; ++word) {
+    registers.push_back("$" + std::to_string(word));
+    text += "mov.b32 " + registers.back() + ", 0; ";
+    constraints += "=&r,";
+  }
+  text += llvm::formatv("@${0} ld.global{1}.b{2} {{{3}}, [${4}+{5}];", words + 1,
+                        words > 1 ? ".v" + std::to_string(words) : "", bits / words,
+                        llvm::join(registers, ", "), words, op.getImmediate());
+  Type word = b.getI32Type();
+  Value loaded =
+      LLVM::InlineAsmOp::create(b, words > 1 ? structOf(word, words) : word,
+                                ValueRange{pointer, wanted}, text, constraints + "l,b,~{memory}",
+                                /*has_side_effects=*/true, false, LLVM::TailCallKind::None,
+                                LLVM::AsmDialectAttr(), ArrayAttr())
+          .getResult(0);
+  return reinterpret(words > 1 ? vectorOfStruct(loaded) : e.convert(loaded, carrier(op.getType())),
+                     op.getType());
+}
+
+void Sm90aSelector::select(CopyAsyncOp op) {
+  auto [source, wanted] = addressOf(op);
+  Value lane = e.bitAnd(select(ThreadOp()), target.lanes - 1);
+  Value destination = e.add(e.add(shared, e.mul(lane, kAccessBytes)), op.getDestination());
+  Value bytes = wanted ? e.select(wanted, kAccessBytes, 0) : e.i32(kAccessBytes);
+  // What is copied is read once, and should not push indices and partial results out of L2.
+  // With that hint, ptxas 13.0 emits an illegal instruction if it can split a uniform term off the
+  // destination. The `min` changes no address, but hides the sum.
+  assembly("{ .reg .b64 once; createpolicy.fractional.L2::evict_first.b64 once, 1.0;\n\t"
+           ".reg .b32 to; min.u32 to, $0, 0x7fffffff;\n\t"
+           "cp.async.cg.shared.global.L2::cache_hint" +
+               Twine(op.getScattered() ? "" : ".L2::128B") + " [to+" + Twine(op.getDisplacement()) +
+               "], [$1+" + Twine(op.getImmediate()) + "], 16, $2, once; }",
+           "r,l,r", {destination, source, bytes});
+}
+
+void Sm90aSelector::select(CommitOp) { assembly("cp.async.commit_group;", ""); }
+void Sm90aSelector::select(WaitOp op) {
+  assembly("cp.async.wait_group " + Twine(op.getPending()) + ";", "~{memory}");
+}
+
+void Sm90aSelector::select(BarrierOp op) {
+  if (op.getFenced())
+    assembly("fence.proxy.async.shared::cta;", "~{memory}");
+  NVVM::Barrier0Op::create(b);
+}
+
+Value Sm90aSelector::sharedAddress(Value address, unsigned immediate) {
+  return advance(LLVM::IntToPtrOp::create(b, LLVM::LLVMPointerType::get(b.getContext(), 3),
+                                          e.add(shared, address)),
+                 immediate);
+}
+
+Value Sm90aSelector::select(ReadOp op) {
+  Value pointer = sharedAddress(op.getAddress(), op.getImmediate());
+  if (!op.getInstruction())
+    return reinterpret(
+        LLVM::LoadOp::create(b, carrier(op.getType()), pointer, bitsOfValue(op.getType()) / 8),
+        op.getType());
+  StringRef form = op.getInstruction()->ends_with("trans") ? "trans.b16" : "b16";
+  Value words =
+      intrinsic("nvvm.ldmatrix.sync.aligned.m8n8.x4." + form, structOf(b.getI32Type(), 4), pointer);
+  return reinterpret(vectorOfStruct(words), op.getType());
+}
+
+void Sm90aSelector::select(WriteOp op) {
+  Type type = carrier(op.getValue().getType());
+  LLVM::StoreOp::create(b, reinterpret(op.getValue(), type),
+                        sharedAddress(op.getAddress(), op.getImmediate()), bitsOfValue(type) / 8);
+}
+
+namespace {
+/// One instruction reduces an integer over the whole wave, and ptxas knows that it is uniform.
+void selectWholeWave(ReduceOp last) {
+  if (!last.getType().isInteger())
+    return;
+  SmallVector<ReduceOp> steps;
+  Value source = last;
+  for (unsigned distance = getSm90a().lanes / 2; distance; distance /= 2) {
+    auto step = source.getDefiningOp<ReduceOp>();
+    if (!step || step.getDistance() != distance || step.getCombiner() != last.getCombiner())
+      return;
+    steps.push_back(step);
+    source = step.getValue();
+  }
+  ImplicitLocOpBuilder b(last.getLoc(), last);
+  StringAttr name =
+      b.getStringAttr("llvm.nvvm.redux.sync." + stringifyCombiner(last.getCombiner()));
+  last->replaceAllUsesWith(LLVM::CallIntrinsicOp::create(b, last.getType(), name,
+                                                         ValueRange{source, Emitter(b).i32(-1)}));
+  for (ReduceOp step : steps)
+    if (step->use_empty())
+      step.erase();
+}
+
+/// Loads share a few scoreboards. So a load for the next iteration must not come just before a use
+/// of the last iteration's, which would wait for both. It goes behind the barrier that follows the
+/// copies' wait.
+void delayLoadsForNextTrip(scf::ForOp loop) {
+  auto waits = loop.getOps<WaitOp>();
+  Operation *barrier = waits.empty() ? nullptr : *waits.begin();
+  while (barrier && !isa<BarrierOp>(barrier))
+    barrier = barrier->getNextNode();
+  auto isLater = [&](Operation *op) {
+    return barrier->isBeforeInBlock(loop.getBody()->findAncestorOpInBlock(*op));
+  };
+  auto loads = llvm::to_vector(loop.getOps<LoadOp>());
+  for (LoadOp load : llvm::reverse(loads))
+    if (barrier && load.getInvariant() && !isLater(load) && llvm::all_of(load->getUsers(), isLater))
+      load->moveAfter(barrier);
+}
+
+LogicalResult selectKernel(LLVM::LLVMFuncOp kernel) {
+  kernel.walk(delayLoadsForNextTrip);
+  kernel.walk(selectWholeWave);
+  return Sm90aSelector(kernel).run();
+}
+
+struct ConvertLaneToNVVM : impl::ConvertLaneToNVVMBase<ConvertLaneToNVVM> {
+  void runOnOperation() override {
+    if (failed(selectKernels(getOperation(), getSm90a(), selectKernel)))
+      signalPassFailure();
+  }
+};
+} // namespace
+} // namespace mlac

@@ -1,0 +1,62 @@
+// sm_90a's instructions.
+
+#ifndef MLA_LIB_CONVERSION_LANETONVVM_SM90ASELECTOR_H
+#define MLA_LIB_CONVERSION_LANETONVVM_SM90ASELECTOR_H
+
+#include "mla/Conversion/LaneCommon/Selector.h"
+
+namespace mlac::lane {
+
+class Sm90aSelector : public Selector {
+public:
+  explicit Sm90aSelector(LLVM::LLVMFuncOp kernel) : Selector(kernel, getSm90a()) {}
+
+private:
+  using Selector::select;
+
+  // LaneToNVVM.cpp
+  void prepare() override;
+  Value select(ThreadOp op) override;
+  Value select(WorkgroupOp op) override;
+  Value select(ReduceOp op) override;
+  Value select(AnyOp op) override;
+  Value select(LoadOp op) override;
+  Value select(ReadOp op) override;
+  Value select(AtomicAddOp op) override;
+  void select(WriteOp op) override;
+  void select(CopyAsyncOp op) override;
+  void select(CommitOp op) override;
+  void select(WaitOp op) override;
+  void select(BarrierOp op) override;
+  Value uniform(Value value) override;
+  Value exp2(Value x) override;
+  Value log2(Value x) override;
+  void assembly(const Twine &text, StringRef constraints, ValueRange operands = {});
+  Type structOf(Type element, size_t count);
+  Value vectorOfStruct(Value members);
+  Value sharedAddress(Value address, unsigned immediate);
+
+  // Sm90aNumbers.cpp
+  Value select(ConvertOp op) override;
+  Value widen(ConvertOp op);
+  Value widenFp8(Value word);
+  Value widenFp4(Value word);
+  Value narrow(ConvertOp op);
+  Value narrowToFp4(Value x);
+
+  // Sm90aMatrix.cpp
+  Value select(MmaOp op, const Atom &atom) override;
+  Value select(MmaSharedOp op, const Atom &atom) override;
+  Value updateInPlace(Value acc, const Twine &text, ValueRange inputs = {});
+  Value descriptorStart(Value address);
+
+  /// The address of shared memory, as an i32.
+  Value shared;
+  /// The accumulators of a `wgmma` that has not been waited for.
+  DenseSet<Value> inFlight;
+  bool usesDescriptors = false;
+};
+
+} // namespace mlac::lane
+
+#endif

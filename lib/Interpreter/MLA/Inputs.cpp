@@ -1,0 +1,261 @@
+// Seeded attention problems, from nothing but the names and types of an entry point's arguments, so
+// that any stage gets the same one. Blocks of channels differ in magnitude, pages are shuffled,
+// unowned slots hold 0xFF bytes and unused table entries -1.
+
+#include "MLA/Attention.h"
+#include "MLA/Cache.h"
+
+#include <cmath>
+#include <numeric>
+
+namespace mlac::eval {
+namespace {
+
+using List = std::vector<int64_t>;
+
+/// How many slots, pages or table entries are left unused.
+constexpr int64_t kSpare = 3;
+/// Per-tensor scales are no powers of two, so that dropping or rounding one shows.
+constexpr double kCacheScale = 0.0573, kQueryScale = 0.0311;
+
+List offsetsOf(const List &counts, int64_t start = 0) {
+  List offsets = {start};
+  for (int64_t count : counts)
+    offsets.push_back(offsets.back() + count);
+  return offsets;
+}
+
+class ProblemMaker {
+public:
+  ProblemMaker(const Entry &entry, const Recipe &recipe, Random &random)
+      : entry(entry), lengths(recipe.lengths), qLengths(recipe.qLengths), random(random),
+        types(entry.function->getContext()), pool(entry.findArgument("kv")->getType()) {}
+
+  FailureOr<Arrays> make();
+
+private:
+  bool has(StringRef name) const { return entry.findArgument(name); }
+  LogicalResult check();
+  Array &add(StringRef name, Type element, ArrayRef<int64_t> shape);
+  void addList(StringRef name, const List &entries);
+  void addTable(StringRef name, ArrayRef<List> rows, bool shuffle);
+  void addScalar(StringRef name, double value) { add(name, types.getF32Type(), {}).set(0, value); }
+
+  void placeRagged();
+  void placePages();
+  void fillRun(uint8_t *bytes, int64_t count, Type element, double gain);
+  void fillRow(uint8_t *row, uint8_t *scales);
+  void addCache();
+  LogicalResult addQueries();
+
+  bool isMX() const { return pool.getElementType().isInteger(8) && has("kv_scale"); }
+  bool isBlock() const { return pool.getElementType().isInteger(8) && !has("kv_scale"); }
+  int64_t pageSize() const { return pool.getRank() == 3 ? pool.getDimSize(1) : 1; }
+  int64_t width() const { return pool.getShape().back() * (isMX() ? 2 : 1); }
+
+  const Entry &entry;
+  List lengths, qLengths;
+  Random &random;
+  Builder types;
+  MemRefType pool;
+
+  Arrays arrays;
+  /// The size of the pool's first axis, and the slots of each request.
+  int64_t poolLength = 0;
+  std::vector<List> slots;
+};
+
+LogicalResult ProblemMaker::check() {
+  Location loc = entry.function->getLoc();
+  if (qLengths.empty())
+    qLengths.assign(lengths.size(), 1);
+  if (qLengths.size() != lengths.size())
+    return emitError(loc) << "--q-lengths has " << qLengths.size() << " entries, but --lengths has "
+                          << lengths.size();
+  if (!has("qo_indptr") && !has("indices") && qLengths != List(lengths.size(), 1))
+    return emitError(loc) << "--q-lengths needs a qo_indptr: without one each token is a request";
+  int64_t rank = has("kv_indptr") && !has("kv_indices") ? 2 : 3;
+  if (pool.getRank() != rank || ShapedType::isDynamicShape(pool.getShape().drop_front()) ||
+      pageSize() == 0 || (isBlock() && pool.getShape().back() != BlockRow::kBytes) ||
+      !(isa<FloatType>(pool.getElementType()) || pool.getElementType().isInteger(8)))
+    return emitError(loc) << "kv is " << pool << ", but must be the pool of a cache, of rank "
+                          << rank;
+  int64_t mostPages = offsetsOf(lengths).back() / pageSize() + lengths.size() + 2 * kSpare;
+  return checkSize(loc, "kv", pool, {mostPages, pageSize(), pool.getShape().back()});
+}
+
+Array &ProblemMaker::add(StringRef name, Type element, ArrayRef<int64_t> shape) {
+  return arrays.try_emplace(name.str(), element, shape).first->second;
+}
+
+void ProblemMaker::addList(StringRef name, const List &entries) {
+  Array &list = add(name, types.getI32Type(), static_cast<int64_t>(entries.size()));
+  for (auto [index, value] : llvm::enumerate(entries))
+    list.set(index, value);
+}
+
+void ProblemMaker::addTable(StringRef name, ArrayRef<List> rows, bool shuffle) {
+  int64_t columns = kSpare;
+  for (const List &row : rows)
+    columns = std::max<int64_t>(columns, row.size() + kSpare);
+  Array &table = add(name, types.getI32Type(), {static_cast<int64_t>(rows.size()), columns});
+  int64_t index = 0;
+  for (List row : rows) {
+    row.resize(columns, -1);
+    if (shuffle)
+      llvm::shuffle(row.begin(), row.end(), random.engine);
+    for (int64_t value : row)
+      table.set(index++, value);
+  }
+}
+
+void ProblemMaker::placeRagged() {
+  List offsets = offsetsOf(lengths, kSpare);
+  for (auto [first, length] : llvm::zip(offsets, lengths)) {
+    List &owned = slots.emplace_back(length);
+    std::iota(owned.begin(), owned.end(), first);
+  }
+  poolLength = offsets.back() + kSpare;
+  addList("kv_indptr", offsets);
+}
+
+void ProblemMaker::placePages() {
+  List counts, lastLengths;
+  for (int64_t length : lengths) {
+    counts.push_back(llvm::divideCeil(length, pageSize()));
+    lastLengths.push_back(length ? (length - 1) % pageSize() + 1 : 0);
+  }
+  // Page 0 stays unowned, since a masked look-up gives 0.
+  List offsets = offsetsOf(counts), order(offsets.back() + kSpare);
+  std::iota(order.begin(), order.end(), 1);
+  llvm::shuffle(order.begin(), order.end(), random.engine);
+  poolLength = order.size() + 1;
+  std::fill(order.end() - kSpare, order.end(), -1);
+
+  std::vector<List> pages, selections;
+  for (auto [first, count, length, queries] : llvm::zip(offsets, counts, lengths, qLengths)) {
+    pages.emplace_back(&order[first], &order[first + count]);
+    List &owned = slots.emplace_back();
+    for (int64_t token = 0; token < length; ++token)
+      owned.push_back(order[first + token / pageSize()] * pageSize() + token % pageSize());
+    selections.insert(selections.end(), queries, owned);
+  }
+  if (has("indices"))
+    return addTable("indices", selections, /*shuffle=*/true);
+  addTable("block_table", pages, /*shuffle=*/false);
+  addList("kv_len", lengths);
+  addList("kv_indptr", offsets);
+  addList("kv_indices", order);
+  addList("kv_last_page_len", lastLengths);
+}
+
+/// Gaussian values, each block of which has a magnitude of its own: a quarter of `gain` to twice
+/// it.
+void ProblemMaker::fillRun(uint8_t *bytes, int64_t count, Type element, double gain) {
+  const FloatCodec &codec = FloatCodec::of(element);
+  unsigned bits = widthOf(element);
+  double magnitude = 0;
+  for (int64_t i = 0; i < count; ++i) {
+    if (i % kMXBlock == 0)
+      magnitude = std::ldexp(gain, random.between(-2, 1));
+    writeBits(bytes, i, bits, codec.encode(magnitude * std::clamp(random.gaussian(), -4.0, 4.0)));
+  }
+}
+
+void ProblemMaker::fillRow(uint8_t *row, uint8_t *scales) {
+  constexpr int64_t kUnitExponent = 127;
+  Type fp8 = types.getType<Float8E4M3FNType>();
+  if (isMX()) {
+    std::generate_n(row, width() / 2, [&] { return random.between(0, UINT8_MAX); });
+    std::generate_n(scales, width() / kMXBlock,
+                    [&] { return kUnitExponent + random.between(-4, -1); });
+  } else if (isBlock()) {
+    for (int64_t block = 0; block < BlockRow::kLatent / BlockRow::kBlock; ++block) {
+      auto scale = static_cast<float>(kCacheScale * random.between(50, 200) / 100);
+      fillRun(row + block * BlockRow::kBlock, BlockRow::kBlock, fp8, 1 / scale);
+      writeBits(row + BlockRow::kScaleOffset, block, 32, llvm::bit_cast<uint32_t>(scale));
+    }
+    fillRun(row + BlockRow::kRopeOffset, BlockRow::kRope, types.getBF16Type(), 1);
+  } else {
+    fillRun(row, width(), pool.getElementType(),
+            pool.getElementType() == fp8 ? 1 / kCacheScale : 1);
+  }
+}
+
+void ProblemMaker::addCache() {
+  Shape shape(pool.getShape());
+  shape.front() = poolLength;
+  int64_t rowBytes = shape.back() * widthOf(pool) / 8, scaleBytes = 0;
+  uint8_t *rows = add("kv", pool.getElementType(), shape).bytes.data(), *scales = nullptr;
+  if (isMX()) {
+    // An open row length is rounded up to where it suits any alignment.
+    MemRefType type = entry.findArgument("kv_scale")->getType();
+    int64_t needed = width() / kMXBlock, declared = type.getRank() ? type.getShape().back() : 0;
+    scaleBytes = shape.back() = declared >= needed ? declared : llvm::alignTo(needed, kAccessBytes);
+    scales = add("kv_scale", types.getI8Type(), shape).bytes.data();
+  } else {
+    addScalar("kv_scale", kCacheScale);
+  }
+  for (const List &owned : slots)
+    for (int64_t slot : owned)
+      fillRow(rows + slot * rowBytes, scales + slot * scaleBytes);
+}
+
+LogicalResult ProblemMaker::addQueries() {
+  List offsets = offsetsOf(qLengths);
+  addList("qo_indptr", offsets);
+  addScalar("q_scale", kQueryScale);
+  addScalar("sm_scale", 1 / std::sqrt(width()));
+  for (StringRef name : {"q", "q_rope"}) {
+    const Argument *argument = entry.findArgument(name);
+    if (!argument)
+      continue;
+    MemRefType type = argument->getType();
+    Location loc = argument->value.getLoc();
+    if (type.getRank() != 3 || ShapedType::isDynamicShape(type.getShape().drop_front()) ||
+        !isa<FloatType>(type.getElementType()))
+      return emitError(loc)
+             << name << " is " << type
+             << ", but must be floats of [tokens, heads, channels], the last two static";
+    Shape shape = {offsets.back(), type.getDimSize(1), type.getDimSize(2)};
+    if (failed(checkSize(loc, name, type, shape)))
+      return failure();
+    Array &queries = add(name, type.getElementType(), shape);
+    fillRun(queries.bytes.data(), queries.size(), queries.element,
+            has("q_scale") ? 1 / kQueryScale : 1);
+  }
+  return success();
+}
+
+FailureOr<Arrays> ProblemMaker::make() {
+  if (failed(check()) || failed(addQueries()))
+    return failure();
+  if (pool.getRank() == 2)
+    placeRagged();
+  else
+    placePages();
+  addCache();
+
+  if (const Argument *q = entry.findArgument("q")) {
+    int64_t heads = q->getType().getDimSize(1);
+    Array &sinks = add("sinks", types.getF32Type(), heads);
+    Array &slopes = add("alibi_slopes", types.getF32Type(), heads);
+    for (int64_t head = 0; head < heads; ++head) {
+      sinks.set(head, 4 + 2 * random.gaussian());
+      slopes.set(head, std::exp2(-8.0 * (head + 1) / heads));
+    }
+  }
+  std::erase_if(arrays, [&](const auto &named) { return !has(named.first); });
+  return std::move(arrays);
+}
+
+} // namespace
+
+FailureOr<Arrays> makeAttentionInputs(const Entry &entry, const Recipe &recipe, Random &random) {
+  auto has = [&](StringRef name) { return entry.findArgument(name) != nullptr; };
+  if (!has("kv") || !(has("kv_indptr") || has("block_table") || has("indices")))
+    return Arrays();
+  return ProblemMaker(entry, recipe, random).make();
+}
+
+} // namespace mlac::eval

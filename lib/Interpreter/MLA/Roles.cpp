@@ -1,0 +1,78 @@
+// The names of the tensors of `mla` ops. A new front-end op gets a case here, and a function in
+// `addAttentionOps` or `addServingOps`.
+
+#include "mla/Dialect/MLA/IR/MLADialect.h"
+
+#include "MLA/Attention.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace mlac::eval {
+
+using Roles = SmallVector<Role>;
+
+/// A cache's tensors are read, except those that an `mla.quantize` fills.
+static Roles rolesInCache(mla::CacheOp cache) {
+  Role pool = {cache.getPool(), "kv"}, scale = {cache.getScale(), "kv_scale"};
+  bool blockScales = cache.getFormat() == mla::Format::mxfp4;
+  Roles roles;
+  for (Operation *user : cache->getUsers()) {
+    if (auto quantize = dyn_cast<mla::QuantizeOp>(user)) {
+      pool.kind = Role::WrittenAndSized;
+      if (blockScales || quantize.getDynamic())
+        scale.kind = Role::WrittenAndSized;
+    } else if (isa<mla::AppendOp>(user)) {
+      roles = {{pool.tensor, pool.name, Role::Written},
+               {scale.tensor, scale.name, blockScales ? Role::Written : Role::Read}};
+    }
+  }
+  roles.append({pool, scale});
+  return roles;
+}
+
+Roles rolesIn(Operation *op) {
+  return TypeSwitch<Operation *, Roles>(op)
+      .Case([](mla::CacheOp op) { return rolesInCache(op); })
+      .Case([](mla::RaggedOp op) { return Roles{{op.getIndptr(), "kv_indptr"}}; })
+      .Case([](mla::PagedOp op) {
+        return Roles{{op.getIndptr(), "kv_indptr"},
+                     {op.getIndices(), "kv_indices"},
+                     {op.getLastPageLen(), "kv_last_page_len"}};
+      })
+      .Case([](mla::BlockTableOp op) {
+        return Roles{{op.getTable(), "block_table"}, {op.getLengths(), "kv_len"}};
+      })
+      .Case([](mla::SparseOp op) { return Roles{{op.getIndices(), "indices"}}; })
+      .Case([](mla::DecodeOp op) {
+        return Roles{{op.getQ(), "q"},
+                     {op.getQRope(), "q_rope"},
+                     {op.getQScale(), "q_scale"},
+                     {op.getIndptr(), "qo_indptr"},
+                     {op.getSmScale(), "sm_scale"},
+                     {op.getSinks(), "sinks"},
+                     {op.getOut(), "out", Role::WrittenAndSized},
+                     {op.getLse(), "lse", Role::WrittenAndSized}};
+      })
+      .Case([](mla::QuantizeOp op) { return Roles{{op.getSource(), "x"}}; })
+      .Case([](mla::AppendOp op) {
+        return Roles{
+            {op.getLatent(), "kv_c"}, {op.getRope(), "k_pe"}, {op.getSlots(), "slot_mapping"}};
+      })
+      .Case([](mla::MergeResultsOp op) {
+        return Roles{{op.getOutA(), "out_a"},
+                     {op.getLseA(), "lse_a"},
+                     {op.getOutB(), "out_b"},
+                     {op.getLseB(), "lse_b"},
+                     {op.getOut(), "out", Role::WrittenAndSized},
+                     {op.getLse(), "lse", Role::WrittenAndSized}};
+      })
+      .Case([](mla::FinalizeOp op) {
+        return Roles{{op.getOut(), "out", Role::Written},
+                     {op.getLse(), "lse", Role::Written},
+                     {op.getUnits(), "units", Role::Written},
+                     {op.getSinks(), "sinks"}};
+      })
+      .Default(Roles());
+}
+
+} // namespace mlac::eval
