@@ -19,8 +19,9 @@ static Semantics makeSemantics(ArrayRef<void (*)(Semantics &)> parts) {
 }
 
 const Semantics &Semantics::ofEntries() {
-  static const Semantics semantics = makeSemantics(
-      {addHostOps, addGridOps, addTileOps, addTileMemoryOps, addAttentionOps, addServingOps});
+  static const Semantics semantics =
+      makeSemantics({addHostOps, addGridOps, addTileOps, addTileMemoryOps, addAttentionOps,
+                     addStateOps, addServingOps});
   return semantics;
 }
 

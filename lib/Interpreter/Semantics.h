@@ -63,6 +63,7 @@ void addLaneOps(Semantics &semantics);
 void addLaneMemoryOps(Semantics &semantics);
 void addSharedProductOps(Semantics &semantics);
 void addAttentionOps(Semantics &semantics);
+void addStateOps(Semantics &semantics);
 void addServingOps(Semantics &semantics);
 
 } // namespace mlac::eval

@@ -29,6 +29,7 @@ struct Flags {
                              cl::CommaSeparated, cl::list_init<unsigned>({0, 1, 127, 300}), ours};
   cl::list<unsigned> qLengths{"q-lengths", cl::desc("The query tokens of each request"),
                               cl::CommaSeparated, ours};
+  cl::opt<unsigned> padding{"padding", cl::desc("The query tokens after the last request"), ours};
   cl::list<std::string> fills{
       "fill", cl::desc("Fill an argument with zero, iota, LOW..HIGH, e8m0, fp8, bf16, f16 or f32"),
       cl::value_desc("name:kind"), cl::CommaSeparated, ours};
@@ -69,9 +70,10 @@ LogicalResult checkFlags(const Flags &flags) {
   if (!(flags.tolerance >= 0))
     return refuse("--tolerance must be 0 or more");
   bool seeded = flags.seed.getNumOccurrences() || flags.lengths.getNumOccurrences() ||
-                !flags.qLengths.empty() || !flags.fills.empty();
+                !flags.qLengths.empty() || flags.padding.getNumOccurrences() ||
+                !flags.fills.empty();
   if (seeded && !flags.input.empty())
-    return refuse("--seed, --lengths, --q-lengths and --fill cannot go with --input");
+    return refuse("--seed, --lengths, --q-lengths, --padding and --fill cannot go with --input");
   return success();
 }
 
@@ -100,6 +102,7 @@ FailureOr<Arrays> getInputs(const Flags &flags, const Entry &entry, const Sizes 
   Recipe recipe{flags.seed,
                 {flags.lengths.begin(), flags.lengths.end()},
                 {flags.qLengths.begin(), flags.qLengths.end()},
+                flags.padding,
                 {}};
   for (StringRef text : flags.fills) {
     auto [name, kind] = text.split(':');

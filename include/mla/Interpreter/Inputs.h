@@ -16,6 +16,8 @@ struct Recipe {
   uint64_t seed = 0;
   /// The cached tokens and the query tokens of each request. No `qLengths` means one each.
   std::vector<int64_t> lengths, qLengths;
+  /// The query tokens that come after those of the last request.
+  int64_t padding = 0;
   /// For arguments by name, what to fill them with: `zero`, `iota`, integers `LOW..HIGH`, or the
   /// bytes of random `e8m0`, `fp8`, `bf16`, `f16` or `f32`.
   std::map<std::string, std::string, std::less<>> fills;

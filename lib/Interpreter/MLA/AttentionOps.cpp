@@ -1,302 +1,144 @@
-// `mla.decode` and the algebra of softmax states, in float64.
+// `mla.attention` and `mla.decode`, in float64.
 
 #include "MLA/Cache.h"
+#include "MLA/Softmax.h"
 
-#include <cmath>
-#include <numeric>
+#include <unordered_map>
 
 namespace mlac::eval {
 namespace {
 
-/// One row of a state: its sums l and acc, both divided by exp(peak).
-struct Softmax {
-  explicit Softmax(int64_t width) : acc(width) {}
-
-  /// Adds exp(score) * weight to l, and exp(score) * value to acc.
-  void add(double score, ArrayRef<double> value, double weight = 1) {
-    if (score == -INFINITY)
-      return;
-    if (score > peak) {
-      double shrink = std::exp(peak - score);
-      l *= shrink;
-      for (double &sum : acc)
-        sum *= shrink;
-      peak = score;
-    }
-    double factor = std::exp(score - peak);
-    l += factor * weight;
-    for (auto [sum, x] : llvm::zip(acc, value))
-      sum += factor * x;
-  }
-
-  double peak = -INFINITY, l = 0;
-  std::vector<double> acc;
+/// What `mla.attention` can say, and `mla.decode` fixes.
+struct Variant {
+  Value values;
+  std::optional<uint32_t> windowRight;
+  bool keepsPadding;
 };
 
-using State = std::vector<Softmax>;
+/// The request's query tokens are the `count` of q from `first` on.
+struct Request {
+  int64_t number, first, count;
+  ViewReader::Request cached;
+};
 
-State emptyState(Value value) {
-  auto type = cast<mla::StateType>(value.getType());
-  return State(type.getRows(), Softmax(type.getWidth()));
-}
+/// The tokens of one request and KV head. Each is read once, and only if a query sees it.
+class Tokens {
+public:
+  Tokens(const ViewReader &view, int64_t origin) : view(view), origin(origin) {}
 
-void setState(Frame &frame, Value value, const State &state) {
-  std::vector<Bits> elements;
-  for (const Softmax &row : state)
-    for (double x : llvm::concat<const double>(std::array{row.peak, row.l}, row.acc))
-      elements.push_back(llvm::bit_cast<Bits>(x));
-  frame.set(value, elements);
-}
-
-State getState(Frame &frame, Value value) {
-  State state = emptyState(value);
-  const Bits *next = frame.get(value).data();
-  auto take = [&] { return llvm::bit_cast<double>(*next++); };
-  for (Softmax &row : state) {
-    row.peak = take();
-    row.l = take();
-    std::generate(row.acc.begin(), row.acc.end(), take);
+  /// Null after an error, and empty if the view skips the token.
+  const std::vector<double> *read(int64_t position) {
+    auto found = rows.find(position);
+    if (found != rows.end())
+      return &found->second;
+    FailureOr<std::vector<double>> row = view.readToken(origin, position);
+    return failed(row) ? nullptr : &(rows[position] = std::move(*row));
   }
-  return state;
-}
 
-/// The score after a score region, if there is one: -inf where the region drops the key.
-FailureOr<double> modifyScore(Frame &frame, Region &region, double score, ArrayRef<int64_t> facts) {
-  if (region.empty())
-    return score;
-  frame.setReals(region.getArgument(0), score);
-  for (auto [argument, fact] : llvm::zip_equal(region.getArguments().drop_front(), facts))
-    frame.fill(argument, static_cast<uint32_t>(fact));
-  if (failed(runBlock(frame, region.front())))
-    return failure();
-  auto yield = cast<mla::YieldOp>(region.front().back());
-  return frame.get(yield.getKeep()).front() ? frame.getReals(yield.getScore()).front() : -INFINITY;
-}
+private:
+  ViewReader view;
+  int64_t origin;
+  std::unordered_map<int64_t, std::vector<double>> rows;
+};
 
-double product(ArrayRef<double> query, ArrayRef<double> key) {
-  return std::inner_product(query.begin(), query.end(), key.begin(), 0.0);
-}
-
-/// Writes `row` as number token * heads + head of the results of a decode or a finalize.
 template <typename Op>
-LogicalResult writeResult(Op op, Frame &frame, int64_t number, Softmax row, double scale,
-                          Value units = {}) {
-  Buffer &out = frame.getBuffer(op.getOut());
-  int64_t token = number / out.getShape()[1], head = number % out.getShape()[1];
-  if (op.getSinks()) {
-    FailureOr<double> sink = frame.getBuffer(op.getSinks()).loadReal(op, head);
-    if (failed(sink))
-      return failure();
-    row.add(*sink, {});
+class Reference {
+public:
+  Reference(Op op, Frame &frame, Variant variant)
+      : op(op), frame(frame), variant(variant),
+        results{op, op.getOut(), op.getLse(), op.getSinks(), {}} {}
+
+  LogicalResult run() {
+    int64_t tokens = frame.getBuffer(op.getQ()).getShape().front();
+    for (Value tensor : {Value(op.getOut()), Value(op.getLse()), Value(op.getQRope())})
+      if (tensor && failed(frame.getBuffer(tensor).requireSize(op.getLoc(), 0, tokens)))
+        return failure();
+    ViewReader view(op, frame, op.getKeys());
+    valueScale = view.readTensorScale();
+    scoreScale = valueScale * readScalar(op.getSmScale()) * readScalar(op.getQScale());
+
+    Value offsets = op.getIndptr();
+    int64_t requests = offsets ? frame.getBuffer(offsets).getShape().front() - 1 : tokens;
+    for (int64_t number = 0; number < requests; ++number) {
+      FailureOr<ViewReader::Request> queries =
+          offsets ? view.findSpan(offsets, number) : ViewReader::Request{number, 1};
+      if (failed(queries))
+        return failure();
+      if (!queries->length)
+        continue;
+      FailureOr<ViewReader::Request> cached = view.findRequest(number);
+      if (failed(cached) || failed(runRequest({number, queries->origin, queries->length, *cached})))
+        return failure();
+    }
+    return offsets && !variant.keepsPadding ? results.pad(frame, offsets) : success();
   }
-  double factor = row.l ? scale / row.l : 0;
-  if (units) {
-    double unit = std::numeric_limits<float>::min();
-    for (double sum : row.acc)
-      unit = std::max(unit, std::abs(sum) / mla::kUnitsInPeak);
-    if (failed(frame.getBuffer(units).storeReal(op, {token, head}, unit * factor)))
-      return failure();
-    factor = 1 / unit;
+
+private:
+  double readScalar(Value scalar) { return scalar ? *frame.getBuffer(scalar).loadReal(op, {}) : 1; }
+
+  /// The keys that a query at `position` sees: from the first up to the second.
+  std::pair<int64_t, int64_t> visibleKeys(int64_t position, int64_t length) {
+    int64_t begin = 0, end = op.getCausal() ? position + 1 : length;
+    if (op.getWindow())
+      begin = std::max(begin, position - *op.getWindow() + 1);
+    if (op.getChunk() && position > 0)
+      begin = std::max(begin, position - position % *op.getChunk());
+    if (variant.windowRight)
+      end = std::min(end, position + *variant.windowRight + 1);
+    return {begin, end};
   }
-  for (auto [channel, sum] : llvm::enumerate(row.acc))
-    if (failed(out.storeReal(op, {token, head, static_cast<int64_t>(channel)},
-                             row.l ? sum * factor : 0)))
-      return failure();
-  return frame.getBuffer(op.getLse()).storeReal(op, {token, head}, row.peak + std::log(row.l));
-}
 
-/// Appends the row `tensor[token, head]` to `values`.
-LogicalResult readRow(Operation *op, Buffer &tensor, int64_t token, int64_t head,
-                      std::vector<double> &values) {
-  for (int64_t channel = 0; channel < tensor.getShape().back(); ++channel) {
-    FailureOr<double> value = tensor.loadReal(op, {token, head, channel});
-    if (failed(value))
-      return failure();
-    values.push_back(*value);
+  LogicalResult runRequest(const Request &request) {
+    int64_t kvHeads = mla::getCacheOf(op.getKeys()).getHeadCount(), group = op.getHeads() / kvHeads;
+    for (int64_t kvHead = 0; kvHead < kvHeads; ++kvHead) {
+      Tokens keys({op, frame, op.getKeys(), kvHead}, request.cached.origin);
+      Tokens values({op, frame, variant.values, kvHead}, request.cached.origin);
+      for (int64_t i = 0; i < request.count; ++i)
+        for (int64_t head = kvHead * group; head < (kvHead + 1) * group; ++head)
+          if (failed(runRow(request, i, head, keys, values)))
+            return failure();
+    }
+    return success();
   }
-  return success();
-}
 
-//===- The front end ----------------------------------------------------------------------------===
-
-/// The query token `token` of q is number `number` of the `count` that its request has.
-struct QueryToken {
-  int64_t request, token, number, count;
-};
-
-/// The keys that a query at `position` sees: from the first up to the second.
-std::pair<int64_t, int64_t> visibleKeys(mla::DecodeOp op, int64_t position, int64_t length) {
-  int64_t begin = 0;
-  if (op.getWindow())
-    begin = std::max(begin, position - *op.getWindow() + 1);
-  if (op.getChunk() && position > 0)
-    begin = std::max(begin, position - position % *op.getChunk());
-  return {begin, op.getCausal() ? position + 1 : length};
-}
-
-LogicalResult decodeToken(mla::DecodeOp op, Frame &frame, QueryToken query) {
-  ViewReader view(op, frame, op.getKeys());
-  FailureOr<ViewReader::Request> request = view.findRequest(query.request);
-  FailureOr<double> cacheScale = view.readTensorScale();
-  if (failed(request) || failed(cacheScale))
-    return failure();
-  double scale = *cacheScale * *frame.getBuffer(op.getSmScale()).loadReal(op, {});
-  if (op.getQScale())
-    scale *= *frame.getBuffer(op.getQScale()).loadReal(op, {});
-
-  int64_t heads = op.getHeads(), position = request->length - query.count + query.number;
-  std::vector<std::vector<double>> queries(heads);
-  for (int64_t head = 0; head < heads; ++head)
+  LogicalResult runRow(const Request &request, int64_t i, int64_t head, Tokens &keys,
+                       Tokens &values) {
+    std::vector<double> query;
     for (Value part : {Value(op.getQ()), Value(op.getQRope())})
-      if (part && failed(readRow(op, frame.getBuffer(part), query.token, head, queries[head])))
+      if (part && failed(readRow(op, frame.getBuffer(part), request.first + i, head, query)))
         return failure();
 
-  State state(heads, Softmax(op.getLatent()));
-  auto [begin, end] = visibleKeys(op, position, request->length);
-  for (int64_t j = begin; j < end; ++j) {
-    FailureOr<std::vector<double>> key = view.readToken(request->origin, j);
-    if (failed(key))
-      return failure();
-    for (int64_t head = 0; head < heads && !key->empty(); ++head) {
-      FailureOr<double> score =
-          modifyScore(frame, op.getScore(), scale * product(queries[head], *key),
-                      {query.request, head, query.number, position, j});
+    Softmax row(op.getOut().getType().getDimSize(2));
+    int64_t position = request.cached.length - request.count + i;
+    auto [begin, end] = visibleKeys(position, request.cached.length);
+    for (int64_t j = begin; j < end; ++j) {
+      const std::vector<double> *key = keys.read(j), *value = key ? values.read(j) : nullptr;
+      if (!value)
+        return failure();
+      if (key->empty())
+        continue;
+      FailureOr<double> score = modifyScore(frame, op.getScore(), scoreScale * product(query, *key),
+                                            {request.number, head, i, position, j});
       if (failed(score))
         return failure();
-      state[head].add(*score, *key);
+      row.add(*score, *value);
     }
+    return results.write(frame, request.first + i, head, std::move(row), valueScale);
   }
-  for (int64_t head = 0; head < heads; ++head)
-    if (failed(writeResult(op, frame, query.token * heads + head, state[head], *cacheScale)))
-      return failure();
-  return success();
+
+  Op op;
+  Frame &frame;
+  Variant variant;
+  Results results;
+  double scoreScale = 1, valueScale = 1;
+};
+
+LogicalResult attention(mla::AttentionOp op, Frame &frame) {
+  return Reference(op, frame, {op.getValues(), op.getWindowRight(), op.getKeepPadding()}).run();
 }
 
 LogicalResult decode(mla::DecodeOp op, Frame &frame) {
-  int64_t tokens = frame.getBuffer(op.getQ()).getShape().front();
-  for (Value tensor : {Value(op.getOut()), Value(op.getLse()), Value(op.getQRope())})
-    if (tensor && failed(frame.getBuffer(tensor).requireSize(op.getLoc(), 0, tokens)))
-      return failure();
-
-  Buffer *offsets = op.getIndptr() ? &frame.getBuffer(op.getIndptr()) : nullptr;
-  int64_t requests = offsets ? offsets->getShape().front() - 1 : tokens;
-  for (int64_t request = 0; request < requests; ++request) {
-    int64_t first = offsets ? *offsets->loadInt(op, request) : request;
-    int64_t count = offsets ? *offsets->loadInt(op, request + 1) - first : 1;
-    if (count < 0 || count > op.getMaxQLen())
-      return op.emitOpError() << offsets->getName() << " gives request " << request << " " << count
-                              << " query tokens, but must give 0 to " << op.getMaxQLen();
-    for (int64_t number = 0; number < count; ++number)
-      if (failed(decodeToken(op, frame, {request, first + number, number, count})))
-        return failure();
-  }
-  return success();
-}
-
-//===- The algebra ------------------------------------------------------------------------------===
-
-/// What one row of an `mla.attend` brings.
-struct QueryRow {
-  std::vector<double> query;
-  int64_t begin = INT64_MIN, end = INT64_MAX;
-  /// The arguments of the score region, with a place for the token's position first.
-  SmallVector<int64_t> facts = {0};
-};
-
-std::vector<QueryRow> queryRowsOf(mla::AttendOp op, Frame &frame) {
-  std::vector<QueryRow> rows(op.getType().getRows());
-  for (Value part : op.getQueries()) {
-    std::vector<double> values = frame.getReals(part);
-    size_t width = values.size() / rows.size();
-    for (auto [number, row] : llvm::enumerate(rows))
-      llvm::append_range(row.query, ArrayRef(values).slice(number * width, width));
-  }
-  for (auto [number, row] : llvm::enumerate(rows)) {
-    if (!op.getVisible().empty()) {
-      row.begin = static_cast<int32_t>(frame.get(op.getVisible()[0])[number]);
-      row.end = static_cast<int32_t>(frame.get(op.getVisible()[1])[number]);
-    }
-    for (Value fact : op.getFacts())
-      row.facts.push_back(static_cast<int32_t>(frame.get(fact)[number]));
-  }
-  return rows;
-}
-
-LogicalResult attend(mla::AttendOp op, Frame &frame) {
-  ViewReader keys(op, frame, op.getKeys()), values(op, frame, op.getValues());
-  State state = getState(frame, op.getState());
-  std::vector<QueryRow> rows = queryRowsOf(op, frame);
-  double scale = frame.getReals(op.getScale()).front();
-  int64_t origin = frame.getInt(op.getOrigin()), begin = frame.getInt(op.getBegin());
-  int64_t end = std::min(frame.getInt(op.getEnd()), begin + op.getLimit().value_or(UINT32_MAX));
-  for (int64_t position = begin; position < end; ++position) {
-    FailureOr<std::vector<double>> key = keys.readToken(origin, position);
-    FailureOr<std::vector<double>> value =
-        op.getValues() == op.getKeys() ? key : values.readToken(origin, position);
-    if (failed(key) || failed(value))
-      return failure();
-    for (auto [row, softmax] : llvm::zip(rows, state)) {
-      if (key->empty() || position < row.begin || position >= row.end)
-        continue;
-      row.facts.front() = position;
-      FailureOr<double> score =
-          modifyScore(frame, op.getScore(), scale * product(row.query, *key), row.facts);
-      if (failed(score))
-        return failure();
-      softmax.add(*score, *value);
-    }
-  }
-  setState(frame, op, state);
-  return success();
-}
-
-void init(mla::InitOp op, Frame &frame) { setState(frame, op, emptyState(op)); }
-
-void merge(mla::MergeOp op, Frame &frame) {
-  State state = getState(frame, op.getFirst());
-  for (Value part : op.getOthers())
-    for (auto [row, other] : llvm::zip(state, getState(frame, part)))
-      row.add(other.peak, other.acc, other.l);
-  setState(frame, op, state);
-}
-
-void fold(mla::FoldOp op, Frame &frame) {
-  State state = emptyState(op);
-  for (const Softmax &row : getState(frame, op.getState()))
-    state.front().add(row.peak, row.acc, row.l);
-  setState(frame, op, state);
-}
-
-LogicalResult finalize(mla::FinalizeOp op, Frame &frame) {
-  State state = getState(frame, op.getState());
-  double scale = op.getScale() ? frame.getReals(op.getScale()).front() : 1;
-  int64_t count = std::min<int64_t>(frame.getInt(op.getCount()), state.size());
-  for (int64_t row = 0; row < count; ++row)
-    if (failed(writeResult(op, frame, frame.getInt(op.getFirst()) + row, state[row], scale,
-                           op.getUnits())))
-      return failure();
-  return success();
-}
-
-LogicalResult reload(mla::ReloadOp op, Frame &frame) {
-  State state = emptyState(op);
-  Buffer &out = frame.getBuffer(op.getOut());
-  int64_t count = std::min<int64_t>(frame.getInt(op.getCount()), state.size());
-  for (int64_t row = 0; row < count; ++row) {
-    int64_t number = frame.getInt(op.getFirst()) + row * op.getStep();
-    int64_t token = number / out.getShape()[1], head = number % out.getShape()[1];
-    FailureOr<double> lse = frame.getBuffer(op.getLse()).loadReal(op, {token, head});
-    std::vector<double> mean;
-    FailureOr<double> unit =
-        op.getUnits() ? frame.getBuffer(op.getUnits()).loadReal(op, {token, head}) : 1.0;
-    if (failed(lse) || failed(unit) || failed(readRow(op, out, token, head, mean)))
-      return failure();
-    for (double &value : mean)
-      value *= *unit;
-    state[row].add(*lse, mean);
-  }
-  setState(frame, op, state);
-  return success();
+  return Reference(op, frame, {op.getKeys(), std::nullopt, /*keepsPadding=*/true}).run();
 }
 
 /// Caches, views and yields are read by the ops that use or hold them.
@@ -305,9 +147,9 @@ void nothing(Operation *, Frame &) {}
 } // namespace
 
 void addAttentionOps(Semantics &semantics) {
-  semantics.add<decode, init, attend, merge, fold, finalize, reload>();
+  semantics.add<attention, decode>();
   semantics.share<nothing, mla::CacheOp, mla::RaggedOp, mla::PagedOp, mla::BlockTableOp,
-                  mla::SparseOp, mla::YieldOp>();
+                  mla::SparseOp, mla::HeadOp, mla::YieldOp>();
 }
 
 } // namespace mlac::eval

@@ -2,8 +2,14 @@
 
 namespace mlac::eval {
 
-ViewReader::ViewReader(Operation *reader, Frame &frame, Value view)
-    : reader(reader), frame(frame), view(view.getDefiningOp()), cache(mla::getCacheOf(view)) {}
+ViewReader::ViewReader(Operation *reader, Frame &frame, Value view, int64_t head)
+    : reader(reader), frame(frame), view(view.getDefiningOp()), cache(mla::getCacheOf(view)),
+      head(head) {
+  if (auto chosen = view.getDefiningOp<mla::HeadOp>()) {
+    this->view = chosen.getView().getDefiningOp();
+    this->head = frame.getInt(chosen.getHead());
+  }
+}
 
 FailureOr<int64_t> ViewReader::lookUp(Value table, ArrayRef<int64_t> indices) {
   return frame.getBuffer(table).loadInt(reader, indices);
@@ -89,6 +95,8 @@ static std::vector<double> decodeBlocks(const uint8_t *bytes, int64_t count, Typ
 }
 
 FailureOr<std::vector<double>> ViewReader::readRow(Shape indices) {
+  if (cache.getHeads())
+    indices.push_back(head);
   indices.push_back(0);
   Buffer &pool = frame.getBuffer(cache.getPool());
   const uint8_t *row = pool.locateRun(reader, Access::Read, indices,
@@ -125,10 +133,10 @@ FailureOr<std::vector<double>> ViewReader::readToken(int64_t origin, int64_t pos
   return readRow(*indices);
 }
 
-FailureOr<double> ViewReader::readTensorScale() {
+double ViewReader::readTensorScale() {
   if (cache.getFormat() != mla::Format::fp8)
     return 1.0;
-  return frame.getBuffer(cache.getScale()).loadReal(reader, {});
+  return *frame.getBuffer(cache.getScale()).loadReal(reader, {});
 }
 
 } // namespace mlac::eval

@@ -26,16 +26,18 @@ public:
     int64_t origin, length;
   };
 
-  ViewReader(Operation *reader, Frame &frame, Value view);
+  /// `head` counts if the cache has heads, and `view` is not an `mla.head` of it.
+  ViewReader(Operation *reader, Frame &frame, Value view, int64_t head = 0);
 
+  /// From entry `number` of a list of offsets up to the next.
+  FailureOr<Request> findSpan(Value offsets, int64_t number);
   FailureOr<Request> findRequest(int64_t number);
   /// A token's real values, without the cache's per-tensor scale. Empty if the view skips it.
   FailureOr<std::vector<double>> readToken(int64_t origin, int64_t position);
-  FailureOr<double> readTensorScale();
+  double readTensorScale();
 
 private:
   FailureOr<int64_t> lookUp(Value table, ArrayRef<int64_t> indices);
-  FailureOr<Request> findSpan(Value offsets, int64_t number);
   /// The indices of a token's row in the pool. Empty if the view skips it.
   FailureOr<Shape> findRow(int64_t origin, int64_t position);
   FailureOr<std::vector<double>> readRow(Shape indices);
@@ -44,6 +46,7 @@ private:
   Frame &frame;
   Operation *view;
   mla::CacheOp cache;
+  int64_t head;
 };
 
 } // namespace mlac::eval

@@ -1,6 +1,6 @@
 // Seeded attention problems, from nothing but the names and types of an entry point's arguments, so
 // that any stage gets the same one. Blocks of channels differ in magnitude, pages are shuffled,
-// unowned slots hold 0xFF bytes and unused table entries -1.
+// unowned slots hold 0xFF bytes and unused table entries -1. Padding query tokens hold 0xFF too.
 
 #include "MLA/Attention.h"
 #include "MLA/Cache.h"
@@ -18,6 +18,8 @@ constexpr int64_t kSpare = 3;
 /// Per-tensor scales are no powers of two, so that dropping or rounding one shows.
 constexpr double kCacheScale = 0.0573, kQueryScale = 0.0311;
 
+constexpr StringLiteral kPools[] = {"kv", "k", "v"};
+
 List offsetsOf(const List &counts, int64_t start = 0) {
   List offsets = {start};
   for (int64_t count : counts)
@@ -28,14 +30,16 @@ List offsetsOf(const List &counts, int64_t start = 0) {
 class ProblemMaker {
 public:
   ProblemMaker(const Entry &entry, const Recipe &recipe, Random &random)
-      : entry(entry), lengths(recipe.lengths), qLengths(recipe.qLengths), random(random),
-        types(entry.function->getContext()), pool(entry.findArgument("kv")->getType()) {}
+      : entry(entry), lengths(recipe.lengths), qLengths(recipe.qLengths), padding(recipe.padding),
+        random(random), types(entry.function->getContext()), pool(typeOf(has("kv") ? "kv" : "k")) {}
 
   FailureOr<Arrays> make();
 
 private:
   bool has(StringRef name) const { return entry.findArgument(name); }
+  MemRefType typeOf(StringRef name) const { return entry.findArgument(name)->getType(); }
   LogicalResult check();
+  LogicalResult checkPool(StringRef name);
   Array &add(StringRef name, Type element, ArrayRef<int64_t> shape);
   void addList(StringRef name, const List &entries);
   void addTable(StringRef name, ArrayRef<List> rows, bool shuffle);
@@ -44,19 +48,26 @@ private:
   void placeRagged();
   void placePages();
   void fillRun(uint8_t *bytes, int64_t count, Type element, double gain);
-  void fillRow(uint8_t *row, uint8_t *scales);
-  void addCache();
+  void fillRow(MemRefType type, uint8_t *row, uint8_t *scales);
+  void addCache(StringRef name);
   LogicalResult addQueries();
+  void addPerHead(int64_t heads);
+  LogicalResult addMask();
 
   bool isMX() const { return pool.getElementType().isInteger(8) && has("kv_scale"); }
   bool isBlock() const { return pool.getElementType().isInteger(8) && !has("kv_scale"); }
-  int64_t pageSize() const { return pool.getRank() == 3 ? pool.getDimSize(1) : 1; }
+  bool isPaged() const { return !has("kv_indptr") || has("kv_indices"); }
+  /// The axes of a pool that make up a slot.
+  int64_t slotAxes() const { return isPaged() ? 2 : 1; }
+  int64_t pageSize() const { return isPaged() ? pool.getDimSize(1) : 1; }
   int64_t width() const { return pool.getShape().back() * (isMX() ? 2 : 1); }
 
   const Entry &entry;
   List lengths, qLengths;
+  int64_t padding;
   Random &random;
   Builder types;
+  /// Of the keys.
   MemRefType pool;
 
   Arrays arrays;
@@ -74,14 +85,26 @@ LogicalResult ProblemMaker::check() {
                           << lengths.size();
   if (!has("qo_indptr") && !has("indices") && qLengths != List(lengths.size(), 1))
     return emitError(loc) << "--q-lengths needs a qo_indptr: without one each token is a request";
-  int64_t rank = has("kv_indptr") && !has("kv_indices") ? 2 : 3;
-  if (pool.getRank() != rank || ShapedType::isDynamicShape(pool.getShape().drop_front()) ||
-      pageSize() == 0 || (isBlock() && pool.getShape().back() != BlockRow::kBytes) ||
-      !(isa<FloatType>(pool.getElementType()) || pool.getElementType().isInteger(8)))
-    return emitError(loc) << "kv is " << pool << ", but must be the pool of a cache, of rank "
+  if (padding && !has("qo_indptr"))
+    return emitError(loc) << "--padding needs a qo_indptr: without one each token is a request";
+  return success(llvm::all_of(
+      kPools, [&](StringRef name) { return !has(name) || succeeded(checkPool(name)); }));
+}
+
+LogicalResult ProblemMaker::checkPool(StringRef name) {
+  Location loc = entry.function->getLoc();
+  MemRefType type = typeOf(name);
+  bool latent = name == "kv";
+  int64_t rank = slotAxes() + (latent || type.getRank() <= slotAxes() + 1 ? 1 : 2);
+  if (type.getRank() != rank || ShapedType::isDynamicShape(type.getShape().drop_front()) ||
+      pageSize() == 0 || (isPaged() && type.getDimSize(1) != pageSize()) ||
+      (isBlock() && type.getShape().back() != BlockRow::kBytes) ||
+      !(isa<FloatType>(type.getElementType()) || (latent && type.getElementType().isInteger(8))))
+    return emitError(loc) << name << " is " << type << ", but must be the pool of a cache, of rank "
                           << rank;
-  int64_t mostPages = offsetsOf(lengths).back() / pageSize() + lengths.size() + 2 * kSpare;
-  return checkSize(loc, "kv", pool, {mostPages, pageSize(), pool.getShape().back()});
+  Shape most(type.getShape());
+  most.front() = offsetsOf(lengths).back() / pageSize() + lengths.size() + 2 * kSpare;
+  return checkSize(loc, name, type, most);
 }
 
 Array &ProblemMaker::add(StringRef name, Type element, ArrayRef<int64_t> shape) {
@@ -162,7 +185,7 @@ void ProblemMaker::fillRun(uint8_t *bytes, int64_t count, Type element, double g
   }
 }
 
-void ProblemMaker::fillRow(uint8_t *row, uint8_t *scales) {
+void ProblemMaker::fillRow(MemRefType type, uint8_t *row, uint8_t *scales) {
   constexpr int64_t kUnitExponent = 127;
   Type fp8 = types.getType<Float8E4M3FNType>();
   if (isMX()) {
@@ -177,19 +200,21 @@ void ProblemMaker::fillRow(uint8_t *row, uint8_t *scales) {
     }
     fillRun(row + BlockRow::kRopeOffset, BlockRow::kRope, types.getBF16Type(), 1);
   } else {
-    fillRun(row, width(), pool.getElementType(),
-            pool.getElementType() == fp8 ? 1 / kCacheScale : 1);
+    fillRun(row, type.getShape().back(), type.getElementType(),
+            type.getElementType() == fp8 ? 1 / kCacheScale : 1);
   }
 }
 
-void ProblemMaker::addCache() {
-  Shape shape(pool.getShape());
+void ProblemMaker::addCache(StringRef name) {
+  MemRefType stored = typeOf(name);
+  Shape shape(stored.getShape());
   shape.front() = poolLength;
-  int64_t rowBytes = shape.back() * widthOf(pool) / 8, scaleBytes = 0;
-  uint8_t *rows = add("kv", pool.getElementType(), shape).bytes.data(), *scales = nullptr;
+  int64_t heads = stored.getRank() > slotAxes() + 1 ? shape[slotAxes()] : 1;
+  int64_t rowBytes = shape.back() * widthOf(stored) / 8, scaleBytes = 0;
+  uint8_t *rows = add(name, stored.getElementType(), shape).bytes.data(), *scales = nullptr;
   if (isMX()) {
     // An open row length is rounded up to where it suits any alignment.
-    MemRefType type = entry.findArgument("kv_scale")->getType();
+    MemRefType type = typeOf("kv_scale");
     int64_t needed = width() / kMXBlock, declared = type.getRank() ? type.getShape().back() : 0;
     scaleBytes = shape.back() = declared >= needed ? declared : llvm::alignTo(needed, kAccessBytes);
     scales = add("kv_scale", types.getI8Type(), shape).bytes.data();
@@ -198,7 +223,8 @@ void ProblemMaker::addCache() {
   }
   for (const List &owned : slots)
     for (int64_t slot : owned)
-      fillRow(rows + slot * rowBytes, scales + slot * scaleBytes);
+      for (int64_t row = slot * heads; row < (slot + 1) * heads; ++row)
+        fillRow(stored, rows + row * rowBytes, scales + row * scaleBytes);
 }
 
 LogicalResult ProblemMaker::addQueries() {
@@ -217,34 +243,60 @@ LogicalResult ProblemMaker::addQueries() {
       return emitError(loc)
              << name << " is " << type
              << ", but must be floats of [tokens, heads, channels], the last two static";
-    Shape shape = {offsets.back(), type.getDimSize(1), type.getDimSize(2)};
+    Shape shape = {offsets.back() + padding, type.getDimSize(1), type.getDimSize(2)};
     if (failed(checkSize(loc, name, type, shape)))
       return failure();
     Array &queries = add(name, type.getElementType(), shape);
-    fillRun(queries.bytes.data(), queries.size(), queries.element,
+    fillRun(queries.bytes.data(), offsets.back() * shape[1] * shape[2], queries.element,
             has("q_scale") ? 1 / kQueryScale : 1);
   }
+  return success();
+}
+
+/// Slopes of [requests, heads] differ from one request to the next.
+void ProblemMaker::addPerHead(int64_t heads) {
+  Shape shape = {heads};
+  if (has("alibi_slopes") && typeOf("alibi_slopes").getRank() == 2)
+    shape.insert(shape.begin(), static_cast<int64_t>(lengths.size()));
+  Array &sinks = add("sinks", types.getF32Type(), heads);
+  for (int64_t head = 0; head < heads; ++head)
+    sinks.set(head, 4 + 2 * random.gaussian());
+  Array &slopes = add("alibi_slopes", types.getF32Type(), shape);
+  for (int64_t index = 0; index < slopes.size(); ++index) {
+    int64_t request = index / heads, head = index % heads;
+    slopes.set(index, std::exp2(-8.0 * (head + 1) / heads) / (1 + request));
+  }
+}
+
+/// A row for each query token and a column for each key of the longest request. A quarter is 0.
+LogicalResult ProblemMaker::addMask() {
+  const Argument *mask = entry.findArgument("mask");
+  if (!mask || mask->getType().getRank() != 2 || !mask->getType().getElementType().isInteger(8))
+    return success();
+  Shape shape = {offsetsOf(qLengths).back() + padding, 0};
+  for (int64_t length : lengths)
+    shape[1] = std::max(shape[1], length);
+  if (failed(checkSize(mask->value.getLoc(), "mask", mask->getType(), shape)))
+    return failure();
+  for (uint8_t &byte : add("mask", types.getI8Type(), shape).bytes)
+    byte = random.between(0, 3) > 0;
   return success();
 }
 
 FailureOr<Arrays> ProblemMaker::make() {
   if (failed(check()) || failed(addQueries()))
     return failure();
-  if (pool.getRank() == 2)
-    placeRagged();
-  else
+  if (isPaged())
     placePages();
-  addCache();
-
-  if (const Argument *q = entry.findArgument("q")) {
-    int64_t heads = q->getType().getDimSize(1);
-    Array &sinks = add("sinks", types.getF32Type(), heads);
-    Array &slopes = add("alibi_slopes", types.getF32Type(), heads);
-    for (int64_t head = 0; head < heads; ++head) {
-      sinks.set(head, 4 + 2 * random.gaussian());
-      slopes.set(head, std::exp2(-8.0 * (head + 1) / heads));
-    }
-  }
+  else
+    placeRagged();
+  for (StringRef name : kPools)
+    if (has(name))
+      addCache(name);
+  if (has("q"))
+    addPerHead(typeOf("q").getDimSize(1));
+  if (failed(addMask()))
+    return failure();
   std::erase_if(arrays, [&](const auto &named) { return !has(named.first); });
   return std::move(arrays);
 }
@@ -253,7 +305,7 @@ FailureOr<Arrays> ProblemMaker::make() {
 
 FailureOr<Arrays> makeAttentionInputs(const Entry &entry, const Recipe &recipe, Random &random) {
   auto has = [&](StringRef name) { return entry.findArgument(name) != nullptr; };
-  if (!has("kv") || !(has("kv_indptr") || has("block_table") || has("indices")))
+  if (!(has("kv") || has("k")) || !(has("kv_indptr") || has("block_table") || has("indices")))
     return Arrays();
   return ProblemMaker(entry, recipe, random).make();
 }

@@ -11,9 +11,33 @@ namespace mlac::eval {
 
 using Roles = SmallVector<Role>;
 
+/// The caches that hold an op's keys and its values, if it has both.
+static std::pair<mla::CacheOp, mla::CacheOp> keysAndValuesOf(Operation *op) {
+  using Pair = std::pair<mla::CacheOp, mla::CacheOp>;
+  return TypeSwitch<Operation *, Pair>(op)
+      .Case<mla::AttentionOp, mla::AttendOp>([](auto op) {
+        return Pair(mla::getCacheOf(op.getKeys()), mla::getCacheOf(op.getValues()));
+      })
+      .Case([](mla::AppendKVOp op) {
+        return Pair(op.getKeyCache().getDefiningOp<mla::CacheOp>(),
+                    op.getValueCache().getDefiningOp<mla::CacheOp>());
+      })
+      .Default(Pair());
+}
+
+static StringRef nameOfPool(mla::CacheOp cache) {
+  StringRef name = cache.getHeads() ? "k" : "kv";
+  cache->getParentOp()->walk([&](Operation *op) {
+    auto [keys, values] = keysAndValuesOf(op);
+    if (keys != values && (cache == keys || cache == values))
+      name = cache == keys ? "k" : "v";
+  });
+  return name;
+}
+
 /// A cache's tensors are read, except those that an `mla.quantize` fills.
 static Roles rolesInCache(mla::CacheOp cache) {
-  Role pool = {cache.getPool(), "kv"}, scale = {cache.getScale(), "kv_scale"};
+  Role pool = {cache.getPool(), nameOfPool(cache)}, scale = {cache.getScale(), "kv_scale"};
   bool blockScales = cache.getFormat() == mla::Format::mxfp4;
   Roles roles;
   for (Operation *user : cache->getUsers()) {
@@ -21,7 +45,7 @@ static Roles rolesInCache(mla::CacheOp cache) {
       pool.kind = Role::WrittenAndSized;
       if (blockScales || quantize.getDynamic())
         scale.kind = Role::WrittenAndSized;
-    } else if (isa<mla::AppendOp>(user)) {
+    } else if (isa<mla::AppendOp, mla::AppendKVOp>(user)) {
       roles = {{pool.tensor, pool.name, Role::Written},
                {scale.tensor, scale.name, blockScales ? Role::Written : Role::Read}};
     }
@@ -43,7 +67,7 @@ Roles rolesIn(Operation *op) {
         return Roles{{op.getTable(), "block_table"}, {op.getLengths(), "kv_len"}};
       })
       .Case([](mla::SparseOp op) { return Roles{{op.getIndices(), "indices"}}; })
-      .Case([](mla::DecodeOp op) {
+      .Case<mla::AttentionOp, mla::DecodeOp>([](auto op) {
         return Roles{{op.getQ(), "q"},
                      {op.getQRope(), "q_rope"},
                      {op.getQScale(), "q_scale"},
@@ -57,6 +81,15 @@ Roles rolesIn(Operation *op) {
       .Case([](mla::AppendOp op) {
         return Roles{
             {op.getLatent(), "kv_c"}, {op.getRope(), "k_pe"}, {op.getSlots(), "slot_mapping"}};
+      })
+      .Case([](mla::AppendKVOp op) {
+        return Roles{
+            {op.getKey(), "key"}, {op.getValue(), "value"}, {op.getSlots(), "slot_mapping"}};
+      })
+      .Case([](mla::PadOp op) {
+        return Roles{{op.getOut(), "out", Role::Written},
+                     {op.getLse(), "lse", Role::Written},
+                     {op.getIndptr(), "qo_indptr"}};
       })
       .Case([](mla::MergeResultsOp op) {
         return Roles{{op.getOutA(), "out_a"},

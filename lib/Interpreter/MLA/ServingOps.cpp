@@ -1,4 +1,5 @@
-// The ops around decode. Stored bytes are defined by f32 arithmetic, so the quantizers use `float`.
+// The ops around attention. Stored bytes are defined by f32 arithmetic, so the quantizers use
+// `float`.
 
 #include "MLA/Cache.h"
 
@@ -141,23 +142,46 @@ LogicalResult quantize(mla::QuantizeOp op, Frame &frame) {
   return success();
 }
 
+/// Writes each token's rows of `sources`, end to end, to its slot.
+template <typename Op>
+LogicalResult appendRows(Op op, Frame &frame, ArrayRef<Value> sources, Value destination) {
+  auto cache = destination.getDefiningOp<mla::CacheOp>();
+  Buffer &slots = frame.getBuffer(op.getSlots());
+  for (int64_t token = 0; token < slots.getShape().front(); ++token) {
+    int64_t slot = *slots.loadInt(op, token);
+    if (slot < 0 || slot == op.getPadding())
+      continue;
+    for (int64_t head = 0; head < cache.getHeadCount(); ++head) {
+      Shape from = {token}, to = {slot / cache.getPageSize()};
+      if (cache.isPaged())
+        to.push_back(slot % cache.getPageSize());
+      if (cache.getHeads()) {
+        from.push_back(head);
+        to.push_back(head);
+      }
+      FailureOr<Row> row = readRow(op, frame, sources, from);
+      if (failed(row) || failed(writeRow(op, frame, cache, to, *row)))
+        return failure();
+    }
+  }
+  return success();
+}
+
 LogicalResult append(mla::AppendOp op, Frame &frame) {
-  auto cache = op.getCache().getDefiningOp<mla::CacheOp>();
   int64_t tokens = frame.getBuffer(op.getLatent()).getShape().front();
   if (failed(requireLength(op, frame, {op.getRope(), op.getSlots()}, tokens)))
     return failure();
-  for (int64_t token = 0; token < tokens; ++token) {
-    int64_t slot = *frame.getBuffer(op.getSlots()).loadInt(op, token);
-    if (slot < 0 || slot == op.getPadding())
-      continue;
-    Shape indices = {slot / cache.getPageSize()};
-    if (cache.isPaged())
-      indices.push_back(slot % cache.getPageSize());
-    FailureOr<Row> row = readRow(op, frame, {op.getLatent(), op.getRope()}, {token});
-    if (failed(row) || failed(writeRow(op, frame, cache, indices, *row)))
-      return failure();
-  }
-  return success();
+  return appendRows(op, frame, {op.getLatent(), op.getRope()}, op.getCache());
+}
+
+LogicalResult appendKV(mla::AppendKVOp op, Frame &frame) {
+  auto poolOf = [](Value cache) -> Value { return cache.getDefiningOp<mla::CacheOp>().getPool(); };
+  int64_t tokens = frame.getBuffer(op.getKey()).getShape().front();
+  int64_t poolLength = frame.getBuffer(poolOf(op.getKeyCache())).getShape().front();
+  return failure(failed(requireLength(op, frame, {op.getValue(), op.getSlots()}, tokens)) ||
+                 failed(requireLength(op, frame, poolOf(op.getValueCache()), poolLength)) ||
+                 failed(appendRows(op, frame, {op.getKey()}, op.getKeyCache())) ||
+                 failed(appendRows(op, frame, {op.getValue()}, op.getValueCache())));
 }
 
 LogicalResult mergeRow(mla::MergeResultsOp op, Frame &frame, int64_t token, int64_t head) {
@@ -194,6 +218,8 @@ LogicalResult mergeResults(mla::MergeResultsOp op, Frame &frame) {
 
 } // namespace
 
-void addServingOps(Semantics &semantics) { semantics.add<quantize, append, mergeResults>(); }
+void addServingOps(Semantics &semantics) {
+  semantics.add<quantize, append, appendKV, mergeResults>();
+}
 
 } // namespace mlac::eval

@@ -47,7 +47,7 @@ LogicalResult forEachRun(tile::GlobalAccess op, Frame &frame, Access access, Run
     for (Value index : op.getIndices())
       indices.push_back(forRun(index, run));
     if (runAxes == 2)
-      indices[indices.size() - 2] += run;
+      indices[op.getAlong() < 0 ? indices.size() - 2 : op.getAlong()] += run;
     uint8_t *bytes =
         buffer.locateRun(op, access, indices, llvm::divideCeil(length * widthOf(tile), 8));
     if (!bytes)

@@ -1,0 +1,49 @@
+// What attention and the algebra of its states have in common, in float64.
+
+#ifndef MLA_LIB_INTERPRETER_MLA_SOFTMAX_H
+#define MLA_LIB_INTERPRETER_MLA_SOFTMAX_H
+
+#include "Frame.h"
+
+#include <cmath>
+
+namespace mlac::eval {
+
+/// One row of a state: its sums l and acc, both divided by exp(peak).
+struct Softmax {
+  explicit Softmax(int64_t width) : acc(width) {}
+
+  /// Adds exp(score) * weight to l, and exp(score) times the first channels of `value` to acc.
+  void add(double score, ArrayRef<double> value, double weight = 1);
+
+  double peak = -INFINITY, l = 0;
+  std::vector<double> acc;
+};
+
+double product(ArrayRef<double> query, ArrayRef<double> key);
+
+/// The score after a score region, if there is one: -inf where the region drops the key.
+FailureOr<double> modifyScore(Frame &frame, Region &region, double score, ArrayRef<int64_t> facts);
+
+/// Appends the row `tensor[token, head]` to `values`.
+LogicalResult readRow(Operation *op, Buffer &tensor, int64_t token, int64_t head,
+                      std::vector<double> &values);
+
+/// The tensors that an op writes its rows to.
+struct Results {
+  /// Writes `row` as `mla.finalize` describes.
+  LogicalResult write(Frame &frame, int64_t token, int64_t head, Softmax row,
+                      double scale = 1) const;
+  /// Writes rows that have seen nothing, not even a sink, for the tokens from the last of `offsets`
+  /// on.
+  LogicalResult pad(Frame &frame, Value offsets) const;
+
+  Operation *op;
+  Value out, lse;
+  /// Either may be null.
+  Value sinks, rowScales;
+};
+
+} // namespace mlac::eval
+
+#endif
