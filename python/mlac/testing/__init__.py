@@ -1,4 +1,4 @@
-"""Makes decode problems, solves them in float64, and holds the compiled kernels to the result.
+"""Makes attention problems, solves them in float64, and holds the compiled kernels to the result.
 
 problem = make_problem(Kernel(kv_format="fp8"), kv_lens=[300, 0, 17])
 error = Tools().check(problem)

@@ -1,4 +1,4 @@
-"""The decode kernel that a test problem is posed for."""
+"""The kernel that a test problem is posed for."""
 
 from dataclasses import dataclass
 
@@ -8,18 +8,39 @@ import numpy as np
 from ..options import Options
 
 
+def _wide_dtype(name: str) -> np.dtype[np.generic]:
+    return np.dtype(np.float16 if name == "fp16" else ml_dtypes.bfloat16)
+
+
 @dataclass(frozen=True)
 class Kernel(Options):
-    """The flags of mla-gen for a decode, and the sizes and types that follow from them."""
+    """The flags of mla-gen for attention or decode, and the sizes and types that follow from them."""
+
+    @property
+    def is_latent(self) -> bool:
+        """Whether one pool `kv` holds both keys and values. Otherwise there are `k` and `v`, with heads."""
+        return self.op not in ("attention", "append-kv")
+
+    @property
+    def key_heads(self) -> int:
+        return 1 if self.is_latent else self.kv_heads or self.heads
 
     @property
     def key_dim(self) -> int:
-        return self.latent_dim + self.rope_dim
+        return self.latent_dim + self.rope_dim if self.is_latent else self.head_dim
+
+    @property
+    def value_dim(self) -> int:
+        return self.v_dim or (self.latent_dim if self.is_latent else self.head_dim)
+
+    @property
+    def wide_dtype(self) -> np.dtype[np.generic]:
+        """The type of `q` unless that is fp8, and of `k` and `v`."""
+        return _wide_dtype(self.kv_format)
 
     @property
     def out_dtype(self) -> np.dtype[np.generic]:
-        """Also the type of `q`, unless that is fp8."""
-        return np.dtype(np.float16 if self.kv_format == "fp16" else ml_dtypes.bfloat16)
+        return self.wide_dtype if self.out_format == "same" else _wide_dtype(self.out_format)
 
     def __str__(self) -> str:
         return ",".join(flag.removeprefix("--") for flag in self.flags()) or "default"

@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 from numpy.random import Generator
 
 from .formats import E4M3_MAX, MX_BLOCK, Array, Tensors, encode_rows, to_fp8
 from .kernel import Kernel
-from .reference import attend, slots_of
+from .placement import Placement, offsets_of, place_pages, place_ragged
+from .reference import attend
 
 SCORES = {
     "gaussian": "unit Gaussian queries and keys, so scores of about unit variance",
@@ -44,79 +46,12 @@ class Problem:
         return Problem(self.kernel, self.tensors | tensors)
 
 
-@dataclass
-class _Placement:
-    """Which slots of a pool each request owns, and the tensors that say so."""
-
-    pool_shape: tuple[int, ...]
-    slots: list[Array]
-    tensors: Tensors
-
-
-def _offsets(counts: Sequence[int], start: int = 0) -> Array:
-    return np.cumsum([start, *counts], dtype=np.int32)
-
-
-def _table(rows: Sequence[Array]) -> Array:
-    """Pads the rows with -1, every one by at least an entry."""
-    table = np.full((len(rows), max(map(len, rows), default=0) + 1), -1, np.int32)
-    for target, row in zip(table, rows, strict=True):
-        target[: len(row)] = row
-    return table
-
-
-def _place_ragged(kv_lens: Sequence[int]) -> _Placement:
-    margin = 5
-    offsets = _offsets(kv_lens, start=margin)
-    slots = [start + np.arange(length) for start, length in zip(offsets[:-1], kv_lens, strict=True)]
-    return _Placement((int(offsets[-1]) + margin,), slots, {"kv_indptr": offsets})
-
-
-def _draw_pages(rng: Generator, counts: Sequence[int], shared: int) -> tuple[list[Array], int]:
-    """Scattered pages for each request, and the pool's size. Page 0 and two others stay unowned."""
-    own_counts = [max(count - shared, 0) for count in counts]
-    pool_pages = shared + sum(own_counts) + 3
-    common, *own, _ = np.split(rng.permutation(np.arange(1, pool_pages)), _offsets(own_counts, shared))
-    return [np.append(common[:count], rest) for count, rest in zip(counts, own, strict=True)], pool_pages
-
-
-def _sparse_indices(rng: Generator, slots: list[Array], q_lens: Sequence[int]) -> Array:
-    """A request's first query token selects all of it, and later ones about half."""
-    rows = [
-        owned[rng.random(len(owned)) < (0.5 if token else 1)]
-        for owned, count in zip(slots, q_lens, strict=True)
-        for token in range(count)
-    ]
-    gaps = np.full((len(rows), 40), -1, np.int32)
-    return rng.permuted(np.hstack([_table(rows), gaps]), axis=1)
-
-
-def _place_pages(
-    rng: Generator, kernel: Kernel, kv_lens: Sequence[int], q_lens: Sequence[int], shared: int
-) -> _Placement:
-    size = kernel.page_size
-    counts = [(length + size - 1) // size for length in kv_lens]
-    pages, pool_pages = _draw_pages(rng, counts, shared)
-    slots = [slots_of(owned, size, length) for owned, length in zip(pages, kv_lens, strict=True)]
-    if kernel.layout == "paged":
-        last = [length - max(count - 1, 0) * size for length, count in zip(kv_lens, counts, strict=True)]
-        tensors = {
-            "kv_indptr": _offsets(counts),
-            "kv_indices": np.concatenate([*pages, np.full(3, -1)]).astype(np.int32),
-            "kv_last_page_len": np.array(last, np.int32),
-        }
-    elif kernel.layout == "block-table":
-        tensors = {"block_table": _table(pages), "kv_len": np.array(kv_lens, np.int32)}
-    else:
-        tensors = {"indices": _sparse_indices(rng, slots, q_lens)}
-    return _Placement((pool_pages, size), slots, tensors)
-
-
 def _draw_rows(rng: Generator, count: int, width: int, scores: str) -> Array:
-    rows = rng.standard_normal((count, width // MX_BLOCK, MX_BLOCK), np.float32)
+    blocks = -(-width // MX_BLOCK)
+    rows = rng.standard_normal((count, blocks, MX_BLOCK), np.float32)
     if scores == "blocky":
-        rows *= 2 ** rng.uniform(-3, 1, (count, width // MX_BLOCK, 1))
-    return rows.reshape(count, width)
+        rows *= 2 ** rng.uniform(-3, 1, (count, blocks, 1))
+    return rows.reshape(count, blocks * MX_BLOCK)[:, :width]
 
 
 def _draw_keys(rng: Generator, kernel: Kernel, count: int, scores: str) -> Array:
@@ -135,7 +70,7 @@ def _draw_keys(rng: Generator, kernel: Kernel, count: int, scores: str) -> Array
 
 
 def _make_cache(
-    rng: Generator, kernel: Kernel, placement: _Placement, scores: str, scale_padding: int
+    rng: Generator, kernel: Kernel, placement: Placement, scores: str, scale_padding: int
 ) -> Tensors:
     cache = {}
     for name, sample in encode_rows(kernel.kv_format, np.zeros((1, kernel.key_dim), np.float32)).items():
@@ -150,6 +85,38 @@ def _make_cache(
     return cache
 
 
+def _make_pools(rng: Generator, kernel: Kernel, placement: Placement, scores: str) -> Tensors:
+    """`k` and `v`, with heads."""
+    slot_count = int(np.prod(placement.pool_shape))
+    k, v = (
+        np.full((slot_count, kernel.key_heads, width), -1, np.int16).view(kernel.wide_dtype)
+        for width in (kernel.key_dim, kernel.value_dim)
+    )
+    for slots, head in product(placement.slots, range(kernel.key_heads)):
+        keys = _draw_keys(rng, kernel, len(slots), scores)
+        values = _draw_rows(rng, len(slots), kernel.value_dim, scores)
+        if scores == "outlier":
+            values[keys[:, -1] > 0] = 0
+        k[slots, head], v[slots, head] = keys, values
+    return {name: pool.reshape(*placement.pool_shape, *pool.shape[1:]) for name, pool in (("k", k), ("v", v))}
+
+
+def _make_score_inputs(rng: Generator, kernel: Kernel, kv_lens: Sequence[int], tokens: int) -> Tensors:
+    tensors = {}
+    if kernel.alibi:
+        slopes = np.geomspace(0.5, 0.002, kernel.heads, dtype=np.float32)
+        if kernel.request_slopes:
+            slopes = slopes * rng.uniform(0.25, 1, (len(kv_lens), 1)).astype(np.float32)
+        tensors["alibi_slopes"] = slopes
+    if kernel.sinks:
+        tensors["sinks"] = rng.normal(4, 2, kernel.heads).astype(np.float32)
+    if kernel.mask:
+        # Some tokens see nothing, some a few scattered keys, and some all.
+        shares = rng.choice([0, 0.05, 0.5, 0.5, 0.9, 1], (tokens, 1))
+        tensors["mask"] = (rng.random((tokens, max(kv_lens, default=0))) < shares).astype(np.uint8)
+    return tensors
+
+
 def _make_queries(rng: Generator, kernel: Kernel, tokens: int, scores: str, q_gain: float) -> Tensors:
     q = _draw_rows(rng, tokens * kernel.heads, kernel.key_dim, scores)
     if scores in _STEERED:
@@ -160,7 +127,7 @@ def _make_queries(rng: Generator, kernel: Kernel, tokens: int, scores: str, q_ga
     if kernel.q_format == "fp8":
         scale = np.array(np.abs(q).max(initial=q_gain) / E4M3_MAX, np.float32)
         return tensors | {"q": to_fp8(q, scale), "q_scale": scale}
-    return tensors | {"q": q.astype(kernel.out_dtype)}
+    return tensors | {"q": q.astype(kernel.wide_dtype)}
 
 
 def make_problem(
@@ -173,6 +140,7 @@ def make_problem(
     q_gain: float = 1.0,
     scale_padding: int = 0,
     shared_pages: int = 0,
+    padding: int = 0,
 ) -> Problem:
     """A batch with one request for each of `kv_lens`.
 
@@ -185,6 +153,7 @@ def make_problem(
         q_gain: multiplies `q` and divides `sm_scale`, which leaves the answer alone.
         scale_padding: unused bytes after each row of MXFP4 scales.
         shared_pages: how many leading pages all requests have in common.
+        padding: query tokens of NaN after those of the last request; not for decode.
     """
     q_lens = [1] * len(kv_lens) if q_lens is None else q_lens
     if len(q_lens) != len(kv_lens):
@@ -193,18 +162,21 @@ def make_problem(
         raise ValueError(f"scores: expected one of {list(SCORES)}, found {scores!r}")
     if shared_pages and kernel.layout == "ragged":
         raise ValueError("shared_pages: the ragged layout has no pages")
+    if padding and kernel.is_latent:
+        raise ValueError("padding: decode does not write the results of padding tokens")
 
     rng = np.random.default_rng(seed)
     if kernel.layout == "ragged":
-        placement = _place_ragged(kv_lens)
+        placement = place_ragged(kv_lens)
     else:
-        placement = _place_pages(rng, kernel, kv_lens, q_lens, shared_pages)
+        placement = place_pages(rng, kernel, kv_lens, q_lens, shared_pages)
     tensors = placement.tensors | _make_queries(rng, kernel, sum(q_lens), scores, q_gain)
-    tensors |= _make_cache(rng, kernel, placement, scores, scale_padding)
+    if kernel.is_latent:
+        tensors |= _make_cache(rng, kernel, placement, scores, scale_padding)
+    else:
+        tensors |= _make_pools(rng, kernel, placement, scores)
+        unused = np.full((padding, kernel.heads, kernel.key_dim), np.nan, kernel.wide_dtype)
+        tensors["q"] = np.concatenate([tensors["q"], unused])
     if kernel.layout != "sparse":
-        tensors["qo_indptr"] = _offsets(q_lens)
-    if kernel.alibi:
-        tensors["alibi_slopes"] = np.geomspace(0.5, 0.002, kernel.heads, dtype=np.float32)
-    if kernel.sinks:
-        tensors["sinks"] = rng.normal(4, 2, kernel.heads).astype(np.float32)
-    return Problem(kernel, tensors)
+        tensors["qo_indptr"] = offsets_of(q_lens)
+    return Problem(kernel, tensors | _make_score_inputs(rng, kernel, kv_lens, len(tensors["q"])))

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from .._attention import attention
 from .._decode import decode
 from .bounds import Error, check_result
 from .formats import BF16, Array
@@ -38,6 +39,19 @@ def decode_arguments(problem: Problem, device: torch.device) -> dict[str, Any]:
     return tensors | {name: getattr(problem.kernel, name) for name in options}
 
 
+def attention_arguments(problem: Problem, device: torch.device) -> dict[str, Any]:
+    """The problem, as keywords for `mlac.attention`."""
+    kernel, arguments = problem.kernel, decode_arguments(problem, device)
+    if kernel.mask:
+        arguments["mask"] = arguments["mask"].bool()
+    return arguments | {
+        "max_q_len": kernel.max_q_len or None,
+        "window_right": None if kernel.window_right < 0 else kernel.window_right,
+        "chunk_end": kernel.chunk_end,
+        "out_dtype": getattr(torch, kernel.out_dtype.name),
+    }
+
+
 def check_tensors(problem: Problem, out: torch.Tensor, lse: torch.Tensor) -> Error:
     """Raises AssertionError unless the result is within its bound."""
     return check_result(problem, {"out": to_numpy(out), "lse": to_numpy(lse)})
@@ -45,3 +59,7 @@ def check_tensors(problem: Problem, out: torch.Tensor, lse: torch.Tensor) -> Err
 
 def check_decode(problem: Problem, device: torch.device) -> Error:
     return check_tensors(problem, *decode(**decode_arguments(problem, device)))
+
+
+def check_attention(problem: Problem, device: torch.device) -> Error:
+    return check_tensors(problem, *attention(**attention_arguments(problem, device)))

@@ -1,7 +1,8 @@
-"""Decode attention in float64, computed from the same tensors that a kernel is given."""
+"""Attention in float64, computed from the same tensors that a kernel is given."""
 
 from collections.abc import Iterator
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -35,33 +36,64 @@ def _requests(kernel: Kernel, tensors: Tensors) -> Iterator[tuple[range, Array]]
             yield range(begin, end), _request_slots(kernel, tensors, request)
 
 
-def _visible(kernel: Kernel, position: int, length: int) -> Array:
-    keys = np.arange(length)
+def _keys_and_values(kernel: Kernel, tensors: Tensors, slots: Array) -> tuple[Array, Array]:
+    """Each is [KV heads, tokens, channels]."""
+    if kernel.is_latent:
+        rows = decode_rows(kernel.kv_format, tensors, slots)[None]
+        return rows, rows[..., : kernel.latent_dim]
+    where = np.unravel_index(slots, tensors["k"].shape[:-2])
+    keys, values = (tensors[name][where].astype(np.float64).swapaxes(0, 1) for name in "kv")
+    return keys, values
+
+
+class _Query(NamedTuple):
+    request: int
+    token: int
+    position: int
+
+
+def _visible(kernel: Kernel, tensors: Tensors, query: _Query, length: int) -> Array:
+    keys, position = np.arange(length), query.position
     if kernel.causal:
         keys = keys[keys <= position]
     if kernel.window:
         keys = keys[keys > position - kernel.window]
+    if kernel.window_right >= 0:
+        keys = keys[keys <= position + kernel.window_right]
     if kernel.chunk:
-        keys = keys[keys >= position - position % kernel.chunk]
+        keys = keys[keys // kernel.chunk >= position // kernel.chunk]
+    if kernel.chunk_end:
+        keys = keys[keys // kernel.chunk <= position // kernel.chunk]
+    if kernel.mask:
+        keys = keys[tensors["mask"][query.token, keys] != 0]
     return keys
 
 
-def _attend_token(
-    kernel: Kernel, tensors: Tensors, q: Array, rows: Array, position: int
-) -> tuple[Array, Array]:
-    visible = _visible(kernel, position, len(rows))
-    keys = rows[visible]
-    scores = float(tensors["sm_scale"].item()) * (q @ keys.T)
+def _modify_scores(kernel: Kernel, tensors: Tensors, query: _Query, visible: Array, scores: Array) -> Array:
     if kernel.softcap:
         scores = kernel.softcap * np.tanh(scores / kernel.softcap)
     if kernel.alibi:
-        scores += tensors["alibi_slopes"][:, None] * (visible - position)
+        slopes = tensors["alibi_slopes"][query.request] if kernel.request_slopes else tensors["alibi_slopes"]
+        offsets = visible - query.position
+        scores = scores + slopes[:, None] * (offsets if kernel.is_latent else -np.abs(offsets))
+    return scores
+
+
+def _attend_token(
+    kernel: Kernel, tensors: Tensors, query: _Query, q: Array, keys: Array, values: Array
+) -> tuple[Array, Array]:
+    visible = _visible(kernel, tensors, query, keys.shape[1])
+    groups = kernel.key_heads, kernel.heads // kernel.key_heads
+    products = q.reshape(*groups, -1) @ keys[:, visible].swapaxes(1, 2)
+    scores = float(tensors["sm_scale"].item()) * products.reshape(kernel.heads, len(visible))
+    scores = _modify_scores(kernel, tensors, query, visible, scores)
     logits = np.column_stack([scores, tensors["sinks"]]) if kernel.sinks else scores
     if logits.size == 0:
-        return np.zeros((kernel.heads, kernel.latent_dim)), np.full(kernel.heads, -np.inf)
+        return np.zeros((kernel.heads, kernel.value_dim)), np.full(kernel.heads, -np.inf)
     top = logits.max(axis=1, keepdims=True)
-    lse = top + np.log(np.exp(logits - top).sum(axis=1, keepdims=True))
-    return np.exp(scores - lse) @ keys[:, : kernel.latent_dim], lse[:, 0]
+    total = np.exp(logits - top).sum(axis=1, keepdims=True)
+    out = (np.exp(scores - top) / total).reshape(*groups, len(visible)) @ values[:, visible]
+    return out.reshape(kernel.heads, kernel.value_dim), (top + np.log(total))[:, 0]
 
 
 def attend(kernel: Kernel, tensors: Tensors) -> Tensors:
@@ -72,10 +104,11 @@ def attend(kernel: Kernel, tensors: Tensors) -> Tensors:
         q = from_fp8(tensors["q"], tensors["q_scale"].item())
     else:
         q = tensors["q"].astype(np.float64)
-    out = np.zeros((len(q), kernel.heads, kernel.latent_dim))
+    out = np.zeros((len(q), kernel.heads, kernel.value_dim))
     lse = np.full((len(q), kernel.heads), -np.inf)
-    for tokens, slots in _requests(kernel, tensors):
-        rows = decode_rows(kernel.kv_format, tensors, slots)
-        for position, token in enumerate(tokens, start=len(rows) - len(tokens)):
-            out[token], lse[token] = _attend_token(kernel, tensors, q[token], rows, position)
+    for request, (tokens, slots) in enumerate(_requests(kernel, tensors)):
+        keys, values = _keys_and_values(kernel, tensors, slots)
+        for position, token in enumerate(tokens, start=len(slots) - len(tokens)):
+            query = _Query(request, token, position)
+            out[token], lse[token] = _attend_token(kernel, tensors, query, q[token], keys, values)
     return {"out": out, "lse": lse}
