@@ -6,9 +6,10 @@ include "mlir/Pass/PassBase.td"
 def ConvertMLAToTile : Pass<"convert-mla-to-tile", "::mlir::ModuleOp"> {
   let summary = "Spell out the online softmax on tiles";
   let description = [{
-    A state becomes three tiles, and one `mla.attend` becomes loads, dequantization, two f32 dots and
-    the softmax between them. Only a tile at the edge of a range pays for masking. Nothing is rounded
-    yet. Needs `mla-expand` and `mla-tile` first, and leaves no `mla` op.
+    A state becomes tiles: two with a number for each row, and up to three that cover its width. One
+    `mla.attend` becomes loads, dequantization, f32 dots and the softmax between them. Only a tile at
+    the edge of a range pays for masking, and over a 16-bit cache a score takes one multiply-add and
+    one exponential. Nothing is rounded yet. Needs `mla-expand` and `mla-tile` first, and leaves no `mla` op.
   }];
   let dependentDialects = ["::mlac::tile::TileDialect", "::mlir::math::MathDialect",
                            "::mlir::scf::SCFDialect"];

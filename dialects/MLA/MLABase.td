@@ -3,18 +3,20 @@
 
 include "MLA/MLAEnums.td"
 include "Tile/TileBase.td"
+include "mlir/Interfaces/ControlFlowInterfaces.td"
 include "mlir/Interfaces/InferTypeOpInterface.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
 
 def MLA_Dialect : Dialect {
   let name = "mla";
   let cppNamespace = "::mlac::mla";
-  let summary = "Multi-head latent attention";
+  let summary = "Attention";
   let description = [{
     Users write a *cache* (how rows are stored), a *view* (which rows belong to which request) and
-    `mla.decode`. `mla-expand` rewrites that into an algebra of softmax states, whose two laws give
-    the top passes: adjacent ranges of tokens can be chained (`mla-tile`), or computed apart and
-    merged (`mla-split-kv`). The dialect knows no hardware.
+    `mla.attention`, or `mla.decode` for multi-head latent attention. `mla-expand` rewrites that into
+    an algebra of softmax states, whose two laws give the top passes: adjacent ranges of tokens can
+    be chained (`mla-tile`), or computed apart and merged (`mla-split-kv`). The dialect knows no
+    hardware.
   }];
   let useDefaultTypePrinterParser = 1;
 }
@@ -35,7 +37,8 @@ def MLA_StateType : MLA_Type<"State", "state"> {
   let summary = "the running softmax of a block of rows";
   let description = [{
     For each row, over the keys seen so far: l = sum of exp(score) and acc = sum of exp(score) * value.
-    Both are held divided by 2^m, for an integer m that keeps every term at or below 1.
+    Both are held divided by 2^m, for an integer m that keeps the terms in range. `rows` is a power of
+    two, and so is `width` unless it is a multiple of 8 above 32.
   }];
   let parameters = (ins "int64_t":$rows, "int64_t":$width);
   let assemblyFormat = "`<` $rows `,` $width `>`";

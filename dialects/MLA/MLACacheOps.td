@@ -6,7 +6,9 @@ include "MLA/MLABase.td"
 def MLA_CacheOp : MLA_Op<"cache", [Pure]> {
   let summary = "Say how a pool stores its rows";
   let description = [{
-    The pool is [slots, row] or [pages, page size, row]; slot = page * page size + offset.
+    The pool is [slots, row] or [pages, page size, row]; slot = page * page size + offset. With
+    `heads`, which takes the 16-bit formats, an axis of KV heads comes before the row. Pages stored
+    head first, a joint KV and packed QKV then differ only in their strides.
 
     | Format | A row of D values | `scale` | Real value |
     |---|---|---|---|
@@ -17,18 +19,24 @@ def MLA_CacheOp : MLA_Op<"cache", [Pure]> {
 
     ```mlir
     %cache = mla.cache fp8 %kv scale(%kv_scale : memref<f32>) : memref<?x576xf8E4M3FN>
+    %paged = mla.cache bf16 %k heads : memref<?x16x8x128xbf16, strided<[?, ?, ?, 1]>>
     ```
   }];
-  let arguments = (ins MLA_Format:$format, AnyMemRef:$pool, Optional<AnyMemRef>:$scale);
+  let arguments = (ins MLA_Format:$format, AnyMemRef:$pool, Optional<AnyMemRef>:$scale,
+                       Tile_AddedProp<UnitProp, "false", "mla">:$heads);
   let results = (outs MLA_CacheType:$result);
   let assemblyFormat = [{
-    $format $pool (`scale` `(` $scale^ `:` type($scale) `)`)? attr-dict `:` type($pool)
+    $format $pool (`heads` $heads^)? (`scale` `(` $scale^ `:` type($scale) `)`)? attr-dict `:`
+    type($pool)
   }];
   let hasVerifier = 1;
   let extraClassDeclaration = [{
     /// The number of real values in a row.
     int64_t getWidth();
-    bool isPaged() { return getPool().getType().getRank() == 3; }
+    /// Whether its values have 16 bits.
+    bool isWide() { return getFormat() == Format::bf16 || getFormat() == Format::fp16; }
+    bool isPaged() { return getPool().getType().getRank() == 3 + getHeads(); }
+    int64_t getHeadCount() { return getHeads() ? getPool().getType().getShape().end()[-2] : 1; }
     int64_t getPageSize() { return isPaged() ? getPool().getType().getDimSize(1) : 1; }
   }];
 }
@@ -83,6 +91,14 @@ def MLA_SparseOp : MLA_ViewOp<"sparse"> {
   let summary = "Request r owns the slots in row r of indices; -1 is skipped wherever it stands";
   let arguments = (ins MLA_CacheType:$cache, MemRefRankOf<[I32], [2]>:$indices);
   let assemblyFormat = "$cache `[` $indices `]` attr-dict `:` type($indices)";
+}
+
+def MLA_HeadOp : MLA_Op<"head", [Pure]> {
+  let summary = "One KV head of a view whose cache has `heads`";
+  let arguments = (ins MLA_ViewType:$view, I32:$head);
+  let results = (outs MLA_ViewType:$result);
+  let assemblyFormat = "$view `[` $head `]` attr-dict";
+  let hasVerifier = 1;
 }
 
 #endif

@@ -51,10 +51,29 @@ def MLA_AppendOp : MLA_ServingOp<"append"> {
   }];
 }
 
+def MLA_AppendKVOp : MLA_ServingOp<"append_kv"> {
+  let summary = "Write the keys and values of new tokens to their slots of two caches with heads";
+  let description = [{
+    `key` is [tokens, KV heads, D] and `value` [tokens, KV heads, Dv], each of its cache's type.
+    Slots are those of `mla.append`.
+
+    ```mlir
+    mla.append_kv %key, %value -> %k_cache, %v_cache[%slot_mapping]
+        : memref<?x8x128xbf16>, memref<?x8x128xbf16>
+    ```
+  }];
+  let arguments = (ins AnyMemRef:$key, AnyMemRef:$value, MLA_CacheType:$key_cache,
+                       MLA_CacheType:$value_cache, MLA_List:$slots, OptionalAttr<I32Attr>:$padding);
+  let assemblyFormat = [{
+    $key `,` $value `->` $key_cache `,` $value_cache `[` $slots `]` (`padding` $padding^)? attr-dict
+    `:` type($key) `,` type($value)
+  }];
+}
+
 def MLA_MergeResultsOp : MLA_ServingOp<"merge_results"> {
   let summary = "Combine the results of attending to two disjoint sets of keys";
   let description = [{
-    Each pair is shaped like the results of `mla.decode`. For each token and head,
+    Each pair is shaped like the results of `mla.attention`. For each token and head,
 
         lse = ln(exp(lse_a) + exp(lse_b))
         out = exp(lse_a - lse) * out_a + exp(lse_b - lse) * out_b

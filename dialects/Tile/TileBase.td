@@ -27,6 +27,14 @@ def Tile_Dialect : Dialect {
   let useDefaultTypePrinterParser = 1;
 }
 
+// A property that its op gained after a release. Bytecode from before has no version for the
+// op's dialect, and nothing to read here.
+class Tile_AddedProp<Property base, string default, string dialect> :
+    DefaultValuedProp<base, default> {
+  let readFromMlirBytecode = "if (::mlir::succeeded($_reader.getDialectVersion(\"" # dialect #
+                             "\"))) {" # base.readFromMlirBytecode # "}";
+}
+
 def Tile_Precision : I32EnumAttr<"Precision", "how far a value may be rounded", [
     I32EnumAttrCase<"accurate", 0>, I32EnumAttrCase<"fast", 1>, I32EnumAttrCase<"fp4", 2>]> {
   let cppNamespace = "::mlac::tile";
@@ -97,10 +105,14 @@ def Tile_ScheduleAttr : Tile_Attr<"Schedule", "schedule"> {
     Tile_Choice<"rows of the matrix instruction">:$mma,
     Tile_Choice<"workgroups of a persistent grid for each compute unit">:$occupancy,
     Tile_Choice<"1 to merge splits in the same launch, 2 in a second one">:$launches,
-    Tile_Choice<"waves that do a transposed dot on operands in shared memory">:$lead_waves);
+    Tile_Choice<"waves that do a transposed dot on operands in shared memory">:$lead_waves,
+    Tile_Choice<"steps of the main loop that take as long as starting another">:$setup);
   let assemblyFormat = "`<` struct(params) `>`";
   let genVerifyDecl = 1;
   let extraClassDeclaration = [{
+    /// The schedule of a grid without a main loop, whose waves each hold some of the rows.
+    static ScheduleAttr forRows(::mlir::MLIRContext *context, unsigned rows, unsigned waves,
+                                unsigned occupancy = 0);
     /// This schedule, with the choices that it leaves out taken from `defaults`.
     ScheduleAttr withDefaults(ScheduleAttr defaults) const;
   }];

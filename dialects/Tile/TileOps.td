@@ -144,11 +144,14 @@ def Tile_RoundableOp : Tile_Op<"roundable", [Pure, SameOperandsAndResultType]> {
   let description = [{
     The identity. `accurate` allows a 16-bit float or a sum of two fp8 terms, `fast` one fp8 term,
     and `fp4` MXFP4. `unit` promises that every element lies in [0, 1], which saves a search for the
-    largest.
+    largest. `ranged` promises that the elements already make good use of f16's range.
   }];
-  let arguments = (ins Tile_Tile:$source, Tile_Precision:$precision, UnitAttr:$unit);
+  let arguments = (ins Tile_Tile:$source, Tile_Precision:$precision, UnitAttr:$unit,
+                       Tile_AddedProp<UnitProp, "false", "tile">:$ranged);
   let results = (outs Tile_Tile:$result);
-  let assemblyFormat = "$source $precision (`unit` $unit^)? attr-dict `:` type($result)";
+  let assemblyFormat = [{
+    $source $precision (`unit` $unit^)? (`ranged` $ranged^)? attr-dict `:` type($result)
+  }];
 }
 
 def Tile_DotLike : OpInterface<"DotLike"> {
@@ -214,11 +217,14 @@ def Tile_GlobalAccess : OpInterface<"GlobalAccess"> {
     InterfaceMethod<"", "::mlir::MutableOperandRange", "getMaskMutable">,
     InterfaceMethod<"", "::mlir::TypedValue<::mlir::IntegerType>", "getRows">,
     InterfaceMethod<"", "::mlir::MutableOperandRange", "getRowsMutable">,
+    InterfaceMethod<"", "int32_t", "getAlong">,
     InterfaceMethod<"", "::mlir::RankedTensorType", "getTileType">,
   ];
   let extraClassDeclaration = [{
     /// The rank of the index tiles: how many leading axes of the tile they address.
     unsigned getIndexRank();
+    /// The axis of the memref along which the rows of a block run.
+    unsigned getRowAxis();
   }];
 }
 
@@ -226,9 +232,10 @@ class Tile_AccessOp<string mnemonic> :
     Tile_Op<mnemonic, [AttrSizedOperandSegments, Tile_GlobalAccess]> {
   dag address = (ins Variadic<Tile_TileOrScalar>:$indices, Optional<Tile_TileOrScalar>:$mask,
                      Optional<I32>:$rows);
+  dag rowAxis = (ins Tile_AddedProp<I32Prop, "-1", "tile">:$along);
   string addressFormat = [{
     $memref `[` ($indices^ `:` type($indices))? `]` (`if` `(` $mask^ `:` type($mask) `)`)?
-    (`rows` $rows^)?
+    (`rows` $rows^)? (`along` $along^)?
   }];
   let hasVerifier = 1;
 }
@@ -241,6 +248,7 @@ def Tile_LoadOp : Tile_AccessOp<"load"> {
     the scalar indices there. So r = 0 reads a block, r = rank - 1 gathers rows, and r = rank gathers
     single elements. `mask` is a scalar or shaped like the index tiles; `rows` limits a block
     along its first axis (to nothing, if negative). What they exclude is not touched and reads as zero.
+    With `along`, a block's rows run along that axis of the memref, and not the last but one.
 
     A memref of `i8` is raw bytes: a run may be read as any type, 4-bit ones low nibble first.
     Where the memref's rows are a multiple of 16 bytes, a row of a tile whose start is not a constant
@@ -250,7 +258,7 @@ def Tile_LoadOp : Tile_AccessOp<"load"> {
     %k = tile.load %kv[%first, %c0 : i32, i32] rows %n : memref<?x288xi8> -> tensor<64x512xf4E2M1FN>
     ```
   }];
-  let arguments = !con((ins Arg<AnyMemRef, "", [MemRead]>:$memref), address);
+  let arguments = !con((ins Arg<AnyMemRef, "", [MemRead]>:$memref), address, rowAxis);
   let results = (outs Tile_Tile:$result);
   let assemblyFormat = addressFormat # "attr-dict `:` type($memref) `->` type($result)";
   let extraClassDeclaration = "::mlir::RankedTensorType getTileType() { return getType(); }";
@@ -262,7 +270,8 @@ def Tile_StoreOp : Tile_AccessOp<"store"> {
     Addresses as `tile.load` does. Nothing orders it before a load in the same grid, except
     `tile.arrive`.
   }];
-  let arguments = !con((ins Tile_Tile:$value, Arg<AnyMemRef, "", [MemWrite]>:$memref), address);
+  let arguments = !con((ins Tile_Tile:$value, Arg<AnyMemRef, "", [MemWrite]>:$memref), address,
+                       rowAxis);
   let assemblyFormat = "$value `,`" # addressFormat # "attr-dict `:` type($value) `,` type($memref)";
   let extraClassDeclaration = [{
     ::mlir::RankedTensorType getTileType() { return getValue().getType(); }
@@ -306,7 +315,8 @@ def Tile_CopyAsyncOp : Tile_AccessOp<"copy_async"> {
     covers its group.
   }];
   let arguments = !con((ins Arg<AnyMemRef, "", [MemRead]>:$memref), address,
-                       (ins Arg<Tile_SharedType, "", [MemWrite]>:$buffer, Optional<I32>:$slot));
+                       (ins Arg<Tile_SharedType, "", [MemWrite]>:$buffer, Optional<I32>:$slot),
+                       rowAxis);
   let assemblyFormat = addressFormat # [{
     `to` $buffer (`[` $slot^ `]`)? attr-dict `:` type($memref) `->` qualified(type($buffer))
   }];

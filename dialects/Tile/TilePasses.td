@@ -13,7 +13,8 @@ def TileDeferSums : Tile_Pass<"tile-defer-sums"> {
     A loop that carries `x = rescale(x) + reduce add(y)` from zero carries the unreduced tile
     instead, and reduces it once at the end.
 
-    Leaves a grid with lead waves alone: a sum is cheap among so few, and their registers are scarce.
+    Leaves a grid alone if it has lead waves, or if its waves split only rows. A sum is then cheap,
+    and registers are scarce.
   }];
 }
 

@@ -28,7 +28,9 @@
 // CHECK:           } else {
 // CHECK-NEXT:        scf.yield
 // CHECK:           tile.reduce max %[[SCORES]] dims [0]
-// CHECK:           tile.roundable %{{.+}} accurate unit
+// CHECK:           %[[EXPONENTS:.+]] = math.fma {{.*}} : tensor<16x32xf32>
+// CHECK-NEXT:      %[[WEIGHTS:.+]] = math.exp2 %[[EXPONENTS]]
+// CHECK:           tile.roundable %[[WEIGHTS]] accurate :
 // CHECK:           %[[ACC:.+]] = tile.rescale {{.*}} : tensor<16x128xf32>
 // CHECK:           tile.dot %{{.+}}, %[[KV]], %[[ACC]]
 // CHECK:         tile.store %{{.+}}, %arg3

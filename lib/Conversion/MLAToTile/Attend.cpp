@@ -21,23 +21,43 @@ public:
 
   State emit(const State &state) {
     // Keys and values are loaded apart. Where they are the same rows, CSE makes that one load.
-    Rows keyRows = op.getKeys().getDefiningOp<View>().emitRows(b, run);
-    SmallVector<Value> queries, keys;
+    Rows keyRows = emitRows(b, op.getKeys(), run);
+    SmallVector<Value> queries, keys, values;
     int64_t channel = 0;
     for (Value query : op.getQueries()) {
+      int64_t width = shapeOf(query).back();
+      int64_t first = std::min(channel, getCacheOf(op.getKeys()).getWidth() - width);
+      if (first < channel)
+        query = e.select(e.broadcast(e.lt(e.iota(width), channel - first), shapeOf(query), 1), 0,
+                         query);
       queries.push_back(
           tile::RoundableOp::create(b, e.convert(query, b.getF32Type()), op.getPrecision(), false));
-      keys.push_back(loadChannels(op.getKeys(), keyRows, channel, shapeOf(query).back()));
-      channel += shapeOf(query).back();
+      keys.push_back(loadChannels(op.getKeys(), keyRows, first, width));
+      channel += width;
     }
-    Rows valueRows = op.getValues().getDefiningOp<View>().emitRows(b, run);
-    Value values = loadChannels(op.getValues(), valueRows, 0, op.getType().getWidth());
+    Rows valueRows = emitRows(b, op.getValues(), run);
+    for (auto [first, width] : cutHead(op.getType().getWidth()))
+      values.push_back(loadChannels(op.getValues(), valueRows, first, width));
 
     Value products = e.constant(scoreType, 0);
     for (auto [query, key] : llvm::zip_equal(queries, keys))
       products = tile::DotOp::create(b, query, key, products, Value(), Value(), /*transposed=*/true,
                                      StringAttr());
-    return emitStep(e, state, emitScores(products, keyRows), values, op.getPrecision());
+    CacheOp cache = getCacheOf(op.getValues());
+    if (!cache.isWide())
+      return emitNarrowStep(e, state, emitScores(products, keyRows), values, op.getPrecision());
+    bool inF16 = cache.getFormat() == Format::fp16;
+    if (!op.getScore().empty() || keyRows.hasHoles)
+      return emitStep(e, state, emitScores(products, keyRows), Value(), values, inF16);
+
+    // The step applies a positive scale by itself. Any other makes an edge of every tile.
+    Value scale = e.mul(op.getScale(), std::numbers::log2e), positive = e.lt(0, scale);
+    Value isEdge = e.select(positive, emitIsEdge(), e.constant(b.getI1Type(), 1));
+    auto masked = [&] {
+      return SmallVector{hide(e.mul(products, e.select(positive, 1, scale)), emitSeen(keyRows))};
+    };
+    products = e.emitChoice(isEdge, masked, [&] { return SmallVector{products}; }).front();
+    return emitStep(e, state, products, e.select(positive, scale, 1), values, inF16);
   }
 
 private:
@@ -45,7 +65,7 @@ private:
     SmallVector<Value> indices = rows.indices;
     indices.push_back(e.i32(offset));
     return tile::LoadOp::create(b, RankedTensorType::get({run.size, width}, element), memref,
-                                indices, rows.mask, rows.count);
+                                indices, rows.mask, rows.count, rows.along);
   }
 
   /// The real values of some channels, in f32.

@@ -20,12 +20,11 @@ using namespace mla;
 namespace {
 /// Where the rows of a state lie in arrays of [tokens, heads, ...].
 struct RowAddress {
-  RowAddress(Emitter &e, Value lse, Value first, Value count, int64_t rows, int64_t step = 1) {
+  RowAddress(Emitter &e, Value lse, Value row, Value count) {
     int64_t heads = cast<MemRefType>(lse.getType()).getDimSize(1);
-    Value row = e.add(step == 1 ? e.iota(rows) : e.mul(e.iota(rows), step), first);
     token = e.div(row, heads);
     head = e.rem(row, heads);
-    mask = e.lt(e.iota(rows), count);
+    mask = e.lt(e.iota(tile::shapeOf(row).front()), count);
   }
   Value token, head, mask;
 };
@@ -46,44 +45,52 @@ State lower(Emitter &e, FoldOp, Operands operands) { return emitFold(e, State::o
 
 State lower(Emitter &e, ReloadOp op, Operands) {
   int64_t rows = op.getType().getRows();
-  RowAddress at(e, op.getLse(), op.getFirst(), op.getCount(), rows, op.getStep());
-  auto outType = RankedTensorType::get({rows, op.getType().getWidth()},
-                                       op.getOut().getType().getElementType());
-  Value out = tile::LoadOp::create(e.b, outType, op.getOut(),
-                                   ValueRange{at.token, at.head, e.i32(0)}, at.mask, Value());
+  Value offsets = op.getStep() == 1 ? e.iota(rows) : e.mul(e.iota(rows), op.getStep());
+  RowAddress at(e, op.getLse(), e.add(offsets, op.getFirst()), op.getCount());
+  SmallVector<Value> out;
+  for (auto [first, width] : cutHead(op.getType().getWidth())) {
+    auto type = RankedTensorType::get({rows, width}, op.getOut().getType().getElementType());
+    out.push_back(tile::LoadOp::create(
+        e.b, type, op.getOut(), ValueRange{at.token, at.head, e.i32(first)}, at.mask, Value()));
+  }
   auto loadPerRow = [&](Value memref) -> Value {
     return tile::LoadOp::create(e.b, RankedTensorType::get({rows}, e.b.getF32Type()), memref,
                                 ValueRange{at.token, at.head}, at.mask, Value());
   };
   constexpr double kNothing = -std::numeric_limits<double>::infinity();
   Value lse = e.select(at.mask, loadPerRow(op.getLse()), kNothing);
-  out = e.convert(out, e.b.getF32Type());
-  if (op.getUnits())
-    out = e.mul(out, e.broadcast(loadPerRow(op.getUnits()), outType.getShape(), 0));
-  // In the caller's tensors, the output of a row that has seen nothing may be anything.
-  if (isa<BlockArgument>(op.getOut()))
-    out = e.select(e.broadcast(e.eq(lse, kNothing), outType.getShape(), 0), 0, out);
+  Value rowScales = op.getUnits() ? loadPerRow(op.getUnits()) : Value();
+  for (Value &part : out) {
+    part = e.convert(part, e.b.getF32Type());
+    if (rowScales)
+      part = e.mul(part, e.broadcast(rowScales, tile::shapeOf(part), 0));
+    // In the caller's tensors, the output of a row that has seen nothing may be anything.
+    if (isa<BlockArgument>(op.getOut()))
+      part = e.select(e.broadcast(e.eq(lse, kNothing), tile::shapeOf(part), 0), 0, part);
+  }
   State state = emitStateFrom(e, out, lse);
   return llvm::all_of(op->getUsers(), llvm::IsaPred<MergeOp>) ? state : emitMerge(e, state);
 }
 
 State lower(Emitter &e, FinalizeOp op, Operands operands) {
   State state = State::of(operands[0]);
-  RowAddress at(e, op.getLse(), op.getFirst(), op.getCount(), op.getState().getType().getRows());
+  StateType type = op.getState().getType();
+  RowAddress at(e, op.getLse(), op.emitRowAfter(e.b, op.getFirst(), e.iota(type.getRows())),
+                op.getCount());
   if (op.getSinks()) {
     // A sink is a key whose value is zero.
     Value sinks =
         tile::LoadOp::create(e.b, state.l.getType(), op.getSinks(), at.head, at.mask, Value());
-    state = emitMerge(e, {state, emitStateFrom(e, e.constant(state.acc.getType(), 0), sinks)});
+    state = emitMerge(e, {state, emitStateFrom(e, emitEmptyState(e, type).acc, sinks)});
   }
-  auto [out, lse, units] = emitResults(e, state, op.getScale() ? op.getScale() : e.f32(1),
-                                       static_cast<bool>(op.getUnits()));
-  out = e.convert(out, op.getOut().getType().getElementType());
-  tile::StoreOp::create(e.b, out, op.getOut(), ValueRange{at.token, at.head, e.i32(0)}, at.mask,
-                        Value());
+  auto [out, lse, rowScales] = emitResults(e, state, op.getScale() ? op.getScale() : e.f32(1),
+                                           static_cast<bool>(op.getUnits()));
+  for (auto [part, run] : llvm::zip_equal(out, cutHead(type.getWidth())))
+    tile::StoreOp::create(e.b, e.convert(part, op.getOut().getType().getElementType()), op.getOut(),
+                          ValueRange{at.token, at.head, e.i32(run.first)}, at.mask, Value());
   tile::StoreOp::create(e.b, lse, op.getLse(), ValueRange{at.token, at.head}, at.mask, Value());
-  if (units)
-    tile::StoreOp::create(e.b, units, op.getUnits(), ValueRange{at.token, at.head}, at.mask,
+  if (rowScales)
+    tile::StoreOp::create(e.b, rowScales, op.getUnits(), ValueRange{at.token, at.head}, at.mask,
                           Value());
   return {};
 }
@@ -111,7 +118,9 @@ LogicalResult checkReady(ModuleOp module) {
   WalkResult result = module.walk([](Operation *op) -> WalkResult {
     if (auto attend = dyn_cast<AttendOp>(op); attend && !attend.getLimit())
       return op->emitOpError("has no limit; run --mla-tile first");
-    if (isa<DecodeOp, QuantizeOp, AppendOp, MergeResultsOp>(op))
+    if (isa<WorkOp, PadOp>(op))
+      return op->emitOpError("has no workgroups yet; run --mla-split-kv or --mla-tile first");
+    if (isa<AttentionOp, DecodeOp, QuantizeOp, AppendOp, AppendKVOp, MergeResultsOp>(op))
       return op->emitOpError("must be expanded first; run --mla-expand");
     return success();
   });
@@ -127,7 +136,9 @@ struct ConvertMLAToTile : impl::ConvertMLAToTileBase<ConvertMLAToTile> {
     types.addConversion([](Type type) { return type; });
     types.addConversion([](StateType state, SmallVectorImpl<Type> &tiles) {
       auto perRow = RankedTensorType::get({state.getRows()}, Float32Type::get(state.getContext()));
-      tiles.append({perRow, perRow, perRow.clone({state.getRows(), state.getWidth()})});
+      tiles.append(2, perRow);
+      for (Channels run : cutHead(state.getWidth()))
+        tiles.push_back(perRow.clone({state.getRows(), run.width}));
       return success();
     });
 

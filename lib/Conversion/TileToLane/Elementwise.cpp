@@ -166,19 +166,20 @@ Fragment lane::convertScaled(Kernel &k, const Fragment &source, const Fragment &
 LogicalResult lane::lower(Kernel &k, tile::DequantOp op) { return lowerScaling(k, op, false); }
 LogicalResult lane::lower(Kernel &k, tile::QuantizeOp op) { return lowerScaling(k, op, true); }
 
-/// Two neighbouring rescales by one factor share a branch, which the second emits.
+/// Neighbouring rescales by one factor share a branch, which the last emits.
 LogicalResult lane::lower(Kernel &k, tile::RescaleOp last) {
   auto joins = [](Operation *first, Operation *second) {
+    auto isUsedByRescale = [](Operation *op) {
+      return llvm::any_of(op->getUsers(), llvm::IsaPred<tile::RescaleOp>);
+    };
     return isa_and_nonnull<tile::RescaleOp>(first) && isa_and_nonnull<tile::RescaleOp>(second) &&
-           first->getOperand(1) == second->getOperand(1) &&
-           first->getResult(0) != second->getOperand(0) &&
-           !isa_and_nonnull<tile::RescaleOp>(first->getPrevNode());
+           first->getOperand(1) == second->getOperand(1) && !isUsedByRescale(first);
   };
   if (joins(last, last->getNextNode()))
     return success();
   SmallVector<tile::RescaleOp> ops = {last};
-  if (joins(last->getPrevNode(), last))
-    ops.push_back(cast<tile::RescaleOp>(last->getPrevNode()));
+  while (joins(ops.back()->getPrevNode(), ops.back()))
+    ops.push_back(cast<tile::RescaleOp>(ops.back()->getPrevNode()));
 
   Emitter &e = k.e;
   Fragment factor = k.fragment(last.getFactor());

@@ -140,9 +140,7 @@ private:
                                : pack(e, tile->second.at(row), tile->second.type);
   }
 
-  Value rowStride() {
-    return k.strideOf(memref, op.getIndices().size() - 2, kMaxSpan / type.getDimSize(0));
-  }
+  Value rowStride() { return k.strideOf(memref, op.getRowAxis(), kMaxSpan / type.getDimSize(0)); }
 
   /// It may be negative. A clamp at both ends would be selected as a vector instruction on gfx950.
   Value rowCount() {

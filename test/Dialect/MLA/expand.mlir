@@ -35,9 +35,9 @@ func.func @one_query(%q: !q, %kv: memref<?x160xf8E4M3FN>, %kv_scale: memref<f32>
 
 // Three queries of 12 heads fill three blocks of rows, and the window moves the start of the range.
 // CHECK-LABEL: func.func @window
-// CHECK:         host.require_offsets %arg1 le %{{.+}} step 3
-// CHECK:         %[[BLOCKS:.+]] = arith.muli %{{.+}}, %c3_i32
-// CHECK:         tile.grid %[[BLOCKS]]
+// CHECK:         host.require_offsets %arg1 le %{{[0-9]+}} :
+// CHECK:         tile.grid
+// CHECK:           mla.work heads 1 blocks %{{.+}} stream(%{{[0-9]+}}, %{{[0-9]+}}) gang %{{[0-9]+}} {
 // CHECK:           mla.attend {{.*}} range(%{{[0-9]+}}, %{{[0-9]+}}) {{.*}} visible(
 func.func @window(%q: !q, %qo_indptr: !list, %kv: memref<?x160xbf16>, %kv_indptr: !list,
                   %sm_scale: memref<f32>, %out: !out, %lse: !lse) {

@@ -19,7 +19,7 @@
 // RUN: %{compare}=%t.one --lengths=100,100,100,100,100 --units=11
 // RUN: %{compare}=%t.two --lengths=160,160 --units=8
 
-// Either side of the most pieces that one wave merges, and of a short and a long step.
+// Either side of the most partials that one wave merges, and of a short and a long step.
 // RUN: %{compare}=%t.two --lengths=128,160,256,288 --units=26
 // RUN: %{compare}=%t.two --lengths=1024,1056,1312 --units=106
 
@@ -28,7 +28,7 @@
 // RUN: mla-opt %s --mla-tile -o %t.tiled
 // RUN: mla-opt %t.tiled --mla-split-kv | diff %t.tiled -
 
-// The pieces of a bf16 result are f16, in units.
+// The partials of a bf16 result are f16, with a scale for each row.
 // RUN: sed 's/^!out = .*/!out = memref<?x16x128xbf16>/' %s | mla-opt --mla-expand --mla-split-kv \
 // RUN:   | FileCheck %s --check-prefix=HALF
 // HALF: %[[PARTS:.+]] = host.scratch {{.*}}x128xf16>
@@ -50,9 +50,9 @@ module attributes {tile.target = "gfx950"} {
   // CHECK-DAG:     %[[PARTS:.+]] = host.scratch {{.*}}x128xf32>
   // ONE-DAG:       %[[ARRIVALS:.+]] = host.scratch %{{.+}} zeroed
   // CHECK:         tile.grid
-  // CHECK:           %[[PIECE:.+]] = mla.attend
-  // CHECK-DAG:       mla.finalize %[[PIECE]] -> %arg3, %arg4
-  // CHECK-DAG:       mla.finalize %[[PIECE]] -> %[[PARTS]],
+  // CHECK:           %[[PARTIAL:.+]] = mla.attend
+  // CHECK-DAG:       mla.finalize %[[PARTIAL]] -> %arg3, %arg4
+  // CHECK-DAG:       mla.finalize %[[PARTIAL]] -> %[[PARTS]],
   // ONE:             tile.arrive %[[ARRIVALS]]
   // ONE-NOT:       tile.grid
   // TWO-NOT:         tile.arrive

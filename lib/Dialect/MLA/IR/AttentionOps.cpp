@@ -1,83 +1,19 @@
-// The verifiers of `mla.decode` and of the algebra that it expands to.
+// The verifiers of `mla.attention` and `mla.decode`.
 
 #include "mla/Dialect/MLA/IR/MLADialect.h"
 
 #include "Verify.h"
 
-#include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
-
 using namespace mlac;
 using namespace mlac::mla;
 
-LogicalResult mla::verifyRange(Operation *op, StringRef name, int64_t found, int64_t least,
-                               int64_t most) {
-  if (found < least || found > most)
-    return op->emitOpError() << name << " is " << (found == kAnySize ? "?" : std::to_string(found))
-                             << ", but must be " << least << " to " << most;
-  return success();
-}
-
-LogicalResult mla::verifyChoice(Operation *op, StringRef name, int64_t found,
-                                ArrayRef<int64_t> choices) {
-  if (!llvm::is_contained(choices, found))
-    return op->emitOpError() << name << " is " << (found == kAnySize ? "?" : std::to_string(found))
-                             << ", but must be one of " << choices;
-  return success();
-}
-
-static LogicalResult verifyView(Operation *op, StringRef name, Value view) {
-  if (!view.getDefiningOp<View>() || !getCacheOf(view))
-    return op->emitOpError() << name << " must be the result of a view of an 'mla.cache'";
-  return success();
-}
-
-/// A score region takes the score and `integers` more values, and is pure scalar code.
-static LogicalResult verifyScoreRegion(Operation *op, Region &region, unsigned integers) {
-  if (region.empty())
-    return success();
-  Builder b(op);
-  SmallVector<Type> needed(1 + integers, b.getI32Type());
-  needed.front() = b.getF32Type();
-  if (!llvm::equal(region.getArgumentTypes(), needed))
-    return op->emitOpError() << "score region takes (" << region.getArgumentTypes()
-                             << "), but must take (" << ArrayRef(needed) << ")";
-  if (!isa<YieldOp>(region.front().back()))
-    return op->emitOpError() << "score region ends in '" << region.front().back().getName()
-                             << "', but must end in 'mla.yield'";
-  for (Operation &inner : region.front().without_terminator()) {
-    bool known = isa_and_nonnull<arith::ArithDialect, math::MathDialect>(inner.getDialect()) ||
-                 isa<memref::LoadOp>(inner);
-    if (!known || inner.getNumResults() != 1 ||
-        !inner.getResultTypes().front().isIntOrIndexOrFloat())
-      return inner.emitOpError() << "is in a score region, which takes only memref.load and arith "
-                                    "and math ops with one scalar result";
-  }
-  return success();
-}
-
-LogicalResult mla::verifyResults(Operation *op, Value out, Value lse, int64_t heads,
-                                 int64_t width) {
-  Builder b(op);
-  if (failed(verifyTensor(op, "out", out, {kAnySize, heads, width},
-                          {b.getBF16Type(), b.getF16Type(), b.getF32Type()})))
-    return failure();
-  heads = cast<MemRefType>(out.getType()).getDimSize(1);
-  return failure(failed(verifyRange(op, "the number of heads", heads, 1, 128)) ||
-                 failed(verifyTensor(op, "lse", lse, {kAnySize, heads}, {b.getF32Type()})));
-}
-
-static LogicalResult verifySinks(Operation *op, Value sinks, int64_t heads) {
-  return sinks ? verifyTensor(op, "sinks", sinks, heads, {Float32Type::get(op->getContext())})
-               : success();
-}
-
-static LogicalResult verifyQueries(DecodeOp op) {
+template <typename Op>
+static LogicalResult verifyQueries(Op op, int64_t rope) {
   Builder b(op);
   CacheOp cache = getCacheOf(op.getKeys());
   Type wide = cache.getFormat() == Format::fp16 ? b.getF16Type() : b.getBF16Type();
   Type fp8 = b.getType<Float8E4M3FNType>();
-  int64_t width = cache.getWidth() - (op.getQRope() ? op.getRope() : 0);
+  int64_t width = cache.getWidth() - (op.getQRope() ? rope : 0);
   if (failed(verifyTensor(op, "q", op.getQ(), {kAnySize, kAnySize, width}, {wide, fp8})))
     return failure();
   Type element = op.getQ().getType().getElementType();
@@ -86,99 +22,96 @@ static LogicalResult verifyQueries(DecodeOp op) {
                             << " q_scale";
   if (!op.getQRope())
     return success();
-  return verifyTensor(op, "q_rope", op.getQRope(), {kAnySize, op.getHeads(), op.getRope()},
-                      element);
+  return verifyTensor(op, "q_rope", op.getQRope(), {kAnySize, op.getHeads(), rope}, element);
 }
 
-static LogicalResult verifyMasks(DecodeOp op) {
-  constexpr int64_t kMaxQueryTokens = 32, kMaxReach = 1 << 30;
-  if (failed(verifyRange(op, "max_q_len", static_cast<int32_t>(op.getMaxQLen()), 1,
-                         kMaxQueryTokens)) ||
-      failed(verifyRange(op, "window", static_cast<int32_t>(op.getWindow().value_or(1)), 1,
-                         kMaxReach)) ||
-      failed(
-          verifyRange(op, "chunk", static_cast<int32_t>(op.getChunk().value_or(1)), 1, kMaxReach)))
+/// The sizes of latent attention, whose keys are also its values.
+template <typename Op>
+static LogicalResult verifyLatent(Op op) {
+  CacheOp cache = getCacheOf(op.getKeys());
+  if (cache.getHeads())
+    return op.emitOpError() << "the cache has heads, which only 'mla.attention' takes";
+  int64_t latent = op.getOut().getType().getDimSize(2);
+  if (failed(verifyChoice(op, "the latent size (axis 2 of out)", latent, kLatentDims)))
     return failure();
-  if (!op.getIndptr() && op.getMaxQLen() > 1)
-    return op.emitOpError() << "max_q_len is " << op.getMaxQLen()
-                            << ", but must be 1 without offsets into q";
-  if (isa<SparseOp>(op.getView()) && (op.getWindow() || op.getChunk() || op.getIndptr()))
-    return op.emitOpError() << "a sparse view has one list for each query token and no positions, "
-                               "so it takes no window, chunk or offsets into q";
+  int64_t rope = cache.getWidth() - latent;
+  return failure(failed(verifyChoice(op, "the rope size (the cache's width less the latent size)",
+                                     rope, kRopeDims)) ||
+                 failed(verifyQueries(op, rope)));
+}
+
+static LogicalResult verifySeparate(AttentionOp op) {
+  CacheOp keys = getCacheOf(op.getKeys()), values = getCacheOf(op.getValues());
+  Operation *keyView = op.getKeys().getDefiningOp(), *valueView = op.getValues().getDefiningOp();
+  if (keyView->getName() != valueView->getName() ||
+      !llvm::equal(keyView->getOperands().drop_front(), valueView->getOperands().drop_front()))
+    return op.emitOpError() << "keys and values must be views of one kind, on the same lists";
+  if (op.getQRope() || op.getQScale())
+    return op.emitOpError()
+           << "q_rope and q_scale are for latent attention, whose values are its keys";
+  if (failed(verifyCachePair(op, keys, values)) ||
+      failed(verifyTensor(op, "q", op.getQ(), {kAnySize, kAnySize, keys.getWidth()},
+                          keys.getPool().getType().getElementType())) ||
+      failed(verifyResults(op, op.getOut(), op.getLse(), kAnySize, values.getWidth())))
+    return failure();
+  if (op.getHeads() > 0 && op.getHeads() % keys.getHeadCount())
+    return op.emitOpError() << "q has " << op.getHeads() << " heads, which the "
+                            << keys.getHeadCount() << " heads of k do not divide";
   return success();
 }
+
+static LogicalResult verifyCount(Operation *op, StringRef name, std::optional<uint32_t> count,
+                                 int64_t least, int64_t most) {
+  return count ? verifyRange(op, name, static_cast<int32_t>(*count), least, most) : success();
+}
+
+/// What does not depend on how keys and values are stored.
+template <typename Op>
+static LogicalResult verifyOptions(Op op, std::optional<uint32_t> windowRight) {
+  std::optional<uint32_t> hint = op.getMaxQLen();
+  if (failed(verifyRange(op, "the number of heads of q", op.getHeads(), 1, kMaxHeads)) ||
+      failed(verifyResults(op, op.getOut(), op.getLse(), op.getHeads(), kAnySize)) ||
+      failed(verifySinks(op, op.getSinks(), op.getHeads())) ||
+      failed(verifyCount(op, "max_q_len", hint, 1, INT32_MAX)) ||
+      failed(verifyCount(op, "window", op.getWindow(), 1, kMaxReach)) ||
+      failed(verifyCount(op, "window_right", windowRight, 0, kMaxReach)) ||
+      failed(verifyCount(op, "chunk", op.getChunk(), 1, kMaxReach)))
+    return failure();
+  if (!op.getIndptr() && hint > 1U)
+    return op.emitOpError() << "max_q_len is " << *hint << ", but must be 1 without offsets into q";
+  if (isa<SparseOp>(op.getView()) &&
+      (op.getWindow() || windowRight || op.getChunk() || op.getIndptr()))
+    return op.emitOpError() << "a sparse view has one list for each query token and no positions, "
+                               "so it takes no window, chunk or offsets into q";
+  Format format = getCacheOf(op.getKeys()).getFormat();
+  if (op.getPrecision() == tile::Precision::fp4 && format != Format::mxfp4)
+    return op.emitOpError() << "precision fp4 needs an mxfp4 cache, but this one is "
+                            << stringifyFormat(format);
+  return success();
+}
+
+int64_t AttentionOp::getGroup() { return getHeads() / getCacheOf(getKeys()).getHeadCount(); }
+
+bool AttentionOp::isLatent() {
+  return getKeys() == getValues() && !getCacheOf(getKeys()).getHeads();
+}
+
+LogicalResult AttentionOp::verify() {
+  return failure(failed(verifyView(*this, "keys", getKeys())) ||
+                 failed(verifyView(*this, "values", getValues())) ||
+                 failed(verifyResults(*this, getOut(), getLse(), kAnySize, kAnySize)) ||
+                 failed(isLatent() ? verifyLatent(*this) : verifySeparate(*this)) ||
+                 failed(verifyOptions(*this, getWindowRight())));
+}
+
+LogicalResult AttentionOp::verifyRegions() { return verifyScoreRegion(*this, getScore(), 5); }
 
 int64_t DecodeOp::getRope() { return getCacheOf(getKeys()).getWidth() - getLatent(); }
 
 LogicalResult DecodeOp::verify() {
-  if (failed(verifyView(*this, "keys", getKeys())) ||
-      failed(verifyResults(*this, getOut(), getLse(), kAnySize, kAnySize)) ||
-      failed(
-          verifyChoice(*this, "the latent size (axis 2 of out)", getLatent(), {128, 256, 512})) ||
-      failed(verifyChoice(*this, "the rope size (the cache's width less the latent size)",
-                          getRope(), {0, 32, 64})) ||
-      failed(verifyQueries(*this)) ||
-      failed(verifyResults(*this, getOut(), getLse(), getHeads(), kAnySize)) ||
-      failed(verifyRange(*this, "the number of heads of q", getHeads(), 1, 128)) ||
-      failed(verifySinks(*this, getSinks(), getHeads())) || failed(verifyMasks(*this)))
-    return failure();
-  Format format = getCacheOf(getKeys()).getFormat();
-  if (getPrecision() == tile::Precision::fp4 && format != Format::mxfp4)
-    return emitOpError() << "precision fp4 needs an mxfp4 cache, but this one is "
-                         << stringifyFormat(format);
-  return success();
+  return failure(failed(verifyView(*this, "keys", getKeys())) ||
+                 failed(verifyResults(*this, getOut(), getLse(), kAnySize, kAnySize)) ||
+                 failed(verifyLatent(*this)) || failed(verifyOptions(*this, std::nullopt)));
 }
 
 LogicalResult DecodeOp::verifyRegions() { return verifyScoreRegion(*this, getScore(), 5); }
-
-LogicalResult AttendOp::verify() {
-  if (failed(verifyView(*this, "keys", getKeys())) ||
-      failed(verifyView(*this, "values", getValues())))
-    return failure();
-  int64_t rows = getType().getRows(), channels = 0;
-  for (Value query : getQueries()) {
-    auto type = cast<RankedTensorType>(query.getType());
-    if (type.getRank() != 2 || type.getDimSize(0) != rows || type.getDimSize(1) < 32 ||
-        !numberOf(type.getElementType()))
-      return emitOpError() << "a query is " << type << ", but needs " << rows
-                           << " rows of at least 32 narrow floats";
-    channels += type.getDimSize(1);
-  }
-  if (int64_t width = getCacheOf(getKeys()).getWidth(); channels != width)
-    return emitOpError() << "queries have " << channels << " channels, but the keys have " << width;
-  if (failed(verifyRange(*this, "the state's width", getType().getWidth(), 32,
-                         getCacheOf(getValues()).getWidth())))
-    return failure();
-  if (!getVisible().empty() && getVisible().size() != 2)
-    return emitOpError() << "visible has " << getVisible().size() << " tiles, but needs 2";
-  auto perRow = RankedTensorType::get({rows}, IntegerType::get(getContext(), 32));
-  for (OperandRange tiles : {getVisible(), getFacts()})
-    for (Type type : tiles.getTypes())
-      if (type != perRow)
-        return emitOpError() << "a tile of visible or facts is " << type << ", but must be "
-                             << perRow;
-  return getLimit() ? verifyChoice(*this, "limit", *getLimit(), {16, 32, 64, 128, 256, 512})
-                    : success();
-}
-
-LogicalResult AttendOp::verifyRegions() {
-  return verifyScoreRegion(*this, getScore(), 1 + getFacts().size());
-}
-
-static LogicalResult verifyUnits(Operation *op, Value units, Value lse) {
-  auto type = cast<MemRefType>(lse.getType());
-  return units ? verifyTensor(op, "units", units, type.getShape(), type.getElementType())
-               : success();
-}
-
-LogicalResult FinalizeOp::verify() {
-  if (failed(verifyResults(*this, getOut(), getLse(), kAnySize, getState().getType().getWidth())) ||
-      failed(verifyUnits(*this, getUnits(), getLse())))
-    return failure();
-  return verifySinks(*this, getSinks(), getOut().getType().getDimSize(1));
-}
-
-LogicalResult ReloadOp::verify() {
-  return failure(failed(verifyResults(*this, getOut(), getLse(), kAnySize, getType().getWidth())) ||
-                 failed(verifyUnits(*this, getUnits(), getLse())));
-}

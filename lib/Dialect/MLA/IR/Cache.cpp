@@ -61,13 +61,26 @@ Segment mla::getSegment(CacheOp cache, int64_t first, int64_t width) {
           BlockRow::kBlock};
 }
 
+SmallVector<Channels> mla::cutHead(int64_t width) {
+  constexpr size_t kMostRuns = 3;
+  SmallVector<Channels> runs = {{0, llvm::bit_floor<uint32_t>(width)}};
+  for (int64_t first = runs.front().width; first < width; first += runs.back().width) {
+    int64_t left = width - first, whole = std::max<int64_t>(llvm::PowerOf2Ceil(left), kMinHeadDim);
+    bool last = runs.size() + 1 == kMostRuns || whole - left < kMinHeadDim;
+    runs.push_back(last ? Channels{width - whole, whole} : Channels{first, whole / 2});
+  }
+  return runs;
+}
+
 CacheOp mla::getCacheOf(Value view) {
+  if (auto head = view.getDefiningOp<HeadOp>())
+    view = head.getView();
   return view.getDefiningOp()->getOperand(0).getDefiningOp<CacheOp>();
 }
 
-void mla::emitPreconditions(ImplicitLocOpBuilder &b, CacheOp cache) {
+void mla::emitPreconditions(ImplicitLocOpBuilder &b, CacheOp cache, StringRef role) {
   Value scale = cache.getScale();
-  host::nameByRole({{cache.getPool(), "kv"}, {scale, "kv_scale"}});
+  host::nameByRole({{cache.getPool(), role}, {scale, (role + "_scale").str()}});
   if (cache.getFormat() != Format::mxfp4)
     return;
   host::RequireSizeOp::create(b, scale, 0, host::Relation::eq,
@@ -102,7 +115,13 @@ static LogicalResult verifyScale(CacheOp op) {
 LogicalResult CacheOp::verify() {
   constexpr int64_t kMaxSize = 1 << 20;
   MemRefType pool = getPool().getType();
-  if (pool.getRank() != 2 && pool.getRank() != 3)
+  if (getHeads() && pool.getRank() != 3 && pool.getRank() != 4)
+    return emitOpError() << "pool has rank " << pool.getRank() << ", but needs 3 "
+                         << "([slots, heads, row]) or 4 ([pages, page size, heads, row])";
+  if (getHeads() && !isWide())
+    return emitOpError() << "format is " << stringifyFormat(getFormat())
+                         << ", but a cache with heads must be bf16 or fp16";
+  if (!getHeads() && pool.getRank() != 2 && pool.getRank() != 3)
     return emitOpError() << "pool has rank " << pool.getRank()
                          << ", but needs 2 ([slots, row]) or 3 ([pages, page size, row])";
   for (int64_t axis = 1; axis < pool.getRank(); ++axis)

@@ -1,4 +1,4 @@
-// The verifiers of the ops around decode.
+// The verifiers of the ops around attention.
 
 #include "mla/Dialect/MLA/IR/MLADialect.h"
 
@@ -7,17 +7,20 @@
 using namespace mlac;
 using namespace mlac::mla;
 
-static LogicalResult verifyCache(Operation *op, Value cache) {
-  if (!cache.getDefiningOp<CacheOp>())
+static LogicalResult verifyCache(Operation *op, Value cache, bool heads = false) {
+  auto defined = cache.getDefiningOp<CacheOp>();
+  if (!defined)
     return op->emitOpError() << "cache is an argument, but must be the result of 'mla.cache'";
+  if (defined.getHeads() != heads)
+    return op->emitOpError() << "needs a cache " << (heads ? "with" : "without") << " heads";
   return success();
 }
 
 static LogicalResult verifyRowSizes(Operation *op, CacheOp cache, int64_t latent) {
-  if (failed(verifyChoice(op, "the latent size", latent, {128, 256, 512})))
+  if (failed(verifyChoice(op, "the latent size", latent, kLatentDims)))
     return failure();
   return verifyChoice(op, "the rope size (the cache's width less the latent size)",
-                      cache.getWidth() - latent, {0, 32, 64});
+                      cache.getWidth() - latent, kRopeDims);
 }
 
 LogicalResult QuantizeOp::verify() {
@@ -25,7 +28,7 @@ LogicalResult QuantizeOp::verify() {
     return failure();
   auto cache = getCache().getDefiningOp<CacheOp>();
   Format format = cache.getFormat();
-  if (format == Format::bf16 || format == Format::fp16)
+  if (cache.isWide())
     return emitOpError() << "the cache's format is " << stringifyFormat(format)
                          << ", but must be fp8, mxfp4 or fp8_block";
   if (getDynamic() && format != Format::fp8)
@@ -63,6 +66,23 @@ LogicalResult AppendOp::verify() {
   return verifyTensor(*this, "rope", getRope(), {kAnySize, rope}, latent.getElementType());
 }
 
+LogicalResult AppendKVOp::verify() {
+  if (failed(verifyCache(*this, getKeyCache(), true)) ||
+      failed(verifyCache(*this, getValueCache(), true)))
+    return failure();
+  auto keys = getKeyCache().getDefiningOp<CacheOp>(),
+       values = getValueCache().getDefiningOp<CacheOp>();
+  auto verifySource = [&](StringRef name, Value source, CacheOp cache) {
+    return verifyTensor(*this, name, source, {kAnySize, cache.getHeadCount(), cache.getWidth()},
+                        cache.getPool().getType().getElementType());
+  };
+  auto padding = static_cast<int32_t>(getPadding().value_or(0));
+  return failure(failed(verifyCachePair(*this, keys, values)) ||
+                 failed(verifySource("key", getKey(), keys)) ||
+                 failed(verifySource("value", getValue(), values)) ||
+                 failed(verifyRange(*this, "padding", padding, 0, INT32_MAX)));
+}
+
 LogicalResult MergeResultsOp::verify() {
   if (failed(verifyResults(*this, getOut(), getLse(), kAnySize, kAnySize)))
     return failure();
@@ -74,7 +94,7 @@ LogicalResult MergeResultsOp::verify() {
            succeeded(
                verifyTensor(*this, ("lse_" + side).str(), lse, {kAnySize, heads}, b.getF32Type()));
   };
-  if (failed(verifyChoice(*this, "the latent size (axis 2 of out)", width, {128, 256, 512})))
+  if (failed(verifyHeadDim(*this, "the head size (axis 2 of out)", width)))
     return failure();
   return success(verifySide("a", getOutA(), getLseA()) && verifySide("b", getOutB(), getLseB()));
 }

@@ -17,6 +17,14 @@ LogicalResult verifyChoice(Operation *op, StringRef name, int64_t found, ArrayRe
 
 /// Checks an `out` of [tokens, heads, width], and the `lse` that goes with it.
 LogicalResult verifyResults(Operation *op, Value out, Value lse, int64_t heads, int64_t width);
+LogicalResult verifySinks(Operation *op, Value sinks, int64_t heads);
+
+LogicalResult verifyHeadDim(Operation *op, const Twine &name, int64_t found);
+/// Checks separate caches of keys and of values against each other.
+LogicalResult verifyCachePair(Operation *op, CacheOp keys, CacheOp values);
+LogicalResult verifyView(Operation *op, StringRef name, Value view);
+/// A score region takes the score and `integers` more values, and is pure scalar code.
+LogicalResult verifyScoreRegion(Operation *op, Region &region, unsigned integers);
 
 } // namespace mlac::mla
 

@@ -18,7 +18,8 @@ LogicalResult verifyCache(Operation *view, bool paged) {
     return view->emitOpError() << "cache is an argument, but must be the result of 'mla.cache'";
   if (cache.isPaged() != paged)
     return view->emitOpError() << "the pool is " << cache.getPool().getType() << ", but must be "
-                               << (paged ? "[pages, page size, row]" : "[slots, row]");
+                               << (paged ? "[pages, page size, " : "[slots, ")
+                               << (cache.getHeads() ? "heads, row]" : "row]");
   return success();
 }
 
@@ -162,4 +163,24 @@ Rows SparseOp::emitRows(ImplicitLocOpBuilder &b, const TokenRun &run) {
   Value slots = lookUp(e, getIndices(), {run.origin}, e.i32(0), run, 1),
         mask = tokensOf(e, run).second;
   return {{e.div(slots, pageSize), e.rem(slots, pageSize)}, e.both(mask, e.le(0, slots)), {}, true};
+}
+
+//===- mla.head ---------------------------------------------------------------------------------===
+
+LogicalResult HeadOp::verify() {
+  CacheOp cache = getView().getDefiningOp<View>() ? getCacheOf(getView()) : CacheOp();
+  if (!cache || !cache.getHeads())
+    return emitOpError() << "needs the result of a view of an 'mla.cache' with heads";
+  return success();
+}
+
+Rows mla::emitRows(ImplicitLocOpBuilder &b, Value view, const TokenRun &run) {
+  auto head = view.getDefiningOp<HeadOp>();
+  if (!head)
+    return view.getDefiningOp<View>().emitRows(b, run);
+  Rows rows = emitRows(b, head.getView(), run);
+  if (rows.count)
+    rows.along = static_cast<int32_t>(rows.indices.size()) - 1;
+  rows.indices.push_back(head.getHead());
+  return rows;
 }

@@ -67,11 +67,6 @@ Encoded encode(Emitter &e, const Segment &segment, Value part, Value tensorScale
   return {tensorScale ? toFp8(e, values, tensorScale) : e.convert(values, segment.element), {}};
 }
 
-void store(Emitter &e, Value runs, Value memref, const Rows &rows, int64_t offset) {
-  SmallVector<Value> indices = rows.indices;
-  indices.push_back(e.i32(offset));
-  tile::StoreOp::create(e.b, runs, memref, indices, rows.mask, rows.count);
-}
 } // namespace
 
 Value mla::emitFiniteMagnitudes(Emitter &e, Value values) {
@@ -83,15 +78,21 @@ Value mla::emitFp8Scale(Emitter &e, Value amax) {
   return e.select(e.lt(0, amax), e.div(amax, kFp8Max), 1);
 }
 
+void mla::emitStore(Emitter &e, Value runs, Value memref, const Rows &rows, int64_t offset) {
+  SmallVector<Value> indices = rows.indices;
+  indices.push_back(e.i32(offset));
+  tile::StoreOp::create(e.b, runs, memref, indices, rows.mask, rows.count);
+}
+
 void mla::emitEncode(Emitter &e, CacheOp cache, const Rows &rows, ValueRange parts,
                      Value tensorScale) {
   int64_t channel = 0;
   for (Value part : parts) {
     Segment segment = getSegment(cache, channel, shapeOf(part).back());
     Encoded encoded = encode(e, segment, part, tensorScale);
-    store(e, encoded.stored, cache.getPool(), rows, segment.offset);
+    emitStore(e, encoded.stored, cache.getPool(), rows, segment.offset);
     if (encoded.scales)
-      store(e, encoded.scales, segment.scales, rows, segment.scaleOffset);
+      emitStore(e, encoded.scales, segment.scales, rows, segment.scaleOffset);
     channel += segment.width;
   }
 }

@@ -14,6 +14,9 @@ Value emitFiniteMagnitudes(Emitter &e, Value values);
 /// The fp8 scale for values whose largest finite magnitude is `amax`.
 Value emitFp8Scale(Emitter &e, Value amax);
 
+/// Writes a tile as it is to `rows` of a tensor, from element `offset` of each on.
+void emitStore(Emitter &e, Value runs, Value memref, const Rows &rows, int64_t offset);
+
 /// Writes tiles of [rows, channels] that lie side by side in a row to `rows` of the cache.
 /// `tensorScale` is that of an `fp8` cache, and null for the others.
 void emitEncode(Emitter &e, CacheOp cache, const Rows &rows, ValueRange parts, Value tensorScale);

@@ -14,26 +14,57 @@ namespace mlac::mla {
 #include "mla/Dialect/MLA/Transforms/Passes.h.inc"
 
 namespace {
-/// What a tuning table can match on.
-llvm::json::Object describe(DecodeOp op, const Target &target, tile::ScheduleAttr chosen) {
-  constexpr int64_t kFewestRows = 16, kMostRows = 64;
-  int64_t rows = llvm::PowerOf2Ceil(op.getHeads() * op.getMaxQLen());
-  return llvm::json::Object{
-      {"target", target.name},
-      {"format", stringifyFormat(getCacheOf(op.getKeys()).getFormat())},
-      {"precision", stringifyPrecision(op.getPrecision())},
-      {"rows", chosen.getRows() ? chosen.getRows()
-                                : std::clamp<int64_t>(std::max<int64_t>(rows, chosen.getMma()),
-                                                      kFewestRows, kMostRows)},
-      {"gathered", !isa<RaggedOp>(op.getView())}};
+void rewriteDecode(DecodeOp op) {
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  auto attention = AttentionOp::create(
+      b, op.getQ(), op.getIndptr(), op.getKeys(), op.getKeys(), op.getSmScale(), op.getOut(),
+      op.getLse(), op.getQRope(), op.getQScale(), op.getSinks(), op.getPrecision(),
+      b.getI32IntegerAttr(static_cast<int32_t>(op.getMaxQLen())), op.getCausal(),
+      op.getWindowAttr(), IntegerAttr(), op.getChunkAttr(), /*keep_padding=*/true,
+      op.getScheduleAttr());
+  attention.getScore().takeBody(op.getScore());
+  op.erase();
 }
 
-/// The ops around decode have no choices worth tuning.
+/// The query tokens a request for which one grid is to be shaped, if the op asks for that.
+std::optional<int64_t> shapedQueries(AttentionOp op) {
+  int64_t hint = op.getIndptr() ? op.getMaxQLen().value_or(INT32_MAX) : 1;
+  return hint <= kMaxShapedQueries ? std::optional(hint) : std::nullopt;
+}
+
+/// What a tuning table can match on.
+llvm::json::Object describe(AttentionOp op, bool isLong, const Target &target,
+                            tile::ScheduleAttr chosen) {
+  constexpr int64_t kFewestRows = 16, kRows = 64, kPrefillRows = 128, kLeastHeadDim = 64;
+  CacheOp keys = getCacheOf(op.getKeys());
+  int64_t latent = op.getOut().getType().getDimSize(2);
+  int64_t headDim = llvm::PowerOf2Ceil(
+      op.isLatent() ? latent : std::max({keys.getWidth(), latent, kLeastHeadDim}));
+  int64_t rows = std::clamp<int64_t>(
+      std::max<int64_t>(llvm::PowerOf2Ceil(op.getGroup() * shapedQueries(op).value_or(1)),
+                        chosen.getMma()),
+      kFewestRows, kRows);
+  if (isLong)
+    rows = op.isLatent() || headDim == kMaxHeadDim ? kRows : kPrefillRows;
+  return llvm::json::Object{{"target", target.name},
+                            {"op", op.isLatent() ? "decode"
+                                   : isLong      ? "prefill"
+                                                 : "attention"},
+                            {"format", stringifyFormat(keys.getFormat())},
+                            {"precision", stringifyPrecision(op.getPrecision())},
+                            {"rows", chosen.getRows() ? chosen.getRows() : rows},
+                            {"head_dim", headDim},
+                            {"gathered", !isa<RaggedOp>(op.getView())}};
+}
+
+/// The ops around attention have no choices worth tuning.
 void expandServingOp(Operation *op) {
   if (auto quantize = dyn_cast<QuantizeOp>(op))
     expandQuantize(quantize);
   else if (auto append = dyn_cast<AppendOp>(op))
     expandAppend(append);
+  else if (auto both = dyn_cast<AppendKVOp>(op))
+    expandAppendKV(both);
   else if (auto merge = dyn_cast<MergeResultsOp>(op))
     expandMergeResults(merge);
   else
@@ -69,16 +100,20 @@ struct MLAExpand : impl::MLAExpandBase<MLAExpand> {
     module.walk(
         [&](tile::GridOp grid) { grid.setScheduleAttr(forced.withDefaults(grid.getSchedule())); });
     module.walk(expandServingOp);
-    WalkResult result = module.walk([&](DecodeOp op) -> WalkResult {
+    module.walk(rewriteDecode);
+    WalkResult result = module.walk([&](AttentionOp op) -> WalkResult {
       Type fp4 = Float4E2M1FNType::get(&getContext());
       if (op.getPrecision() == tile::Precision::fp4 && !chip->findAtom(fp4, fp4, 0))
         return emitError(op.getLoc())
                << "precision fp4 needs fp4 arithmetic, which " << chip->name << " lacks";
-      tile::ScheduleAttr chosen = forced.withDefaults(op.getScheduleAttr());
-      llvm::json::Object kernel = describe(op, *chip, chosen);
-      chosen = chosen.withDefaults(
-          parseSchedule("rows = " + std::to_string(*kernel.getInteger("rows")), loc));
-      expandDecode(op, builtIn->complete(given->complete(chosen, kernel), kernel));
+      auto choose = [&](bool isLong) {
+        tile::ScheduleAttr chosen = forced.withDefaults(op.getScheduleAttr());
+        llvm::json::Object kernel = describe(op, isLong, *chip, chosen);
+        chosen = chosen.withDefaults(
+            tile::ScheduleAttr::forRows(&getContext(), *kernel.getInteger("rows"), 0));
+        return builtIn->complete(given->complete(chosen, kernel), kernel);
+      };
+      expandAttention(op, choose(false), shapedQueries(op) ? nullptr : choose(true));
       op.erase();
       return success();
     });

@@ -8,9 +8,12 @@
 
 namespace mlac::mla {
 
-void expandDecode(DecodeOp op, tile::ScheduleAttr schedule);
+/// `longSchedule` is for the requests of many query tokens, and null if they get no grid of their
+/// own.
+void expandAttention(AttentionOp op, tile::ScheduleAttr schedule, tile::ScheduleAttr longSchedule);
 void expandQuantize(QuantizeOp op);
 void expandAppend(AppendOp op);
+void expandAppendKV(AppendKVOp op);
 void expandMergeResults(MergeResultsOp op);
 
 } // namespace mlac::mla

@@ -1,4 +1,4 @@
-// The ops around decode as grids. Each workgroup owns one block of rows.
+// The ops around attention as grids. Each workgroup owns one block of rows.
 
 #include "Encode.h"
 #include "Expand.h"
@@ -18,7 +18,7 @@ constexpr int64_t kRows = 8, kWaves = 2;
 constexpr int64_t kSearchers = 1024;
 
 void emitGrid(Emitter &e, Value count, function_ref<void(Value workgroup)> emitBody) {
-  auto schedule = e.b.getAttr<tile::ScheduleAttr>(kRows, 0, kWaves, 0, 0, 0, 0, 0, 0, 0);
+  auto schedule = tile::ScheduleAttr::forRows(e.b.getContext(), kRows, kWaves);
   auto grid = tile::GridOp::createEmpty(e.b, count, schedule);
   OpBuilder::InsertionGuard guard(e.b);
   e.b.setInsertionPointToStart(grid.getBody());
@@ -37,14 +37,20 @@ Rows rowsOfBlock(Emitter &e, Value block, Value length) {
   return {{numbers}, e.lt(numbers, length), {}};
 }
 
+/// Some channels of `rows` of a tensor.
+Value loadChannels(Emitter &e, TypedValue<MemRefType> tensor, const Rows &rows, Channels channels) {
+  SmallVector<Value> indices = rows.indices;
+  indices.push_back(e.i32(channels.first));
+  auto type = RankedTensorType::get({kRows, channels.width}, tensor.getType().getElementType());
+  return tile::LoadOp::create(e.b, type, tensor, indices, rows.mask, Value());
+}
+
 /// Some rows of a matrix, as tiles that lie side by side.
 SmallVector<Value> loadParts(Emitter &e, TypedValue<MemRefType> matrix, const Rows &rows) {
   SmallVector<Value> parts;
   for (int64_t first = 0, all = matrix.getType().getDimSize(1); first < all;) {
     int64_t width = llvm::bit_floor<uint32_t>(all - first);
-    auto type = RankedTensorType::get({kRows, width}, matrix.getType().getElementType());
-    parts.push_back(tile::LoadOp::create(
-        e.b, type, matrix, ValueRange{rows.indices.front(), e.i32(first)}, rows.mask, Value()));
+    parts.push_back(loadChannels(e, matrix, rows, {first, width}));
     first += width;
   }
   return parts;
@@ -93,31 +99,52 @@ void emitScaleFrom(Emitter &e, const Maxima &maxima, Value scale) {
 
 //===- Slots ------------------------------------------------------------------------------------===
 
-void requireSlots(Emitter &e, AppendOp op, CacheOp cache, Value tokens, Value pages) {
-  host::nameByRole(
-      {{op.getLatent(), "kv_c"}, {op.getRope(), "k_pe"}, {op.getSlots(), "slot_mapping"}});
-  host::setDefaultAttr(cache.getPool(), host::kAccessAttr, e.b.getStringAttr("inout"));
+/// Names a cache that an op writes into and otherwise leaves as it is.
+void requireInPlace(ImplicitLocOpBuilder &b, CacheOp cache, StringRef role) {
+  host::setDefaultAttr(cache.getPool(), host::kAccessAttr, b.getStringAttr("inout"));
   if (cache.getFormat() == Format::mxfp4)
-    host::setDefaultAttr(cache.getScale(), host::kAccessAttr, e.b.getStringAttr("inout"));
-  emitPreconditions(e.b, cache);
-  requireLength(e.b, {op.getRope(), op.getSlots()}, tokens);
-  Value lastSlot = e.sub(e.mul(pages, cache.getPageSize()), 1);
-  host::RequireEntriesOp::create(e.b, op.getSlots(), e.i32(INT32_MIN), lastSlot,
-                                 host::Selection::all, Value());
+    host::setDefaultAttr(cache.getScale(), host::kAccessAttr, b.getStringAttr("inout"));
+  emitPreconditions(b, cache, role);
 }
 
-/// Where the tokens go. A launch does not check slots, so one past the pool is skipped here too.
-Rows findSlots(Emitter &e, AppendOp op, CacheOp cache, const Rows &tokens, Value pages) {
-  Value slots = tile::LoadOp::create(e.b, tokens.indices.front().getType(), op.getSlots(),
-                                     tokens.indices, tokens.mask, Value());
-  Rows rows = {{e.div(slots, cache.getPageSize())}, e.both(tokens.mask, e.le(0, slots)), {}};
-  rows.mask = e.both(rows.mask, e.lt(rows.indices.front(), pages));
-  if (std::optional<uint32_t> padding = op.getPadding())
-    rows.mask = e.both(rows.mask, e.ne(slots, *padding));
-  if (cache.isPaged())
-    rows.indices.push_back(e.rem(slots, cache.getPageSize()));
-  return rows;
-}
+/// Where an op's new tokens go in a cache, or in any other of the same shape.
+class SlotMapping {
+public:
+  SlotMapping(Emitter &e, Value list, std::optional<uint32_t> padding, CacheOp cache)
+      : e(e), list(list), padding(padding), cache(cache),
+        pages(host::DimOp::create(e.b, cache.getPool(), 0)) {}
+
+  Value getPages() const { return pages; }
+
+  void emitPreconditions(Value tokens) {
+    host::nameByRole({{list, "slot_mapping"}});
+    requireLength(e.b, {list}, tokens);
+    Value lastSlot = e.sub(e.mul(pages, cache.getPageSize()), 1);
+    host::RequireEntriesOp::create(e.b, list, e.i32(INT32_MIN), lastSlot, host::Selection::all,
+                                   Value());
+  }
+
+  /// The first index of `tokens` numbers them. A launch does not check slots, so one past the pool
+  /// is skipped here too.
+  Rows find(const Rows &tokens) {
+    Value numbers = tokens.indices.front();
+    Value slots = tile::LoadOp::create(e.b, numbers.getType(), list, numbers, tokens.mask, Value());
+    Rows rows = {{e.div(slots, cache.getPageSize())}, e.both(tokens.mask, e.le(0, slots)), {}};
+    rows.mask = e.both(rows.mask, e.lt(rows.indices.front(), pages));
+    if (padding)
+      rows.mask = e.both(rows.mask, e.ne(slots, *padding));
+    if (cache.isPaged())
+      rows.indices.push_back(e.rem(slots, cache.getPageSize()));
+    return rows;
+  }
+
+private:
+  Emitter &e;
+  Value list;
+  std::optional<uint32_t> padding;
+  CacheOp cache;
+  Value pages;
+};
 } // namespace
 
 void mla::expandQuantize(QuantizeOp op) {
@@ -150,15 +177,50 @@ void mla::expandAppend(AppendOp op) {
   Emitter e(b);
   auto cache = op.getCache().getDefiningOp<CacheOp>();
   Value length = host::DimOp::create(b, op.getLatent(), 0);
-  Value pages = host::DimOp::create(b, cache.getPool(), 0);
-  requireSlots(e, op, cache, length, pages);
+  SlotMapping mapping(e, op.getSlots(), op.getPadding(), cache);
+  host::nameByRole({{op.getLatent(), "kv_c"}, {op.getRope(), "k_pe"}});
+  requireInPlace(b, cache, "kv");
+  requireLength(b, {op.getRope()}, length);
+  mapping.emitPreconditions(length);
   emitGrid(e, e.ceilDiv(length, kRows), [&](Value block) {
     Rows tokens = rowsOfBlock(e, block, length);
-    Rows slots = findSlots(e, op, cache, tokens, pages);
+    Rows slots = mapping.find(tokens);
     SmallVector<Value> parts = loadParts(e, op.getLatent(), tokens);
     if (op.getRope())
       parts.append(loadParts(e, op.getRope(), tokens));
     emitEncode(e, cache, slots, parts, loadTensorScale(e, cache));
+  });
+}
+
+void mla::expandAppendKV(AppendKVOp op) {
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  Emitter e(b);
+  auto keys = op.getKeyCache().getDefiningOp<CacheOp>();
+  auto values = op.getValueCache().getDefiningOp<CacheOp>();
+  Value tokens = host::DimOp::create(b, op.getKey(), 0);
+  SlotMapping mapping(e, op.getSlots(), op.getPadding(), keys);
+  host::nameByRole({{op.getKey(), "key"}, {op.getValue(), "value"}});
+  requireInPlace(b, keys, "k");
+  requireInPlace(b, values, "v");
+  requireLength(b, {op.getValue()}, tokens);
+  requireLength(b, {values.getPool()}, mapping.getPages());
+  mapping.emitPreconditions(tokens);
+
+  // A row is one head of one token.
+  int64_t heads = keys.getHeadCount();
+  Value length = e.mul(tokens, heads);
+  emitGrid(e, e.ceilDiv(length, kRows), [&](Value block) {
+    Rows from = rowsOfBlock(e, block, length);
+    from.indices = {e.div(from.indices.front(), heads), e.rem(from.indices.front(), heads)};
+    Rows to = mapping.find(from);
+    to.indices.push_back(from.indices.back());
+    // A load could not move above a store, so all are in flight before the first.
+    SmallVector<std::tuple<Value, Value, int64_t>> runs;
+    for (auto [source, cache] : {std::pair(op.getKey(), keys), std::pair(op.getValue(), values)})
+      for (Channels channels : cutHead(cache.getWidth()))
+        runs.emplace_back(loadChannels(e, source, from, channels), cache.getPool(), channels.first);
+    for (auto [run, pool, first] : runs)
+      emitStore(e, run, pool, to, first);
   });
 }
 

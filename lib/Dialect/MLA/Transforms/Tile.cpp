@@ -1,8 +1,9 @@
 // The mla-tile pass: the chaining law of `mla.attend`, as a loop.
 
-#include "mla/Dialect/MLA/IR/MLADialect.h"
+#include "mla/Dialect/Host/IR/HostDialect.h"
 #include "mla/Dialect/MLA/Transforms/Passes.h"
-#include "mla/Dialect/Tile/Utils/Emitter.h"
+
+#include "Work.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
@@ -25,8 +26,37 @@ void tileAttend(AttendOp attend) {
   scf::YieldOp::create(b, attend.getResult());
 }
 
+/// Work that has not been shared out stays with the workgroup of its request.
+void loopOverItems(WorkOp work) {
+  ImplicitLocOpBuilder b(work.getLoc(), work);
+  Emitter e(b);
+  int64_t heads = work.getHeads();
+  e.emitFor(e.i32(0), e.mul(work.getBlocks(), heads), e.i32(1), [&](Value item) {
+    IRMapping mapping;
+    mapping.map(work.getHead(), e.rem(item, heads));
+    mapping.map(work.getBlockNumber(), e.div(item, heads));
+    for (Operation &op : *work.getBody())
+      b.clone(op, mapping);
+  });
+  work.erase();
+}
+
+void padInOwnGrid(PadOp pad) {
+  ImplicitLocOpBuilder b(pad.getLoc(), pad);
+  Emitter e(b);
+  Value workers = host::OptionOp::create(b, host::Option::units);
+  auto grid =
+      tile::GridOp::createEmpty(b, workers, tile::ScheduleAttr::forRows(b.getContext(), 0, 0));
+  pad->moveBefore(grid);
+  b.setInsertionPointToStart(grid.getBody());
+  emitPadding(e, pad, grid.getWorkgroup(), workers, [] {});
+  pad.erase();
+}
+
 struct MLATile : impl::MLATileBase<MLATile> {
   void runOnOperation() override {
+    getOperation().walk(loopOverItems);
+    getOperation().walk(padInOwnGrid);
     getOperation().walk([](AttendOp attend) {
       if (!attend.getLimit())
         tileAttend(attend);

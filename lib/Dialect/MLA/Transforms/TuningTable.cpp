@@ -11,7 +11,8 @@ namespace {
 constexpr int64_t kVersion = 1;
 constexpr size_t kMaxBytes = 1 << 20;
 constexpr int kMaxNesting = 16;
-constexpr StringLiteral kKeys[] = {"target", "format", "precision", "rows", "gathered"};
+constexpr StringLiteral kKeys[] = {"target", "op",       "format",  "precision",
+                                   "rows",   "head_dim", "gathered"};
 
 constexpr char kBuiltIn[] = {
 #include "mla/Dialect/MLA/Transforms/DefaultTable.inc"
@@ -78,6 +79,7 @@ FailureOr<TuningTable> TuningTable::parse(StringRef text, StringRef name, Locati
     if (!schedule)
       return failure();
     table.entries.push_back({*entry->getObject("match"), schedule});
+    table.entries.back().match.try_emplace("op", "decode");
   }
   return table;
 }

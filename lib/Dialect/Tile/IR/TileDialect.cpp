@@ -2,6 +2,8 @@
 
 #include "mla/Dialect/Tile/IR/TileDialect.h"
 
+#include "mla/Dialect/Tile/IR/Version.h"
+
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/DialectImplementation.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -45,7 +47,7 @@ void TileDialect::initialize() {
 #define GET_OP_LIST
 #include "mla/Dialect/Tile/IR/op.cpp.inc"
       >();
-  addInterfaces<Aliases>();
+  addInterfaces<Aliases, BytecodeVersion>();
 }
 
 //===- Tiles and their layouts ------------------------------------------------------------------===
@@ -217,7 +219,8 @@ SharedLayout tile::sharedLayoutOf(SharedType type) {
 LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError, unsigned rows,
                                    unsigned tile, unsigned waves, unsigned row_waves,
                                    unsigned k_waves, unsigned depth, unsigned mma,
-                                   unsigned occupancy, unsigned launches, unsigned lead_waves) {
+                                   unsigned occupancy, unsigned launches, unsigned lead_waves,
+                                   unsigned setup) {
   struct Choice {
     StringRef name;
     unsigned value, least, most;
@@ -232,7 +235,8 @@ LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                         {"mma", mma, 16, 64, true},
                         {"occupancy", occupancy, 1, 16, false},
                         {"launches", launches, 1, 2, false},
-                        {"lead_waves", lead_waves, 1, 32, true}}) {
+                        {"lead_waves", lead_waves, 1, 32, true},
+                        {"setup", setup, 1, 64, false}}) {
     if (choice.value && (choice.value < choice.least || choice.value > choice.most ||
                          (choice.powerOfTwo && !llvm::isPowerOf2_32(choice.value))))
       return emitError() << "the schedule's " << choice.name << " is " << choice.value
@@ -243,6 +247,11 @@ LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError,
 }
 // NOLINTEND(readability-identifier-naming)
 
+ScheduleAttr ScheduleAttr::forRows(MLIRContext *context, unsigned rows, unsigned waves,
+                                   unsigned occupancy) {
+  return get(context, rows, 0, waves, 0, 0, 0, 0, occupancy, 0, 0, 0);
+}
+
 ScheduleAttr ScheduleAttr::withDefaults(ScheduleAttr defaults) const {
   if (!defaults)
     return *this;
@@ -250,13 +259,15 @@ ScheduleAttr ScheduleAttr::withDefaults(ScheduleAttr defaults) const {
   using S = ScheduleAttr;
   return get(getContext(), pick(&S::getRows), pick(&S::getTile), pick(&S::getWaves),
              pick(&S::getRowWaves), pick(&S::getKWaves), pick(&S::getDepth), pick(&S::getMma),
-             pick(&S::getOccupancy), pick(&S::getLaunches), pick(&S::getLeadWaves));
+             pick(&S::getOccupancy), pick(&S::getLaunches), pick(&S::getLeadWaves),
+             pick(&S::getSetup));
 }
 
 ScheduleAttr tile::getSchedule(Operation *op) {
-  auto defaults = ScheduleAttr::get(op->getContext(), /*rows=*/16, /*tile=*/64, /*waves=*/4,
-                                    /*row_waves=*/1, /*k_waves=*/1, /*depth=*/2, /*mma=*/16,
-                                    /*occupancy=*/1, /*launches=*/2, /*lead_waves=*/32);
+  auto defaults =
+      ScheduleAttr::get(op->getContext(), /*rows=*/16, /*tile=*/64, /*waves=*/4,
+                        /*row_waves=*/1, /*k_waves=*/1, /*depth=*/2, /*mma=*/16,
+                        /*occupancy=*/1, /*launches=*/2, /*lead_waves=*/32, /*setup=*/0);
   auto grid = isa<GridOp>(op) ? cast<GridOp>(op) : op->getParentOfType<GridOp>();
   return grid ? grid.getSchedule().withDefaults(defaults) : defaults;
 }

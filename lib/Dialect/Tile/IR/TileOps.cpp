@@ -200,6 +200,10 @@ unsigned GlobalAccess::getIndexRank() {
   return rank;
 }
 
+unsigned GlobalAccess::getRowAxis() {
+  return getAlong() < 0 ? getIndices().size() - 2 : getAlong();
+}
+
 unsigned tile::rowAlignment(MemRefType type) {
   int64_t element = llvm::divideCeil(bitsPerElement(type), 8);
   if (type.getRank() < 2 || type.isDynamicDim(type.getRank() - 1))
@@ -263,6 +267,10 @@ static LogicalResult verifyAccess(GlobalAccess op) {
   if (op.getRows() && indexRank)
     return op.emitOpError()
            << "has a count of rows, which needs scalar indices and no tile as a mask";
+  if (op.getAlong() != -1 && (runAxes != 2 || op.getAlong() < 0 || op.getAlong() >= rank - 1))
+    return op.emitOpError()
+           << "runs along axis " << op.getAlong()
+           << ", which needs a block of rows, and an axis before the memref's last";
 
   Builder types(op.getContext());
   auto verifyOperand = [&](StringRef name, Value value, Type element,

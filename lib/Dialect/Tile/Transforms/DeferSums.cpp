@@ -42,7 +42,9 @@ struct TileDeferSums : impl::TileDeferSumsBase<TileDeferSums> {
   void runOnOperation() override {
     SmallVector<ReduceOp> sums;
     getOperation().walk([&](ReduceOp reduce) {
-      if (!hasLeadWaves(reduce))
+      // Within one wave, a sum costs less than the registers that would put it off.
+      ScheduleAttr schedule = getSchedule(reduce);
+      if (!hasLeadWaves(reduce) && schedule.getRowWaves() < schedule.getWaves())
         sums.push_back(reduce);
     });
     llvm::for_each(sums, deferSum);

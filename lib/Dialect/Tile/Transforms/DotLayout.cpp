@@ -53,6 +53,22 @@ void lengthenRuns(DotMapping &mapping, DotOp dot, const Target &target) {
     mapping.ofAtom[basis] = bit;
 }
 
+/// Relabels k so that each thread multiplies the elements of the lhs that it holds, if that is all
+/// that keeps it from doing so.
+void followLhs(DotMapping &mapping, DotOp dot, const Layout &held) {
+  Layout given = embed(held, M, K), wanted = embed(mapping.atom->lhs, M, K);
+  auto offK = [](Coord basis) { return !positionOf(basis, K); };
+  llvm::erase_if(given.registers, offK);
+  llvm::erase_if(wanted.registers, offK);
+  DotMapping relabelled = mapping;
+  for (auto member : {&Layout::registers, &Layout::lanes})
+    for (auto [basis, bit] : llvm::zip(wanted.*member, given.*member))
+      if (!offK(basis) && !offK(bit))
+        relabelled.ofAtom[basis] = bit;
+  if (relabelled.layoutFor(getDotOperands(dot, *mapping.atom).front()).sameThreads(held))
+    mapping = relabelled;
+}
+
 /// The bits of the atom's k that a contraction of length `k` uses, lowest first. The others are
 /// padding, which takes whole blocks of lanes if it can: those read copies, where registers would
 /// need clearing.
@@ -159,7 +175,8 @@ Layout DotMapping::layoutFor(const DotOperand &operand) const {
   return layout;
 }
 
-FailureOr<DotMapping> tile::chooseDotMapping(DotOp dot, const Target &target) {
+FailureOr<DotMapping> tile::chooseDotMapping(DotOp dot, const Target &target,
+                                             const std::optional<Layout> &lhsLayout) {
   Type lhs = getElementTypeOrSelf(dot.getLhs()), rhs = getElementTypeOrSelf(dot.getRhs());
   unsigned rows = getSchedule(dot).getMma();
   const Atom *atom =
@@ -187,6 +204,8 @@ FailureOr<DotMapping> tile::chooseDotMapping(DotOp dot, const Target &target) {
     mapping.ofAtom[basis] = bit;
   if (dot.getTransposed() && k >= atom->k && bitsPerElement(storedType(dot)) < bitsPerElement(rhs))
     lengthenRuns(mapping, dot, target);
+  if (lhsLayout && k >= atom->k && !atom->lhsScale && dot.getGroups() == 1 && dot.getParts() == 1)
+    followLhs(mapping, dot, *lhsLayout);
   return mapping;
 }
 

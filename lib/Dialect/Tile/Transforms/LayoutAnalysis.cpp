@@ -22,6 +22,16 @@ bool wastesAccesses(LoadOp load, const Layout &layout) {
   return runAlignment(load) == kAccessBytes && plan.runBits < 8 * kAccessBytes && bits >= 16;
 }
 
+/// The value that `tile` is made from, element by element.
+Value originOf(Value tile) {
+  Operation *op = tile.getDefiningOp();
+  if (auto branch = dyn_cast_or_null<scf::IfOp>(op))
+    return originOf(branch.elseYield().getOperand(cast<OpResult>(tile).getResultNumber()));
+  if (!op || !(op->hasTrait<OpTrait::Elementwise>() || isa<RescaleOp, DequantOp>(op)))
+    return tile;
+  return originOf(op->getOperand(isa<arith::SelectOp>(op) ? 1 : 0));
+}
+
 /// The result of an `scf.for` or `scf.if` that `use` flows into.
 Value carriedBy(OpOperand &use) {
   Operation *owner = use.getOwner();
@@ -86,7 +96,7 @@ bool LayoutAnalysis::fix(Value value, const std::optional<Layout> &layout) {
 }
 
 LogicalResult LayoutAnalysis::seedDot(DotOp dot) {
-  FailureOr<DotMapping> mapping = chooseDotMapping(dot, target);
+  FailureOr<DotMapping> mapping = chooseDotMapping(dot, target, getFixed(originOf(dot.getLhs())));
   if (failed(mapping))
     return failure();
   dot.setAtom(mapping->atom->name);

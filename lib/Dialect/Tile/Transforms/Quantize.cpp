@@ -207,7 +207,7 @@ private:
     }
 
     Value term;
-    if (type.isBF16() || (!lhs.scale && (lhs.element() == type || isNarrow(lhs)))) {
+    if (type.isBF16() || (!lhs.scale && (lhs.element() == type || isNarrow(lhs) || lhs.ranged))) {
       term = realValue(early, lhs, type);
     } else if (lhs.unit) {
       Value real = realValue(early, lhs, b.getF32Type());

@@ -49,6 +49,7 @@ Operand Operand::of(Value value) {
   if (auto roundable = value.getDefiningOp<RoundableOp>()) {
     operand.precision = roundable.getPrecision();
     operand.unit = roundable.getUnit();
+    operand.ranged = roundable.getRanged();
     value = roundable.getSource();
   }
   auto widened = value.getDefiningOp<arith::ExtFOp>();

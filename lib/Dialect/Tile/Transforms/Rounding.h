@@ -19,6 +19,8 @@ struct Operand : Scaled {
   std::optional<Precision> precision;
   /// Whether payload and scale lie in [0, 1].
   bool unit = false;
+  /// Whether the payload needs no scale to be rounded to f16.
+  bool ranged = false;
 
   static Operand of(Value value);
   Type element() const;

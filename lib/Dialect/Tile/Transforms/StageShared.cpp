@@ -66,7 +66,7 @@ void stageLoop(scf::ForOp loop, const Target &target) {
     auto load = cast<LoadOp>(op);
     b.setInsertionPoint(load);
     copies.push_back(CopyAsyncOp::create(b, load.getMemref(), load.getIndices(), load.getMask(),
-                                         load.getRows(), buffer, Value()));
+                                         load.getRows(), buffer, Value(), load.getAlong()));
     load.replaceAllUsesWith(ReadOp::create(b, load.getType(), buffer, Value()).getResult());
   }
   eraseDeadOps(loop);

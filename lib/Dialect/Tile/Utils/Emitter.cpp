@@ -168,3 +168,20 @@ SmallVector<Value> Emitter::emitChoice(Value condition, EmitValues emitThen, Emi
   };
   return scf::IfOp::create(b, condition, yielding(emitThen), yielding(emitElse)).getResults();
 }
+
+void Emitter::emitFor(Value begin, Value end, Value step, function_ref<void(Value)> emitBody) {
+  emitFor(begin, end, step, {}, [&](Value index, ValueRange) {
+    emitBody(index);
+    return SmallVector<Value>();
+  });
+}
+
+SmallVector<Value> Emitter::emitFor(Value begin, Value end, Value step, ValueRange initial,
+                                    EmitStep emitStep) {
+  auto emitBody = [&](OpBuilder &inner, Location, Value index, ValueRange carried) {
+    OpBuilder::InsertionGuard guard(b);
+    b.restoreInsertionPoint(inner.saveInsertionPoint());
+    scf::YieldOp::create(b, emitStep(index, carried));
+  };
+  return scf::ForOp::create(b, begin, end, step, initial, emitBody).getResults();
+}

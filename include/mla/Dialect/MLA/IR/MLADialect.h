@@ -1,6 +1,7 @@
 #ifndef MLA_DIALECT_MLA_IR_MLADIALECT_H
 #define MLA_DIALECT_MLA_IR_MLADIALECT_H
 
+#include "mla/Dialect/MLA/IR/Limits.h"
 #include "mla/Dialect/Tile/IR/TileDialect.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -28,7 +29,17 @@ struct Rows {
   Value mask, count;
   /// Whether the mask may drop tokens before the run's end.
   bool hasHoles = false;
+  int32_t along = -1;
 };
+
+/// Consecutive channels of a head, as many as a tile can hold.
+struct Channels {
+  int64_t first, width;
+};
+
+/// Covers a head with at most three runs whose widths are powers of two. The last ends with the
+/// head, and so may overlap the one before.
+SmallVector<Channels> cutHead(int64_t width);
 
 /// A run of channels that a cache stores in one way. Offsets are in elements of the pool.
 struct Segment {
@@ -60,14 +71,17 @@ namespace mlac::mla {
 /// part.
 Segment getSegment(CacheOp cache, int64_t first, int64_t width);
 
-/// How many of its `units` the largest magnitude of a row has.
-constexpr double kUnitsInPeak = 1 << 14;
+/// The largest magnitude of a row of a partial result, once it is divided by the row's scale.
+constexpr double kScaledPeak = 1 << 14;
 
 /// The cache behind a view.
 CacheOp getCacheOf(Value view);
 
-/// Names the cache's tensors, and requires that its scales match its pool.
-void emitPreconditions(ImplicitLocOpBuilder &b, CacheOp cache);
+/// Finds the rows of a run of tokens in a view, or in one head of it.
+Rows emitRows(ImplicitLocOpBuilder &b, Value view, const TokenRun &run);
+
+/// Names the cache's tensors after `role`, and requires that its scales match its pool.
+void emitPreconditions(ImplicitLocOpBuilder &b, CacheOp cache, StringRef role = "kv");
 
 } // namespace mlac::mla
 

@@ -32,8 +32,10 @@ struct DotMapping {
   Layout layoutFor(const DotOperand &operand) const;
 };
 
-/// Picks the instruction and the mapping. Reports a dot that the target cannot do.
-FailureOr<DotMapping> chooseDotMapping(DotOp dot, const Target &target);
+/// Picks the instruction and the mapping. Reports a dot that the target cannot do. If the
+/// lhs comes in a layout of its own, the mapping takes it as it is where it can.
+FailureOr<DotMapping> chooseDotMapping(DotOp dot, const Target &target,
+                                       const std::optional<Layout> &lhsLayout = std::nullopt);
 
 /// Reads the mapping back from the dot's atom and layouts. Reports layouts that follow none.
 FailureOr<DotMapping> recoverDotMapping(DotOp dot, const Target &target);

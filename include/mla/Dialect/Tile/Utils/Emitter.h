@@ -74,6 +74,11 @@ public:
   using EmitValues = function_ref<SmallVector<Value>()>;
   /// An `scf.if` that gives what either branch does.
   SmallVector<Value> emitChoice(Value condition, EmitValues emitThen, EmitValues emitElse);
+  void emitFor(Value begin, Value end, Value step, function_ref<void(Value index)> emitBody);
+  using EmitStep = function_ref<SmallVector<Value>(Value index, ValueRange carried)>;
+  /// An `scf.for` that carries values from `initial` on, and gives the last.
+  SmallVector<Value> emitFor(Value begin, Value end, Value step, ValueRange initial,
+                             EmitStep emitStep);
 
   ImplicitLocOpBuilder &b;
 

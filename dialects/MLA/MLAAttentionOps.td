@@ -1,0 +1,117 @@
+#ifndef MLA_MLA_ATTENTION_OPS_TD
+#define MLA_MLA_ATTENTION_OPS_TD
+
+include "MLA/MLACacheOps.td"
+
+class MLA_FrontOp<string mnemonic> :
+    MLA_Op<mnemonic, [AttrSizedOperandSegments, HasParent<"::mlir::func::FuncOp">]> {
+  let regions = (region MaxSizedRegion<1>:$score);
+  let hasVerifier = 1;
+  let hasRegionVerifier = 1;
+}
+
+def MLA_AttentionOp : MLA_FrontOp<"attention"> {
+  let summary = "Attention of any number of query tokens a request: prefill, decode, or both";
+  let description = [{
+    `q` is [tokens, heads, D], `out` [tokens, heads, Dv] and `lse` [tokens, heads]. Request r has the
+    query tokens from `indptr[r]` up to `indptr[r + 1]`; without `indptr` each token is a request.
+    Tokens past the last request get out = 0 and lse = -inf, or are left alone with `keep_padding`.
+
+    `keys` and `values` are views of one kind, on the same lists, of two 16-bit caches. The number
+    of KV heads divides that of `q`, and query head h uses KV head h / (heads / KV heads). D and Dv
+    are multiples of 8 from 32 to 512. Or both are one view of a cache without `heads`, which is
+    latent attention, with the formats, sizes, `q_rope` and `q_scale` of `mla.decode`.
+
+    Of a request with L cached tokens and n query tokens, query i stands at position p = L - n + i,
+    which may be negative. It sees key j if j <= p (`causal`), j <= p + `window_right`,
+    j > p - `window`, and j >= floor(p / `chunk`) * `chunk`, for the options that are on. Then
+
+        score = sm_scale * q_scale * (q . key), passed through the region if there is one
+        lse   = ln(sum of exp(score) + exp(sinks[head]))
+        out   = sum of exp(score - lse) * value
+
+    A row that sees no key has out = 0 and lse = -inf, or its sink.
+
+    The region takes `(score: f32, request, head, i, p, j: i32)` and yields the new score and whether
+    to keep the key. It may hold scalar `arith` and `math` ops, and `memref.load` from the function's
+    arguments.
+
+    `max_q_len` is a hint, and the result is right whatever it says. Up to 32 it asks for one
+    kernel, shaped for so many query tokens. Otherwise short and long requests get a kernel each.
+
+    ```mlir
+    mla.attention %q[%qo_indptr], %keys, %values, %sm_scale -> %out, %lse window 4096
+        : memref<?x32x128xbf16> -> memref<?x32x128xbf16>, memref<?x32xf32>
+    ```
+  }];
+  let arguments = (ins
+    AnyMemRef:$q, Optional<MLA_List>:$indptr, MLA_ViewType:$keys, MLA_ViewType:$values,
+    MLA_Scalar:$sm_scale, AnyMemRef:$out, AnyMemRef:$lse, Optional<AnyMemRef>:$q_rope,
+    Optional<MLA_Scalar>:$q_scale, Optional<AnyMemRef>:$sinks,
+    DefaultValuedAttr<Tile_Precision, "::mlac::tile::Precision::accurate">:$precision,
+    OptionalAttr<I32Attr>:$max_q_len, DefaultValuedAttr<BoolAttr, "true">:$causal,
+    OptionalAttr<I32Attr>:$window, OptionalAttr<I32Attr>:$window_right,
+    OptionalAttr<I32Attr>:$chunk, UnitAttr:$keep_padding, OptionalAttr<Tile_ScheduleAttr>:$schedule);
+  let assemblyFormat = [{
+    $q (`[` $indptr^ `]`)? `,` $keys `,` $values `,` $sm_scale `->` $out `,` $lse
+    oilist(`q_rope` `(` $q_rope `:` type($q_rope) `)` | `q_scale` $q_scale
+           | `sinks` `(` $sinks `:` type($sinks) `)` | `precision` $precision
+           | `max_q_len` $max_q_len | `causal` $causal | `window` $window
+           | `window_right` $window_right | `chunk` $chunk | `keep_padding` $keep_padding)
+    (`schedule` $schedule^)? attr-dict `:` type($q) `->` type($out) `,` type($lse)
+    (`score` $score^)?
+  }];
+  let extraClassDeclaration = [{
+    View getView() { return getKeys().getDefiningOp<View>(); }
+    int64_t getHeads() { return getQ().getType().getDimSize(1); }
+    /// How many query heads share a KV head.
+    int64_t getGroup();
+    bool isLatent();
+  }];
+}
+
+def MLA_DecodeOp : MLA_FrontOp<"decode"> {
+  let summary = "Latent attention: all heads share a cache, whose rows are both key and value";
+  let description = [{
+    `mla.attention` with `keys` as its values, and with `keep_padding`. `out` is
+    [tokens, heads, latent]. A row of the cache is the key, and its first `latent` values are also the
+    value. `latent` is 128, 256 or 512, and the rope part after it has 0, 32 or 64. With `q_rope`,
+    `q` holds only the latent part of each query. A `q` of `f8E4M3FN` needs `q_scale`.
+
+    ```mlir
+    mla.decode %q[%qo_indptr], %keys, %sm_scale -> %out, %lse precision fast
+        : memref<?x16x576xbf16> -> memref<?x16x512xbf16>, memref<?x16xf32>
+    ```
+  }];
+  let arguments = (ins
+    AnyMemRef:$q, Optional<MLA_List>:$indptr, MLA_ViewType:$keys, MLA_Scalar:$sm_scale,
+    AnyMemRef:$out, AnyMemRef:$lse, Optional<AnyMemRef>:$q_rope, Optional<MLA_Scalar>:$q_scale,
+    Optional<AnyMemRef>:$sinks,
+    DefaultValuedAttr<Tile_Precision, "::mlac::tile::Precision::accurate">:$precision,
+    DefaultValuedAttr<I32Attr, "1">:$max_q_len, DefaultValuedAttr<BoolAttr, "true">:$causal,
+    OptionalAttr<I32Attr>:$window, OptionalAttr<I32Attr>:$chunk,
+    OptionalAttr<Tile_ScheduleAttr>:$schedule);
+  let assemblyFormat = [{
+    $q (`[` $indptr^ `]`)? `,` $keys `,` $sm_scale `->` $out `,` $lse
+    oilist(`q_rope` `(` $q_rope `:` type($q_rope) `)` | `q_scale` $q_scale
+           | `sinks` `(` $sinks `:` type($sinks) `)` | `precision` $precision
+           | `max_q_len` $max_q_len | `causal` $causal | `window` $window | `chunk` $chunk)
+    (`schedule` $schedule^)? attr-dict `:` type($q) `->` type($out) `,` type($lse)
+    (`score` $score^)?
+  }];
+  let extraClassDeclaration = [{
+    View getView() { return getKeys().getDefiningOp<View>(); }
+    int64_t getHeads() { return getQ().getType().getDimSize(1); }
+    int64_t getLatent() { return getOut().getType().getDimSize(2); }
+    int64_t getRope();
+  }];
+}
+
+def MLA_YieldOp : MLA_Op<"yield", [Pure, Terminator,
+                                   ParentOneOf<["AttentionOp", "DecodeOp", "AttendOp"]>]> {
+  let summary = "End a score region with the new score and whether to keep the key";
+  let arguments = (ins F32:$score, I1:$keep);
+  let assemblyFormat = "$score `,` $keep attr-dict";
+}
+
+#endif

@@ -1,0 +1,22 @@
+// The sizes that the front-end ops take.
+
+#ifndef MLA_DIALECT_MLA_IR_LIMITS_H
+#define MLA_DIALECT_MLA_IR_LIMITS_H
+
+#include <cstdint>
+
+namespace mlac::mla {
+
+constexpr int64_t kMinHeadDim = 32, kMaxHeadDim = 512, kHeadDimStep = 8;
+constexpr int64_t kMaxHeads = 1 << 16;
+/// The longest window or chunk.
+constexpr int64_t kMaxReach = 1 << 30;
+/// The largest `max_q_len` for which a kernel is shaped.
+constexpr int64_t kMaxShapedQueries = 32;
+
+/// Of latent attention.
+constexpr int64_t kLatentDims[] = {128, 256, 512}, kRopeDims[] = {0, 32, 64};
+
+} // namespace mlac::mla
+
+#endif

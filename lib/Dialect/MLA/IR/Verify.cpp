@@ -1,0 +1,120 @@
+#include "Verify.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+using namespace mlac;
+using namespace mlac::mla;
+
+LogicalResult mla::verifyTensor(Operation *op, StringRef name, Value tensor,
+                                ArrayRef<int64_t> shape, ArrayRef<Type> elements) {
+  auto type = cast<MemRefType>(tensor.getType());
+  if (!llvm::is_contained(elements, type.getElementType())) {
+    InFlightDiagnostic error = op->emitOpError() << name << " has elements of "
+                                                 << type.getElementType() << ", but needs ";
+    llvm::interleave(elements, [&](Type element) { error << element; }, [&] { error << " or "; });
+    return error;
+  }
+  if (type.getRank() != static_cast<int64_t>(shape.size()))
+    return op->emitOpError() << name << " has rank " << type.getRank() << ", but needs rank "
+                             << shape.size();
+  for (auto [axis, found, needed] : llvm::enumerate(type.getShape(), shape))
+    if (needed != kAnySize && found != needed)
+      return op->emitOpError() << "axis " << axis << " of " << name << " has size "
+                               << (found == kAnySize ? "?" : std::to_string(found))
+                               << ", but needs " << needed;
+  SmallVector<int64_t> strides;
+  int64_t offset = 0;
+  if (failed(type.getStridesAndOffset(strides, offset)) || offset != 0 ||
+      (!strides.empty() && strides.back() != 1))
+    return op->emitOpError() << name << " is " << type
+                             << ", but needs no offset and a last stride of 1";
+  return success();
+}
+
+LogicalResult mla::verifyRange(Operation *op, StringRef name, int64_t found, int64_t least,
+                               int64_t most) {
+  if (found < least || found > most)
+    return op->emitOpError() << name << " is " << (found == kAnySize ? "?" : std::to_string(found))
+                             << ", but must be " << least << " to " << most;
+  return success();
+}
+
+LogicalResult mla::verifyChoice(Operation *op, StringRef name, int64_t found,
+                                ArrayRef<int64_t> choices) {
+  if (!llvm::is_contained(choices, found))
+    return op->emitOpError() << name << " is " << (found == kAnySize ? "?" : std::to_string(found))
+                             << ", but must be one of " << choices;
+  return success();
+}
+
+LogicalResult mla::verifyView(Operation *op, StringRef name, Value view) {
+  if (!view.getDefiningOp<View>() || !getCacheOf(view))
+    return op->emitOpError() << name << " must be the result of a view of an 'mla.cache'";
+  return success();
+}
+
+LogicalResult mla::verifyScoreRegion(Operation *op, Region &region, unsigned integers) {
+  if (region.empty())
+    return success();
+  Builder b(op);
+  SmallVector<Type> needed(1 + integers, b.getI32Type());
+  needed.front() = b.getF32Type();
+  if (!llvm::equal(region.getArgumentTypes(), needed))
+    return op->emitOpError() << "score region takes (" << region.getArgumentTypes()
+                             << "), but must take (" << ArrayRef(needed) << ")";
+  if (!isa<YieldOp>(region.front().back()))
+    return op->emitOpError() << "score region ends in '" << region.front().back().getName()
+                             << "', but must end in 'mla.yield'";
+  for (Operation &inner : region.front().without_terminator()) {
+    bool known = isa_and_nonnull<arith::ArithDialect, math::MathDialect>(inner.getDialect()) ||
+                 isa<memref::LoadOp>(inner);
+    if (!known || inner.getNumResults() != 1 ||
+        !inner.getResultTypes().front().isIntOrIndexOrFloat())
+      return inner.emitOpError() << "is in a score region, which takes only memref.load and arith "
+                                    "and math ops with one scalar result";
+  }
+  return success();
+}
+
+LogicalResult mla::verifyResults(Operation *op, Value out, Value lse, int64_t heads,
+                                 int64_t width) {
+  Builder b(op);
+  if (failed(verifyTensor(op, "out", out, {kAnySize, heads, width},
+                          {b.getBF16Type(), b.getF16Type(), b.getF32Type()})))
+    return failure();
+  heads = cast<MemRefType>(out.getType()).getDimSize(1);
+  return failure(failed(verifyRange(op, "the number of heads", heads, 1, kMaxHeads)) ||
+                 failed(verifyTensor(op, "lse", lse, {kAnySize, heads}, {b.getF32Type()})));
+}
+
+LogicalResult mla::verifySinks(Operation *op, Value sinks, int64_t heads) {
+  return sinks ? verifyTensor(op, "sinks", sinks, heads, {Float32Type::get(op->getContext())})
+               : success();
+}
+
+LogicalResult mla::verifyHeadDim(Operation *op, const Twine &name, int64_t found) {
+  if (found < kMinHeadDim || found > kMaxHeadDim || found % kHeadDimStep)
+    return op->emitOpError() << name << " is " << (found == kAnySize ? "?" : std::to_string(found))
+                             << ", but must be a multiple of " << kHeadDimStep << " from "
+                             << kMinHeadDim << " to " << kMaxHeadDim;
+  return success();
+}
+
+LogicalResult mla::verifyCachePair(Operation *op, CacheOp keys, CacheOp values) {
+  MemRefType k = keys.getPool().getType(), v = values.getPool().getType();
+  if (!keys.isWide())
+    return op->emitOpError() << "k is " << stringifyFormat(keys.getFormat())
+                             << ", but must be bf16 or fp16 beside a separate v";
+  if (keys.getFormat() != values.getFormat())
+    return op->emitOpError() << "v is " << stringifyFormat(values.getFormat()) << ", but k is "
+                             << stringifyFormat(keys.getFormat());
+  if (keys.getHeadCount() != values.getHeadCount())
+    return op->emitOpError() << "v has " << values.getHeadCount() << " heads, but k has "
+                             << keys.getHeadCount();
+  if (keys.getHeads() != values.getHeads() || k.getShape().drop_back() != v.getShape().drop_back())
+    return op->emitOpError() << "v is " << v << " and k is " << k
+                             << ", but only their last axes may differ";
+  return failure(failed(verifyHeadDim(op, "the head size of k", keys.getWidth())) ||
+                 failed(verifyHeadDim(op, "the head size of v", values.getWidth())));
+}

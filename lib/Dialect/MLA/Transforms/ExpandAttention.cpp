@@ -1,0 +1,258 @@
+// `mla.attention` as work. For each KV head, a request's rows are its pairs of a query token and a
+// head of that group, and an item is one block of them.
+
+#include "Expand.h"
+#include "Work.h"
+
+using namespace mlac;
+using namespace mlac::mla;
+using host::Relation;
+
+namespace {
+/// A request's query tokens and cached tokens.
+struct Request {
+  Value number, firstToken, queries;
+  Extent keys;
+};
+
+/// How one grid cuts a request's rows into blocks.
+struct Blocking {
+  int64_t group, rows;
+  /// Whether a block may hold several query tokens. If not, all its rows see the same keys.
+  bool packs;
+
+  Blocking(int64_t group, int64_t rows, int64_t tokens)
+      : group(group), rows(rows), packs(tokens > 1 && group % rows) {}
+
+  int64_t blocksPerToken() const { return llvm::divideCeilSigned(group, rows); }
+
+  Value count(Emitter &e, Value queries) const {
+    return packs ? e.ceilDiv(e.mul(queries, group), rows) : e.mul(queries, blocksPerToken());
+  }
+
+  /// A block's first row, as a query token and a head of the group, and how many rows it has.
+  struct Block {
+    Value query, head, rows;
+  };
+  Block find(Emitter &e, Value block, Value queries) const {
+    if (packs) {
+      Value first = e.mul(block, rows);
+      return {e.div(first, group), e.rem(first, group),
+              e.min(e.sub(e.mul(queries, group), first), rows)};
+    }
+    Value head = e.mul(e.rem(block, blocksPerToken()), rows);
+    return {e.div(block, blocksPerToken()), head, e.min(e.sub(group, head), rows)};
+  }
+};
+
+class AttentionExpander {
+public:
+  explicit AttentionExpander(AttentionOp op)
+      : op(op), b(op.getLoc(), op), e(b), group(op.getGroup()), keys(getCacheOf(op.getKeys())),
+        values(getCacheOf(op.getValues())), tokens(host::DimOp::create(b, op.getQ(), 0)),
+        requests(tokens) {
+    nameTensors();
+    emitPreconditions();
+    if (op.getIndptr() && !op.getKeepPadding())
+      PadOp::create(b, op.getOut(), op.getLse(), op.getIndptr());
+  }
+
+  void expandShaped(tile::ScheduleAttr schedule, int64_t hint) {
+    Blocking blocking(group, schedule.getRows(), hint);
+    Value gang = blocking.count(e, e.i32(hint));
+    Value usual = e.min(e.max(e.ceilDiv(tokens, e.max(requests, 1)), 1), hint);
+    if (hint == 1 || group * hint <= blocking.rows)
+      gang = limitGang(gang);
+    else
+      gang = e.select(LaunchOptions(e).apart, gang, limitGang(blocking.count(e, usual)));
+    emitGrid(requests, schedule, blocking, gang, {});
+  }
+
+  void expandMixed(tile::ScheduleAttr schedule, tile::ScheduleAttr longSchedule) {
+    int64_t few = std::max<int64_t>(schedule.getRows() / group, 1);
+    Blocking blocking(group, schedule.getRows(), few);
+    // With no more tokens than requests this is a step of decode, which is spared two launches.
+    Value mayBeLong = e.bitOr(e.lt(requests, tokens), LaunchOptions(e).invariant);
+    Value mostShort = e.select(mayBeLong, few, INT32_MAX);
+    emitGrid(requests, schedule, blocking, limitGang(blocking.count(e, e.i32(few))),
+             [&](Value queries) { return e.le(queries, mostShort); });
+    emitGrid(e.select(mayBeLong, requests, 0), longSchedule,
+             Blocking(group, longSchedule.getRows(), INT32_MAX), Value(),
+             [&](Value queries) { return e.lt(few, queries); });
+  }
+
+private:
+  void nameTensors() {
+    host::nameByRole({{op.getQ(), "q"},
+                      {op.getQRope(), "q_rope"},
+                      {op.getQScale(), "q_scale"},
+                      {op.getIndptr(), "qo_indptr"},
+                      {op.getSmScale(), "sm_scale"},
+                      {op.getSinks(), "sinks"},
+                      {op.getOut(), "out"},
+                      {op.getLse(), "lse"}});
+  }
+
+  void emitPreconditions() {
+    // Rows are numbered in i32, with room for blocks that reach past the last.
+    host::RequireSizeOp::create(b, op.getQ(), 0, Relation::le, e.i32((1 << 30) / op.getHeads()));
+    for (Value tensor : {op.getOut(), op.getLse(), op.getQRope()})
+      if (tensor)
+        host::RequireSizeOp::create(b, tensor, 0, Relation::eq, tokens);
+    if (Value indptr = op.getIndptr()) {
+      host::RequireSizeOp::create(b, indptr, 0, Relation::ge, e.i32(1));
+      host::RequireOffsetsOp::create(b, indptr, tokens, IntegerAttr());
+      requests = e.sub(host::DimOp::create(b, indptr, 0), 1);
+    }
+    bool separate = keys.getPool() != values.getPool();
+    mla::emitPreconditions(b, keys, separate ? "k" : "kv");
+    if (separate) {
+      mla::emitPreconditions(b, values, "v");
+      host::RequireSizeOp::create(b, values.getPool(), 0, Relation::eq,
+                                  host::DimOp::create(b, keys.getPool(), 0));
+    }
+    op.getView().emitPreconditions(b, requests);
+  }
+
+  /// Many blocks go in several rounds of equal size.
+  Value limitGang(Value blocks) { return e.ceilDiv(blocks, e.ceilDiv(blocks, kMostInGang)); }
+
+  /// The work of the requests whose count of query tokens `takes` accepts; of all, if it is null.
+  /// With a `gang`, the work is streamed.
+  void emitGrid(Value count, tile::ScheduleAttr schedule, const Blocking &blocking, Value gang,
+                function_ref<Value(Value)> takes) {
+    auto grid = tile::GridOp::createEmpty(b, count, schedule);
+    OpBuilder::InsertionGuard guard(b);
+    b.setInsertionPointToStart(grid.getBody());
+    Value number = grid.getWorkgroup();
+    Request request{number, number, e.i32(1), op.getView().emitExtent(b, number)};
+    if (op.getIndptr()) {
+      request.firstToken = e.load(op.getIndptr(), number);
+      request.queries = e.sub(e.load(op.getIndptr(), e.add(number, 1)), request.firstToken);
+    }
+    Value blocks = blocking.count(e, request.queries);
+    if (takes)
+      blocks = e.select(takes(request.queries), blocks, 0);
+    SmallVector<Value> stream;
+    if (gang)
+      stream = {firstSeen(e.sub(request.keys.length, request.queries)), request.keys.length};
+    auto work = WorkOp::createEmpty(b, keys.getHeadCount(), blocks, stream, gang);
+    b.setInsertionPointToStart(work.getBody());
+    emitItem(request, blocking, keys.getHeadCount() == 1 ? e.i32(0) : work.getHead(),
+             op.getIndptr() || blocking.blocksPerToken() > 1 ? work.getBlockNumber() : e.i32(0));
+  }
+
+  /// The first key that a query at `position` sees.
+  Value firstSeen(Value position) {
+    Value first = e.constant(position.getType(), 0);
+    if (op.getWindow())
+      first = e.max(first, e.sub(position, *op.getWindow() - 1));
+    if (op.getChunk())
+      first = e.max(first, e.mul(e.div(e.max(position, 0), *op.getChunk()), *op.getChunk()));
+    return first;
+  }
+
+  /// One past the last key that a query at `position` sees.
+  Value lastSeen(Value position, Value length) {
+    if (op.getCausal())
+      return e.add(position, 1);
+    if (op.getWindowRight())
+      return e.add(position, e.min(e.sub(length, position), *op.getWindowRight() + 1));
+    return e.add(e.constant(position.getType(), 0), length);
+  }
+
+  SmallVector<Value> loadQueries(Value token, Value head, Value mask) {
+    SmallVector<Value> queries;
+    for (TypedValue<MemRefType> q : {op.getQ(), op.getQRope()}) {
+      if (!q)
+        continue;
+      for (auto [first, width] : cutHead(q.getType().getShape().back())) {
+        auto type = RankedTensorType::get({tile::shapeOf(mask).front(), width},
+                                          q.getType().getElementType());
+        queries.push_back(
+            tile::LoadOp::create(b, type, q, ValueRange{token, head, e.i32(first)}, mask, Value()));
+      }
+    }
+    return queries;
+  }
+
+  /// Copies the score region to `attend`, whose facts are the head, the query's number and its
+  /// position.
+  void copyScoreRegion(AttendOp attend, Value request) {
+    IRMapping mapping;
+    op.getScore().cloneInto(&attend.getScore(), mapping);
+    Block &body = attend.getScore().front();
+    Value key = body.insertArgument(1U, b.getI32Type(), b.getLoc());
+    body.getArgument(2).replaceAllUsesWith(request);
+    body.getArguments().back().replaceAllUsesWith(key);
+    body.eraseArgument(body.getNumArguments() - 1);
+    body.eraseArgument(2);
+  }
+
+  void emitItem(const Request &request, const Blocking &blocking, Value kvHead, Value number) {
+    auto [origin, length] = request.keys;
+    int64_t rows = blocking.rows;
+    Blocking::Block block = blocking.find(e, number, request.queries);
+    Value firstPosition = e.sub(length, request.queries), firstHead = e.mul(kvHead, group);
+    auto queryOf = [&](Value row) {
+      return e.add(blocking.packs ? e.div(row, group) : e.constant(row.getType(), 0), block.query);
+    };
+    Value lastRow = e.add(block.head, e.sub(block.rows, 1));
+    Value begin = firstSeen(e.add(firstPosition, block.query));
+    Value end = lastSeen(e.add(firstPosition, queryOf(lastRow)), length);
+
+    // Rows past the last repeat it, so that they widen no range and index nothing out of bounds.
+    Value row = e.min(e.add(e.iota(rows), block.head), lastRow);
+    Value query = queryOf(row), position = e.add(query, firstPosition);
+    Value head = e.add(blocking.packs ? e.rem(row, group) : row, firstHead);
+    SmallVector<Value> queries =
+        loadQueries(e.add(query, request.firstToken), head, e.lt(e.iota(rows), block.rows));
+    SmallVector<Value> visible, facts;
+    if (blocking.packs &&
+        (op.getCausal() || op.getWindow() || op.getWindowRight() || op.getChunk()))
+      visible = {firstSeen(position), lastSeen(position, length)};
+    if (!op.getScore().empty())
+      facts = {head, query, position};
+
+    Value scale = e.load(op.getSmScale()), cacheScale;
+    if (op.getQScale())
+      scale = e.mul(scale, e.load(op.getQScale()));
+    if (keys.getFormat() == Format::fp8) {
+      cacheScale = e.load(keys.getScale());
+      scale = e.mul(scale, cacheScale);
+    }
+
+    auto ofHead = [&](Value view) {
+      return keys.getHeads() ? HeadOp::create(b, view, kvHead) : view;
+    };
+    Value keyView = ofHead(op.getKeys()), valueView = ofHead(op.getValues());
+    Value state =
+        InitOp::create(b, b.getType<StateType>(rows, op.getOut().getType().getDimSize(2)));
+    auto attend = AttendOp::create(b, state, queries, keyView, valueView, origin, begin, end, scale,
+                                   visible, facts, op.getPrecision(), IntegerAttr());
+    if (!op.getScore().empty())
+      copyScoreRegion(attend, request.number);
+    Value first = e.add(e.mul(e.add(request.firstToken, block.query), op.getHeads()),
+                        e.add(firstHead, block.head));
+    bool skipsHeads = blocking.packs && group < op.getHeads();
+    FinalizeOp::create(b, attend, op.getOut(), op.getLse(), first, block.rows, cacheScale,
+                       op.getSinks(), Value(), skipsHeads ? static_cast<int32_t>(group) : 0);
+  }
+
+  AttentionOp op;
+  ImplicitLocOpBuilder b;
+  Emitter e;
+  int64_t group;
+  CacheOp keys, values;
+  Value tokens, requests;
+};
+} // namespace
+
+void mla::expandAttention(AttentionOp op, tile::ScheduleAttr schedule,
+                          tile::ScheduleAttr longSchedule) {
+  AttentionExpander expander(op);
+  if (longSchedule)
+    expander.expandMixed(schedule, longSchedule);
+  else
+    expander.expandShaped(schedule, op.getMaxQLen().value_or(1));
+}
