@@ -1,29 +1,26 @@
-"""The problems that the benchmark runs."""
+"""The problems that the benchmark runs, in suites."""
 
-from collections.abc import Iterator, Sequence
+import random
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 
-from mlac.testing import Kernel
+from mlac.bench import case
+from mlac.bench.lengths import Lengths, parse_lengths
+from mlac.spec import Spec
 
 FORMATS = ("bf16", "fp8", "mxfp4")
 SHAPES = tuple((batch, length) for batch in (4, 32, 64, 256) for length in (1024, 8192))
 
 
 @dataclass(frozen=True)
-class Case:
+class Case(case.Case):
     name: str
-    kernel: Kernel
-    kv_lens: tuple[int, ...]
-    """Every request has `kernel.max_q_len` query tokens."""
-    serving: bool = False
+    suite: str = ""
     baseline: str | None = None
-    """The name of a case of the same format, whose time this one is held against."""
+    """The name of a case of the same suite and format, whose time this one is held against."""
     captured_short: bool = False
     """The graph is captured while every request has one token, and replayed at `kv_lens`."""
-
-    @property
-    def batch(self) -> int:
-        return len(self.kv_lens)
 
     @property
     def kv_format(self) -> str:
@@ -43,36 +40,141 @@ def parse_shape(text: str) -> tuple[int, int]:
     return int(counts[0]), int(counts[1]) * unit
 
 
+def _name(shape: int | str, length: int) -> str:
+    return f"{shape}x{length if length % 1024 else f'{length // 1024}k'}"
+
+
+def _decode(name: str, kernel: Spec, kv_lens: Lengths, baseline: str | None = None) -> Case:
+    return Case(kernel, kv_lens, (kernel.max_q_len,) * len(kv_lens), name, baseline=baseline)
+
+
+def _batch(label: str, kernel: Spec, shape: str) -> Case:
+    """`shape` is such as "64x8k" or "uneven 128x2k"."""
+    text = shape.removeprefix("uneven ").replace("x", "x~") if shape.startswith("uneven ") else shape
+    return _decode(f"{label} {shape}", kernel, parse_lengths(text))
+
+
 def decode_case(kv_format: str, batch: int, length: int) -> Case:
-    tokens = str(length) if length % 1024 else f"{length // 1024}k"
-    return Case(f"{batch}x{tokens}", Kernel(kv_format=kv_format), (length,) * batch)
+    one = _decode(_name(batch, length), Spec(kv_format=kv_format), (length,) * batch)
+    return replace(one, suite="decode")
 
 
 def serving_cases(kv_format: str) -> Iterator[Case]:
-    plain = Kernel(kv_format=kv_format)
+    plain = Spec(kv_format=kv_format)
     halving = tuple(128 * 1024 >> step for step in range(8))
-    equal = Case("8 equal requests", plain, (sum(halving) // 8,) * 8, serving=True)
+    equal = _decode("8 equal requests", plain, (sum(halving) // 8,) * 8)
     yield equal
-    yield replace(equal, name="8 requests halving from 128k", kv_lens=halving, baseline=equal.name)
+    yield _decode("8 requests halving from 128k", plain, halving, equal.name)
 
-    ragged = Case("64x8k ragged", plain, (8192,) * 64, serving=True)
+    ragged = _decode("64x8k ragged", plain, (8192,) * 64)
     yield ragged
-    variant = replace(ragged, baseline=ragged.name)
-    for size in (64, 1):
-        paged = replace(plain, layout="paged", page_size=size)
-        yield replace(variant, name=f"64x8k pages of {size}", kernel=paged)
-    yield replace(variant, name="64x8k captured at length 1", captured_short=True)
+    others = {f"pages of {size}": replace(plain, layout="paged", page_size=size) for size in (64, 1)}
     if kv_format == "bf16":
-        yield replace(variant, name="64x8k 128 heads", kernel=replace(plain, heads=128))
-        yield replace(variant, name="64x8k 4 draft tokens", kernel=replace(plain, max_q_len=4))
+        others |= {"128 heads": replace(plain, heads=128), "4 draft tokens": replace(plain, max_q_len=4)}
+    for label, kernel in others.items():
+        yield _decode(f"64x8k {label}", kernel, ragged.kv_lens, ragged.name)
+    yield replace(ragged, name="64x8k captured at length 1", baseline=ragged.name, captured_short=True)
+
+
+def _mla(kv_format: str, heads: int, q_len: int, shape: str) -> Case:
+    kernel = Spec(kv_format=kv_format, heads=heads, max_q_len=q_len, layout="block-table", page_size=64)
+    return _batch(f"h{heads}" + (f" q{q_len}" if q_len > 1 else ""), kernel, shape)
+
+
+def _mla_cases(kv_format: str) -> Iterator[Case]:
+    even = *(_name(*shape) for shape in SHAPES), "1x32k"
+    for shape in (*even, "uneven 48x3k", "uneven 200x2k", "uneven 1024x300"):
+        yield _mla(kv_format, 16, 1, shape)
+
+
+def _mla_wide_cases(kv_format: str) -> Iterator[Case]:
+    for heads, q_len in ((16, 2), (32, 1), (64, 1)):
+        yield _mla(kv_format, heads, q_len, "uneven 128x4k")
+    for q_len, shape in ((1, "128x4k"), (2, "128x4k"), (1, "16x4k")):
+        yield (equal := _mla(kv_format, 128, q_len, shape))
+        yield replace(_mla(kv_format, 128, q_len, f"uneven {shape}"), baseline=equal.name)
+    yield (equal := _mla(kv_format, 128, 1, "64x8k"))
+    generator = random.Random(0)
+    trimmed = tuple(length - generator.randint(0, 128) for length in equal.kv_lens)
+    yield _decode(f"{equal.name} trimmed", equal.kernel, trimmed, equal.name)
+    yield _mla(kv_format, 128, 1, "100x5k")
+
+
+def _attention(heads: int, kv_heads: int, size: int, page_size: int = 0) -> tuple[str, Spec]:
+    """A label and its kernel, whose cache is ragged unless it has a page size."""
+    kernel = Spec(op="attention", heads=heads, kv_heads=kv_heads, head_dim=size)
+    paged = replace(kernel, layout="block-table", page_size=page_size)
+    return f"h{heads}/{kv_heads} d{size}", paged if page_size else kernel
+
+
+def _gqa(heads: int, kv_heads: int, size: int, shape: str, page_size: int = 16, q_len: int = 1) -> Case:
+    label, kernel = _attention(heads, kv_heads, size, page_size)
+    return _batch(label + (f" q{q_len}" if q_len > 1 else ""), replace(kernel, max_q_len=q_len), shape)
+
+
+def _gqa_cases(_: str) -> Iterator[Case]:
+    for model in ((32, 8, 128), (8, 1, 128), (64, 8, 64)):
+        for shape in ("1x32k", "4x1k", "32x1k", "64x4k", "uneven 128x2k"):
+            yield _gqa(*model, shape)
+
+
+def _gqa_untuned_cases(_: str) -> Iterator[Case]:
+    """Schedules are not chosen by these, so they show whether the tuning carries over."""
+    yield _gqa(28, 4, 128, "uneven 24x3k")
+    yield _gqa(64, 4, 128, "uneven 200x700", page_size=64)
+    yield _gqa(16, 16, 64, "7x5000")
+    yield _gqa(32, 8, 128, "uneven 512x300")
+    yield _gqa(32, 8, 128, "3x11000")
+    yield _gqa(32, 8, 128, "uneven 48x2k", q_len=4)
+
+
+def _prefill_cases(_: str) -> Iterator[Case]:
+    for heads, size in ((32, 64), (16, 128)):
+        label, kernel = _attention(heads, heads, size)
+        for causal, shape in ((False, "4x4k"), (True, "16x1k"), (True, "4x4k")):
+            lengths, mask = parse_lengths(shape), "causal" if causal else "full"
+            yield Case(replace(kernel, causal=causal), lengths, lengths, f"{label} {mask} {shape}")
+    label, kernel = _attention(32, 8, 128, page_size=16)
+    for name, kv_lens, q_lens in (
+        ("prefill uneven 8x1k", "8x~1k", "8x~1k"),
+        ("chunk of 512 and 63 decodes", "4k,63x~2k", "512,63x1"),
+        ("255 decodes and prefill of 8k", "255x~1k,8k", "255x1,8k"),
+    ):
+        yield Case(kernel, parse_lengths(kv_lens), parse_lengths(q_lens), f"{label} {name}")
+
+
+_SUITES: dict[str, Callable[[str], Iterator[Case]]] = {
+    "serving": serving_cases,
+    "mla": _mla_cases,
+    "mla-wide": _mla_wide_cases,
+    "gqa": _gqa_cases,
+    "gqa-untuned": _gqa_untuned_cases,
+    "prefill": _prefill_cases,
+}
+SUITES = ("decode", *_SUITES)
 
 
 def select_cases(
-    rows: Sequence[str], formats: Sequence[str], shapes: Sequence[tuple[int, int]]
+    suites: Sequence[str],
+    formats: Sequence[str] = FORMATS,
+    shapes: Sequence[tuple[int, int]] = SHAPES,
+    patterns: Sequence[str] = ("*",),
 ) -> list[Case]:
+    """A pattern has the shell's wildcards, and must match a case's name, with or without its format."""
     cases: list[Case] = []
-    if "decode" in rows:
-        cases += (decode_case(kv_format, *shape) for kv_format in formats for shape in shapes)
-    if "serving" in rows:
-        cases += (case for kv_format in formats for case in serving_cases(kv_format))
-    return list(dict.fromkeys(cases))
+    for suite in suites:
+        for kv_format in formats:
+            if suite == "decode":
+                cases += (decode_case(kv_format, *shape) for shape in shapes)
+            else:
+                found = _SUITES[suite](kv_format)
+                cases += (replace(each, suite=suite) for each in found if each.kv_format == kv_format)
+    selected: set[Case] = set()
+    for pattern in patterns:
+        matches = {
+            each for each in cases if fnmatchcase(each.name, pattern) or fnmatchcase(str(each), pattern)
+        }
+        if not matches:
+            raise ValueError(f"no case of {', '.join(suites)} in {', '.join(formats)} matches {pattern!r}")
+        selected |= matches
+    return [each for each in dict.fromkeys(cases) if each in selected]

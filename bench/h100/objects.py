@@ -1,15 +1,17 @@
 """A folder that holds all that the run phase needs of a build: cubins, their index and the runtime."""
 
+import hashlib
 import json
 import os
 import shutil
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
-from itertools import count, product
+from itertools import product
 from pathlib import Path
 
-from mlac.testing import Kernel, ToolError, Tools
+from mlac.spec import Spec
+from mlac.testing import ToolError, Tools
 
 from .results import RefusedError
 
@@ -35,11 +37,10 @@ class Objects:
     def runtime(self) -> Path:
         return self.folder / _RUNTIME
 
-    @property
-    def schedules(self) -> list[str]:
-        return list(dict.fromkeys(entry.schedule for entry in self.entries))
+    def schedules(self, kernel: Spec) -> list[str]:
+        return [entry.schedule for entry in self.entries if entry.kernel == str(kernel)]
 
-    def image(self, kernel: Kernel, schedule: str) -> bytes:
+    def image(self, kernel: Spec, schedule: str) -> bytes:
         for entry in self.entries:
             if (entry.kernel, entry.schedule) == (str(kernel), schedule):
                 if entry.file is None:
@@ -53,24 +54,30 @@ def read_objects(folder: Path) -> Objects:
 
 
 def compile_objects(
-    tools: Tools, kernels: Iterable[Kernel], schedules: Sequence[str], folder: Path
+    tools: Tools, kernels: Iterable[Spec], schedules: Sequence[str], folder: Path, keep: bool = False
 ) -> Objects:
-    """Compiles each kernel under each schedule. What the compiler refuses is recorded with its reason."""
+    """Compiles each kernel under each schedule. What the compiler refuses is recorded with its reason.
 
-    def compile_one(number: int, job: tuple[Kernel, str]) -> Entry:
+    With `keep`, the folder's other objects stay in its index. The result has only the new ones.
+    """
+
+    def compile_one(job: tuple[Spec, str]) -> Entry:
         kernel, schedule = job
         try:
-            cubin = tools.compile(kernel, f"schedule='{schedule}'" if schedule else "")
+            cubin = tools.compile(tuple(kernel.flags()), f"schedule='{schedule}'" if schedule else "")
         except ToolError as error:
             return Entry(str(kernel), schedule, refusal=str(error).splitlines()[0])
-        copy = shutil.copyfile(cubin, folder / f"{number}.cubin")
+        name = hashlib.sha256(f"{kernel} {schedule}".encode()).hexdigest()[:16]
+        copy = shutil.copyfile(cubin, folder / f"{name}.cubin")
         return Entry(str(kernel), schedule, file=copy.name)
 
     folder.mkdir(parents=True, exist_ok=True)
+    kept = read_objects(folder).entries if keep and (folder / _INDEX).exists() else []
     (folder / _INDEX).unlink(missing_ok=True)
     shutil.copy(tools.build_dir / "lib" / _RUNTIME, folder)
     jobs = dict.fromkeys(product(kernels, schedules))
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        entries = list(pool.map(compile_one, count(), jobs))
-    (folder / _INDEX).write_text(json.dumps([asdict(entry) for entry in entries], indent=1))
+        entries = list(pool.map(compile_one, jobs))
+    index = {(entry.kernel, entry.schedule): asdict(entry) for entry in (*kept, *entries)}
+    (folder / _INDEX).write_text(json.dumps(list(index.values()), indent=1))
     return Objects(folder, entries)

@@ -4,9 +4,11 @@ from dataclasses import dataclass
 
 import torch
 
-from .inputs import Tensors
+from mlac.bench.inputs import Tensors
+from mlac.bench.reference import Attention
+from mlac.bench.workload import Attend
+
 from .objects import Objects
-from .reference import Attention
 from .results import OURS, Outcome, RefusedError
 from .runtime import Device, LoadedKernel, View
 from .workload import Workload
@@ -32,8 +34,9 @@ def _views(tensors: Tensors) -> dict[str, View]:
     return {name: _view(tensor) for name, tensor in tensors.items()}
 
 
-def _measure(kernel: LoadedKernel, workload: Workload) -> Outcome:
-    size = kernel.workspace_bytes(_views(workload.sets[0]))
+def bind(kernel: LoadedKernel, sample: Tensors) -> Attend:
+    """The kernel with a workspace for inputs like `sample`."""
+    size = kernel.workspace_bytes(_views(sample))
     workspace = torch.full((size,), 0xFF, dtype=torch.uint8, device="cuda")
     stream = torch.cuda.current_stream().cuda_stream
 
@@ -41,13 +44,13 @@ def _measure(kernel: LoadedKernel, workload: Workload) -> Outcome:
         kernel.launch(_views(tensors), _view(workspace), stream)
         return Attention(tensors["out"], tensors["lse"])
 
-    return workload.measure(call, workload.case.kernel.precision)
+    return call
 
 
 def measure_ours(device: Device, objects: Objects, variant: Variant, workload: Workload) -> Outcome:
     try:
         image = objects.image(workload.case.kernel, variant.schedule)
         with LoadedKernel(device, image, variant.splits) as kernel:
-            return _measure(kernel, workload)
+            return workload.measure(bind(kernel, workload.sets[0]), workload.case.kernel.precision)
     except RefusedError as refusal:
         return Outcome("refused", reason=str(refusal))

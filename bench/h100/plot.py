@@ -7,19 +7,16 @@ from pathlib import Path
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from .published import scaled_best_peer
 from .report import group_rows
 from .results import OURS, PEERS, READ, Results, Row
 
-_PUBLISHED = "published peer, scaled"
-_COLORS = dict(zip((OURS, *PEERS, _PUBLISHED), ("C0", "C1", "C2", "C4", "0.7"), strict=True))
+_COLORS = dict(zip((OURS, *PEERS), ("C0", "C1", "C2", "C3", "C5", "C4"), strict=True))
 
 
 def _draw_format(axes: Axes, rows: Sequence[Row], variants: tuple[str, ...]) -> None:
     series = {
         OURS: [row.best_time(variants) for row in rows],
         **{peer: [row.time(peer) for row in rows] for peer in PEERS},
-        _PUBLISHED: [scaled_best_peer(row) for row in rows],
     }
     series = {name: times for name, times in series.items() if any(times)}
     for index, (name, times) in enumerate(series.items()):
@@ -38,7 +35,7 @@ def _draw_format(axes: Axes, rows: Sequence[Row], variants: tuple[str, ...]) -> 
 
 def write_plot(results: Results, path: Path) -> None:
     """Writes nothing for a run without decode rows."""
-    groups = group_rows(results, serving=False)
+    groups = [rows for rows in group_rows(results) if rows[0].case.suite == "decode"]
     if not groups:
         return
     figure = Figure(figsize=(10, 0.6 + 2.8 * len(groups)), layout="constrained")

@@ -2,9 +2,10 @@
 
 import torch
 
-from .inputs import Tensors
+from mlac.bench.inputs import Tensors
+from mlac.bench.timing import Graph
+
 from .results import Outcome
-from .timing import Graph
 from .triton_kernels import sum_words
 from .workload import Workload
 
@@ -14,7 +15,7 @@ _WARPS = 16
 
 def measure_read(workload: Workload) -> Outcome:
     """The sum of the cache's 32-bit words shows that all of them were read."""
-    count = workload.sets[0]["cache"].nbytes // 4
+    count = workload.case.cache_bytes // 4
     sums = torch.zeros(-(-count // _BLOCK_WORDS), dtype=torch.int32, device="cuda")
 
     def words(tensors: Tensors) -> torch.Tensor:
@@ -26,4 +27,4 @@ def measure_read(workload: Workload) -> Outcome:
     call(workload.sets[0])
     if sums.sum(dtype=torch.int32) != words(workload.sets[0]).sum(dtype=torch.int32):
         return Outcome("wrong", reason="the sum of the words differs from torch's")
-    return Outcome("right", Graph(call, workload.sets).microseconds())
+    return Outcome("right", Graph(call, workload.sets).microseconds(rest_seconds=workload.rest_seconds))

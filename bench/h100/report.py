@@ -1,17 +1,18 @@
 """A run's results as Markdown and as JSON."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict
 from statistics import geometric_mean
 
-from .published import scaled_best_peer
-from .results import FLASH_MLA, PEERS, READ, Results, Row
+from .cases import Case
+from .results import OURS, READ, Results, Row
 
-Figure = Callable[[Row], float | None]
+Worst = Callable[[Iterable[float]], float]
 Line = list[str]
 
 _ABSENT = "-"
+_MOST_VARIANT_COLUMNS = 2
 
 
 def _table(lines: Sequence[Line]) -> str:
@@ -33,12 +34,6 @@ def _ratio(numerator: float | None, denominator: float | None) -> float | None:
     return numerator / denominator if numerator and denominator else None
 
 
-def _mean(values: Sequence[float | None]) -> float | None:
-    """None unless every value is there: a mean over fewer shapes would compare with no other."""
-    present = list(filter(None, values))
-    return geometric_mean(present) if len(present) == len(values) else None
-
-
 def _time_cell(row: Row, contender: str) -> str:
     outcome = row.outcomes.get(contender)
     if outcome and outcome.status != "right":
@@ -46,46 +41,60 @@ def _time_cell(row: Row, contender: str) -> str:
     return _number(row.time(contender), 1)
 
 
-def _contenders(rows: Sequence[Row]) -> list[str]:
-    return list(dict.fromkeys(name for row in rows for name in row.outcomes))
+def _contenders(rows: Sequence[Row], variants: tuple[str, ...]) -> list[str]:
+    """Ours come last."""
+    return sorted(dict.fromkeys(name for row in rows for name in row.outcomes), key=variants.__contains__)
 
 
-def _decode_table(rows: Sequence[Row], variants: tuple[str, ...]) -> str:
-    """One cache format, with a column for each shape."""
-
-    def ours(row: Row) -> float | None:
-        return row.best_time(variants)
-
-    def figure_lines(label: str, figure: Figure, digits: int) -> Iterator[Line]:
-        values = [figure(row) for row in rows]
-        if any(values):
-            yield [label, *(_number(value, digits) for value in (*values, _mean(values)))]
-
-    lines = [[rows[0].case.kv_format, *(row.case.name for row in rows), "geomean"]]
-    for name in _contenders(rows):
-        mean = _mean([row.time(name) for row in rows])
-        lines.append([name, *(_time_cell(row, name) for row in rows), _number(mean, 1)])
-    lines += figure_lines("published peer, scaled", scaled_best_peer, 1)
-    who = variants[0] if len(variants) == 1 else "best variant"
-    lines += figure_lines(f"{who} / read", lambda row: _ratio(ours(row), row.time(READ)), 2)
-    lines += figure_lines(f"published peer / {who}", lambda row: _ratio(scaled_best_peer(row), ours(row)), 2)
-    lines += figure_lines(f"peer of this run / {who}", lambda row: _ratio(row.best_time(PEERS), ours(row)), 2)
-    return _table(lines)
+def _summary(values: Sequence[float | None], digits: int) -> str:
+    """The geometric mean, if every value is there: a mean over fewer cases would compare with no other."""
+    present = list(filter(None, values))
+    return _number(geometric_mean(present) if len(present) == len(values) else None, digits)
 
 
-def _serving_table(rows: Sequence[Row], variants: tuple[str, ...]) -> str:
-    """One cache format, with a line for each case. The ratios are those of the best variant."""
+def _time_line(rows: Sequence[Row], contender: str) -> Line:
+    mean = _summary([row.time(contender) for row in rows], 1)
+    return [contender, *(_time_cell(row, contender) for row in rows), mean, _ABSENT]
+
+
+def _ratio_line(label: str, rows: Sequence[Row], ratios: dict[Case, float | None], worst: Worst) -> Line:
+    """`ratios` has the cases that both sides were given, with None where either of them failed."""
+    cells = (_number(ratios.get(row.case), 2) for row in rows)
+    values = list(ratios.values())
+    extreme = worst(filter(None, values)) if all(values) else None
+    return [label, *cells, _summary(values, 2), _number(extreme, 2)]
+
+
+def _ratio_lines(rows: Sequence[Row], variants: tuple[str, ...]) -> Iterator[Line]:
+    """Those of our fastest variant on each case."""
+    ran = [name for name in _contenders(rows, variants) if name in variants]
+    if not ran:
+        return
+    who = OURS if len(ran) == 1 else "best"
     ours = {row.case.name: row.best_time(variants) for row in rows}
-    names = _contenders(rows)
+    for name in _contenders(rows, variants):
+        times = {row.case: row.time(name) for row in rows if name in row.outcomes}
+        if name == READ:
+            ratios = {case: _ratio(ours[case.name], time) for case, time in times.items()}
+            yield _ratio_line(f"{who} / {name}", rows, ratios, max)
+        elif name not in variants:
+            ratios = {case: _ratio(time, ours[case.name]) for case, time in times.items()}
+            yield _ratio_line(f"{name} / {who}", rows, ratios, min)
+    held = {row.case: row.case.baseline for row in rows if row.case.baseline}
+    if ratios := {case: _ratio(ours[case.name], ours[to]) for case, to in held.items() if to in ours}:
+        yield _ratio_line(f"{who} / baseline", rows, ratios, max)
+
+
+def _suite_table(rows: Sequence[Row], variants: tuple[str, ...]) -> str:
+    """One suite in one cache format. Cases run down the table, except in a sweep, where the variants do."""
+    first, contenders = rows[0].case, _contenders(rows, variants)
     lines = [
-        [rows[0].case.kv_format, *names, "ours / read", "ours / FlashMLA", "ours / baseline", "baseline"]
+        [f"{first.suite}, {first.kv_format}", *(row.case.name for row in rows), "geomean", "worst"],
+        *(_time_line(rows, name) for name in contenders),
+        *_ratio_lines(rows, variants),
     ]
-    for row in rows:
-        baseline = row.case.baseline or _ABSENT
-        others = row.time(READ), row.time(FLASH_MLA), ours.get(baseline)
-        ratios = (_number(_ratio(ours[row.case.name], other), 2) for other in others)
-        lines.append([row.case.name, *(_time_cell(row, name) for name in names), *ratios, baseline])
-    return _table(lines)
+    is_sweep = sum(name in variants for name in contenders) > _MOST_VARIANT_COLUMNS
+    return _table(lines if is_sweep else [list(column) for column in zip(*lines, strict=True)])
 
 
 def _error_notes(results: Results) -> Iterator[str]:
@@ -113,12 +122,11 @@ def _failure_notes(results: Results) -> Iterator[str]:
         yield f"`{name}` was {status} on {first.case}{more}: {first.outcomes[name].reason}"
 
 
-def group_rows(results: Results, serving: bool) -> list[list[Row]]:
-    """The serving rows or the decode rows, by cache format."""
-    groups: dict[str, list[Row]] = {}
+def group_rows(results: Results) -> list[list[Row]]:
+    """By suite and cache format."""
+    groups: dict[tuple[str, str], list[Row]] = {}
     for row in results.rows:
-        if row.case.serving == serving:
-            groups.setdefault(row.case.kv_format, []).append(row)
+        groups.setdefault((row.case.suite, row.case.kv_format), []).append(row)
     return list(groups.values())
 
 
@@ -126,8 +134,7 @@ def to_markdown(results: Results) -> str:
     notes = *results.notes, *_error_notes(results), *_failure_notes(results)
     blocks = [
         f"Microseconds a call, measured on {results.machine}.",
-        *(_decode_table(rows, results.variants) for rows in group_rows(results, serving=False)),
-        *(_serving_table(rows, results.variants) for rows in group_rows(results, serving=True)),
+        *(_suite_table(rows, results.variants) for rows in group_rows(results)),
         "\n".join(f"- {note}" for note in notes),
     ]
     return "\n\n".join(filter(None, blocks)) + "\n"
@@ -135,5 +142,9 @@ def to_markdown(results: Results) -> str:
 
 def to_json(results: Results) -> str:
     """An error that is not finite becomes null, since JSON has no such numbers."""
-    lenient = json.dumps(asdict(results))
+    fields = asdict(results)
+    for row, written in zip(results.rows, fields["rows"], strict=True):
+        operations, moved = row.case.count_work()
+        written |= {"cache_bytes": row.case.cache_bytes, "operations": operations, "bytes": moved}
+    lenient = json.dumps(fields)
     return json.dumps(json.loads(lenient, parse_constant=lambda _: None), indent=1) + "\n"

@@ -1,9 +1,9 @@
 """What a run finds."""
 
 from dataclasses import dataclass, field
-from typing import Literal
 
-from mlac.testing import Error
+from mlac.bench.outcome import Outcome as Outcome
+from mlac.bench.outcome import RefusedError as RefusedError
 
 from .cases import Case
 
@@ -12,26 +12,14 @@ READ = "read"
 TRITON = "Triton"
 FLASH_MLA = "FlashMLA"
 FLASH_INFER = "FlashInfer"
-PEERS = (TRITON, FLASH_MLA, FLASH_INFER)
-
-
-class RefusedError(Exception):
-    """A contender cannot take a case, and has launched nothing."""
-
-
-@dataclass(frozen=True)
-class Outcome:
-    status: Literal["right", "wrong", "refused"]
-    microseconds: float | None = None
-    """Only a right result has a time."""
-    error: Error | None = None
-    reason: str = ""
+FA3 = "FA3"
+CUDNN = "cuDNN"
+PEERS = (TRITON, FLASH_MLA, FA3, CUDNN, FLASH_INFER)
 
 
 @dataclass(frozen=True)
 class Row:
     case: Case
-    cache_bytes: int
     outcomes: dict[str, Outcome] = field(default_factory=dict)
     """By the contender's name."""
 

@@ -1,21 +1,25 @@
 """The run phase: every contender on every case."""
 
+import sys
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from functools import cache, partial
-from itertools import product
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain, product
 from pathlib import Path
 
 import torch
 import triton
 
+from mlac.bench.timing import leave_default_stream
+
 from . import triton_peer, triton_settings
 from .cases import Case
-from .libraries import LIBRARIES, Library, libraries_support
+from .libraries import LIBRARIES, Library
 from .objects import Objects
 from .ours import Variant, measure_ours
 from .read import measure_read
-from .results import READ, TRITON, Outcome, Results, Row
+from .results import OURS, READ, TRITON, Outcome, Results, Row
 from .runtime import Device
 from .triton_settings import Settings
 from .workload import Workload
@@ -27,6 +31,8 @@ class _Peers:
     def __init__(self, cases: Sequence[Case], settings: dict[str, Settings], notes: list[str]) -> None:
         self._libraries: list[Library] = []
         for library in LIBRARIES:
+            if not any(map(library.supports, cases)):
+                continue
             if reason := library.why_missing():
                 notes.append(reason)
             else:
@@ -41,19 +47,17 @@ class _Peers:
         found: Contenders = {}
         if case in self._settings:
             found[TRITON] = partial(triton_peer.measure_triton, self._settings[case])
-        if libraries_support(case):
-            found |= {library.name: library.measure for library in self._libraries}
-        return found
+        return found | {each.name: each.measure for each in self._libraries if each.supports(case)}
 
 
-@cache
 def _start_gpu() -> str:
-    """Leaves the default stream, which cannot be captured, and describes the machine.
-
-    Only once: after a process has used a second stream, each kernel of a graph takes 0.35 us longer.
-    """
-    torch.cuda.set_stream(torch.cuda.Stream())
-    software = f"CUDA {torch.version.cuda}, torch {torch.__version__}, Triton {triton.__version__}"
+    """Describes the machine."""
+    leave_default_stream()
+    version = torch.backends.cudnn.version()
+    cudnn = f"{version // 10000}.{version // 100 % 100}" if version else "absent"
+    software = (
+        f"CUDA {torch.version.cuda}, torch {torch.__version__}, cuDNN {cudnn}, Triton {triton.__version__}"
+    )
     return f"{torch.cuda.get_device_name()} ({software})"
 
 
@@ -70,10 +74,9 @@ def tune_triton(cases: Sequence[Case], path: Path) -> dict[str, Settings]:
     return settings
 
 
-def _measure_case(case: Case, contenders: Contenders, results: Results) -> bool:
+def _measure_case(workload: Workload, contenders: Contenders, results: Results) -> bool:
     """Adds a row. False if a kernel has faulted, which leaves the process without a GPU."""
-    workload = Workload(case)
-    row = Row(case, workload.sets[0]["cache"].nbytes)
+    row = Row(workload.case)
     results.rows.append(row)
     for name, measure in contenders.items():
         try:
@@ -81,7 +84,7 @@ def _measure_case(case: Case, contenders: Contenders, results: Results) -> bool:
         except RuntimeError as error:
             row.outcomes[name] = Outcome("wrong", reason=str(error).partition("\n")[0])
             if not _gpu_works():
-                results.notes.append(f"The run ended early, since {name} faulted on {case}.")
+                results.notes.append(f"The run ended early, since {name} faulted on {row.case}.")
                 return False
     return True
 
@@ -94,26 +97,51 @@ def _gpu_works() -> bool:
     return True
 
 
-def run(
-    cases: Sequence[Case],
-    objects: Objects | None,
-    schedules: Sequence[str],
-    splits: Sequence[int],
-    peer_settings: dict[str, Settings] | None,
-) -> Results:
-    """Leaves out our kernels if there are no `objects`, and the peers if there are no `peer_settings`."""
+class _Ours:
+    """Each folder of objects runs on its own runtime, so that they may come from different builds."""
+
+    def __init__(self, stack: ExitStack, objects: Objects) -> None:
+        self.objects, self._device = objects, stack.enter_context(Device(objects.runtime, "cuda"))
+
+    def contenders(self, schedules: Sequence[str], splits: Sequence[int]) -> Contenders:
+        variants = (Variant(*choices) for choices in product(schedules, splits))
+        return {str(each): partial(measure_ours, self._device, self.objects, each) for each in variants}
+
+
+@dataclass(frozen=True)
+class Choices:
+    objects: Objects | None
+    """None leaves out our kernels."""
+    schedules: Sequence[str]
+    """If empty, all that were compiled for a case's kernel."""
+    splits: Sequence[int]
+    against: Sequence[Objects]
+    peer_settings: dict[str, Settings] | None
+    """None leaves out the peers."""
+    rest_seconds: float
+
+
+def run(cases: Sequence[Case], choices: Choices) -> Results:
     with ExitStack() as stack:
         machine = _start_gpu()
-        ours: Contenders = {}
-        if objects:
-            device = stack.enter_context(Device(objects.runtime, "cuda"))
-            variants = (Variant(*choices) for choices in product(schedules, splits))
-            ours = {str(variant): partial(measure_ours, device, objects, variant) for variant in variants}
-        results = Results(machine, tuple(ours))
-        peers = None if peer_settings is None else _Peers(cases, peer_settings, results.notes)
+        ours: dict[Case, Contenders] = {case: {} for case in cases}
+        if objects := choices.objects:
+            current = _Ours(stack, objects)
+            for case in cases:
+                schedules = choices.schedules or objects.schedules(case.kernel) or [""]
+                ours[case] = current.contenders(schedules, choices.splits)
+        others = [_Ours(stack, objects) for objects in choices.against]
+        results = Results(machine, tuple(dict.fromkeys(chain(*ours.values()))))
+        for other in choices.against:
+            if lacking := [case for case in cases if "" not in other.schedules(case.kernel)]:
+                results.notes.append(f"{other.folder} has no object for {len(lacking)} of the cases.")
+        peers = None if choices.peer_settings is None else _Peers(cases, choices.peer_settings, results.notes)
         for case in cases:
-            print(f"running {case}", flush=True)
-            contenders = {READ: measure_read, **(peers.contenders(case) if peers else {}), **ours}
-            if not _measure_case(case, contenders, results):
+            print(f"running {case}", file=sys.stderr, flush=True)
+            contenders = {READ: measure_read, **(peers.contenders(case) if peers else {})}
+            for build in others:
+                if "" in build.objects.schedules(case.kernel):
+                    contenders[str(build.objects.folder)] = build.contenders([""], [0])[OURS]
+            if not _measure_case(Workload(case, choices.rest_seconds), contenders | ours[case], results):
                 break
         return results

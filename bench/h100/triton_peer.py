@@ -9,11 +9,12 @@ from typing import Any
 import torch
 import triton
 
+from mlac.bench.inputs import Tensors, make_input_sets
+from mlac.bench.reference import Attention
+from mlac.bench.timing import Graph
+
 from .cases import Case
-from .inputs import Tensors, make_input_sets
-from .reference import Attention
 from .results import Outcome
-from .timing import Graph
 from .triton_kernels import attend_split, merge_splits
 from .triton_settings import Settings, candidates
 from .workload import Workload
@@ -65,7 +66,7 @@ class SplitKV:
         channels = min(_MERGE_ELEMENTS // max_splits, latent)
         self._launch(
             merge_splits,
-            (result.lse.numel(), latent // channels),
+            (self._case.batch * self._case.kernel.heads, latent // channels),
             *self._partials,
             *result,
             splits,
@@ -84,9 +85,9 @@ def compile_ahead(jobs: Iterable[tuple[Case, Settings]]) -> None:
     samples: dict[str, Tensors] = {}
     with ThreadPoolExecutor() as pool, triton.AsyncCompileMode(pool):
         for case, settings in jobs:
-            tiny = replace(case, kv_lens=(1,))
+            tiny = replace(case, kv_lens=(1,), q_lens=(1,))
             if case.kv_format not in samples:
-                samples[case.kv_format] = make_input_sets(tiny, cold_bytes=0)[0]
+                samples[case.kv_format] = make_input_sets(tiny, "cuda", cold_bytes=0)[0]
             SplitKV(tiny, settings, compile_only=True)(samples[case.kv_format])
 
 

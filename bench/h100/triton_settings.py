@@ -26,12 +26,12 @@ class Settings:
 
 
 def supports(case: Case) -> bool:
-    return not case.serving and case.kv_format in _ELEMENT_BYTES
+    return case.suite == "decode" and case.kv_format in _ELEMENT_BYTES
 
 
 def candidates(case: Case, multiprocessors: int) -> Iterator[Settings]:
     """Tilings whose buffers might fit, each with splits for up to four programs a multiprocessor."""
-    row_bytes = case.kernel.key_dim * _ELEMENT_BYTES[case.kv_format]
+    row_bytes = case.key_dim * _ELEMENT_BYTES[case.kv_format]
     widenings = (False, True) if case.kv_format == "fp8" else (False,)
     choices = product(_TILES_AND_WARPS, (2, 3, 4), (False, True), widenings)
     for (tile, warps), stages, transposed, widened in choices:

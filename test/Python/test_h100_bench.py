@@ -7,19 +7,19 @@ import pytest
 
 from bench.h100 import triton_settings
 from bench.h100.__main__ import main
-from bench.h100.cases import FORMATS, SHAPES, decode_case, parse_shape, select_cases, serving_cases
+from bench.h100.cases import FORMATS, SHAPES, SUITES, decode_case, parse_shape, select_cases, serving_cases
 from bench.h100.objects import read_objects
 from bench.h100.plot import write_plot
-from bench.h100.published import scaled_best_peer
 from bench.h100.report import to_json, to_markdown
-from bench.h100.results import OURS, READ, TRITON, Outcome, RefusedError, Results, Row
-from mlac.testing import Error, Kernel
+from bench.h100.results import CUDNN, FA3, OURS, READ, TRITON, Outcome, RefusedError, Results, Row
+from mlac.spec import Spec
+from mlac.testing import Error
 
 WRONG = Outcome("wrong", error=Error(math.nan, math.nan, 0), reason="a single call: nan")
 
 
 def make_row(case, times):
-    return Row(case, 0, {name: Outcome("right", time) if time else WRONG for name, time in times.items()})
+    return Row(case, {name: Outcome("right", time) if time else WRONG for name, time in times.items()})
 
 
 def table_lines(results):
@@ -30,10 +30,10 @@ def table_lines(results):
 @pytest.fixture
 def sweep():
     rows = [
-        make_row(decode_case("fp8", 4, 1024), {READ: 2.3, TRITON: 8, "a": 4, "b": None}),
-        make_row(decode_case("fp8", 64, 8192), {READ: 48.5, TRITON: 200, "a": 100, "b": 50}),
+        make_row(decode_case("fp8", 4, 1024), {READ: 2, TRITON: 8, "a": 4, "b": None, "c": 9}),
+        make_row(decode_case("fp8", 64, 8192), {READ: 40, TRITON: 200, "a": 100, "b": 50, "c": 70}),
     ]
-    return Results("a test", ("a", "b"), rows)
+    return Results("a test", ("a", "b", "c"), rows)
 
 
 def test_shapes_have_two_spellings():
@@ -66,27 +66,61 @@ def test_triton_settings_are_written_as_they_are_stored(tmp_path):
     assert (tmp_path / "copy").read_text() == triton_settings.STORED.read_text()
 
 
-def test_the_published_peer_scales_with_the_read_time():
-    assert scaled_best_peer(make_row(decode_case("bf16", 4, 1024), {READ: 6.0})) == pytest.approx(19.0)
-    assert scaled_best_peer(make_row(decode_case("mxfp4", 4, 1024), {READ: 6.0})) is None
-    assert scaled_best_peer(make_row(decode_case("bf16", 5, 1024), {READ: 6.0})) is None
+def test_the_suites_have_their_shapes():
+    gqa = select_cases(["gqa"])
+    assert len(gqa) == 15
+    assert {(case.kernel.page_size, case.kernel.max_q_len, case.kv_format) for case in gqa} == {
+        (16, 1, "bf16")
+    }
+    [uneven] = select_cases(["mla"], patterns=["fp8 *uneven 1024x300"])
+    assert (uneven.batch, sum(uneven.kv_lens), uneven.is_even) == (1024, 1024 * 300, False)
+    everything = select_cases(SUITES)
+    assert len({(case.suite, str(case)) for case in everything}) == len(everything)
+
+
+def test_an_uneven_batch_of_128_heads_has_an_equal_one_beside_it():
+    cases = {case.name: case for case in select_cases(["mla-wide"], ["bf16"], patterns=["h128 *"])}
+    uneven = [case for case in cases.values() if not case.is_even]
+    assert len(uneven) == 4
+    for case in uneven:
+        equal = cases[case.baseline]
+        assert equal.is_even and equal.kernel == case.kernel
+        assert sum(case.kv_lens) == pytest.approx(sum(equal.kv_lens), rel=0.01 * ("trimmed" in case.name))
+
+
+def test_a_pattern_that_selects_nothing_is_refused(capsys):
+    with pytest.raises(SystemExit):
+        main(["--list", "--suites=gqa", "--cases", "h32/8*", "h33*"])
+    assert "matches 'h33*'" in capsys.readouterr().err
 
 
 def test_a_wrong_result_is_marked_and_enters_no_figure(sweep):
     lines = table_lines(sweep)
-    assert lines["a"] == ["4.0", "100.0", "20.0"]
-    assert lines["b"] == ["WRONG", "50.0", "-"]
-    assert lines["peer of this run / best variant"] == ["2.00", "4.00", "2.83"]
-    assert lines["published peer / best variant"] == ["2.40", "1.95", "2.16"]
+    assert lines["a"] == ["4.0", "100.0", "20.0", "-"]
+    assert lines["b"] == ["WRONG", "50.0", "-", "-"]
+    assert lines["Triton / best"] == ["2.00", "4.00", "2.83", "2.00"]
+    assert lines["best / read"] == ["2.00", "1.25", "1.58", "2.00"]
     assert "`b` was wrong on fp8 4x1k: a single call" in to_markdown(sweep)
     assert sweep.any_wrong
 
 
-def test_a_serving_row_is_held_against_its_baseline():
-    equal, halving, *_ = serving_cases("bf16")
-    rows = [make_row(equal, {READ: 100, OURS: 110}), make_row(halving, {READ: 100, OURS: 132})]
+def test_a_ratio_covers_the_cases_that_a_peer_takes_unless_we_fail_one():
+    first, second, third, *_ = select_cases(["gqa"])
+    rows = [
+        make_row(first, {FA3: 30, CUDNN: 40, OURS: 10}),
+        make_row(second, {FA3: 15, CUDNN: 20, OURS: 20}),
+        make_row(third, {FA3: 30, OURS: None}),
+    ]
     lines = table_lines(Results("a test", (OURS,), rows))
-    assert lines[halving.name] == ["100.0", "132.0", "1.32", "-", "1.20", equal.name]
+    assert lines["gqa, bf16"][3:] == ["FA3 / mlac", "cuDNN / mlac"]
+    assert lines["geomean"][3:] == ["-", "2.00"]
+    assert lines["worst"][3:] == ["-", "1.00"]
+
+
+def test_a_case_is_held_against_its_baseline():
+    equal, halving, *_ = select_cases(["serving"])
+    rows = [make_row(equal, {READ: 100, OURS: 110}), make_row(halving, {READ: 100, OURS: 132})]
+    assert table_lines(Results("a test", (OURS,), rows))[halving.name] == ["100.0", "132.0", "1.32", "1.20"]
 
 
 def test_json_and_plot(sweep, tmp_path):
@@ -119,13 +153,23 @@ def test_the_compile_phase_skips_a_refused_schedule(echoing_compiler, tmp_path, 
     assert main(["--compile-only", f"--objects={tmp_path / 'kept'}", "--formats=fp8", *schedules]) == 0
     assert "compiled 1 of 2" in capsys.readouterr().out
 
-    objects, kernel = read_objects(tmp_path / "kept"), Kernel(kv_format="fp8")
+    objects, kernel = read_objects(tmp_path / "kept"), Spec(kv_format="fp8")
     assert objects.runtime.read_text() == "runtime"
-    assert objects.image(kernel, objects.schedules[0]).decode().splitlines() == [
+    assert objects.image(kernel, objects.schedules(kernel)[0]).decode().splitlines() == [
         "--kv-format=fp8",
         "--mla-lower=target=sm_90a schedule='tile = 64, depth = 3'",
     ]
     with pytest.raises(RefusedError, match="no such tile"):
-        objects.image(kernel, objects.schedules[1])
+        objects.image(kernel, "tile = 7")
     with pytest.raises(RefusedError, match="no such object"):
-        objects.image(Kernel(), objects.schedules[0])
+        objects.image(Spec(), "")
+
+
+def test_the_compile_phase_takes_only_what_is_selected_and_can_add_to_a_folder(echoing_compiler, tmp_path):
+    common = "--compile-only", f"--objects={tmp_path / 'kept'}", "--suites=gqa"
+    assert main([*common, "--cases=h8/1*"]) == 0
+    assert main([*common, "--cases=h64/8*", "--schedule=tile = 32", "--keep"]) == 0
+    objects = read_objects(tmp_path / "kept")
+    kernels = dict.fromkeys(case.kernel for case in select_cases(["gqa"]))
+    assert list(map(objects.schedules, kernels)) == [[], [""], ["tile = 32"]]
+    assert b"--op=attention" in objects.image(list(kernels)[1], "")

@@ -1,7 +1,8 @@
-"""Times calls by replaying them as a CUDA graph. The current stream must not be the default one."""
+"""Times calls by replaying them as a CUDA graph."""
 
 import time
 from collections.abc import Callable, Sequence
+from functools import cache
 from itertools import pairwise
 from statistics import median
 from typing import Generic, TypeVar
@@ -17,6 +18,15 @@ REST_SECONDS = 0.2
 """The card lowers its clock after about 0.1 s of load, which would punish whoever is timed last."""
 
 Result = TypeVar("Result")
+
+
+@cache
+def leave_default_stream() -> None:
+    """It cannot be captured, so this comes before any `Graph` and its inputs.
+
+    Only once: after a process has used a second stream, each kernel of a graph takes 0.35 us longer.
+    """
+    torch.cuda.set_stream(torch.cuda.Stream())
 
 
 class Graph(Generic[Result]):

@@ -1,0 +1,91 @@
+"""The command line of `python -m mlac bench`. PyTorch is imported only once it has been understood."""
+
+import argparse
+import shlex
+from dataclasses import fields
+
+from .._flags import CHOICES, OPS
+from ..spec import Spec
+from .case import Case
+from .lengths import Lengths, parse_lengths
+
+_OPS = "decode", "attention"
+_KERNEL_FIELDS = [field for field in fields(Spec) if set(OPS.get(field.name, _OPS)) & set(_OPS)]
+
+
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "--kv-lens",
+        default="4x1k",
+        metavar="LENGTHS",
+        help="each request's keys, such as 300,0,17 or 64x8k or, uneven, 64x~8k; default: %(default)s",
+    )
+    add(
+        "--q-lens",
+        metavar="LENGTHS",
+        help="query tokens: a list, one count for each request, or 'all'; default: --max-q-len or 1",
+    )
+    add("--splits", default="0", metavar="N", help="the most parts of a request; 0 lets the kernel choose")
+    add("--simulate", action="store_true", help="use the simulator even if there is a GPU")
+    kernel = parser.add_argument_group("the kernel: the flags of mla-gen, and a schedule")
+    for field in _KERNEL_FIELDS:
+        if field.type is bool:
+            kernel.add_argument(_flag(field.name), nargs="?", const="true", metavar="true|false")
+        else:
+            choices = _OPS if field.name == "op" else CHOICES.get(field.name, ["VALUE"])
+            kernel.add_argument(_flag(field.name), metavar="|".join(map(str, choices)))
+
+
+def _read_kernel(arguments: argparse.Namespace) -> Spec:
+    values = {field.name: getattr(arguments, field.name) for field in _KERNEL_FIELDS}
+    given = {name: value for name, value in values.items() if value is not None}
+    if (op := given.get("op", "decode")) not in _OPS:
+        raise ValueError(f"--op: expected {' or '.join(_OPS)}, found {op!r}")
+    for name in given:
+        if op not in OPS.get(name, _OPS):
+            raise ValueError(f"{_flag(name)} is no flag of --op={op}")
+    return Spec.parse(shlex.join(f"{_flag(name)}={value}" for name, value in given.items()))
+
+
+def _read_lengths(flag: str, text: str) -> Lengths:
+    try:
+        return parse_lengths(text)
+    except ValueError as error:
+        raise ValueError(f"{flag}: {error}") from None
+
+
+def read_case(arguments: argparse.Namespace) -> Case:
+    kernel, kv_lens = _read_kernel(arguments), _read_lengths("--kv-lens", arguments.kv_lens)
+    if arguments.q_lens is None:
+        q_lens: Lengths = (max(int(arguments.max_q_len or 1), 1),)
+    else:
+        q_lens = kv_lens if arguments.q_lens == "all" else _read_lengths("--q-lens", arguments.q_lens)
+    if len(q_lens) == 1:
+        q_lens *= len(kv_lens)
+    if len(q_lens) != len(kv_lens):
+        raise ValueError(
+            f"--q-lens: expected 1 or {len(kv_lens)} lengths, as --kv-lens has, found {len(q_lens)}"
+        )
+    if not any(q_lens):
+        raise ValueError("--q-lens: expected at least one query token, found none")
+    return Case(kernel, kv_lens, q_lens)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    """1 if the result is wrong, else 0. Bad arguments raise ValueError."""
+    case = read_case(arguments)
+    if not arguments.splits.isdecimal() or (splits := int(arguments.splits)) >= 1 << 32:
+        raise ValueError(f"--splits: expected a count below 2^32, found {arguments.splits!r}")
+
+    from .devices import find_gpu, measure, simulate
+    from .report import describe
+
+    gpu = None if arguments.simulate else find_gpu()
+    found = simulate(case, splits) if gpu is None else measure(case, splits, gpu)
+    print(describe(case, found.device, found.ours, found.pytorch))
+    return int(found.ours.status != "right")

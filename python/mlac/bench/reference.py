@@ -1,0 +1,154 @@
+"""Attention in float64 on the device of its inputs, and a result's distance from it.
+
+These follow mlac.testing, whose NumPy would need minutes for the larger cases.
+"""
+
+from collections.abc import Iterator
+from itertools import accumulate
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from ..testing import Error
+from .case import FP8_BLOCK, MX_BLOCK, Case
+from .inputs import Tensors
+
+_E2M1 = (0, 0.5, 1, 1.5, 2, 3, 4, 6, -0.0, -0.5, -1, -1.5, -2, -3, -4, -6)
+_E8M0_BIAS = 127
+_MOST_SCORES = 1 << 26
+"""At once, which bounds the memory that a long request needs."""
+
+
+class Attention(NamedTuple):
+    """Both are ordered by query token and then head, however those axes are grouped."""
+
+    out: Tensor
+    lse: Tensor | None
+    """None from a library that does not give it."""
+
+
+class Request(NamedTuple):
+    """Real values in float64: `q` is [n, H, D], `k` is [L, Hkv, D] and `v` is [L, Hkv, Dv]."""
+
+    number: int
+    first_token: int
+    q: Tensor
+    k: Tensor
+    v: Tensor
+
+
+def _slots(case: Case, tensors: Tensors) -> Iterator[Tensor | slice]:
+    """Where each request's tokens are in the pool. All query tokens of a sparse request have the same."""
+    layout, size = case.kernel.layout, case.kernel.page_size
+    within_page = torch.arange(size, device=tensors["q"].device)
+    offsets = tensors["kv_indptr"].tolist() if "kv_indptr" in tensors else []
+    for request, (length, q_end) in enumerate(zip(case.kv_lens, accumulate(case.q_lens), strict=True)):
+        if layout == "ragged":
+            yield slice(*offsets[request : request + 2])
+        elif layout == "sparse":
+            yield tensors["indices"][q_end - 1, :length] if case.q_lens[request] else slice(0)
+        else:
+            pages = tensors["kv_indices"][offsets[request] :] if offsets else tensors["block_table"][request]
+            yield (pages[: -(-length // size), None] * size + within_page).flatten()[:length]
+
+
+def _real_rows(case: Case, tensors: Tensors, name: str, slots: Tensor | slice) -> Tensor:
+    def gather(name: str) -> Tensor:
+        pool = tensors[name]
+        return pool.view(torch.uint8).view(-1, case.kv_heads, case.row_bytes[name])[slots].view(pool.dtype)
+
+    stored = gather(name)
+    match case.kernel.kv_format:
+        case "mxfp4":
+            codes = torch.stack([stored & 0xF, stored >> 4], dim=-1).flatten(2).unflatten(2, (-1, MX_BLOCK))
+            scales = 2 ** (gather(f"{name}_scale").double() - _E8M0_BIAS)
+            return (scales.new_tensor(_E2M1)[codes.int()] * scales[..., None]).flatten(2)
+        case "fp8-block":
+            ends = [case.value_dim, case.value_dim + 4 * case.value_dim // FP8_BLOCK]
+            latent, scales, rope = stored.tensor_split(ends, dim=-1)
+            factors = scales.view(torch.float32).repeat_interleave(FP8_BLOCK, dim=-1)
+            parts = latent.view(torch.float8_e4m3fn).double() * factors, rope.view(torch.bfloat16).double()
+            return torch.cat(parts, dim=-1)
+        case "fp8":
+            return stored.double() * tensors[f"{name}_scale"]
+    return stored.double()
+
+
+def requests(case: Case, tensors: Tensors) -> Iterator[Request]:
+    """Those that have a query token."""
+    q = torch.cat([tensors[name].double() for name in ("q", "q_rope") if name in tensors], dim=-1)
+    q *= tensors.get("q_scale", 1)
+    for number, (end, slots) in enumerate(zip(accumulate(case.q_lens), _slots(case, tensors), strict=True)):
+        if (begin := end - case.q_lens[number]) < end:
+            rows = [_real_rows(case, tensors, name, slots) for name in case.pools]
+            yield Request(number, begin, q[begin:end], rows[0], rows[-1][..., : case.value_dim])
+
+
+def score_bias(case: Case, tensors: Tensors, request: Request, tokens: slice) -> Tensor:
+    """What masks and ALiBi add to the scores of some of a request's tokens, as [tokens, H or 1, L]."""
+    kernel, q_len, kv_len = case.kernel, len(request.q), len(request.k)
+    keys = torch.arange(kv_len, device=request.q.device)
+    positions = torch.arange(kv_len - q_len, kv_len, device=keys.device)[tokens, None, None]
+    ahead = keys - positions
+    bias = torch.zeros_like(ahead, dtype=torch.float64)
+    if kernel.alibi:
+        slopes = tensors["alibi_slopes"][request.number] if kernel.request_slopes else tensors["alibi_slopes"]
+        bias = slopes.double()[:, None] * (ahead if case.is_mla else -ahead.abs())
+    if kernel.causal and kernel.layout != "sparse":
+        bias.masked_fill_(ahead > 0, -torch.inf)
+    if kernel.window_right >= 0:
+        bias.masked_fill_(ahead > kernel.window_right, -torch.inf)
+    if kernel.window:
+        bias.masked_fill_(ahead <= -kernel.window, -torch.inf)
+    if kernel.chunk:
+        bias.masked_fill_(keys < positions - positions % kernel.chunk, -torch.inf)
+    if kernel.chunk and kernel.chunk_end:
+        bias.masked_fill_(keys >= positions - positions % kernel.chunk + kernel.chunk, -torch.inf)
+    if kernel.mask:
+        rows = tensors["mask"][request.first_token :][:q_len]
+        bias.masked_fill_(rows[tokens, None, :kv_len] == 0, -torch.inf)
+    return bias
+
+
+def _attend_tokens(case: Case, tensors: Tensors, request: Request, tokens: slice) -> tuple[Tensor, Tensor]:
+    kernel, groups = case.kernel, (case.kv_heads, -1)
+    q = request.q[tokens].unflatten(1, groups) * tensors["sm_scale"]
+    scores = torch.einsum("nhgd,lhd->nhgl", q, request.k).flatten(1, 2)
+    if kernel.softcap:
+        scores = kernel.softcap * (scores / kernel.softcap).tanh()
+    scores = scores + score_bias(case, tensors, request, tokens)
+    lse = scores.logsumexp(dim=-1)
+    if kernel.sinks:
+        lse = lse.logaddexp(tensors["sinks"].double())
+    weights = (scores - lse.nan_to_num(neginf=0)[..., None]).exp_().unflatten(1, groups)
+    return torch.einsum("nhgl,lhd->nhgd", weights, request.v).flatten(1, 2), lse
+
+
+def attend(case: Case, tensors: Tensors) -> Attention:
+    """Over the cache as stored, so that its own rounding is no error."""
+    parts = []
+    for request in requests(case, tensors):
+        step = max(_MOST_SCORES // (case.kernel.heads * max(len(request.k), 1)), 1)
+        for begin in range(0, len(request.q), step):
+            parts.append(_attend_tokens(case, tensors, request, slice(begin, begin + step)))
+    return Attention(*map(torch.cat, zip(*parts, strict=True)))
+
+
+def _distance(found: Tensor, expected: Tensor) -> Tensor:
+    """Zero between equal infinities."""
+    found = found.reshape(expected.shape)
+    return torch.where(found == expected, 0, found - expected).abs()
+
+
+def _relative(miss: Tensor, norm: Tensor) -> float:
+    return float(torch.where(miss == 0, 0, miss / norm).max())
+
+
+def measure_error(result: Attention, expected: Attention) -> Error:
+    """A NaN in the result gives a NaN here, which is within no bound."""
+    misses, norms = _distance(result.out, expected.out).norm(dim=-1), expected.out.norm(dim=-1)
+    lse = 0.0
+    if result.lse is not None and expected.lse is not None:
+        lse = float(_distance(result.lse, expected.lse).max())
+    return Error(_relative(misses, norms), _relative(misses.norm(), norms.norm()), lse)
