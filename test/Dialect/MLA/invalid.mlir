@@ -1,7 +1,7 @@
 // RUN: mla-opt %s --split-input-file --verify-diagnostics
 
-// expected-error @+1 {{state has 16 rows of 576, but needs powers of two up to 128 and 2048}}
-func.func private @state(!mla.state<16, 576>)
+// expected-error @+1 {{state has 16 rows of 36, but needs powers of two up to 128 and 2048, or a width above 32 that is a multiple of 8}}
+func.func private @state(!mla.state<16, 36>)
 
 // -----
 
@@ -136,12 +136,12 @@ func.func @out_element(%q: memref<?x16x576xbf16>, %kv: memref<?x576xbf16>, %list
 // -----
 
 func.func @heads(%q: memref<?x16x576xbf16>, %kv: memref<?x576xbf16>, %list: memref<?xi32>,
-    %scale: memref<f32>, %out: memref<?x129x512xbf16>, %lse: memref<?x16xf32>) {
+    %scale: memref<f32>, %out: memref<?x65537x512xbf16>, %lse: memref<?x16xf32>) {
   %cache = mla.cache bf16 %kv : memref<?x576xbf16>
   %keys = mla.ragged %cache[%list]
-  // expected-error @+1 {{the number of heads is 129, but must be 1 to 128}}
+  // expected-error @+1 {{the number of heads is 65537, but must be 1 to 65536}}
   mla.decode %q, %keys, %scale -> %out, %lse
-      : memref<?x16x576xbf16> -> memref<?x129x512xbf16>, memref<?x16xf32>
+      : memref<?x16x576xbf16> -> memref<?x65537x512xbf16>, memref<?x16xf32>
   return
 }
 
@@ -223,7 +223,7 @@ func.func @q_dynamic_heads(%q: memref<?x?x576xbf16>, %kv: memref<?x576xbf16>, %l
     %scale: memref<f32>, %out: memref<?x16x512xbf16>, %lse: memref<?x16xf32>) {
   %cache = mla.cache bf16 %kv : memref<?x576xbf16>
   %keys = mla.ragged %cache[%list]
-  // expected-error @+1 {{the number of heads of q is ?, but must be 1 to 128}}
+  // expected-error @+1 {{the number of heads of q is ?, but must be 1 to 65536}}
   mla.decode %q, %keys, %scale -> %out, %lse
       : memref<?x?x576xbf16> -> memref<?x16x512xbf16>, memref<?x16xf32>
   return
@@ -285,8 +285,8 @@ func.func @max_q_len(%q: memref<?x16x576xbf16>, %kv: memref<?x576xbf16>, %list: 
     %scale: memref<f32>, %out: memref<?x16x512xbf16>, %lse: memref<?x16xf32>) {
   %cache = mla.cache bf16 %kv : memref<?x576xbf16>
   %keys = mla.ragged %cache[%list]
-  // expected-error @+1 {{max_q_len is 33, but must be 1 to 32}}
-  mla.decode %q[%list], %keys, %scale -> %out, %lse max_q_len 33
+  // expected-error @+1 {{max_q_len is 0, but must be 1 to 2147483647}}
+  mla.decode %q[%list], %keys, %scale -> %out, %lse max_q_len 0
       : memref<?x16x576xbf16> -> memref<?x16x512xbf16>, memref<?x16xf32>
   return
 }

@@ -122,10 +122,10 @@ func.func @negative_padding(%c: memref<?x512xbf16>, %r: memref<?x64xbf16>, %slot
 
 // -----
 
-!out = memref<?x4x96xbf16>
+!out = memref<?x4x100xbf16>
 !lse = memref<?x4xf32>
 func.func @merge_width(%out: !out, %lse: !lse, %b: !out, %lse_b: !lse) {
-  // expected-error @+1 {{the latent size (axis 2 of out) is 96, but must be one of 128, 256, 512}}
+  // expected-error @+1 {{the head size (axis 2 of out) is 100, but must be a multiple of 8 from 32 to 512}}
   mla.merge_results (%out, %lse), (%b, %lse_b) -> %out, %lse
       : (!out, !lse), (!out, !lse) -> !out, !lse
   return

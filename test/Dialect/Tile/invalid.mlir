@@ -15,6 +15,11 @@
 
 // -----
 
+// expected-error @+1 {{the schedule's setup is 65, but must be 1 to 64}}
+#slow = #tile.schedule<setup = 65>
+
+// -----
+
 // expected-error @+1 {{contents are 'tensor<8xi1>', but must be a tile without a layout, of 4 bits an element or more}}
 func.func private @contents(!tile.shared<tensor<8xi1>>)
 
@@ -415,5 +420,30 @@ func.func @write_element(%buffer: !tile.shared<tensor<8xf32>>, %x: tensor<8xi32>
 func.func @shared_operands_of_other_shapes(%x: !buffer, %acc: tensor<64x64xf32>) {
   // expected-error @+1 {{rhs has shape [64, 32], but needs [32, 64]}}
   %0 = tile.dot_shared %x, %x, %acc atom "any" : !buffer, !buffer -> tensor<64x64xf32>
+  return
+}
+
+// -----
+
+func.func @along_the_row(%m: memref<?x2x8xf32>, %i: i32) {
+  // expected-error @+1 {{runs along axis 2, which needs a block of rows, and an axis before the memref's last}}
+  %0 = tile.load %m[%i, %i, %i : i32, i32, i32] along 2 : memref<?x2x8xf32> -> tensor<4x8xf32>
+  return
+}
+
+// -----
+
+func.func @along_a_negative_axis(%m: memref<?x2x8xf32>, %i: i32, %x: tensor<4x8xf32>) {
+  // expected-error @+1 {{runs along axis -2, which needs a block of rows, and an axis before the memref's last}}
+  tile.store %x, %m[%i, %i, %i : i32, i32, i32] along -2 : tensor<4x8xf32>, memref<?x2x8xf32>
+  return
+}
+
+// -----
+
+func.func @along_a_gather(%m: memref<?x2x8xf32>, %i: i32, %rows: tensor<4xi32>) {
+  // expected-error @+1 {{runs along axis 0, which needs a block of rows, and an axis before the memref's last}}
+  %0 = tile.load %m[%rows, %i, %i : tensor<4xi32>, i32, i32] along 0
+      : memref<?x2x8xf32> -> tensor<4x8xf32>
   return
 }

@@ -1,4 +1,6 @@
 // RUN: mla-opt %s --verify-roundtrip | mla-opt | FileCheck %s
+// RUN: mla-opt %s --mlir-print-op-generic | mla-opt | FileCheck %s
+// RUN: mla-opt %s --emit-bytecode | mla-opt | FileCheck %s
 
 // CHECK-DAG: #[[$LAYOUT:.+]] = #tile.layout<register = {{\[}}[0, 1]], lane = {{\[}}[0, 2], [1, 0]], wave = {{\[}}[0, 0]]>
 // CHECK-DAG: #[[$SWIZZLE:.+]] = #tile.swizzle<minor = 1, panel = 32, masks = [8, 16]>
@@ -105,5 +107,26 @@ func.func @shared_operands(%a: !square, %b: !square, %i: i32, %acc: tensor<64x64
   %0 = tile.dot_shared %a, transposed %b[%i], %acc atom "any" : !square, !square -> tensor<64x64xf32>
   // CHECK: tile.dot_shared %arg0[%arg2], %arg1, %[[X]] atom "any"
   %1 = tile.dot_shared %a[%i], %b, %0 atom "any" : !square, !square -> tensor<64x64xf32>
+  return
+}
+
+// CHECK-LABEL: func.func @rows_along_an_outer_axis
+!heads = memref<?x2x64xbf16>
+func.func @rows_along_an_outer_axis(%m: !heads, %i: i32, %ring: !ring) {
+  // CHECK: %[[X:.+]] = tile.load %arg0[%arg1, %arg1, %arg1 : i32, i32, i32] rows %arg1 along 0 :
+  %0 = tile.load %m[%i, %i, %i : i32, i32, i32] rows %i along 0 : !heads -> tensor<4x64xbf16>
+  // CHECK: tile.store %[[X]], %arg0[%arg1, %arg1, %arg1 : i32, i32, i32] along 1 :
+  tile.store %0, %m[%i, %i, %i : i32, i32, i32] along 1 : tensor<4x64xbf16>, !heads
+  // CHECK: tile.copy_async %arg0[%arg1, %arg1, %arg1 : i32, i32, i32] along 0 to %arg2[%arg1] :
+  tile.copy_async %m[%i, %i, %i : i32, i32, i32] along 0 to %ring[%i] : !heads -> !ring
+  return
+}
+
+// CHECK-LABEL: func.func @ranged
+func.func @ranged(%x: tensor<4x64xf32>) {
+  // CHECK: tile.roundable %arg0 accurate ranged : tensor<4x64xf32>
+  // CHECK: tile.roundable %arg0 fast unit ranged : tensor<4x64xf32>
+  %0 = tile.roundable %x accurate ranged : tensor<4x64xf32>
+  %1 = tile.roundable %x fast unit ranged : tensor<4x64xf32>
   return
 }
