@@ -54,6 +54,14 @@ def to_numpy(tensor):
     return (tensor.float() if tensor.dtype == torch.bfloat16 else tensor).numpy()
 
 
+def assert_references_agree(**options):
+    case = Case(Spec(**options), kv_lens=(70, 2, 0, 9, 128), q_lens=(1, 4, 1, 0, 3))
+    [tensors] = make_input_sets(case, "cpu", cold_bytes=0)
+    expected = attend_in_numpy(Kernel(**options), {name: to_numpy(each) for name, each in tensors.items()})
+    for name, found in attend(case, tensors)._asdict().items():
+        np.testing.assert_allclose(found.numpy(), expected[name], rtol=1e-9, atol=1e-12)
+
+
 def test_lengths_come_in_groups():
     assert parse_lengths("300, 0,2x1k,3x7") == (300, 0, 1024, 1024, 7, 7, 7)
 
@@ -110,12 +118,21 @@ def test_the_arguments_need_no_pytorch():
     ids=str,
 )
 def test_the_reference_agrees_with_numpy_on_decode(kv_format, options):
-    options = {"kv_format": kv_format, "max_q_len": 4, **options}
-    case = Case(Spec(**options), kv_lens=(70, 2, 0, 9, 128), q_lens=(1, 4, 1, 0, 3))
-    [tensors] = make_input_sets(case, "cpu", cold_bytes=0)
-    expected = attend_in_numpy(Kernel(**options), {name: to_numpy(each) for name, each in tensors.items()})
-    for name, found in attend(case, tensors)._asdict().items():
-        np.testing.assert_allclose(found.numpy(), expected[name], rtol=1e-9, atol=1e-12)
+    assert_references_agree(kv_format=kv_format, max_q_len=4, **options)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"v_dim": 32, "sinks": True, "softcap": 2.0},
+        {"layout": "paged", "page_size": 8, "causal": False, "window": 9, "window_right": 2, "alibi": True},
+        {"layout": "block-table", "page_size": 16, "mask": True, "alibi": True, "request_slopes": True},
+        {"causal": False, "chunk": 4, "chunk_end": True},
+    ],
+    ids=str,
+)
+def test_the_reference_agrees_with_numpy_on_attention(options):
+    assert_references_agree(op="attention", heads=6, kv_heads=2, head_dim=64, **options)
 
 
 @pytest.mark.parametrize(
