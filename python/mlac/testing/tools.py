@@ -82,14 +82,20 @@ class Tools:
         built = [tool.stat().st_mtime_ns for tool in map(self.path, _COMPILER) if tool.exists()]
         return path.exists() and path.stat().st_mtime_ns > max(built, default=0)
 
-    def run(self, code_object: Path, tensors: Tensors, *flags: str) -> Tensors:
-        """The tensors that mla-run writes. `flags` go to it."""
+    def _exchange(self, tool: str, tensors: Tensors, *arguments: str | Path, stdin: str = "") -> Tensors:
         with tempfile.TemporaryDirectory() as folder:
             inputs, outputs = Path(folder, "in.safetensors"), Path(folder, "out.safetensors")
             save_tensors(inputs, tensors)
-            files = f"--input={inputs}", f"--output={outputs}"
-            self.call("mla-run", code_object, f"--device={self.device}", *files, *flags)
+            self.call(tool, f"--input={inputs}", f"--output={outputs}", *arguments, stdin=stdin)
             return load_tensors(outputs)
+
+    def run(self, code_object: Path, tensors: Tensors, *flags: str) -> Tensors:
+        """The tensors that mla-run writes. `flags` go to it."""
+        return self._exchange("mla-run", tensors, code_object, f"--device={self.device}", *flags)
+
+    def evaluate(self, source: str, tensors: Tensors, *flags: str) -> Tensors:
+        """The tensors that mla-eval writes for the IR text of any stage. `flags` go to it."""
+        return self._exchange("mla-eval", tensors, *flags, stdin=source)
 
     def solve(self, problem: Problem, *flags: str, options: str = "") -> Tensors:
         return self.run(self.compile(problem.kernel, options), problem.tensors, *flags)
