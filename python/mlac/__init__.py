@@ -1,4 +1,4 @@
-"""An MLIR compiler for MLA decode attention kernels."""
+"""An MLIR compiler for attention kernels."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING
 from ._paths import PREFIX
 
 if TYPE_CHECKING:
+    from ._attention import attention as attention
     from ._decode import decode as decode
     from ._merge import merge as merge
     from ._native import ArgumentError as ArgumentError
     from ._writers import append as append
+    from ._writers import append_kv as append_kv
     from ._writers import quantize as quantize
     from .bundle import BundleError as BundleError
     from .bundle import load_bundle as load_bundle
@@ -29,6 +31,8 @@ _HOMES = {
     "CompileError": ".compiler",
     "Spec": ".spec",
     "append": "._writers",
+    "append_kv": "._writers",
+    "attention": "._attention",
     "decode": "._decode",
     "load_bundle": ".bundle",
     "merge": "._merge",

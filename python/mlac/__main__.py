@@ -1,10 +1,11 @@
-"""Checks the installation, compiles kernels ahead of time, or makes inputs for one."""
+"""Checks the installation, compiles kernels ahead of time, or makes inputs for one or times it."""
 
 import argparse
 import sys
 from dataclasses import fields
 from pathlib import Path
 
+from . import bench
 from ._files import replacing
 from .bundle import save_bundle
 from .compiler import OBJECT_FORMATS, generate, has_compiler
@@ -78,13 +79,16 @@ def _parse() -> argparse.Namespace:
     add("-o", "--output", required=True, type=Path, metavar="FILE")
     add("--kernel", default="", metavar="FLAGS", help="mla-gen's flags")
     add("--lengths", default="300,0,17", type=_lengths, help="each request's tokens; default: %(default)s")
+    timing = commands.add_parser("bench", help="check a kernel on a batch, and time it")
+    timing.set_defaults(run=bench.run)
+    bench.add_arguments(timing)
     return parser.parse_args()
 
 
 def main() -> None:
     options = _parse()
     try:
-        options.run(options)
+        sys.exit(options.run(options))
     except (ArithmeticError, AssertionError, MemoryError, OSError, RuntimeError, ValueError) as error:
         sys.exit(f"mlac {options.command}: {error}")
 

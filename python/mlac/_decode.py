@@ -1,25 +1,17 @@
-"""Attention of a few query tokens over a cache."""
+"""Attention over a latent cache, whose rows are both keys and values."""
 
 import torch
 from torch import Tensor
 
 from ._kernels import load_kernel
-from ._native import ArgumentError
 from ._replay import launch, replayed
-from ._shapes import MAX_Q_LEN, cache_of, channels_of, heads_of, refusal, shape_of
-from ._tracing import as_scalar, even_offsets, is_eager
-from ._values import as_integer, as_number, as_text
+from ._requests import count_requests, layout_of, share_equally
+from ._shapes import cache_of, channels_of, heads_of, refusal, shape_of
+from ._tracing import as_scalar, is_eager
+from ._values import MAX_SPLITS, as_integer, as_number, as_text
+from .spec import LONG_QUERIES
 
 _FP8_TYPES = torch.float8_e4m3fn, torch.uint8
-_MAX_SPLITS = 2**32 - 1
-
-
-def _layout_of(block_table: Tensor | None, kv_indices: Tensor | None, indices: Tensor | None) -> str:
-    if indices is not None:
-        return "sparse"
-    if block_table is not None:
-        return "block-table"
-    return "ragged" if kv_indices is None else "paged"
 
 
 def _decode(
@@ -54,7 +46,7 @@ def _decode(
     batch_invariant: bool,
 ) -> None:
     kv_format, page_size = cache_of(kv, latent_dim + rope_dim)
-    layout = _layout_of(block_table, kv_indices, indices)
+    layout = layout_of(block_table, kv_indices, indices)
     kernel = load_kernel(
         "q",
         q.device,
@@ -67,8 +59,8 @@ def _decode(
         split_q=q_rope is not None,
         layout=layout,
         page_size=1 if layout == "ragged" else page_size,
-        max_q_len=max_q_len,
-        causal=causal or max_q_len == 1,
+        max_q_len=min(max_q_len, LONG_QUERIES),
+        causal=causal,
         window=window,
         chunk=chunk,
         softcap=softcap,
@@ -90,34 +82,10 @@ def _decode(
 _decode_op = torch.library.custom_op("mlac::decode", _decode, mutates_args=("out", "lse"))
 
 
-def _count_requests(kv_indptr: Tensor | None, block_table: Tensor | None) -> int:
-    if block_table is not None:
-        return shape_of("block_table", block_table, 2)[0]
-    if kv_indptr is None:
-        raise ArgumentError("one of kv_indptr, block_table and indices must say which rows to attend to")
-    return shape_of("kv_indptr", kv_indptr, 1)[0] - 1
-
-
-def _share_queries(
-    q: Tensor, tokens: int, requests: int, qo_indptr: Tensor | None, max_q_len: int | None
-) -> tuple[Tensor, int]:
-    """`qo_indptr` and `max_q_len`, as given or for requests of equal length."""
-    if qo_indptr is not None:
-        requests = shape_of("qo_indptr", qo_indptr, 1)[0] - 1
-        if max_q_len is None:
-            max_q_len = 1
-    else:
-        each = tokens // requests if requests > 0 else 0
-        if each * requests != tokens:
-            raise refusal("q", f"as many tokens for each of {requests} requests, or a qo_indptr", tokens)
-        if each > MAX_Q_LEN:
-            raise refusal("q", f"at most {MAX_Q_LEN} tokens for each of {requests} requests", tokens)
-        qo_indptr = even_offsets(requests if requests > 0 else 0, each, q)
-        if max_q_len is None:
-            max_q_len = each if each > 0 else 1
-    if tokens > requests * max_q_len:
-        raise refusal("q", f"at most max_q_len = {max_q_len} tokens for each of {requests} requests", tokens)
-    return qo_indptr, max_q_len
+def _choose_hint(max_q_len: int | None, tokens: int, requests: int, batch_invariant: bool) -> int:
+    """Drops a hint that the shapes speak against, unless the batch must not decide the kernel."""
+    hint = 1 if max_q_len is None else max_q_len
+    return LONG_QUERIES if tokens > requests * hint and not batch_invariant else hint
 
 
 @replayed
@@ -154,7 +122,8 @@ def decode(
 
     The type and row size of `kv` choose its format, and the index tensors choose its layout:
     `kv_indptr` alone, with `kv_indices` and `kv_last_page_len`, `block_table` with `kv_len`, or
-    `indices`. Without `qo_indptr`, the requests share the T query tokens equally.
+    `indices`. Without `qo_indptr`, the requests share the T query tokens equally. `max_q_len` only
+    chooses among kernels, all of which are right for any length.
     """
     shape = shape_of("q", q, 3)
     tokens, heads = shape[0], heads_of("q", shape)
@@ -162,10 +131,18 @@ def decode(
     if not isinstance(kv, Tensor):
         raise refusal("kv", "a tensor", type(kv).__name__)
     if max_q_len is not None:
-        max_q_len = as_integer("max_q_len", max_q_len, 1, MAX_Q_LEN)
+        max_q_len = as_integer("max_q_len", max_q_len, 1)
+    single = True  # Whether no request can have a second query token.
     if indices is None:
-        requests = _count_requests(kv_indptr, block_table)
-        qo_indptr, max_q_len = _share_queries(q, tokens, requests, qo_indptr, max_q_len)
+        requests = count_requests(kv_indptr, block_table, "kv_indptr, block_table and indices")
+        if qo_indptr is None:
+            qo_indptr, each = share_equally(q, requests)
+            max_q_len = each if max_q_len is None or max_q_len < each else max_q_len
+        else:
+            single, requests = False, shape_of("qo_indptr", qo_indptr, 1)[0] - 1
+            max_q_len = _choose_hint(max_q_len, tokens, requests, batch_invariant)
+    max_q_len = max_q_len or 1
+    causal = bool(causal) or (single and max_q_len == 1)
     if out is None:
         half = kv.dtype is torch.float16
         out = q.new_empty(tokens, heads, latent_dim, dtype=torch.float16 if half else torch.bfloat16)
@@ -176,10 +153,10 @@ def decode(
         q, q_rope, kv, as_scalar("sm_scale", sm_scale, q),
         as_scalar("q_scale", q_scale, q), as_scalar("kv_scale", kv_scale, q),
         qo_indptr, kv_indptr, kv_indices, kv_last_page_len, block_table, kv_len, indices,
-        alibi_slopes, sinks, out, lse, heads, latent_dim, rope_dim, max_q_len or 1, bool(causal),
+        alibi_slopes, sinks, out, lse, heads, latent_dim, rope_dim, max_q_len, causal,
         as_integer("window", window), as_integer("chunk", chunk), as_number("softcap", softcap),
         as_text("precision", precision), as_text("schedule", schedule),
-        as_integer("splits", splits, 0, _MAX_SPLITS), bool(batch_invariant),
+        as_integer("splits", splits, 0, MAX_SPLITS), bool(batch_invariant),
     )
     # fmt: on
     return out, lse

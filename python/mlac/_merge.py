@@ -5,18 +5,14 @@ from torch import Tensor
 
 from ._kernels import load_kernel
 from ._replay import launch, replayed
-from ._shapes import heads_of, refusal, shape_of, wide_format_of
+from ._shapes import head_size_of, heads_of, shape_of, wide_format_of
 from ._tracing import is_eager
 
 
 def _merge(out_a: Tensor, lse_a: Tensor, out_b: Tensor, lse_b: Tensor, out: Tensor, lse: Tensor) -> None:
-    heads, latent_dim = heads_of("out_a", out_a.shape), out_a.shape[-1]
-    if latent_dim not in (512, 256, 128):
-        raise refusal("out_a", "rows of 512, 256 or 128 channels", latent_dim)
+    heads, v_dim = heads_of("out_a", out_a.shape), head_size_of("out_a", out_a.shape)
     kv_format = wide_format_of("out_a", out_a)
-    kernel = load_kernel(
-        "out_a", out_a.device, op="merge", heads=heads, kv_format=kv_format, latent_dim=latent_dim
-    )
+    kernel = load_kernel("out_a", out_a.device, op="merge", heads=heads, kv_format=kv_format, v_dim=v_dim)
     launch(kernel, {"out_a": out_a, "lse_a": lse_a, "out_b": out_b, "lse_b": lse_b, "out": out, "lse": lse})
 
 

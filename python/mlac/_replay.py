@@ -56,7 +56,7 @@ class Recipe(NamedTuple):
     """Kept alive, since the signature holds their identities."""
 
 
-_watched: ContextVar[list[Launch] | None] = ContextVar("launches", default=None)
+_watched: ContextVar[list[Launch | None] | None] = ContextVar("launches", default=None)
 
 
 def launch(
@@ -65,6 +65,12 @@ def launch(
     workspace_bytes = kernel.launch(tensors, splits, invariant)
     if (launches := _watched.get()) is not None:
         launches.append(Launch(kernel, tensors, splits, invariant, workspace_bytes))
+
+
+def forbid_replay() -> None:
+    """For a call that has read a tensor on the host, whose contents are in no signature."""
+    if (launches := _watched.get()) is not None:
+        launches.append(None)
 
 
 def _round_up(size: int) -> int:
@@ -159,7 +165,7 @@ def replayed(function: Callable[Arguments, Result]) -> Callable[Arguments, Resul
     replays, value_parameters = Replays(Tensor, Parameter), _value_parameters(function)
 
     def watch(*positional: Arguments.args, **keywords: Arguments.kwargs) -> Result:
-        launches: list[Launch] = []
+        launches: list[Launch | None] = []
         token = _watched.set(launches)
         try:
             result = function(*positional, **keywords)
@@ -167,11 +173,11 @@ def replayed(function: Callable[Arguments, Result]) -> Callable[Arguments, Resul
             _watched.reset(token)
         given: dict[Any, object] = dict(enumerate(positional)) | keywords
         # A tensor in place of a value has been read on the host, and its contents are in no signature.
-        if len(launches) != 1 or any(
-            isinstance(given[key], Tensor) for key in value_parameters & given.keys()
-        ):
+        if any(isinstance(given[key], Tensor) for key in value_parameters & given.keys()):
             return result
-        if recipe := _find_recipe(list(given.values()), list(keywords), launches[0], result):
+        if len(launches) != 1 or (seen := launches[0]) is None:
+            return result
+        if recipe := _find_recipe(list(given.values()), list(keywords), seen, result):
             replays.keep(positional, keywords, recipe)
         return result
 

@@ -3,13 +3,15 @@
 import torch
 from torch import Tensor
 
+from ._flags import CHOICES, RANGES
 from ._native import ArgumentError
 
 FP8_BLOCK_BYTES = 656
-MAX_HEADS = 128
-MAX_Q_LEN = 32
+MAX_HEADS = RANGES["heads"][-1]
 
-_CHANNELS = {latent + rope: (latent, rope) for latent in (512, 256, 128) for rope in (64, 32, 0)}
+_LATENTS, _ROPES = CHOICES["latent_dim"], CHOICES["rope_dim"]
+_SPLIT_ROPES = tuple(rope for rope in _ROPES if rope)
+_CHANNELS = {latent + rope: (latent, rope) for latent in _LATENTS for rope in _ROPES}
 _WIDE_FORMATS = {torch.bfloat16: "bf16", torch.float16: "fp16"}
 _BYTE_TYPES = torch.uint8, torch.float8_e4m3fn, torch.float4_e2m1fn_x2
 
@@ -33,18 +35,29 @@ def heads_of(name: str, shape: torch.Size) -> int:
     return heads
 
 
+def head_size_of(name: str, shape: torch.Size) -> int:
+    if shape[-1] not in (sizes := RANGES["head_dim"]):
+        expected = f"a head size that is a multiple of {sizes.step} from {sizes[0]} to {sizes[-1]}"
+        raise refusal(name, expected, f"shape {list(shape)}")
+    return shape[-1]
+
+
+def _either(sizes: tuple[int, ...]) -> str:
+    return f"{', '.join([str(size) for size in sizes[:-1]])} or {sizes[-1]}"
+
+
 def channels_of(name: str, width: int, rope_name: str = "", rope: Tensor | None = None) -> tuple[int, int]:
     """The latent and rope channels of a row, whose rope part may be a tensor of its own."""
     if rope is None:
         for total, channels in _CHANNELS.items():  # A traced width cannot be looked up.
             if width == total:
                 return channels
-        raise refusal(name, "rows of 512, 256 or 128 latent and 64, 32 or 0 rope channels", width)
+        raise refusal(name, f"rows of {_either(_LATENTS)} latent and {_either(_ROPES)} rope channels", width)
     rope_width = shape_of(rope_name, rope, 2)[-1]
-    if width not in (512, 256, 128):
-        raise refusal(name, f"rows of 512, 256 or 128 channels beside '{rope_name}'", width)
-    if rope_width not in (64, 32):
-        raise refusal(rope_name, "rows of 64 or 32 channels", rope_width)
+    if width not in _LATENTS:
+        raise refusal(name, f"rows of {_either(_LATENTS)} channels beside '{rope_name}'", width)
+    if rope_width not in _SPLIT_ROPES:
+        raise refusal(rope_name, f"rows of {_either(_SPLIT_ROPES)} channels", rope_width)
     return width, rope_width
 
 

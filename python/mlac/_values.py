@@ -7,6 +7,7 @@ from typing import Any
 from ._native import ArgumentError
 
 INT32_MAX = 2**31 - 1
+MAX_SPLITS = 2**32 - 1
 
 
 def as_integer(name: str, value: Any, least: int = 0, most: int = INT32_MAX) -> int:

@@ -1,10 +1,11 @@
-"""The two ways to fill a cache."""
+"""The ways to fill a cache."""
 
 from math import prod
 
 import torch
 from torch import Tensor
 
+from ._heads import options_of_pools
 from ._kernels import load_kernel
 from ._native import ArgumentError
 from ._replay import launch, replayed
@@ -41,6 +42,21 @@ def _append(
     launch(kernel, {"kv_c": kv_c, "k_pe": k_pe, "slot_mapping": slot_mapping, "kv": kv, "kv_scale": kv_scale})
 
 
+def _append_kv(
+    key: Tensor, value: Tensor, k: Tensor, v: Tensor, slot_mapping: Tensor, padding_slot: int
+) -> None:
+    paged = k.ndim > 3
+    kernel = load_kernel(
+        "key",
+        key.device,
+        op="append-kv",
+        **options_of_pools(k, v, paged),
+        layout="paged" if paged else "ragged",
+        padding_slot=padding_slot,
+    )
+    launch(kernel, {"key": key, "value": value, "slot_mapping": slot_mapping, "k": k, "v": v})
+
+
 def _quantize(x: Tensor, kv: Tensor, kv_scale: Tensor | None, kv_format: str, given_scale: bool) -> None:
     latent_dim, rope_dim = channels_of("x", x.shape[-1])
     scale = "given" if given_scale else "dynamic"
@@ -57,6 +73,7 @@ def _quantize(x: Tensor, kv: Tensor, kv_scale: Tensor | None, kv_format: str, gi
 
 
 _append_op = torch.library.custom_op("mlac::append", _append, mutates_args=("kv", "kv_scale"))
+_append_kv_op = torch.library.custom_op("mlac::append_kv", _append_kv, mutates_args=("k", "v"))
 _quantize_op = torch.library.custom_op("mlac::quantize", _quantize, mutates_args=("kv", "kv_scale"))
 
 
@@ -80,6 +97,20 @@ def append(
     padding_slot = as_integer("padding_slot", padding_slot, -1)
     run = _append if is_eager(kv_c) else _append_op
     run(kv_c, k_pe, kv, slot_mapping, as_scalar("kv_scale", kv_scale, kv_c), padding_slot)
+
+
+@replayed
+def append_kv(
+    key: Tensor, value: Tensor, k: Tensor, v: Tensor, slot_mapping: Tensor, *, padding_slot: int = -1
+) -> None:
+    """Stores each token's `key` [T, Hkv, D] and `value` [T, Hkv, Dv] at its slot of the pools `k` and `v`.
+
+    The pools are those of `attention`. Negative slots and `padding_slot` are skipped.
+    """
+    for name, tensor in ("key", key), ("value", value), ("k", k), ("v", v):
+        shape_of(name, tensor, 3)
+    run = _append_kv if is_eager(key) else _append_kv_op
+    run(key, value, k, v, slot_mapping, as_integer("padding_slot", padding_slot, -1))
 
 
 def _allocate_cache(x: Tensor, kv_format: str) -> tuple[Tensor, Tensor | None]:

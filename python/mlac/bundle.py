@@ -1,8 +1,10 @@
 """Kernels compiled ahead of time: a zip file with a member `TARGET/FLAGS` for each."""
 
 import os
+import re
 import zipfile
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -11,6 +13,8 @@ from .compiler import OBJECT_FORMATS, compile_kernel
 from .spec import Spec
 
 _ELF_MAGIC = b"\x7fELF"
+_ONE_QUERY_TOKEN = re.compile(rb"\noffsets qo_indptr \S+ 1\n")
+"""In the manifest of an object that takes no request with a second query token."""
 
 _images: dict[tuple[Spec, str], bytes] = {}
 _used: set[Spec] = set()
@@ -43,10 +47,18 @@ def _load_from_environment() -> None:
         load_bundle(os.path.expanduser(path))
 
 
+def _find_substitute(spec: Spec, target: str) -> bytes | None:
+    """Another kernel of the bundles that gives the same results."""
+    if spec.op == "decode" and not spec.causal:
+        image = _images.get((replace(spec, causal=True), target))
+        return image if image and _ONE_QUERY_TOKEN.search(image) else None
+    return _images.get((replace(spec, max_q_len=0), target)) if spec.op == "attention" else None
+
+
 def find_image(spec: Spec, target: str) -> bytes:
     """From a bundle, or else from the compiler."""
     _load_from_environment()
-    image = _images.get((spec, target)) or compile_kernel(spec, target)
+    image = _images.get((spec, target)) or _find_substitute(spec, target) or compile_kernel(spec, target)
     _used.add(spec)
     return image
 

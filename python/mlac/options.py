@@ -1,13 +1,8 @@
-"""The options of a decode kernel, which the package and the test problems share."""
+"""The options of a kernel, which the package and the test problems share."""
 
 from dataclasses import dataclass, fields
 
-CHOICES = {
-    "kv_format": ("bf16", "fp16", "fp8", "mxfp4", "fp8-block"),
-    "precision": ("accurate", "fast", "fp4"),
-    "q_format": ("same", "fp8"),
-    "layout": ("ragged", "paged", "block-table", "sparse"),
-}
+from ._flags import CHOICES, Flags
 
 
 def _spell(value: object) -> str:
@@ -15,34 +10,30 @@ def _spell(value: object) -> str:
 
 
 @dataclass(frozen=True)
-class Options:
-    """One field for each flag of mla-gen, with the same default. Zero turns a numeric option off."""
+class Options(Flags):
+    """One field for each flag of mla-gen, with the same default.
 
-    heads: int = 16
-    kv_format: str = "bf16"
-    precision: str = "accurate"
-    latent_dim: int = 512
-    rope_dim: int = 64
-    q_format: str = "same"
-    layout: str = "ragged"
-    page_size: int = 1
-    max_q_len: int = 1
-    causal: bool = True
-    window: int = 0
-    chunk: int = 0
-    softcap: float = 0.0
-    alibi: bool = False
-    sinks: bool = False
+    Zero turns a numeric option off, or leaves it to its default. `window_right` and `padding_slot` use -1.
+    """
 
     def __post_init__(self) -> None:
         for name, choices in CHOICES.items():
-            if getattr(self, name) not in choices:
+            if isinstance(choices[0], str) and getattr(self, name) not in choices:
                 raise ValueError(f"{name}: expected one of {choices}, found {getattr(self, name)!r}")
+        self._change(max_q_len=self.max_q_len or self._default_hint())
+
+    def _change(self, **values: object) -> None:
+        for name, value in values.items():
+            object.__setattr__(self, name, value)
+
+    def _default_hint(self) -> int:
+        return 1 if self.op == "decode" else 0
 
     def flags(self) -> list[str]:
         """Those that differ from their defaults."""
+        defaults = {field.name: field.default for field in fields(self)} | {"max_q_len": self._default_hint()}
         return [
-            f"--{field.name.replace('_', '-')}={_spell(getattr(self, field.name))}"
-            for field in fields(self)
-            if getattr(self, field.name) != field.default
+            f"--{name.replace('_', '-')}={_spell(getattr(self, name))}"
+            for name, default in defaults.items()
+            if getattr(self, name) != default
         ]

@@ -4,20 +4,52 @@ import shlex
 from dataclasses import dataclass, fields
 from typing import Any
 
+from ._flags import CHOICES, MAX_SHAPED_QUERIES, Flags
 from .options import Options
 
 _TRUTH = {"true": True, "": True, "false": False}
 
+LONG_QUERIES = MAX_SHAPED_QUERIES + 1
+"""The one `max_q_len` of decode that stands for all the larger ones."""
+
+
+def round_hint(max_q_len: int) -> int:
+    """The hint that attention is compiled with: a power of two, or 0 for none."""
+    if max_q_len >= LONG_QUERIES:
+        return 0
+    return 1 << (max_q_len - 1).bit_length() if max_q_len > 0 else max_q_len
+
 
 @dataclass(frozen=True, order=True)
 class Spec(Options):
-    """Every flag of mla-gen, and a schedule for --mla-lower."""
+    """Every flag of mla-gen, and a schedule for --mla-lower.
 
-    op: str = "decode"
-    split_q: bool = False
+    Ways to name one kernel become one, so that a call finds what a bundle was asked for.
+    """
+
     schedule: str = ""
-    scale: str = "dynamic"
-    padding_slot: int = -1
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.op == "decode":
+            self._change(max_q_len=min(self.max_q_len, LONG_QUERIES))
+        elif self.op == "merge" and self.v_dim in CHOICES["latent_dim"]:
+            self._change(latent_dim=self.v_dim, v_dim=0)
+        elif self.op == "append-kv":
+            self._change(heads=Flags.heads, kv_heads=self.kv_heads or self.heads)
+            self._drop_implied()
+        elif self.op == "attention":
+            self._change(max_q_len=round_hint(self.max_q_len))
+            self._drop_implied()
+
+    def _drop_implied(self) -> None:
+        for name, implied in (
+            ("kv_heads", self.heads),
+            ("v_dim", self.head_dim),
+            ("out_format", self.kv_format),
+        ):
+            if getattr(self, name) == implied:
+                self._change(**{name: getattr(Flags, name)})
 
     @classmethod
     def parse(cls, text: str) -> "Spec":

@@ -125,7 +125,7 @@ def test_aiter_ignores_last_page_lengths_for_pages_of_one(device):
         {"page_size": 1},
         {"nhead_kv": 2},
         {"return_logits": True},
-        {"max_seqlen_q": 33},
+        {"max_seqlen_q": 0},
         {"max_seqlen_q": None},
         {"logit_cap": None},
         {"num_kv_splits": -1},
@@ -159,7 +159,7 @@ class FlashInfer:
 @pytest.mark.parametrize("graph", [False, True])
 def test_flashinfer(graph, device):
     caller = FlashInfer(device, graph)
-    caller.plan([3, 4, 5], [2, 2, 2])
+    caller.plan([3, 4, 5], [1, 1, 1])
     problem, operands = caller.plan(LENGTHS, [2, 1, 1])
     out, lse = caller.wrapper.run(*operands, return_lse=True)
     check_tensors(problem, out, lse * math.log(2))
@@ -178,15 +178,13 @@ def test_flashinfer_refuses(device):
         caller.wrapper.run(*operands, o_scale=2.0)
     with pytest.raises(ArgumentError, match="kpe_scale"):
         caller.wrapper.run(*operands, ckv_scale=1.0, kpe_scale=2.0)
-    with pytest.raises(ArgumentError, match=r"'qo_indptr'.*first plan"):
-        caller.plan(LENGTHS, [2, 1, 1])
     with pytest.raises(ArgumentError, match="'kv_len_arr'"):
         caller.plan(LENGTHS, [1, 1, 1], claimed=[81, 0, 17])
 
 
 @pytest.mark.parametrize(
     ("name", "place", "wrong"),
-    [("qo_indptr", 0, [0, 2, 1]), ("kv_indptr", 1, [-1, 0, 1]), ("num_heads", 4, 160), ("page_size", 7, 0)],
+    [("qo_indptr", 0, [0, 2, 1]), ("kv_indptr", 1, [-1, 0, 1]), ("num_heads", 4, 0), ("page_size", 7, 0)],
 )
 def test_flashinfer_refuses_a_plan(name, place, wrong, device):
     plan = [[0, 1, 2], [0, 1, 2], [0, 1], [5, 5], 16, 512, 64, 16, False, 0.1, *[torch.bfloat16] * 2]

@@ -1,6 +1,7 @@
 """decode, append, quantize and merge on PyTorch's tensors."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -35,6 +36,7 @@ def arguments(problem, device):
     [
         TABLE,
         Kernel(kv_format="fp16", heads=5, latent_dim=256, rope_dim=32, max_q_len=3, window=20),
+        Kernel(heads=136, latent_dim=128),
         Kernel(kv_format="fp8", q_format="fp8", layout="paged"),
         Kernel(kv_format="mxfp4", softcap=30.0, alibi=True, sinks=True),
         Kernel(kv_format="fp8-block", layout="sparse", page_size=16),
@@ -60,6 +62,15 @@ def test_views_are_used_in_place(problem, arguments):
     check_tensors(problem, out, lse)
 
 
+@pytest.mark.parametrize(
+    ("hint", "q_lens"), [(None, [2, 0, 1]), (None, [40, 1, 2]), (2, [3, 0, 1]), (64, [1, 1, 1])]
+)
+@pytest.mark.parametrize("causal", [True, False])
+def test_max_q_len_is_a_hint(hint, q_lens, causal, device):
+    problem = make_problem(replace(TABLE, max_q_len=max(q_lens), causal=causal), [70, 5, 17], q_lens)
+    check_tensors(problem, *mlac.decode(**decode_arguments(problem, device) | {"max_q_len": hint}))
+
+
 def test_empty_batch(arguments):
     empty = {name: arguments[name][:0] for name in ("q", "block_table", "kv_len")}
     out, lse = mlac.decode(**arguments | empty | {"qo_indptr": None})
@@ -78,8 +89,7 @@ def test_threads_share_a_kernel(problem, arguments):
         ("q", lambda q: q.float(), "dtype bfloat16, found float32"),
         ("q", lambda q: q[..., :570], "found 570"),
         ("q", lambda q: q[0], "at least 3 axes"),
-        ("q", lambda q: q.repeat(1, 9, 1), "1 to 128 heads"),
-        ("q", lambda q: q.repeat(2, 1, 1), "at most max_q_len = 1"),
+        ("q", lambda q: q[:, :0], "1 to 65536 heads"),
         ("q", lambda q: q.repeat(1, 1, 2)[..., ::2], "stride 1 on axis 2, found 2"),
         ("q", lambda q: q.repeat(1, 1, 2)[..., 1:577], "address that is a multiple of 16"),
         ("q", lambda q: q.to("meta"), "device cpu or cuda"),
@@ -107,7 +117,7 @@ def test_wrong_tensor_is_named(arguments, name, spoil, cause):
 @pytest.mark.parametrize(
     "option",
     [
-        {"max_q_len": 33},
+        {"max_q_len": 0},
         {"max_q_len": "1"},
         {"precision": "best"},
         {"splits": -1},

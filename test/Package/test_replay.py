@@ -182,7 +182,7 @@ def test_a_count_in_a_tensor_is_read_each_time(device):
     batch, count = Batch(device, 0), torch.tensor(1)
     warm(lambda: batch.decode(max_q_len=count))
     with pytest.raises(mlac.ArgumentError, match="max_q_len"):
-        batch.decode(max_q_len=count.fill_(33))
+        batch.decode(max_q_len=count.fill_(0))
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

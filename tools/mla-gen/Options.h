@@ -5,25 +5,24 @@
 
 namespace mlac::gen {
 
-enum class Op { Decode, Quantize, Append, Merge };
-enum class Layout { Ragged, Paged, BlockTable, Sparse };
-
-/// The flags of mla-gen. Formats and precisions are spelled as in the IR.
+/// A value for each flag.
 struct Options {
-  int heads, latent, rope, pageSize, maxQLen, window, chunk;
-  std::string format, precision;
-  Layout layout;
-  bool fp8Queries, splitQueries, causal, alibi, sinks;
-  double softcap;
-  bool givenScale;
-  /// Negative if there is none.
-  int paddingSlot;
+#define MLA_FLAG(Type, member, name, initial, ...) Type member = initial;
+#include "Flags.def"
+
+  bool isPaged() const { return layout != "ragged"; }
+  int getKVHeads() const { return kvHeads ? kvHeads : heads; }
+  int getVDim() const { return vDim ? vDim : op == "merge" ? latent : headDim; }
+  /// The element type of the 16-bit tensors that go with the cache.
+  const char *getWideType() const { return format == "fp16" ? "f16" : "bf16"; }
 };
 
 /// The IR of each op, as a person would write it.
 std::string writeDecode(const Options &options);
+std::string writeAttention(const Options &options);
 std::string writeQuantize(const Options &options);
 std::string writeAppend(const Options &options);
+std::string writeAppendKV(const Options &options);
 std::string writeMerge(const Options &options);
 
 } // namespace mlac::gen

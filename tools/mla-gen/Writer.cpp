@@ -25,9 +25,9 @@ std::string Writer::argument(llvm::StringRef name, const std::string &type, bool
 
 void Writer::cache(const Options &options, bool exactScales) {
   constexpr int kBlockRowBytes = 656, kMXBlock = 32;
-  const std::string &format = options.format;
+  std::string format = options.format == "fp8-block" ? "fp8_block" : options.format;
   int width = options.latent + options.rope;
-  bool paged = options.layout != Layout::Ragged;
+  bool paged = options.isPaged();
   auto pool = [&](int row, llvm::StringRef element, size_t free) {
     return paged ? memref({-1, options.pageSize, row}, element, free) : memref({-1, row}, element);
   };
@@ -46,6 +46,16 @@ void Writer::cache(const Options &options, bool exactScales) {
     scale = " scale(%kv_scale : " +
             argument("kv_scale", format == "fp8" ? "memref<f32>" : blockScales) + ")";
   line("%cache = mla.cache {0} %kv{1} : {2}", format, scale, type);
+}
+
+void Writer::cachesWithHeads(const Options &options) {
+  for (auto [name, width] : {std::pair("k", options.headDim), {"v", options.getVDim()}}) {
+    llvm::SmallVector<int> shape = {-1, options.getKVHeads(), width};
+    if (options.isPaged())
+      shape.insert(shape.begin() + 1, options.pageSize);
+    line("%{0}_cache = mla.cache {1} %{0} heads : {2}", name, options.format,
+         argument(name, memref(shape, options.getWideType(), shape.size() - 1)));
+  }
 }
 
 std::string Writer::finish(llvm::StringRef name) const {

@@ -1,4 +1,4 @@
-// The pieces of text that the functions of mla-gen share.
+// The text that the functions of mla-gen share.
 
 #ifndef MLA_TOOLS_MLA_GEN_WRITER_H
 #define MLA_TOOLS_MLA_GEN_WRITER_H
@@ -25,6 +25,9 @@ public:
   /// Declares the pool and its scale, and defines `%cache`. Rows of block scales may have any
   /// padding, unless `exactScales` is set.
   void cache(const Options &options, bool exactScales = false);
+
+  /// Declares the pools `%k` and `%v`, and defines `%k_cache` and `%v_cache`.
+  void cachesWithHeads(const Options &options);
 
   std::string finish(llvm::StringRef name) const;
 

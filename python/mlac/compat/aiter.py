@@ -5,7 +5,7 @@ from torch import Tensor
 from .._decode import decode
 from .._native import ArgumentError
 from .._replay import replayed
-from .._shapes import MAX_Q_LEN, refusal, shape_of
+from .._shapes import refusal, shape_of
 from .._tracing import ones
 from .._values import as_integer, as_number
 from ._refusals import renamed
@@ -70,7 +70,7 @@ def mla_decode_fwd(
     shape_of("o", o, 3)
     shape_of("kv_indices", kv_indices, 1)
     _check_cache(kv_buffer, width, page_size, nhead_kv)
-    max_seqlen_q = as_integer("max_seqlen_q", max_seqlen_q, 1, MAX_Q_LEN)
+    max_seqlen_q = as_integer("max_seqlen_q", max_seqlen_q, 1)
     logit_cap = as_number("logit_cap", logit_cap)
     # Beside a plan for AITER's persistent kernel the count is only a cap on that plan.
     splits = as_integer("num_kv_splits", num_kv_splits or 0) if work_meta_data is None else 0

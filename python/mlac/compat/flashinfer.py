@@ -9,7 +9,7 @@ from torch import Tensor
 from .._decode import decode
 from .._native import ArgumentError
 from .._replay import replayed
-from .._shapes import MAX_HEADS, MAX_Q_LEN, refusal, shape_of
+from .._shapes import MAX_HEADS, refusal, shape_of
 from .._values import as_integer
 from ._refusals import refuse_given, renamed
 
@@ -168,19 +168,13 @@ class BatchMLAPagedAttentionWrapper:
         lists = dict(zip(_LISTS, (qo_indptr, kv_indptr, kv_indices, kv_len_arr), strict=True))
         _check_lists(lists)
         lists["kv_last_page_len"] = _last_page_lengths(kv_indptr, kv_len_arr, page_size)
-        max_q_len = self._choose_max_q_len(max([1, *qo_indptr.diff().tolist()]))
+        max_q_len = max([1, *qo_indptr.diff().tolist()])
+        if self._buffers and self._plan:
+            max_q_len = self._plan.max_q_len  # A graph may hold the kernel of the first plan.
         sizes = num_heads, head_dim_ckv, head_dim_kpe, page_size
         placed = self._place(lists)
         tensors = placed["qo_indptr"], placed["kv_indptr"], placed["kv_indices"], placed["kv_last_page_len"]
         self._plan = _Plan(*tensors, max_q_len, *sizes, bool(causal), sm_scale, q_data_type, kv_data_type)
-
-    def _choose_max_q_len(self, longest: int) -> int:
-        """A graph may hold the kernel of the first plan."""
-        first = self._plan if self._buffers else None
-        if longest > (limit := first.max_q_len if first else MAX_Q_LEN):
-            reason = ", as in the first plan with use_cuda_graph" if first else ""
-            raise refusal("qo_indptr", f"at most {limit} tokens for each request{reason}", longest)
-        return first.max_q_len if first else longest
 
     def _place(self, lists: dict[str, Tensor]) -> dict[str, Tensor]:
         if not self._buffers:

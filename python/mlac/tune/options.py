@@ -5,6 +5,7 @@ import re
 from dataclasses import fields
 from pathlib import Path
 
+from .._flags import OPS
 from ..testing import Kernel
 from .space import CHOICES, all_kernels
 from .workload import Shape
@@ -13,6 +14,11 @@ _DEVICES = {"sim": "gfx950", "hip": "gfx950", "cuda": "sm_90a"}
 _AMD_DRIVER = Path("/dev/kfd")
 _MOST_TOKENS = 1 << 24
 _GPU_SHAPE, _MODEL_SHAPE = Shape(64, 4096), Shape(1, 2048)
+_KERNEL_FIELDS = [
+    field
+    for field in fields(Kernel)
+    if field.name not in ("op", "split_q") and "decode" in OPS.get(field.name, ["decode"])
+]
 
 
 def _shape(text: str) -> Shape:
@@ -52,7 +58,7 @@ def _make_parser() -> argparse.ArgumentParser:
     add("--vary", type=_variation, action="append", default=[], metavar="CHOICE=N,N", help="values to try")
     add("--shape", type=_shape, metavar="BATCHxTOKENS", help="the batch to rank by")
     flags = parser.add_argument_group("the kernel, as for mla-gen", argument_default=argparse.SUPPRESS)
-    for field in fields(Kernel):
+    for field in _KERNEL_FIELDS:
         flag = f"--{field.name.replace('_', '-')}"
         if field.type is bool:
             flags.add_argument(flag, type=_truth, nargs="?", const=True, metavar="true|false")
@@ -72,7 +78,7 @@ def parse_options() -> argparse.Namespace:
     options.run_flags = ["--splits=1"] if options.device == "sim" and not options.shape else []
     options.shape = options.shape or (_MODEL_SHAPE if options.device == "sim" else _GPU_SHAPE)
 
-    given = {field.name: getattr(options, field.name) for field in fields(Kernel) if field.name in options}
+    given = {field.name: getattr(options, field.name) for field in _KERNEL_FIELDS if field.name in options}
     if options.all and given:
         parser.error(f"--all takes no flags of a kernel, found --{next(iter(given)).replace('_', '-')}")
     try:

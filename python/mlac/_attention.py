@@ -1,0 +1,205 @@
+"""Attention with KV heads and a separate V, for requests of any query length."""
+
+import torch
+from torch import Tensor
+
+from ._heads import check_queries, options_of_pools
+from ._kernels import load_kernel
+from ._native import ArgumentError
+from ._replay import forbid_replay, launch, replayed
+from ._requests import count_requests, layout_of, share_equally
+from ._shapes import refusal, shape_of, wide_format_of
+from ._tracing import as_scalar, is_eager
+from ._values import MAX_SPLITS, as_integer, as_number, as_text
+from .spec import round_hint
+
+_OUT_TYPES = torch.bfloat16, torch.float16
+
+
+def _longest_request(tensors: dict[str, Tensor | None], page_size: int) -> int:
+    """The most keys of a request that has queries. Zero if the runtime is about to refuse the lists."""
+    names = "qo_indptr", "kv_indptr", "kv_last_page_len", "kv_len"
+    lists = {name: tensor for name in names if (tensor := tensors[name]) is not None}
+    if not all(isinstance(each, Tensor) and each.is_cpu and each.ndim == 1 for each in lists.values()):
+        return 0
+    lengths = lists["kv_indptr"].diff() if "kv_indptr" in lists else lists.get("kv_len", torch.zeros(0))
+    if (last := lists.get("kv_last_page_len")) is not None and last.shape == lengths.shape:
+        lengths = ((lengths - 1) * page_size + last).where(lengths > 0, 0)
+    asks = lists["qo_indptr"].diff() > 0
+    return int(lengths[asks].max()) if asks.shape == lengths.shape and asks.any() else 0
+
+
+def _mask_bytes(mask: Tensor, tensors: dict[str, Tensor | None], page_size: int) -> Tensor:
+    if mask.dtype is not torch.bool or mask.ndim != 2:
+        raise refusal("mask", "torch.bool [tokens, keys]", f"{mask.dtype} {list(mask.shape)}")
+    if mask.is_cpu:
+        forbid_replay()  # The runtime does not know this check.
+        if mask.shape[1] < (longest := _longest_request(tensors, page_size)):
+            raise refusal("mask", f"a column for each of the {longest} keys of a request", mask.shape[1])
+    return mask.view(torch.uint8)
+
+
+def _attention(
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    sm_scale: Tensor | None,
+    qo_indptr: Tensor,
+    kv_indptr: Tensor | None,
+    kv_indices: Tensor | None,
+    kv_last_page_len: Tensor | None,
+    block_table: Tensor | None,
+    kv_len: Tensor | None,
+    mask: Tensor | None,
+    alibi_slopes: Tensor | None,
+    sinks: Tensor | None,
+    out: Tensor,
+    lse: Tensor,
+    max_q_len: int,
+    causal: bool,
+    window: int,
+    window_right: int,
+    chunk: int,
+    chunk_end: bool,
+    softcap: float,
+    precision: str,
+    schedule: str,
+    splits: int,
+    batch_invariant: bool,
+) -> None:
+    layout = layout_of(block_table, kv_indices)
+    if layout != "ragged" and k.ndim == v.ndim == 3:
+        k, v = k.unsqueeze(1), v.unsqueeze(1)  # Pages of one token.
+    pools = options_of_pools(k, v, layout != "ragged")
+    check_queries(q, k)
+    kernel = load_kernel(
+        "q",
+        q.device,
+        op="attention",
+        heads=q.shape[1],
+        **pools,
+        layout=layout,
+        out_format=wide_format_of("out", out),
+        max_q_len=round_hint(max_q_len),
+        causal=causal,
+        window=window,
+        window_right=window_right,
+        chunk=chunk,
+        chunk_end=chunk_end,
+        softcap=softcap,
+        mask=mask is not None,
+        alibi=alibi_slopes is not None,
+        request_slopes=alibi_slopes is not None and alibi_slopes.ndim == 2,
+        sinks=sinks is not None,
+        precision=precision,
+        schedule=schedule,
+    )
+    # fmt: off
+    tensors = {
+        "q": q, "k": k, "v": v, "sm_scale": sm_scale, "qo_indptr": qo_indptr, "kv_indptr": kv_indptr,
+        "kv_indices": kv_indices, "kv_last_page_len": kv_last_page_len, "block_table": block_table,
+        "kv_len": kv_len, "alibi_slopes": alibi_slopes, "sinks": sinks, "out": out, "lse": lse,
+    }
+    # fmt: on
+    if mask is not None:
+        tensors["mask"] = _mask_bytes(mask, tensors, pools["page_size"])
+    launch(kernel, tensors, splits, batch_invariant)
+
+
+_attention_op = torch.library.custom_op("mlac::attention", _attention, mutates_args=("out", "lse"))
+
+
+def _refuse_scales(**scales: object) -> None:
+    for name, scale in scales.items():
+        if scale is not None:
+            raise ArgumentError(f"{name}: expected None, since attention takes only 16-bit tensors")
+
+
+def _choose_out(q: Tensor, v: Tensor, out_dtype: torch.dtype | None, out: Tensor | None) -> Tensor:
+    if out_dtype is None:
+        out_dtype = q.dtype if q.dtype in _OUT_TYPES else torch.bfloat16
+    elif out_dtype not in _OUT_TYPES:
+        raise ArgumentError(f"out_dtype: expected torch.bfloat16 or torch.float16, found {out_dtype!r}")
+    if out is None:
+        return q.new_empty(q.shape[0], q.shape[1], v.shape[-1], dtype=out_dtype)
+    shape_of("out", out, 3)
+    if out.dtype is not out_dtype:
+        raise refusal("out", f"dtype {out_dtype}, or another out_dtype", out.dtype)
+    return out
+
+
+@replayed
+def attention(
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    sm_scale: Tensor | float,
+    *,
+    qo_indptr: Tensor | None = None,
+    max_q_len: int | None = None,
+    kv_indptr: Tensor | None = None,
+    kv_indices: Tensor | None = None,
+    kv_last_page_len: Tensor | None = None,
+    block_table: Tensor | None = None,
+    kv_len: Tensor | None = None,
+    causal: bool = True,
+    window: int = 0,
+    window_right: int | None = None,
+    chunk: int = 0,
+    chunk_end: bool = False,
+    mask: Tensor | None = None,
+    softcap: float = 0.0,
+    alibi_slopes: Tensor | None = None,
+    sinks: Tensor | None = None,
+    q_scale: Tensor | float | None = None,
+    k_scale: Tensor | float | None = None,
+    v_scale: Tensor | float | None = None,
+    scale_block: tuple[int, int, int] | None = None,
+    out_dtype: torch.dtype | None = None,
+    out_scale: Tensor | float | None = None,
+    precision: str = "accurate",
+    schedule: str = "",
+    splits: int = 0,
+    batch_invariant: bool = False,
+    out: Tensor | None = None,
+    lse: Tensor | None = None,
+) -> tuple[Tensor, Tensor]:
+    """Attends `q` [T, H, D] to `k` and `v`, and returns `out` [T, H, Dv] and `lse` [T, H].
+
+    The pools are [slots, Hkv, D or Dv] with `kv_indptr` alone. They are [pages, page size, Hkv, D or Dv]
+    with `kv_indices` and `kv_last_page_len` too, or with `block_table` and `kv_len`. Without `qo_indptr`,
+    the requests share the T query tokens equally. `max_q_len` only chooses among kernels, all of which
+    are right for any length.
+    """
+    shape = shape_of("q", q, 3)
+    for name, tensor in ("k", k), ("v", v):
+        shape_of(name, tensor, 3)
+        wide_format_of(name, tensor)
+    for name, given in ("mask", mask), ("alibi_slopes", alibi_slopes):
+        if given is not None:
+            shape_of(name, given, 1)
+    _refuse_scales(
+        q_scale=q_scale, k_scale=k_scale, v_scale=v_scale, scale_block=scale_block, out_scale=out_scale
+    )
+    hint = 0 if max_q_len is None else as_integer("max_q_len", max_q_len, 1)
+    requests = count_requests(kv_indptr, block_table, "kv_indptr and block_table")
+    if qo_indptr is None:
+        qo_indptr, each = share_equally(q, requests)
+        # Another kernel may round differently.
+        if max_q_len is None and not batch_invariant:
+            hint = each
+    out = _choose_out(q, v, out_dtype, out)
+    if lse is None:
+        lse = q.new_empty(shape[0], shape[1], dtype=torch.float32)
+    # fmt: off
+    (_attention if is_eager(q) else _attention_op)(
+        q, k, v, as_scalar("sm_scale", sm_scale, q),
+        qo_indptr, kv_indptr, kv_indices, kv_last_page_len, block_table, kv_len, mask, alibi_slopes, sinks,
+        out, lse, hint, bool(causal), as_integer("window", window),
+        -1 if window_right is None else as_integer("window_right", window_right),
+        as_integer("chunk", chunk), bool(chunk_end), as_number("softcap", softcap),
+        as_text("precision", precision), as_text("schedule", schedule),
+        as_integer("splits", splits, 0, MAX_SPLITS), bool(batch_invariant),
+    )
+    # fmt: on
+    return out, lse

@@ -1,0 +1,33 @@
+"""How a call's index tensors divide its queries and keys among requests."""
+
+from torch import Tensor
+
+from ._native import ArgumentError
+from ._shapes import refusal, shape_of
+from ._tracing import even_offsets
+
+
+def layout_of(block_table: Tensor | None, kv_indices: Tensor | None, indices: Tensor | None = None) -> str:
+    if indices is not None:
+        return "sparse"
+    if block_table is not None:
+        return "block-table"
+    return "ragged" if kv_indices is None else "paged"
+
+
+def count_requests(kv_indptr: Tensor | None, block_table: Tensor | None, choices: str) -> int:
+    """`choices` names the arguments of which the caller takes one."""
+    if block_table is not None:
+        return shape_of("block_table", block_table, 2)[0]
+    if kv_indptr is None:
+        raise ArgumentError(f"one of {choices} must say which rows to attend to")
+    return shape_of("kv_indptr", kv_indptr, 1)[0] - 1
+
+
+def share_equally(q: Tensor, requests: int) -> tuple[Tensor, int]:
+    """The `qo_indptr` and the `max_q_len` of requests that each have as many of the tokens of `q`."""
+    tokens = q.shape[0]
+    each = tokens // requests if requests > 0 else 0
+    if each * requests != tokens:
+        raise refusal("q", f"as many tokens for each of {requests} requests, or a qo_indptr", tokens)
+    return even_offsets(requests if requests > 0 else 0, each, q), each if each > 0 else 1

@@ -1,0 +1,154 @@
+#include "Flags.h"
+
+#include "mla/Dialect/MLA/IR/Limits.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/WithColor.h"
+
+#include <cmath>
+
+using namespace mlac::gen;
+using namespace mlac::mla;
+using llvm::formatv;
+using llvm::StringRef;
+namespace cl = llvm::cl;
+
+bool mlac::gen::refuse(const llvm::Twine &cause) {
+  llvm::WithColor::error(llvm::errs(), "mla-gen") << cause << '\n';
+  return false;
+}
+
+cl::OptionCategory &mlac::gen::getFlagCategory() {
+  static cl::OptionCategory category("Kernel options");
+  return category;
+}
+
+namespace {
+constexpr StringRef kEveryOp;
+
+Words wordsOf(StringRef text) {
+  llvm::SmallVector<StringRef> words;
+  llvm::SplitString(text, words);
+  return {words.begin(), words.end()};
+}
+
+Domain oneOf(StringRef words) { return {wordsOf(words), std::nullopt}; }
+
+/// The largest first, as it is the usual one.
+Domain oneOf(llvm::ArrayRef<int64_t> sizes) {
+  Domain domain;
+  for (int64_t size : llvm::reverse(sizes))
+    domain.choices.push_back(std::to_string(size));
+  return domain;
+}
+
+Domain between(int least, int most, int step = 1) { return {{}, {{least, most, step}}}; }
+
+/// Completes "must be".
+std::string describe(const Domain &domain) {
+  if (!domain.range)
+    return domain.choices.empty() ? "" : "one of " + llvm::join(domain.choices, ", ");
+  auto [least, most, step] = *domain.range;
+  if (step == 1)
+    return formatv("{0} to {1}", least, most);
+  return formatv("a multiple of {0} from {1} to {2}", step, least, most);
+}
+
+template <typename T>
+bool contains(const Domain &domain, const T &value) {
+  if constexpr (std::is_arithmetic_v<T>) {
+    if (domain.range) {
+      auto [least, most, step] = *domain.range;
+      double number = value;
+      return number >= least && number <= most && (step == 1 || std::fmod(number, step) == 0);
+    }
+  }
+  return domain.choices.empty() || llvm::is_contained(domain.choices, formatv("{0}", value).str());
+}
+
+template <typename T>
+class Parser {
+public:
+  Parser(StringRef name, const T &initial, StringRef ops, const Domain &domain, StringRef meaning)
+      : flag{name, initial, wordsOf(ops), domain},
+        help(describe(domain).empty() ? meaning.str()
+                                      : formatv("{0} ({1})", meaning, describe(domain)).str()),
+        option(name, cl::init(initial), cl::desc(help), cl::cat(getFlagCategory())) {}
+
+  bool isGiven() const { return option.getNumOccurrences() > 0; }
+
+  bool read(T &value) const {
+    value = option.getValue();
+    return !isGiven() || contains(flag.domain, value) ||
+           refuse(
+               formatv("--{0} is {1}, but must be {2}", flag.name, value, describe(flag.domain)));
+  }
+
+  /// Refuses a value that `op` would ignore.
+  bool appliesTo(StringRef op) const {
+    return option.getValue() == std::get<T>(flag.initial) || flag.ops.empty() ||
+           llvm::is_contained(flag.ops, op) ||
+           refuse("--" + flag.name + " applies only to --op=" + llvm::join(flag.ops, ", --op="));
+  }
+
+  const Flag flag;
+
+private:
+  std::string help;
+  cl::opt<T> option;
+};
+
+#define MLA_FLAG(Type, member, ...) Parser<Type> member##Parser(__VA_ARGS__);
+#include "Flags.def"
+
+bool checkHeads(const Options &options) {
+  if (options.format != "bf16" && options.format != "fp16")
+    return refuse(formatv("--kv-format is {0}, but --op={1} takes only bf16 and fp16",
+                          options.format, options.op));
+  if (options.layout == "sparse")
+    return refuse(formatv("--layout is sparse, which --op={0} does not take", options.op));
+  if (options.op == "attention" && options.heads % options.getKVHeads() != 0)
+    return refuse(formatv("--kv-heads is {0}, but must divide --heads, which is {1}",
+                          options.kvHeads, options.heads));
+  return true;
+}
+
+/// What the verifiers cannot see, or cannot say in the words of the flags.
+bool checkCombination(const Options &options) {
+  if (options.format == "fp8-block" && (options.latent != 512 || options.rope != 64))
+    return refuse("--kv-format=fp8-block needs --latent-dim=512 and --rope-dim=64");
+  if (options.scale == "given" && options.format != "fp8")
+    return refuse("--scale applies only to --op=quantize --kv-format=fp8");
+  if (!options.isPaged() && options.pageSize != 1)
+    return refuse("--layout=ragged has no pages, so it takes no --page-size");
+  if (options.layout == "sparse" && options.alibi)
+    return refuse("--layout=sparse has no positions, so it takes no --alibi");
+  if (options.chunkEnd && !options.chunk)
+    return refuse("--chunk-end needs --chunk");
+  if (options.requestSlopes && !options.alibi)
+    return refuse("--request-slopes needs --alibi");
+  if (options.op == "merge" && headDimParser.isGiven())
+    return refuse("--op=merge takes its width from --v-dim, so it takes no --head-dim");
+  return (options.op != "attention" && options.op != "append-kv") || checkHeads(options);
+}
+} // namespace
+
+std::vector<Flag> mlac::gen::getFlags() {
+  return {
+#define MLA_FLAG(Type, member, ...) member##Parser.flag,
+#include "Flags.def"
+  };
+}
+
+std::optional<Options> mlac::gen::readOptions() {
+  Options options;
+  bool valid = true;
+#define MLA_FLAG(Type, member, ...) valid = valid && member##Parser.read(options.member);
+#include "Flags.def"
+#define MLA_FLAG(Type, member, ...) valid = valid && member##Parser.appliesTo(options.op);
+#include "Flags.def"
+  if (!valid || !checkCombination(options))
+    return std::nullopt;
+  return options;
+}
