@@ -9,7 +9,6 @@ from mlac.testing import (
     Kernel,
     ToolError,
     check_result,
-    load_tensors,
     make_problem,
     measure_error,
     save_tensors,
@@ -44,6 +43,25 @@ FEATURES = (
     Kernel(kv_format="fp8-block", layout="sparse", page_size=64),
     Kernel(latent_dim=256, rope_dim=32, layout="paged", max_q_len=3, causal=False, window=20),
 )
+ATTENTION = (
+    Kernel(op="attention", heads=4, kv_heads=2, head_dim=64, sinks=True),
+    Kernel(
+        op="attention",
+        heads=3,
+        kv_heads=1,
+        head_dim=72,
+        v_dim=40,
+        kv_format="fp16",
+        layout="paged",
+        page_size=16,
+        max_q_len=2,
+        causal=False,
+        window=50,
+        window_right=3,
+        alibi=True,
+        mask=True,
+    ),
+)
 LOWERINGS = (
     *(("gfx950", Kernel(kv_format=kv_format)) for kv_format in ("bf16", "fp8", "mxfp4")),
     ("gfx950", Kernel(kv_format="fp8", precision="fast", heads=32)),
@@ -51,24 +69,13 @@ LOWERINGS = (
     ("gfx950", Kernel(kv_format="mxfp4", precision="fp4")),
     *(("sm_90a", Kernel(kv_format=kv_format)) for kv_format in ("bf16", "fp8", "mxfp4")),
     ("sm_90a", Kernel(heads=64)),
-    *((target, kernel) for target in ("gfx950", "sm_90a") for kernel in FEATURES),
+    *((target, kernel) for target in ("gfx950", "sm_90a") for kernel in (*FEATURES, *ATTENTION)),
 )
 
 
-@pytest.fixture
-def evaluate(tools, tmp_path):
-    """Runs IR text on tensors, and gives the tensors that it writes."""
-
-    def run(source, tensors, *flags):
-        inputs, outputs = tmp_path / "in.safetensors", tmp_path / "out.safetensors"
-        save_tensors(inputs, tensors)
-        tools.call("mla-eval", f"--input={inputs}", f"--output={outputs}", *flags, stdin=source)
-        return load_tensors(outputs)
-
-    return run
-
-
 def problem_for(kernel):
+    if not kernel.is_latent:
+        return make_problem(kernel, (*LENGTHS, 9), (1, 2, 70, 1, 0), padding=2)
     return make_problem(kernel, LENGTHS, [min(count, kernel.max_q_len) for count in (1, 2, 3, 2)])
 
 
@@ -76,22 +83,22 @@ def in_float64(result):
     return {name: tensor.astype(np.float64) for name, tensor in result.items()}
 
 
-@pytest.mark.parametrize("kernel", [Kernel(), *FEATURES], ids=str)
-def test_front_end_is_exact_but_for_its_output_type(tools, evaluate, kernel):
+@pytest.mark.parametrize("kernel", [Kernel(), *FEATURES, *ATTENTION], ids=str)
+def test_front_end_is_exact_but_for_its_output_type(tools, kernel):
     problem = problem_for(kernel)
-    result = evaluate(tools.generate(kernel), problem.tensors)
+    result = tools.evaluate(tools.generate(kernel), problem.tensors)
     np.testing.assert_allclose(in_float64(result)["out"], problem.expected["out"], BF16_STEP / 2, 1e-6)
     np.testing.assert_allclose(result["lse"], problem.expected["lse"], 1e-6, 1e-6)
 
 
 @pytest.mark.parametrize(("target", "kernel"), LOWERINGS, ids=str)
-def test_each_stage_agrees_with_the_one_before(tools, evaluate, target, kernel):
+def test_each_stage_agrees_with_the_one_before(tools, target, kernel):
     tools, problem = replace(tools, target=target), problem_for(kernel)
     source = tools.generate(kernel)
-    before = evaluate(source, problem.tensors)
+    before = tools.evaluate(source, problem.tensors)
     for name in PASSES:
         stage = tools.lower(source, f"stop-after={name}")
-        after = evaluate(stage, problem.tensors)
+        after = tools.evaluate(stage, problem.tensors)
         if name == ROUNDING_PASS:
             check_result(problem, after)
         else:
@@ -99,10 +106,10 @@ def test_each_stage_agrees_with_the_one_before(tools, evaluate, target, kernel):
             assert error.worst_row <= BF16_STEP and error.lse <= 1e-4, f"after {name}: {error}"
         before = after
     check_result(problem, before)
-    check_result(problem, evaluate(stage, problem.tensors, "--splits=3", "--reverse"))
+    check_result(problem, tools.evaluate(stage, problem.tensors, "--splits=3", "--reverse"))
 
 
-def test_tensors_as_people_save_them(tools, evaluate):
+def test_tensors_as_people_save_them(tools):
     problem = problem_for(Kernel(kv_format="fp8"))
     source, tensors = tools.generate(problem.kernel), problem.tensors
     saved = tensors | {
@@ -111,7 +118,7 @@ def test_tensors_as_people_save_them(tools, evaluate):
         "kv_indptr": tensors["kv_indptr"].astype(np.int64),
         "other": np.zeros(3),
     }
-    assert evaluate(source, saved)["out"].tobytes() == evaluate(source, tensors)["out"].tobytes()
+    assert tools.evaluate(source, saved)["out"].tobytes() == tools.evaluate(source, tensors)["out"].tobytes()
 
 
 @pytest.mark.parametrize(
@@ -123,15 +130,18 @@ def test_tensors_as_people_save_them(tools, evaluate):
         ("kv_indptr", lambda offsets: offsets[::-1], "kv_indptr falls from"),
         ("kv_indptr", lambda offsets: offsets + 100, r"reads 576 elements from kv\[376, 0\]"),
         ("kv_indptr", lambda offsets: offsets.astype(np.int64) << 32, "must fit 32 bits"),
-        ("qo_indptr", lambda offsets: 2 * offsets, "gives request 0 2 query tokens"),
+        ("qo_indptr", lambda offsets: offsets[::-1], "qo_indptr falls from"),
+        ("qo_indptr", lambda offsets: 2 * offsets, r"reads q\[4, 0, 0\]"),
     ],
 )
-def test_bad_tensors_are_refused(tools, evaluate, tmp_path, name, change, message):
+def test_bad_tensors_are_refused(tools, tmp_path, name, change, message):
     tensors = dict(problem_for(Kernel()).tensors)
     original = tensors.pop(name)
     if change:
         tensors[name] = change(original)
+    inputs, outputs = tmp_path / "in.safetensors", tmp_path / "out.safetensors"
+    save_tensors(inputs, tensors)
     with pytest.raises(ToolError, match=message) as refusal:
-        evaluate(tools.generate(Kernel()), tensors)
+        tools.call("mla-eval", f"--input={inputs}", f"--output={outputs}", stdin=tools.generate(Kernel()))
     assert refusal.value.status == 1
-    assert not (tmp_path / "out.safetensors").exists()
+    assert not outputs.exists()
