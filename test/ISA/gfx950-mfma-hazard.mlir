@@ -7,9 +7,9 @@
 // RUN: cat %s | %{assemble} | FileCheck %s --check-prefixes=CHECK,SHORT
 // RUN: sed 's/constant 2 : i16/constant 3 : i16/' %s | %{assemble} | FileCheck %s --check-prefixes=CHECK,ENOUGH
 // CHECK:       v_mfma_scale_f32_32x32x64_f8f6f4
-// SHORT-NEXT:  s_nop 0
 // CHECK-NEXT:  s_nop 15
 // SHORT-NEXT:  s_nop 2
+// SHORT-NEXT:  s_nop 0
 // ENOUGH-NEXT: s_nop 3
 // CHECK-NEXT:  v_add_f32
 

@@ -1,18 +1,25 @@
-// The result of a 64-cycle MFMA may be touched only after 20 wait states. LLVM 22 looks back over
-// 19, so it pads every shorter gap, but not one of exactly 19 (fixed by llvm-project PR 222040).
+// LLVM 22 leaves out wait states in two ways.
+//
+// - It looks back over 19, but the result of a 64-cycle MFMA needs 20. So it pads every shorter
+// gap,
+//   but not one of exactly 19 (fixed by llvm-project PR 222040).
+// - It looks back through each block once. Where two paths lead there, it may count the longer.
 
 #include "MfmaHazard.h"
 
 #include "llvm/CodeGen/MachineFunctionPass.h"
 #include "llvm/CodeGen/Passes.h"
+#include "llvm/CodeGen/ScheduleHazardRecognizer.h"
 #include "llvm/CodeGen/TargetInstrInfo.h"
 #include "llvm/CodeGen/TargetPassConfig.h"
+#include "llvm/CodeGen/TargetSchedule.h"
 #include "llvm/Target/RegisterTargetPassConfigCallback.h"
 
 using namespace llvm;
 
 namespace {
-constexpr unsigned kOverlookedGap = 19;
+/// What the result of an MFMA needs beyond its passes (CDNA4 ISA manual, section 7.6).
+constexpr unsigned kStatesAfterPasses = 4;
 
 /// AMDGPU's opcodes are not in LLVM's public headers.
 StringRef nameOf(const MachineInstr &instruction) {
@@ -26,20 +33,49 @@ unsigned waitStatesOf(const MachineInstr &instruction) {
   return nameOf(instruction) == "S_NOP" ? instruction.getOperand(0).getImm() + 1 : 1;
 }
 
-/// Whether some path from `next` touches `result` after exactly `gap` wait states.
-bool touchesAfter(const MachineBasicBlock &block, MachineBasicBlock::const_instr_iterator next,
-                  Register result, unsigned gap) {
-  const TargetRegisterInfo *registers = block.getParent()->getSubtarget().getRegisterInfo();
-  for (const MachineInstr &instruction : make_range(next, block.instr_end())) {
+bool isMfma(const MachineInstr &instruction) { return nameOf(instruction).starts_with("V_MFMA"); }
+
+/// On each path from `next`, makes `needed` wait states pass before the result of `mfma` is
+/// touched.
+void padPaths(const MachineInstr &mfma, MachineBasicBlock &block,
+              MachineBasicBlock::instr_iterator next, unsigned needed) {
+  const TargetSubtargetInfo &chip = block.getParent()->getSubtarget();
+  Register result = mfma.getOperand(0).getReg();
+  for (MachineInstr &instruction : make_range(next, block.instr_end())) {
     unsigned states = waitStatesOf(instruction);
-    if (states > gap)
-      return gap == 0 && (instruction.readsRegister(result, registers) ||
-                          instruction.modifiesRegister(result, registers));
-    gap -= states;
+    bool touches = states && (instruction.readsRegister(result, chip.getRegisterInfo()) ||
+                              instruction.modifiesRegister(result, chip.getRegisterInfo()));
+    // Another MFMA needs less, and LLVM has that right within a block.
+    bool accumulates = isMfma(instruction) && instruction.getOperand(0).getReg() == result;
+    if (touches && accumulates)
+      return;
+    if (touches && (!isMfma(instruction) || &block != mfma.getParent()))
+      return chip.getInstrInfo()->insertNoops(block, &*getBundleStart(instruction.getIterator()),
+                                              needed);
+    if (states >= needed)
+      return;
+    needed -= states;
   }
-  return any_of(block.successors(), [&](const MachineBasicBlock *successor) {
-    return touchesAfter(*successor, successor->instr_begin(), result, gap);
-  });
+  for (MachineBasicBlock *successor : block.successors())
+    padPaths(mfma, *successor, successor->instr_begin(), needed);
+}
+
+/// The other hazards are too short to span more than one branch and its join. For them, LLVM looks
+/// back from the start of each block once more, along the other path first.
+void padOtherPath(MachineFunction &function) {
+  constexpr unsigned kLongestOtherHazard = 5;
+  const TargetInstrInfo *instructions = function.getSubtarget().getInstrInfo();
+  std::unique_ptr<ScheduleHazardRecognizer> recognizer(
+      instructions->CreateTargetPostRAHazardRecognizer(function));
+  for (MachineBasicBlock &block : function)
+    std::reverse(block.pred_begin(), block.pred_end());
+  for (MachineBasicBlock &block : function) {
+    unsigned passed = 0;
+    for (auto next = block.begin(); next != block.end() && passed < kLongestOtherHazard; ++next) {
+      instructions->insertNoops(block, next, recognizer->PreEmitNoops(&*next));
+      passed += waitStatesOf(*next);
+    }
+  }
 }
 
 struct MfmaHazardRepair : MachineFunctionPass {
@@ -49,17 +85,14 @@ struct MfmaHazardRepair : MachineFunctionPass {
   StringRef getPassName() const override { return "Repair MFMA hazards"; }
 
   bool runOnMachineFunction(MachineFunction &function) override {
-    SmallVector<MachineInstr *> exposed;
+    TargetSchedModel model;
+    model.init(&function.getSubtarget());
     for (MachineBasicBlock &block : function)
-      for (MachineInstr &mfma : block.instrs())
-        if (nameOf(mfma).contains("32X32X64_F8F6F4") &&
-            touchesAfter(block, std::next(mfma.getIterator()), mfma.getOperand(0).getReg(),
-                         kOverlookedGap))
-          exposed.push_back(&mfma);
-    for (MachineInstr *mfma : exposed)
-      function.getSubtarget().getInstrInfo()->insertNoop(
-          *mfma->getParent(), std::next(MachineBasicBlock::iterator(mfma)));
-    return !exposed.empty();
+      for (MachineInstr &mfma : make_filter_range(block.instrs(), isMfma))
+        padPaths(mfma, block, std::next(mfma.getIterator()),
+                 model.computeInstrLatency(&mfma) + kStatesAfterPasses);
+    padOtherPath(function);
+    return true;
   }
 };
 } // namespace

@@ -1,11 +1,11 @@
-// The wait state that LLVM 22 can leave out after gfx950's longest matrix instructions.
+// The wait states that LLVM 22 can leave out on gfx950, above all after matrix instructions.
 
 #ifndef MLA_LIB_TARGET_OBJECT_MFMAHAZARD_H
 #define MLA_LIB_TARGET_OBJECT_MFMAHAZARD_H
 
 namespace mlac {
 
-/// Makes all later code generation for AMDGPU add it.
+/// Makes all later code generation for AMDGPU add them.
 void registerMfmaHazardRepair();
 
 } // namespace mlac
