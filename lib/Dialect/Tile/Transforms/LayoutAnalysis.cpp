@@ -225,6 +225,12 @@ LogicalResult LayoutAnalysis::run() {
   if (grid.walk([&](DotOp dot) { return WalkResult(seedDot(dot)); }).wasInterrupted())
     return failure();
   grid.walk([&](ScanOp scan) { fix(scan, needed[&scan.getSourceMutable()] = withinWave(scan)); });
+  // A list that a branch gives and all waves then sum up is handed round inside that branch.
+  grid.walk([&](ReduceOp reduce) {
+    Value list = reduce.getSource();
+    if (list.getDefiningOp<scf::IfOp>() && shapeOf(list).size() == 1)
+      fix(list, withinWave(list));
+  });
   grid.walk([&](ConvertLayoutOp anchor) { fix(anchor, layoutOf(anchor.getType())); });
 
   for (bool changed = true; changed;) {
