@@ -61,6 +61,14 @@ Value Selector::intrinsic(const Twine &name, Type result, ValueRange arguments) 
   return {};
 }
 
+LLVM::InlineAsmOp lane::emitAssembly(ImplicitLocOpBuilder &b, TypeRange result, ValueRange operands,
+                                     const Twine &text, const Twine &constraints,
+                                     bool hasSideEffects) {
+  return LLVM::InlineAsmOp::create(
+      b, result, operands, text.str(), constraints.str(), hasSideEffects,
+      /*is_align_stack=*/false, LLVM::TailCallKind::None, nullptr, nullptr);
+}
+
 Value Selector::reinterpret(Value value, Type type) {
   if (value.getType() == type)
     return value;

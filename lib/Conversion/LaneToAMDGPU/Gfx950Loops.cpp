@@ -1,6 +1,6 @@
 #include "Gfx950Loops.h"
 
-#include "mla/Dialect/Tile/Utils/Emitter.h"
+#include "mla/Conversion/LaneCommon/Selector.h"
 
 #include "mlir/IR/IRMapping.h"
 
@@ -73,9 +73,9 @@ void lane::recomputeAddresses(scf::ForOp outer) {
   auto b = ImplicitLocOpBuilder::atBlockBegin(outer.getLoc(), outer.getBody());
   // To LLVM, a value that changes from iteration to iteration.
   auto disguise = [&](Value value) {
-    return LLVM::InlineAsmOp::create(
-               b, TypeRange(value.getType()), {value, outer.getInductionVar()}, "", "=v,0,v",
-               /*has_side_effects=*/false, false, LLVM::TailCallKind::None, nullptr, nullptr)
+    return emitAssembly(b, TypeRange(value.getType()), {value, outer.getInductionVar()}, "",
+                        "=v,0,v",
+                        /*hasSideEffects=*/false)
         .getRes();
   };
   IRMapping copies;

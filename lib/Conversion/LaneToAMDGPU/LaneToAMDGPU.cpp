@@ -355,9 +355,8 @@ private:
 
   /// It stays only while its result is used, or for good if it has none.
   LLVM::InlineAsmOp emptyAssembly(TypeRange result, Value operand, StringRef constraints) {
-    return LLVM::InlineAsmOp::create(b, result, operand, "", constraints,
-                                     /*has_side_effects=*/result.empty(), false,
-                                     LLVM::TailCallKind::None, nullptr, nullptr);
+    return emitAssembly(b, result, operand, "", constraints,
+                        /*hasSideEffects=*/result.empty());
   }
 
   /// Arithmetic may cross, to fill the wait state after each write of M0.

@@ -34,9 +34,8 @@ void Sm90aSelector::prepare() {
 }
 
 void Sm90aSelector::assembly(const Twine &text, StringRef constraints, ValueRange operands) {
-  LLVM::InlineAsmOp::create(b, TypeRange(), operands, text.str(), constraints,
-                            /*has_side_effects=*/true, false, LLVM::TailCallKind::None,
-                            LLVM::AsmDialectAttr(), ArrayAttr());
+  emitAssembly(b, TypeRange(), operands, text, constraints,
+               /*hasSideEffects=*/true);
 }
 
 Type Sm90aSelector::structOf(Type element, size_t count) {
@@ -98,12 +97,10 @@ Value Sm90aSelector::select(LoadOp op) {
                         words > 1 ? ".v" + std::to_string(words) : "", bits / words,
                         llvm::join(registers, ", "), words, op.getImmediate());
   Type word = b.getI32Type();
-  Value loaded =
-      LLVM::InlineAsmOp::create(b, words > 1 ? structOf(word, words) : word,
-                                ValueRange{pointer, wanted}, text, constraints + "l,b,~{memory}",
-                                /*has_side_effects=*/true, false, LLVM::TailCallKind::None,
-                                LLVM::AsmDialectAttr(), ArrayAttr())
-          .getResult(0);
+  Value loaded = emitAssembly(b, words > 1 ? structOf(word, words) : word,
+                              ValueRange{pointer, wanted}, text, constraints + "l,b,~{memory}",
+                              /*hasSideEffects=*/true)
+                     .getResult(0);
   return reinterpret(words > 1 ? vectorOfStruct(loaded) : e.convert(loaded, carrier(op.getType())),
                      op.getType());
 }
@@ -186,7 +183,7 @@ void selectWholeWave(ReduceOp last) {
 /// Loads share a few scoreboards. So a load for the next iteration must not come just before a use
 /// of the last iteration's, which would wait for both. It goes behind the barrier that follows the
 /// copies' wait.
-void delayLoadsForNextTrip(scf::ForOp loop) {
+void delayLoadsForNextIteration(scf::ForOp loop) {
   auto waits = loop.getOps<WaitOp>();
   Operation *barrier = waits.empty() ? nullptr : *waits.begin();
   while (barrier && !isa<BarrierOp>(barrier))
@@ -201,7 +198,7 @@ void delayLoadsForNextTrip(scf::ForOp loop) {
 }
 
 LogicalResult selectKernel(LLVM::LLVMFuncOp kernel) {
-  kernel.walk(delayLoadsForNextTrip);
+  kernel.walk(delayLoadsForNextIteration);
   kernel.walk(selectWholeWave);
   return Sm90aSelector(kernel).run();
 }

@@ -79,10 +79,9 @@ Value Sm90aSelector::updateInPlace(Value acc, const Twine &text, ValueRange inpu
   llvm::append_range(operands, inputs);
   constraints.append(inputs.size(), "r");
   constraints.push_back("~{memory}");
-  auto assembled = LLVM::InlineAsmOp::create(
-      b, structOf(b.getF32Type(), count), operands, text.str(), llvm::join(constraints, ","),
-      /*has_side_effects=*/true, false, LLVM::TailCallKind::None, LLVM::AsmDialectAttr(),
-      ArrayAttr());
+  auto assembled =
+      emitAssembly(b, structOf(b.getF32Type(), count), operands, text, llvm::join(constraints, ","),
+                   /*hasSideEffects=*/true);
   return vectorOfStruct(assembled.getResult(0));
 }
 

@@ -26,11 +26,10 @@ Value Sm90aSelector::widenFp4(Value word) {
   constexpr unsigned kGap = 6, kSignAndMagnitude = 0x81C081C0;
   // LLVM would merge this mask with the later ones, which costs two more instructions each time.
   auto blend = [&](unsigned magnitudeBits, Value magnitudes, Value signs) {
-    return LLVM::InlineAsmOp::create(
-               b, word.getType(), ValueRange{magnitudes, signs},
-               ("lop3.b32 $0, $1, $2, " + Twine(magnitudeBits) + ", 0xE4;").str(), "=r,r,r",
-               /*has_side_effects=*/false, false, LLVM::TailCallKind::None, LLVM::AsmDialectAttr(),
-               ArrayAttr())
+    return emitAssembly(b, word.getType(), ValueRange{magnitudes, signs},
+                        ("lop3.b32 $0, $1, $2, " + Twine(magnitudeBits) + ", 0xE4;").str(),
+                        "=r,r,r",
+                        /*hasSideEffects=*/false)
         .getResult(0);
   };
   Value low = blend(0x00770077, word, e.shl(word, kGap));

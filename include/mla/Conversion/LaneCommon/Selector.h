@@ -11,6 +11,10 @@
 
 namespace mlac::lane {
 
+/// Inline assembly with at most one result.
+LLVM::InlineAsmOp emitAssembly(ImplicitLocOpBuilder &b, TypeRange result, ValueRange operands,
+                               const Twine &text, const Twine &constraints, bool hasSideEffects);
+
 /// Rewrites one kernel. A target overrides the ops that it has its own instructions for.
 class Selector {
 public:
