@@ -44,12 +44,15 @@ def _inputs(options: argparse.Namespace) -> None:
     from .testing.formats import serialize_tensors
 
     spec = Spec.parse(options.kernel)
-    if spec.op != "decode" or spec.split_q:
-        raise ValueError("--kernel: expected a decode without --split-q")
+    if spec.op not in ("decode", "attention") or spec.split_q:
+        raise ValueError("--kernel: expected attention, or a decode without --split-q")
+    q_lens = options.q_lengths or [spec.max_q_len or 1] * len(options.lengths)
+    if len(q_lens) != len(options.lengths):
+        raise ValueError(f"--q-lengths: expected {len(options.lengths)} counts, as --lengths has")
     if has_compiler():
         generate(spec)
     kernel = Kernel(**{field.name: getattr(spec, field.name) for field in fields(Kernel)})
-    problem = make_problem(kernel, options.lengths, [kernel.max_q_len] * len(options.lengths))
+    problem = make_problem(kernel, options.lengths, q_lens)
     with replacing(options.output) as file:
         file.write(serialize_tensors(problem.tensors))
 
@@ -73,12 +76,13 @@ def _parse() -> argparse.Namespace:
     add("--target", action="append", required=True, choices=OBJECT_FORMATS, help="may be repeated")
     add("--kernel", action="append", default=[], metavar="FLAGS", help="mla-gen's flags; may be repeated")
     add("--selftest", action="store_true", help="add the kernels of the self-test")
-    inputs = commands.add_parser("inputs", help="write seeded inputs of a decode, for mla-run or mla-eval")
+    inputs = commands.add_parser("inputs", help="write seeded inputs of a kernel, for mla-run or mla-eval")
     inputs.set_defaults(run=_inputs)
     add = inputs.add_argument
     add("-o", "--output", required=True, type=Path, metavar="FILE")
     add("--kernel", default="", metavar="FLAGS", help="mla-gen's flags")
     add("--lengths", default="300,0,17", type=_lengths, help="each request's tokens; default: %(default)s")
+    add("--q-lengths", type=_lengths, help="each request's query tokens; default: --max-q-len or 1")
     timing = commands.add_parser("bench", help="check a kernel on a batch, and time it")
     timing.set_defaults(run=bench.run)
     bench.add_arguments(timing)

@@ -18,10 +18,18 @@ def test_inputs_suit_the_kernel(tools, python, tmp_path):
     check_result(make_problem(kernel, [40, 3], [2, 2]), tools.run(tools.compile(kernel), load_tensors(path)))
 
 
+def test_inputs_of_attention(tools, python, tmp_path):
+    kernel, path = Kernel(op="attention", heads=4, kv_heads=2, head_dim=32, mask=True), tmp_path / "inputs"
+    flags = f"--kernel={' '.join(kernel.flags())}", "--lengths=40,3", "--q-lengths=35,1"
+    python("-m", "mlac", "inputs", *flags, "-o", path)
+    check_result(make_problem(kernel, [40, 3], [35, 1]), tools.run(tools.compile(kernel), load_tensors(path)))
+
+
 @pytest.mark.parametrize(
     ("flag", "status", "cause"),
     [
         ("--lengths=4,-1", 2, "--lengths: expected"),
+        ("--q-lengths=4", 1, "--q-lengths: expected 3 counts"),
         ("--kernel=--op=merge", 1, "--kernel: expected"),
         ("--kernel=--heads=0", 1, "heads is 0"),
     ],

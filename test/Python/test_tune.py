@@ -108,7 +108,7 @@ def test_a_bad_table_is_refused_first_and_kept(tune, tmp_path, text, cause):
         (["--shape=0x5"], "expected BATCHxTOKENS"),
         (["--all", "--heads=8"], "--all takes no flags of a kernel"),
         (["--kv-format=fp7"], "found 'fp7'"),
-        (["--heads=500"], "--heads"),
+        (["--heads=0"], "--heads"),
     ],
 )
 def test_bad_flags(tune, flags, cause):
