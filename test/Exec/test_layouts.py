@@ -121,9 +121,3 @@ def test_an_index_outside_its_range_is_refused(tools, layout, name, entry, most)
     problem.tensors[name].flat[0] = entry
     with pytest.raises(ToolError, match=rf"'{name}'.*\b{most}\b.*found {entry}\b"):
         tools.solve(problem)
-
-
-def test_a_request_longer_than_max_q_len_is_refused(tools):
-    problem = make_problem(Kernel(max_q_len=2), [9, 9], q_lens=[2, 3])
-    with pytest.raises(ToolError, match=r"'qo_indptr': request 1 .*--max-q-len.*at most 2.*found 3"):
-        tools.solve(problem)

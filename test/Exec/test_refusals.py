@@ -60,7 +60,6 @@ def test_missing_tensor(refused_run, name):
         ("kv_indptr", lambda _: np.array([5, 105, 2**32 + 135]), ["32 bits"]),
         ("qo_indptr", lambda _: i32(0, 1, 0), ["decrease"]),
         ("qo_indptr", lambda _: i32(1, 2, 3), ["at most 2", "found 3"]),
-        ("qo_indptr", lambda _: i32(0, 2, 2), ["--max-q-len", "found 2"]),
     ],
 )
 def test_bad_tensor(refused_run, name, change, words):

@@ -19,7 +19,7 @@ from mlac.testing import Kernel, ToolError
         ("--kv-format=fp8-block --rope-dim=0", ["fp8-block", "--rope-dim"]),
         ("--kv-format=fp8-block --precision=fp4", ["fp4", "mxfp4"]),
         ("--latent-dim=448", ["--latent-dim", "448"]),
-        ("--max-q-len=33", ["--max-q-len", "33"]),
+        ("--max-q-len=-3", ["--max-q-len", "-3"]),
         ("--softcap=-1", ["--softcap", "-1"]),
         ("--op=quantize", ["bf16", "fp8, mxfp4"]),
         ("--op=quantize --kv-format=fp8 --layout=paged", ["--layout", "--op=append"]),

@@ -7,6 +7,16 @@
 // OPTION: tile.grid {{.*}} <rows = 16, tile = 16, {{.*}}depth = 7, mma = 16, occupancy = 2
 // OPTION: tile.grid {{.*}} <tile = 16, waves = 2, occupancy = 2>
 
+// An entry without `op` is for latent attention alone. Each grid of general attention has its own.
+// RUN: echo '{"version": 1, "entries": [{"match": {}, "schedule": "depth = 7"}, \
+// RUN:   {"match": {"op": "prefill", "head_dim": 256}, "schedule": "depth = 6"}, \
+// RUN:   {"match": {"op": "prefill", "head_dim": 128}, "schedule": "depth = 5"}, \
+// RUN:   {"match": {"op": "attention"}, "schedule": "depth = 4"}]}' > %t.json
+// RUN: mla-gen --op=attention --head-dim=72 | mla-opt --mla-expand='target=gfx950 table=%t.json' \
+// RUN:   | FileCheck %s --check-prefix=GENERAL
+// GENERAL: tile.grid {{.*}} <rows = 16, {{.*}}depth = 4
+// GENERAL: tile.grid {{.*}} <rows = 128, {{.*}}depth = 5
+
 // DEFINE: %{refuse} = not mla-opt %s 2>&1 --mla-expand
 // RUN: %{refuse} | FileCheck %s -DCAUSE="no target"
 // RUN: %{refuse}=target=gfx90a | FileCheck %s -DCAUSE='unknown target "gfx90a"'

@@ -20,8 +20,8 @@ using Values = SmallVector<Value>;
 
 namespace {
 constexpr int64_t kInvariantSplits = 16;
-/// A sequence of more rounds is cut only between them, which keeps the sum of all lengths in i32.
-constexpr int64_t kMostCutRounds = 1024;
+/// All lengths of a pool add up to at most this, so that positions fit in i32.
+constexpr int64_t kLongestPool = 1 << 30;
 
 /// The gangs that share some sequences. By default that is all of both. If requests are planned
 /// apart, each sequence has a pool of its own. The constructor emits host code.
@@ -79,7 +79,8 @@ public:
         Pool(e, e.select(options.apart, splits, resident), e.select(options.apart, any, sequences));
     gangs = e.mul(e.max(e.select(options.apart, sequences, any), pad ? 1 : 0), pool.gangs);
     // Apart, a gang has at most one partial, and so one slot.
-    mostCutRounds = e.select(options.apart, 1, kMostCutRounds);
+    mostCutRounds = e.select(options.apart, 1, INT32_MAX);
+    mostSteps = e.div(kLongestPool, e.max(pool.sequences, 1));
     secondSlot = e.select(options.apart, 0, 1);
     Value workers = e.mul(gangs, members), merges = e.both(e.lt(1, pool.gangs), e.lt(0, any));
     Partials partials(e, work, workers, e.select(merges, e.mul(workers, e.add(secondSlot, 1)), 0));
@@ -97,8 +98,13 @@ private:
   Size measure(Value blocks, Value begin, Value end) {
     Value rounds = e.ceilDiv(blocks, gangBlocks);
     Value steps = e.ceilDiv(e.max(e.sub(end, begin), 1), schedule.getTile());
-    if (!matchPattern(rounds, m_One()))
-      steps = e.select(e.le(rounds, mostCutRounds), steps, 1);
+    if (!matchPattern(rounds, m_One())) {
+      auto real = [&](Value count) -> Value {
+        return arith::SIToFPOp::create(b, withElement(count.getType(), b.getF32Type()), count);
+      };
+      Value fits = e.le(e.mul(real(rounds), real(steps)), real(mostSteps));
+      steps = e.select(e.both(e.le(rounds, mostCutRounds), fits), steps, 1);
+    }
     return {blocks, begin, end, rounds, steps, e.add(steps, schedule.getSetup())};
   }
 
@@ -200,7 +206,7 @@ private:
   ImplicitLocOpBuilder b;
   Emitter e;
 
-  Value gangBlocks, members, gangs, mostCutRounds, secondSlot;
+  Value gangBlocks, members, gangs, mostCutRounds, mostSteps, secondSlot;
   int64_t gangHeads = 1, sequencesPerRequest;
   Pool pool;
   struct {

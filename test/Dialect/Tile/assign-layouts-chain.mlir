@@ -1,0 +1,16 @@
+// Where the waves split only rows, the second product takes the weights from the registers that the
+// first left them in. A score costs one multiply-add and one exponential.
+
+// RUN: mla-gen --op=attention --heads=64 --kv-heads=1 --max-q-len=1 -o %t
+// RUN: mla-opt %t --mla-lower='target=gfx950 stop-after=tile-synchronize' | FileCheck %s
+// RUN: mla-opt %t --mla-lower='target=gfx950 schedule="mma = 32, waves = 2, row_waves = 2" stop-after=tile-synchronize' | FileCheck %s
+// RUN: mla-opt %t --mla-lower='target=sm_90a stop-after=tile-synchronize' | FileCheck %s
+
+// CHECK:      tile.dot %{{.+}}, transposed
+// CHECK-NOT:  {{tile.write|tile.barrier}}
+// CHECK:      %[[EXPONENTS:.+]] = math.fma {{.*}} : tensor<64x64xf32
+// CHECK-NEXT: %[[WEIGHTS:.+]] = math.exp2 %[[EXPONENTS]]
+// CHECK-NOT:  {{tile.write|tile.barrier}}
+// CHECK:      arith.truncf %[[WEIGHTS]]
+// CHECK-NOT:  {{tile.write|tile.barrier}}
+// CHECK:      tile.dot {{.*}} -> tensor<64x128xf32
