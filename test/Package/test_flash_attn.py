@@ -141,6 +141,17 @@ def test_varlen(used):
         assert not out[first + n : end].any()
 
 
+@pytest.mark.parametrize("name", ["seqused_q", "seqused_k"])
+def test_varlen_refuses_more_used_tokens_than_there_are(name, device):
+    if device.type != "cpu":
+        pytest.skip("a GPU takes contents on trust")
+    offsets = int32(0, 4, 8)
+    with pytest.raises(ArgumentError, match=f"'{name}'.*found 5"):
+        flash_attn.flash_attn_varlen_func(
+            draw(8), draw(8), draw(8), offsets, offsets, 4, 4, **{name: int32(5, 1)}
+        )
+
+
 def test_varlen_with_pages():
     q, k, v, table = draw(43, heads=HEADS), draw(4, 16), draw(4, 16), int32([3, 0], [1, -1])
     offsets = int32(0, 40, 43), int32(0, 30, 35)
@@ -265,6 +276,7 @@ def test_warm_calls_are_right_for_other_tensors(launched):
             "on the host: 'cache_seqlens'.*with the new tokens, found 51",
         ),
         (lambda: {"cache_batch_idx": int32(0, 2)}, "on the host: 'cache_batch_idx'.*0 to 1, found 2"),
+        (lambda: {"page_table": int32([0], [7])}, "on the host: 'page_table'.*0 to 1, found 7"),
         (lambda: {"cache_leftpad": int32(0, 9)}, "on the host: 'cache_leftpad'.*found 9"),
     ],
 )

@@ -14,7 +14,7 @@ from .._tracing import even_offsets
 from ._gradients import Results, forward_only
 from ._refusals import renamed
 from ._scoring import Scoring
-from ._views import check_axes, check_list, conform, copy_as_slots, view_as_slots
+from ._views import check_axes, check_entries, check_list, conform, copy_as_slots, view_as_slots
 
 BATCH_AXES, TOKEN_AXES = "batch, tokens, heads, channels", "tokens, heads, channels"
 PAGE_AXES = "pages, page size, heads, channels"
@@ -157,6 +157,9 @@ def attend_varlen(
         index["kv_indptr"] = starts = check_list("cu_seqlens_k", cu_seqlens_k, q, batch + 1)
         if seqused_q is not None or lengths is not None:
             used = None if seqused_q is None else check_list("seqused_q", seqused_q, q, batch)
+            for name, counts, bounds in ("seqused_q", used, offsets), ("seqused_k", lengths, starts):
+                if counts is not None and counts.is_cpu:
+                    check_entries(name, counts, bounds.diff(), "the length of its sequence")
             ends = starts[1:] if lengths is None else starts[:-1] + lengths
             index = index_spans(offsets, starts[:-1], ends, slopes, used)
     try:

@@ -9,7 +9,7 @@ from .._shapes import refusal
 from .._tracing import even_offsets
 from .._writers import append_kv
 from ._batches import index_spans
-from ._views import Slots, check_axes, copy_as_slots, view_as_slots
+from ._views import Slots, check_axes, check_entries, copy_as_slots, view_as_slots
 
 
 class Cache:
@@ -35,6 +35,9 @@ class Cache:
         k, v, pitch = view_as_slots(self.k, self.v) or (self.k, self.v, self.page_size)
         fits = (requests < self.batch) & (positions >= 0) & (positions < self.capacity)
         slots = self._find_slots(requests * fits, positions * fits, pitch)
+        if self.table is not None and slots.is_cpu:
+            last = self.k.shape[0] - 1
+            check_entries("block_table", slots * fits // pitch, last, str(last))
         append_kv(key, value, k, v, slots.where(fits, -1))
 
     def index(

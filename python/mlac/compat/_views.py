@@ -8,7 +8,9 @@ from torch.compiler import is_compiling
 from torch.nn.functional import pad
 
 from .._flags import RANGES
+from .._replay import forbid_replay
 from .._shapes import refusal, shape_of
+from .._tracing import is_eager
 from .._values import INT32_MAX
 
 _HEAD_SIZES = RANGES["head_dim"]
@@ -38,6 +40,14 @@ def check_list(name: str, tensor: Tensor, like: Tensor, length: int | None = Non
     if shape[0] < 1 if length is None else shape[0] != length:
         raise refusal(name, "at least 1 entry" if length is None else f"{length} entries", shape[0])
     return tensor.contiguous()
+
+
+def check_entries(name: str, entries: Tensor, limit: Tensor | int, meaning: str) -> None:
+    """As with our own functions, a GPU takes the contents of a tensor on trust."""
+    if entries.is_cpu and is_eager(entries):
+        forbid_replay()
+        if (wrong := (entries < 0) | (entries > limit)).any():
+            raise refusal(name, f"values from 0 to {meaning}", int(entries[wrong][0]))
 
 
 def conform(tensor: Tensor) -> Tensor:

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 
 from .._native import ArgumentError
-from .._replay import forbid_replay, replayed
+from .._replay import replayed
 from .._shapes import refusal
-from .._tracing import even_offsets, is_eager
+from .._tracing import even_offsets
 from .._values import as_integer
 from ._batches import (
     BATCH_AXES,
@@ -23,7 +23,7 @@ from ._gradients import Results, forward_only
 from ._refusals import renamed
 from ._rotary import check_angles, rotate
 from ._scoring import Scoring
-from ._views import check_axes, check_list, conform
+from ._views import check_axes, check_entries, check_list, conform
 
 
 class _Tokens(NamedTuple):
@@ -48,21 +48,13 @@ def _tokens_of(name: str, tensor: Tensor, offsets_name: str, offsets: Tensor | N
     return _Tokens(tensor.flatten(0, 1), even_offsets(batch, length, tensor))
 
 
-def _check_entries(name: str, entries: Tensor, limit: Tensor | int, meaning: str) -> None:
-    """As with our own functions, a GPU takes the contents of a tensor on trust."""
-    if entries.is_cpu and is_eager(entries):
-        forbid_replay()
-        if (wrong := (entries < 0) | (entries > limit)).any():
-            raise refusal(name, f"values from 0 to {meaning}", int(entries[wrong][0]))
-
-
 def _open_cache(
     q: Tensor, k_cache: Tensor, v_cache: Tensor, batch: int, table: Tensor | None, rows: Tensor | None
 ) -> Cache:
     count = k_cache.shape[0] if table is None else check_table(table, q)
     if rows is not None:
         rows = check_list("cache_batch_idx", rows, q, batch)
-        _check_entries("cache_batch_idx", rows, count - 1, str(count - 1))
+        check_entries("cache_batch_idx", rows, count - 1, str(count - 1))
     elif count != batch:
         raise refusal("k_cache" if table is None else "block_table", f"a batch of {batch}, as 'q' has", count)
     return Cache(conform(k_cache), conform(v_cache), batch, table, rows)
@@ -100,7 +92,7 @@ def _rotate_tokens(
     requests, positions = tokens.locate(firsts)
     if not advancing:
         positions = torch.nn.functional.pad(firsts, (0, 1))[requests]
-    _check_entries("cache_seqlens", positions, cos.shape[0] - 1, "the last position of 'rotary_cos'")
+    check_entries("cache_seqlens", positions, cos.shape[0] - 1, "the last position of 'rotary_cos'")
     return _Tokens(rotate(tokens.rows, cos, sin, positions, interleaved), tokens.offsets)
 
 
@@ -137,15 +129,15 @@ def attend_with_cache(
     ends = lengths = _read_lengths(cache_seqlens, cache)
     room = f"the {cache.capacity} tokens of a row of '{'k_cache' if block_table is None else 'block_table'}'"
     if k is not None or block_table is None:  # Otherwise the runtime checks them.
-        _check_entries("cache_seqlens", lengths, cache.capacity, room)
+        check_entries("cache_seqlens", lengths, cache.capacity, room)
     if cache_leftpad is not None:
         cache_leftpad = check_list("cache_leftpad", cache_leftpad, q, batch)
-        _check_entries("cache_leftpad", cache_leftpad, lengths, "the same entry of 'cache_seqlens'")
+        check_entries("cache_leftpad", cache_leftpad, lengths, "the same entry of 'cache_seqlens'")
 
     if k is not None and v is not None:
         keys, values = _read_new_tokens(k, v, cu_seqlens_k_new, k_cache, v_cache, batch)
         ends = lengths + keys.offsets.diff()
-        _check_entries("cache_seqlens", ends, cache.capacity, f"{room}, with the new tokens")
+        check_entries("cache_seqlens", ends, cache.capacity, f"{room}, with the new tokens")
         if cos is not None and sin is not None:
             check_angles(cos, sin, q)
             firsts = (
