@@ -165,12 +165,15 @@ def Lane_CopyAsyncOp : Lane_ReadingOp<"copy_async"> {
     Reads as `lane.load` does, zeros included. `destination` is the same in all lanes; the bytes of
     lane l land at destination + displacement + 16 l.
 
-    `scattered` says that the rest of the cache line may never be wanted.
+    `scattered` says that the rest of the cache line may never be wanted, and `reused` that other
+    workgroups will want these bytes.
   }];
   let arguments = !con(address, (ins Arg<I32, "", [MemWrite]>:$destination, I32Attr:$displacement,
-                                     UnitAttr:$scattered));
+                                     UnitAttr:$scattered,
+                                     Tile_AddedProp<UnitProp, "false", "lane">:$reused));
   let assemblyFormat = addressFormat # [{
-    (`scattered` $scattered^)? `to` `[` $destination `+` $displacement `]` attr-dict
+    (`scattered` $scattered^)? (`reused` $reused^)? `to` `[` $destination `+` $displacement `]`
+    attr-dict
   }];
 }
 

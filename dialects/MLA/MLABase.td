@@ -37,7 +37,7 @@ def MLA_StateType : MLA_Type<"State", "state"> {
   let summary = "the running softmax of a block of rows";
   let description = [{
     For each row, over the keys seen so far: l = sum of exp(score) and acc = sum of exp(score) * value.
-    Both are held divided by 2^m, for an integer m that keeps the terms in range. `rows` is a power of
+    Both are held divided by 2^m, for an m that keeps the terms in range. `rows` is a power of
     two, and so is `width` unless it is a multiple of 8 above 32.
   }];
   let parameters = (ins "int64_t":$rows, "int64_t":$width);

@@ -90,6 +90,7 @@ def TilePipeline : Tile_Pass<"tile-pipeline"> {
     Each buffer that a loop copies into becomes a ring of `depth` slots, filled `depth` - 1 iterations
     ahead. Loads into registers, the indices of those copies among them, run one iteration ahead of
     their own use. Accesses past the loop's end are masked off, so any trip count is legal.
+    Work before the loop that waits for a load, or only writes scalars, goes behind the first copies.
 
     On a target whose loads and copies complete in one order, using a load would wait for all but the
     newest copies. So with a `depth` of 4 or more, and no address that depends on a load, loads run two

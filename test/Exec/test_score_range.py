@@ -56,3 +56,11 @@ def test_f16_weights_do_not_overflow_at_a_sudden_peak(tools, kernel, lead):
     peaks = problem.tensors["kv_indptr"][:-1] + np.array([700, 200, 2])
     keys[peaks, ..., -1] = lead / 8 / problem.tensors["sm_scale"]
     tools.check(problem)
+
+
+@pytest.mark.parametrize("kv_format", ["bf16", "fp16"])
+def test_a_row_with_one_key_gives_its_value_exactly(tools, kv_format):
+    kernel = replace(KERNELS[1], kv_format=kv_format, causal=False)
+    problem = make_problem(kernel, (1, 1), (2, 140), scores="gaussian")
+    out = tools.solve(problem)["out"]
+    np.testing.assert_array_equal(out.astype(np.float64), problem.expected["out"])

@@ -110,14 +110,15 @@ void Sm90aSelector::select(CopyAsyncOp op) {
   Value lane = e.bitAnd(select(ThreadOp()), target.lanes - 1);
   Value destination = e.add(e.add(shared, e.mul(lane, kAccessBytes)), op.getDestination());
   Value bytes = wanted ? e.select(wanted, kAccessBytes, 0) : e.i32(kAccessBytes);
-  // What is copied is read once, and should not push indices and partial results out of L2.
-  // With that hint, ptxas 13.0 emits an illegal instruction if it can split a uniform term off the
-  // destination. The `min` changes no address, but hides the sum.
-  assembly("{ .reg .b64 once; createpolicy.fractional.L2::evict_first.b64 once, 1.0;\n\t"
-           ".reg .b32 to; min.u32 to, $0, 0x7fffffff;\n\t"
-           "cp.async.cg.shared.global.L2::cache_hint" +
-               Twine(op.getScattered() ? "" : ".L2::128B") + " [to+" + Twine(op.getDisplacement()) +
-               "], [$1+" + Twine(op.getImmediate()) + "], 16, $2, once; }",
+  // What is read once should not push indices and partial results out of L2. With such a hint,
+  // ptxas 13.0 emits an illegal instruction if it can split a uniform term off the destination. The
+  // `min` changes no address, but hides the sum.
+  assembly(llvm::formatv(
+               "{{ .reg .b64 policy; createpolicy.fractional.L2::{0}.b64 policy, 1.0;\n\t"
+               ".reg .b32 to; min.u32 to, $0, 0x7fffffff;\n\t"
+               "cp.async.cg.shared.global.L2::cache_hint{1} [to+{2}], [$1+{3}], 16, $2, policy; }",
+               op.getReused() ? "evict_normal" : "evict_first",
+               op.getScattered() ? "" : ".L2::128B", op.getDisplacement(), op.getImmediate()),
            "r,l,r", {destination, source, bytes});
 }
 

@@ -13,6 +13,12 @@ using tile::Combiner;
 using tile::shapeOf;
 
 namespace {
+/// Whether the op's state may go on to attend to a narrow cache.
+bool mayMeetNarrowCache(AttendOp op) {
+  auto isWide = [](CacheOp cache) { return WalkResult(success(cache.isWide())); };
+  return op->getParentWithTrait<OpTrait::IsIsolatedFromAbove>()->walk(isWide).wasInterrupted();
+}
+
 class AttendEmitter {
 public:
   AttendEmitter(Emitter &e, AttendOp op)
@@ -46,9 +52,12 @@ public:
     CacheOp cache = getCacheOf(op.getValues());
     if (!cache.isWide())
       return emitNarrowStep(e, state, emitScores(products, keyRows), values, op.getPrecision());
-    bool inF16 = cache.getFormat() == Format::fp16;
+    auto step = [&](Value scores, Value scale) {
+      return emitStep(e, state, scores, scale, values, cache.getFormat() == Format::fp16,
+                      mayMeetNarrowCache(op));
+    };
     if (!op.getScore().empty() || keyRows.hasHoles)
-      return emitStep(e, state, emitScores(products, keyRows), Value(), values, inF16);
+      return step(emitScores(products, keyRows), Value());
 
     // The step applies a positive scale by itself. Any other makes an edge of every tile.
     Value scale = e.mul(op.getScale(), std::numbers::log2e), positive = e.lt(0, scale);
@@ -57,7 +66,7 @@ public:
       return SmallVector{hide(e.mul(products, e.select(positive, 1, scale)), emitSeen(keyRows))};
     };
     products = e.emitChoice(isEdge, masked, [&] { return SmallVector{products}; }).front();
-    return emitStep(e, state, products, e.select(positive, scale, 1), values, inF16);
+    return step(products, e.select(positive, scale, 1));
   }
 
 private:

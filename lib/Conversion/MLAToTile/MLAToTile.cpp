@@ -59,11 +59,10 @@ State lower(Emitter &e, ReloadOp op, Operands) {
   };
   constexpr double kNothing = -std::numeric_limits<double>::infinity();
   Value lse = e.select(at.mask, loadPerRow(op.getLse()), kNothing);
-  Value rowScales = op.getUnits() ? loadPerRow(op.getUnits()) : Value();
   for (Value &part : out) {
     part = e.convert(part, e.b.getF32Type());
-    if (rowScales)
-      part = e.mul(part, e.broadcast(rowScales, tile::shapeOf(part), 0));
+    if (op.getUnits())
+      part = e.mul(part, e.broadcast(loadPerRow(op.getUnits()), tile::shapeOf(part), 0));
     // In the caller's tensors, the output of a row that has seen nothing may be anything.
     if (isa<BlockArgument>(op.getOut()))
       part = e.select(e.broadcast(e.eq(lse, kNothing), tile::shapeOf(part), 0), 0, part);

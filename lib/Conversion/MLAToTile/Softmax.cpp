@@ -103,13 +103,14 @@ State mla::emitFold(Emitter &e, const State &state) {
 }
 
 State mla::emitStep(Emitter &e, const State &state, Value scores, Value scale, ValueRange values,
-                    bool inF16) {
+                    bool inF16, bool integral) {
   // Weights reach up to 2^14 in f16, which leaves small ones more of that type's short range.
   constexpr int kF16Top = 14;
   constexpr double kHuge = 1 << 22;
   ArrayRef<int64_t> rows = shapeOf(state.m);
   Value peak = e.reduce(Combiner::max, scores, rows, kRowAxis);
-  peak = ceiling(e, scale ? e.mul(peak, scale) : peak);
+  peak = scale ? e.mul(peak, scale) : peak;
+  peak = integral ? ceiling(e, peak) : e.max(peak, kLowest);
   // A huge peak is off by more than a binade from the exact product that a fused multiply-add
   // sees. Such rows take rounded products, and m is their peak itself.
   Value isHuge = e.lt(kHuge, math::AbsFOp::create(e.b, peak));

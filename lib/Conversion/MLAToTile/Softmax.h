@@ -22,7 +22,7 @@ struct State {
 
 State emitEmptyState(Emitter &e, StateType type);
 /// The state whose normalized output is `out` and whose natural log-sum-exp is `lse`. Its m is
-/// not yet an integer, which a step needs and `emitMerge` gives.
+/// not yet an integer, which a narrow step needs and `emitMerge` gives.
 State emitStateFrom(Emitter &e, ValueRange out, Value lse);
 State emitMerge(Emitter &e, ArrayRef<State> states);
 State emitFold(Emitter &e, const State &state);
@@ -31,9 +31,10 @@ State emitFold(Emitter &e, const State &state);
 // [tokens, width].
 
 /// For 16-bit values. The scores are still to be multiplied by `scale`, a positive scalar, unless
-/// that is null.
+/// that is null. With `integral`, m stays an integer, which a narrow step needs. Without, a score
+/// that raises m has a power of two as its weight, so a key that dominates its row is not rounded.
 State emitStep(Emitter &e, const State &state, Value scores, Value scale, ValueRange values,
-               bool inF16);
+               bool inF16, bool integral);
 /// For narrow values, whose weights may be rounded to fp8.
 State emitNarrowStep(Emitter &e, const State &state, Value scores, ValueRange values,
                      tile::Precision precision);

@@ -4,6 +4,15 @@
 // RUN: mla-opt %t.mlir --mla-expand=target=gfx950 --cse -o %t.work
 // RUN: FileCheck %s --check-prefix=WORK < %t.work
 
+// Only the blocks of long requests share their keys.
+// RUN: mla-opt %t.mlir --mla-lower=target=sm_90a | grep -oE 'llvm.func @attention_.|L2::evict_[a-z]+' | uniq \
+// RUN:   | FileCheck %s --check-prefix=REUSE
+// REUSE:      @attention_0
+// REUSE-NEXT: evict_first
+// REUSE-NEXT: @attention_1
+// REUSE-NEXT: @attention_2
+// REUSE-NEXT: evict_normal
+
 // Five query tokens fill a block of the first grid. Longer requests are for the second.
 // WORK:      mla.pad
 // WORK:      tile.grid {{.*}} <rows = 16

@@ -1,5 +1,7 @@
 #include "mla/Dialect/Lane/IR/LaneDialect.h"
 
+#include "mla/Dialect/Tile/IR/Version.h"
+
 using namespace mlac;
 using namespace mlac::lane;
 
@@ -14,6 +16,7 @@ void LaneDialect::initialize() {
 #define GET_OP_LIST
 #include "mla/Dialect/Lane/IR/op.cpp.inc"
       >();
+  addInterfaces<tile::BytecodeVersion>();
 }
 
 unsigned lane::bitsOfValue(Type type) {

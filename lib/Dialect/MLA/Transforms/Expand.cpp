@@ -109,9 +109,11 @@ struct MLAExpand : impl::MLAExpandBase<MLAExpand> {
       auto choose = [&](bool isLong) {
         tile::ScheduleAttr chosen = forced.withDefaults(op.getScheduleAttr());
         llvm::json::Object kernel = describe(op, isLong, *chip, chosen);
-        chosen = chosen.withDefaults(
-            tile::ScheduleAttr::forRows(&getContext(), *kernel.getInteger("rows"), 0));
-        return builtIn->complete(given->complete(chosen, kernel), kernel);
+        int64_t rows = *kernel.getInteger("rows");
+        chosen = chosen.withDefaults(tile::ScheduleAttr::forRows(&getContext(), rows, 0));
+        chosen = builtIn->complete(given->complete(chosen, kernel), kernel);
+        bool manyBlocks = isLong || op.getGroup() * shapedQueries(op).value_or(1) > rows;
+        return manyBlocks ? chosen.withDefaults(parseSchedule("reuse = 2", loc)) : chosen;
       };
       expandAttention(op, choose(false), shapedQueries(op) ? nullptr : choose(true));
       op.erase();

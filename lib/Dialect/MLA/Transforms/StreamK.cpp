@@ -113,7 +113,12 @@ private:
   }
 
   Range plan(Value gang) {
-    Value number = e.rem(gang, pool.gangs), begin = e.div(gang, pool.gangs);
+    // The first loads wait for this, so the usual case is spared the division.
+    Value begin = e.emitChoice(
+                       e.lt(gang, pool.gangs), [&] { return Values{e.i32(0)}; },
+                       [&] { return Values{e.div(gang, pool.gangs)}; })
+                      .front();
+    Value number = e.sub(gang, e.mul(begin, pool.gangs));
     PrefixSums lengths(
         e, schedule.getWaves(), begin, pool.sequences, [&](Value sequences, Value mask) {
           Values lifted =

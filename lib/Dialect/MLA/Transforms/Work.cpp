@@ -20,7 +20,8 @@ Op onlyEffectOf(Block *block) {
 
 AttendOp attendsOnce(FinalizeOp finalize) {
   auto attend = finalize ? finalize.getState().getDefiningOp<AttendOp>() : AttendOp();
-  bool once = attend && !attend.getLimit() && attend.getState().getDefiningOp<InitOp>() &&
+  bool once = attend && attend->hasOneUse() && !attend.getLimit() &&
+              attend.getState().getDefiningOp<InitOp>() &&
               attend->getBlock() == finalize->getBlock();
   return once ? attend : AttendOp();
 }

@@ -5,6 +5,7 @@
 #include "mla/Dialect/Tile/Utils/Slice.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/PatternMatch.h"
@@ -61,6 +62,21 @@ bool hasOnlyDirectLoads(scf::ForOp loop) {
   };
   return !loop.getOps<LoadOp>().empty() && !loop.getOps<CopyAsyncOp>().empty() &&
          llvm::all_of(loop.getOps<GlobalAccess>(), isDirect);
+}
+
+/// Whether `branch` does nothing but store scalars, to memrefs that nothing uses between it and
+/// `later`.
+bool writesOnlyOwnScalars(Operation *branch, Operation *later) {
+  auto isBetween = [&](Operation *user) {
+    Operation *at = later->getBlock()->findAncestorOpInBlock(*user);
+    return at && branch->isBeforeInBlock(at) && at->isBeforeInBlock(later);
+  };
+  auto check = [&](Operation *op) {
+    auto store = dyn_cast<memref::StoreOp>(op);
+    return WalkResult(success(store ? llvm::none_of(store.getMemRef().getUsers(), isBetween)
+                                    : isa<scf::IfOp>(op) || isMemoryEffectFree(op)));
+  };
+  return isa<scf::IfOp>(branch) && !branch->walk(check).wasInterrupted();
 }
 
 class Pipeliner {
@@ -275,8 +291,8 @@ private:
     loop.setStep(e.mul(loop.getStep(), 2));
   }
 
-  /// Moves work on tiles that were loaded before the loop to after the prologue, which it would
-  /// delay.
+  /// Moves what would delay the prologue to after it: work on tiles that were loaded before the
+  /// loop, and branches that write scalars.
   void overlapWithPrologue(Operation *lastBefore) {
     Block *block = loop->getBlock();
     SmallVector<Operation *> before = llvm::to_vector(llvm::make_pointer_range(
@@ -292,7 +308,8 @@ private:
       bool usedLater = llvm::all_of(op->getUsers(), [&](Operation *user) {
         return !block->findAncestorOpInBlock(*user)->isBeforeInBlock(firstMoved);
       });
-      if (waiting.contains(op) && isMemoryEffectFree(op) && usedLater) {
+      if (usedLater &&
+          (isMemoryEffectFree(op) ? waiting.contains(op) : writesOnlyOwnScalars(op, firstMoved))) {
         op->moveBefore(firstMoved);
         firstMoved = op;
       }
