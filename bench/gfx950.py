@@ -62,6 +62,7 @@ def count_main_loop(kernel: Kernel) -> dict[str, float]:
         "kib_left": loop["bytes_ahead_after_waits"] / 1024,
         "requested": (launch["bytes_read"] - before["bytes_read"]) / cache,
         "fetched": (launch["modelled"]["bytes_fetched"] - before["modelled"]["bytes_fetched"]) / cache,
+        "fetched_in_all": launch["modelled"]["bytes_fetched"] / long["cache_bytes"],
     }
 
 

@@ -210,7 +210,7 @@ def Lane_MmaSharedOp : Lane_Op<"mma_shared", [MemoryEffects<[MemRead]>,
                                               AllTypesMatch<["acc", "result"]>]> {
   let summary = "One matrix instruction of a warpgroup, on operands in shared memory";
   let description = [{
-    acc + lhs * rhs, where the atom's layout spreads acc over the warpgroup. All of the warpgroup must run the
+    acc + lhs * rhs, where the atom's layout spreads acc over the warpgroup. All its waves must run the
     op with the same addresses, and each of its waves counts as reading both operands. It sees only
     what was written, or has landed, before a `lane.barrier fenced`.
 

@@ -33,7 +33,9 @@ def test_main_loop(kernel):
     assert loop["draining_waits"] == 0
     assert loop["conflicts"] < 0.02
     assert loop["kib_ahead"] >= loop["kib_left"] >= 64
-    assert 1 <= loop["fetched"] <= 1.02
+    # The two lengths differ by a few conflict misses either way, so only a whole run has a floor.
+    assert loop["fetched"] <= 1.02
+    assert 1 <= loop["fetched_in_all"] <= 1.02
     assert 1 <= loop["requested"] <= 1.02
 
 

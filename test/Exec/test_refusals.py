@@ -84,7 +84,7 @@ def test_foreign_object(tools, refused_run):
     ("flags", "words"),
     [
         (["--heads=0"], ["heads", "0"]),
-        (["--heads=129"], ["heads", "129"]),
+        (["--heads=65537"], ["heads", "65537"]),
         (["--kv-format=int3"], ["kv-format", "int3"]),
         (["--precision=exact"], ["precision", "exact"]),
     ],

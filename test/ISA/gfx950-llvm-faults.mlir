@@ -12,4 +12,6 @@
 // Buffer descriptors stay in scalar registers, so no access is a loop over lanes.
 // RUN: mla-gen --layout=paged | mla-opt --mla-lower=target=gfx950 | mla-translate --mla-to-asm \
 // RUN:   | FileCheck %s --check-prefix=UNIFORM --implicit-check-not='s_xor_b64 exec, exec'
+// RUN: mla-gen --heads=128 --layout=paged --window=100 | mla-opt --mla-lower=target=gfx950 \
+// RUN:   | mla-translate --mla-to-asm | FileCheck %s --check-prefix=UNIFORM --implicit-check-not='s_xor_b64 exec, exec'
 // UNIFORM: buffer_load_dword

@@ -68,7 +68,10 @@ static bool isCrowded(scf::ForOp loop) {
 
 void lane::recomputeAddresses(scf::ForOp outer) {
   auto kernel = outer->getParentOfType<FunctionOpInterface>();
-  if (!kernel || llvm::none_of(outer.getOps<scf::ForOp>(), isCrowded))
+  auto isMainLoop = [&](scf::ForOp inner) {
+    return WalkResult(failure(inner->getParentOfType<scf::ForOp>() == outer && isCrowded(inner)));
+  };
+  if (!kernel || !outer.walk(isMainLoop).wasInterrupted())
     return;
   auto b = ImplicitLocOpBuilder::atBlockBegin(outer.getLoc(), outer.getBody());
   // To LLVM, a value that changes from iteration to iteration.

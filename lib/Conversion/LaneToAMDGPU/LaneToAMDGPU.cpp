@@ -266,14 +266,14 @@ private:
     return reinterpret(word, to);
   }
 
-  /// A window is a buffer descriptor, whose range check gives the zeros. LLVM may clamp the limit
-  /// on the vector unit. Unless it is moved back, each access becomes a loop over lanes, at whose
-  /// end LLVM 22 can spill a register while no lane is active.
+  /// A window is a buffer descriptor, whose range check gives the zeros. LLVM may compute its start
+  /// or its limit on the vector unit. Unless they are moved back, each access becomes a loop over
+  /// lanes, at whose end LLVM 22 can spill a register while no lane is active.
   Value descriptorOf(GlobalAccess op) {
     constexpr unsigned kDescriptorSpace = 8, kRaw32BitData = 0x27000;
     return ROCDL::MakeBufferRsrcOp::create(
         b, LLVM::LLVMPointerType::get(b.getContext(), kDescriptorSpace),
-        advance(op.getBase(), Value(op.getOffset())), e.constant(b.getI16Type(), 0),
+        advance(op.getBase(), uniform(op.getOffset())), e.constant(b.getI16Type(), 0),
         e.convert(uniform(op.getLimit()), b.getI64Type()), e.i32(kRaw32BitData));
   }
 
