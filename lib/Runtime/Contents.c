@@ -10,18 +10,19 @@
 #include <inttypes.h>
 #include <string.h>
 
-/// An i32 tensor in host memory.
+/// An i32 or i64 tensor in host memory.
 typedef struct Table {
   const char *name;
   const char *data;
   uint32_t rank;
   const int64_t *shape, *strides;
+  MlaType type;
 } Table;
 
 static MlaStatus openTable(const Plan *plan, uint32_t index, Table *table) {
   const MlaTensor *tensor = &plan->tensors[index];
   *table = (Table){plan->manifest->tensors[index].name, tensor->data, tensor->rank, tensor->shape,
-                   plan->layouts[index].strides};
+                   plan->layouts[index].strides,        tensor->type};
   if (!tensor->data && plan->layouts[index].extentBytes)
     return REFUSE("tensor '%s': expected an address, found null", table->name);
   return MLA_OK;
@@ -31,9 +32,13 @@ static int64_t entryAt(const Table *table, const int64_t *position) {
   int64_t offset = 0;
   for (uint32_t axis = 0; axis < table->rank; ++axis)
     offset += position[axis] * table->strides[axis];
-  int32_t entry;
-  memcpy(&entry, table->data + offset * sizeof entry, sizeof entry);
-  return entry;
+  union {
+    int32_t narrow;
+    int64_t wide;
+  } entry;
+  size_t bytes = mlaTypeBytes(table->type);
+  memcpy(&entry, table->data + offset * bytes, bytes);
+  return table->type == MLA_I64 ? entry.wide : entry.narrow;
 }
 
 static int64_t item(const Table *list, int64_t index) { return entryAt(list, &index); }

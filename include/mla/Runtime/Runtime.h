@@ -51,7 +51,16 @@ MLA_EXPORT const char *mlaLastError(void);
 /// In MlaParameter::shape, an axis whose size is chosen at launch.
 #define MLA_DYNAMIC (-1)
 
-typedef enum MlaType { MLA_BF16, MLA_F16, MLA_F32, MLA_I32, MLA_E4M3, MLA_U8 } MlaType;
+typedef enum MlaType {
+  MLA_BF16,
+  MLA_F16,
+  MLA_F32,
+  MLA_I32,
+  MLA_E4M3,
+  MLA_U8,
+  MLA_F64,
+  MLA_I64,
+} MlaType;
 
 /// Null for a value that is no MlaType.
 MLA_EXPORT const char *mlaTypeName(MlaType type);
