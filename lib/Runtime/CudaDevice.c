@@ -38,6 +38,8 @@ typedef struct Cuda {
   int (*launch)(const LaunchConfig *, void *function, void **parameters, void **extra);
 } Cuda;
 
+static void *openLibrary(Phrase *reason) { return mlaGpuOpenLibrary("libcuda.so.1", reason); }
+
 static MlaStatus bind(Gpu *gpu, void *library) {
   Cuda *cuda = (Cuda *)gpu;
 #define BIND(symbol, member) mlaBindSymbol(library, "CUDA", symbol, (void *)&cuda->member)
@@ -111,7 +113,7 @@ static MlaStatus dispatch(MlaDevice *device, const Dispatch *work, MlaStream str
 static const Vendor nvidia = {
     .kind = MLA_DEVICE_CUDA,
     .name = "CUDA",
-    .libraries = {"libcuda.so.1"},
+    .openLibrary = openLibrary,
     .deviceBytes = sizeof(Cuda),
     .unitsAttribute = ATTRIBUTE_UNITS,
     .majorAttribute = ATTRIBUTE_MAJOR,

@@ -35,16 +35,18 @@ MlaStatus mlaGpuCheckDispatch(const Gpu *gpu, int result, const Dispatch *dispat
 // Opening
 //===----------------------------------------------------------------------===//
 
+void *mlaGpuOpenLibrary(const char *name, Phrase *reason) {
+  void *library = dlopen(name, RTLD_NOW | RTLD_LOCAL);
+  if (!library && !reason->text[0])
+    mlaAppend(reason, "%s", dlerror());
+  return library;
+}
+
 /// The library is never unloaded: drivers leave threads and exit handlers behind.
 static MlaStatus bindLibrary(Gpu *gpu) {
   const Vendor *vendor = gpu->vendor;
-  void *library = NULL;
   Phrase reason = {""};
-  for (const char *const *name = vendor->libraries; *name && !library; ++name) {
-    library = dlopen(*name, RTLD_NOW | RTLD_LOCAL);
-    if (!library && name == vendor->libraries)
-      mlaAppend(&reason, "%s", dlerror());
-  }
+  void *library = vendor->openLibrary(&reason);
   if (!library)
     return mlaFail(MLA_NO_DEVICE, "%s is not available: %s", vendor->name, reason.text);
 #define BIND(member, cuda, hip, parameters)                                                        \

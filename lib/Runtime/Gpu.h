@@ -10,6 +10,7 @@
 #define MLA_LIB_RUNTIME_GPU_H
 
 #include "Device.h"
+#include "Error.h"
 
 // clang-format off
 /// X(member, CUDA's symbol, HIP's symbol, parameters); each returns 0 on success.
@@ -49,8 +50,8 @@ typedef struct Gpu Gpu;
 typedef struct Vendor {
   MlaDeviceKind kind;
   const char *name;
-  /// Tried in order; ends with null.
-  const char *libraries[4];
+  /// The driver's library, or null and the reason.
+  void *(*openLibrary)(Phrase *reason);
   /// The size of the vendor's own device structure, which starts with a Gpu.
   size_t deviceBytes;
   int unitsAttribute, majorAttribute, minorAttribute;
@@ -72,6 +73,10 @@ struct Gpu {
 };
 
 static inline Gpu *asGpu(MlaDevice *device) { return (Gpu *)device; }
+
+/// If that fails and `reason` is still empty, it gets the loader's.
+void *mlaGpuOpenLibrary(const char *name, Phrase *reason);
+void *mlaOpenHipLibrary(Phrase *reason);
 
 MlaStatus mlaGpuOpen(const Vendor *vendor, int ordinal, MlaDevice **device);
 

@@ -68,7 +68,7 @@ static MlaStatus dispatch(MlaDevice *device, const Dispatch *work, MlaStream str
 static const Vendor amd = {
     .kind = MLA_DEVICE_HIP,
     .name = "HIP",
-    .libraries = {"libamdhip64.so.7", "libamdhip64.so.6", "/opt/rocm/lib/libamdhip64.so"},
+    .openLibrary = mlaOpenHipLibrary,
     .deviceBytes = sizeof(Hip),
     .unitsAttribute = ATTRIBUTE_UNITS,
     .majorAttribute = ATTRIBUTE_MAJOR,

@@ -83,8 +83,8 @@ private:
 
   Exchange exchange;
   nb::object tensorClass, parameterClass;
-  /// Guarded by the interpreter's lock, and a member only to keep its memory.
-  std::string signature;
+  /// A member only to keep its memory. Describing a tensor may let another thread run.
+  static inline thread_local std::string signature;
   std::unordered_map<std::string, Entry> entries;
 };
 } // namespace mlac::python
