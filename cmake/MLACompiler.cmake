@@ -1,13 +1,10 @@
-# MLIR, the precompiled header, and the two ways to declare a part of the compiler.
-find_package(MLIR REQUIRED CONFIG HINTS ${LLVM_LIBRARY_DIR}/cmake/mlir)
-find_package(LLD REQUIRED CONFIG HINTS ${LLVM_LIBRARY_DIR}/cmake/lld)
-
+# The precompiled header, and the two ways to declare a part of the compiler.
 add_library(MLAUpstream INTERFACE)
 target_include_directories(MLAUpstream SYSTEM INTERFACE "$<BUILD_INTERFACE:${LLVM_INCLUDE_DIRS}>"
                            $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>)
 target_include_directories(MLAUpstream INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(MLAUpstream INTERFACE cxx_std_20)
-target_link_libraries(MLAUpstream INTERFACE MLIR LLVM)
+target_link_libraries(MLAUpstream INTERFACE ${mla_mlir} ${mla_llvm})
 
 # The compiler's time goes to LLVM, not to our passes, so a quick build is worth more than -O3.
 set(mla_compile_options -O1 -fPIC -fno-exceptions)
@@ -36,8 +33,18 @@ endfunction()
 
 # A tool from the sources in the current folder, followed by the libraries that it uses.
 function(mla_tool name)
-  add_executable(${name})
-  set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE OFF)
+  if(MLA_STATIC_LLVM)
+    # A part of tools/mla-tools, where its `main` has the tool's name.
+    add_library(${name} OBJECT)
+    string(MAKE_C_IDENTIFIER ${name}-main main)
+    file(CONFIGURE OUTPUT main.cpp
+         CONTENT "#define main ${main}\n#include \"${CMAKE_CURRENT_SOURCE_DIR}/${name}.cpp\"\n")
+    target_sources(${name} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/main.cpp)
+    set_source_files_properties(${name}.cpp PROPERTIES HEADER_FILE_ONLY ON)
+  else()
+    add_executable(${name})
+    set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE OFF)
+  endif()
   mla_configure(${name} . ${ARGN})
   set_property(GLOBAL APPEND PROPERTY MLA_TOOLS ${name})
 endfunction()

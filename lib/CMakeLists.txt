@@ -1,4 +1,13 @@
 # The compiler's libraries, from the bottom up. Nothing below MLADialect knows of attention.
+
+# The runtime's own parser, with which mla-translate reads back what it writes. The new name keeps this copy
+# apart from libmla_runtime in a program that has both.
+add_library(mla-reader STATIC Runtime/Elf.c Runtime/Error.c Runtime/Manifest.c Runtime/Scanner.c)
+target_include_directories(mla-reader PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_compile_definitions(mla-reader PRIVATE _GNU_SOURCE mlaLastError=mlaReaderError)
+set_target_properties(mla-reader PROPERTIES C_VISIBILITY_PRESET hidden EXPORT_COMPILE_COMMANDS OFF)
+
+mla_library(MLASupport Support mla-safetensors)
 mla_library(MLALayout Layout)
 mla_library(MLATargetDescription Target/Description MLALayout)
 mla_library(MLAHostDialect Dialect/Host/IR)
@@ -11,7 +20,7 @@ mla_library(MLATileToLane Conversion/TileToLane MLATileTransforms MLALaneDialect
 mla_library(MLALaneCommon Conversion/LaneCommon MLATileUtils MLALaneDialect)
 mla_library(MLALaneToAMDGPU Conversion/LaneToAMDGPU MLALaneCommon)
 mla_library(MLALaneToNVVM Conversion/LaneToNVVM MLALaneCommon)
-mla_library(MLAObject Target/Object MLAHostDialect MLALaneDialect lldELF lldCommon)
+mla_library(MLAObject Target/Object MLAHostDialect MLALaneDialect mla-reader ${mla_lld})
 
 mla_library(MLADialect Dialect/MLA/IR MLATileUtils)
 mla_library(MLATransforms Dialect/MLA/Transforms MLADialect)
@@ -24,7 +33,7 @@ file(GLOB semantics CONFIGURE_DEPENDS Interpreter/*/*.cpp)
 target_sources(MLAInterpreter PRIVATE ${semantics})
 target_include_directories(MLAInterpreter PRIVATE Interpreter)
 
-mla_library(MLAAllDialects Dialect MLADialect MLALaneDialect)
+mla_library(MLAAllDialects Dialect MLADialect MLALaneDialect MLASupport)
 target_link_libraries(MLAPipeline PUBLIC MLAAllDialects)
 
 # The built-in tuning table, as the bytes of an array.

@@ -1,12 +1,12 @@
 # The package's native module, and the install component `python`, which is a wheel's content.
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
                 OUTPUT_VARIABLE nanobind_hint OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind REQUIRED CONFIG HINTS ${nanobind_hint})
 
-nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS
-                    native/Exchange.cpp native/Kernel.cpp native/Module.cpp native/Replay.cpp
-                    native/Tensors.cpp)
+# nanobind has a stable ABI from Python 3.12 on.
+file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
+nanobind_add_module(_native STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
 target_link_libraries(_native PRIVATE mla_runtime)
 set_target_properties(_native PROPERTIES BUILD_RPATH_USE_ORIGIN ON)
 
@@ -15,31 +15,27 @@ if(NOT SKBUILD)
 endif()
 
 # A wheel has the bin/ and lib/ of a build tree inside the package.
-set(users_of_llvm "")
-foreach(target mla-gen mla-opt mla-translate mla-sim-lib)
-  if(TARGET ${target})
-    list(APPEND users_of_llvm ${target})
+set(contents _native mla_runtime mla-run)
+if(MLA_BUILD_SIMULATOR)
+  list(APPEND contents mla-sim-lib mla-sim)
+endif()
+if(MLA_BUILD_COMPILER)
+  list(APPEND contents mla-tools)
+  get_property(tools GLOBAL PROPERTY MLA_TOOLS)
+  list(TRANSFORM tools PREPEND ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/)
+  install(PROGRAMS ${tools} DESTINATION mlac/bin COMPONENT python EXCLUDE_FROM_ALL)
+
+  find_path(MLA_DEVICE_LIBRARIES ocml.bc PATH_SUFFIXES amdgcn/bitcode
+            PATHS ENV ROCM_PATH /usr/lib/${CMAKE_LIBRARY_ARCHITECTURE} /opt/rocm)
+  if(NOT MLA_DEVICE_LIBRARIES)
+    mla_refuse_without("the ROCm device libraries (amdgcn/bitcode under ROCM_PATH)")
   endif()
-endforeach()
-set(contents _native mla_runtime mla-run ${users_of_llvm})
+  install(FILES ${MLA_DEVICE_LIBRARIES}/ocml.bc ${MLA_DEVICE_LIBRARIES}/ockl.bc
+          DESTINATION mlac/lib/rocm/amdgcn/bitcode COMPONENT python EXCLUDE_FROM_ALL)
+endif()
+
 add_custom_target(mla-wheel DEPENDS ${contents})
 install(TARGETS ${contents}
         RUNTIME DESTINATION mlac/bin COMPONENT python EXCLUDE_FROM_ALL
         LIBRARY DESTINATION mlac/lib COMPONENT python EXCLUDE_FROM_ALL)
 set_target_properties(${contents} PROPERTIES INSTALL_RPATH "$ORIGIN/../lib")
-
-foreach(target ${users_of_llvm})
-  # Unlike a RUNPATH, an RPATH also finds the libraries that LLVM itself needs.
-  target_link_options(${target} PRIVATE LINKER:--disable-new-dtags)
-  install(CODE "list(APPEND mla_binaries [[$<TARGET_FILE:${target}>]])" COMPONENT python EXCLUDE_FROM_ALL)
-endforeach()
-if(users_of_llvm)
-  install(SCRIPT ${PROJECT_SOURCE_DIR}/cmake/MLABundleLibraries.cmake COMPONENT python EXCLUDE_FROM_ALL)
-endif()
-
-if(MLA_BUILD_COMPILER)
-  find_path(MLA_DEVICE_LIBRARIES ocml.bc REQUIRED PATH_SUFFIXES amdgcn/bitcode
-            PATHS ENV ROCM_PATH /usr/lib/${CMAKE_LIBRARY_ARCHITECTURE})
-  install(FILES ${MLA_DEVICE_LIBRARIES}/ocml.bc ${MLA_DEVICE_LIBRARIES}/ockl.bc
-          DESTINATION mlac/lib/rocm/amdgcn/bitcode COMPONENT python EXCLUDE_FROM_ALL)
-endif()

@@ -30,7 +30,7 @@ Coord mlac::combine(ArrayRef<Coord> bases, uint64_t number) {
 }
 
 Bases mlac::takeFront(Bases &bases, size_t count) {
-  Bases front(ArrayRef(bases).take_front(count));
+  Bases front(ArrayRef<Coord>(bases).take_front(count));
   bases.erase(bases.begin(), bases.begin() + front.size());
   front.resize(count);
   return front;

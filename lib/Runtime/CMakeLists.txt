@@ -1,21 +1,7 @@
 find_package(Threads REQUIRED)
 
-add_library(mla_runtime SHARED
-  Contents.c
-  CudaDevice.c
-  Device.c
-  Elf.c
-  Error.c
-  Gpu.c
-  HipDevice.c
-  Kernel.c
-  Manifest.c
-  Object.c
-  Plan.c
-  Scanner.c
-  SimulatorDevice.c
-  Tensor.c
-)
+file(GLOB sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.c)
+add_library(mla_runtime SHARED ${sources})
 target_include_directories(mla_runtime PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_definitions(mla_runtime PRIVATE _GNU_SOURCE)
 target_link_libraries(mla_runtime PRIVATE Threads::Threads ${CMAKE_DL_LIBS})

@@ -6,49 +6,12 @@ target_include_directories(mla-sim-settings SYSTEM INTERFACE ${LLVM_INCLUDE_DIRS
 # The simulated chip decides where a multiply and an add are fused, not the host compiler.
 target_compile_options(mla-sim-settings INTERFACE
   -ffp-contract=off -fno-math-errno -Wno-pass-failed -fvisibility=hidden -fvisibility-inlines-hidden)
-target_link_libraries(mla-sim-settings INTERFACE LLVM Threads::Threads)
+target_link_libraries(mla-sim-settings INTERFACE ${mla_llvm} Threads::Threads)
 
 # Everything but the lane rules, which the tests replace with wrong ones.
-add_library(mla-sim-core OBJECT
-  Checks/Coherence.cpp
-  Checks/Hazards.cpp
-  Checks/LdsRaces.cpp
-  Checks/Waits.cpp
-  Decode/Disassembler.cpp
-  Decode/Instruction.cpp
-  Decode/Program.cpp
-  Decode/Syntax.cpp
-  ISA/Atomics.cpp
-  ISA/Control.cpp
-  ISA/Convert.cpp
-  ISA/CrossLane.cpp
-  ISA/DataShare.cpp
-  ISA/Matrix.cpp
-  ISA/MemoryTargets.cpp
-  ISA/Opcodes.cpp
-  ISA/Packed.cpp
-  ISA/ScalarAlu.cpp
-  ISA/ScalarMemory.cpp
-  ISA/VectorAlu.cpp
-  ISA/VectorCompare.cpp
-  ISA/VectorFloat.cpp
-  ISA/VectorInteger.cpp
-  ISA/VectorMemory.cpp
-  Machine/Dispatch.cpp
-  Machine/Lds.cpp
-  Machine/Memory.cpp
-  Machine/Workgroup.cpp
-  Model/BankConflicts.cpp
-  Model/Counters.cpp
-  Model/LaunchTimer.cpp
-  Model/Loops.cpp
-  Model/Report.cpp
-  Model/Summary.cpp
-  Model/WorkgroupTimer.cpp
-  Object/CodeObject.cpp
-  Object/Metadata.cpp
-  Simulator.cpp
-)
+file(GLOB_RECURSE sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.cpp)
+list(REMOVE_ITEM sources ISA/LaneRules.cpp)
+add_library(mla-sim-core OBJECT ${sources})
 target_link_libraries(mla-sim-core PUBLIC mla-sim-settings)
 target_precompile_headers(mla-sim-core PRIVATE
   <algorithm> <cmath> <functional> <memory> <mutex> <optional> <span> <string> <unordered_map> <vector>)

@@ -77,3 +77,9 @@ def test_debian_packages(tools, tmp_path):
     prefix = tmp_path / "root/usr"
     (code := tmp_path / "decode.hsaco").write_bytes(compile_with(prefix, prefix / "bin/mla-opt"))
     assert b"for gfx950" in run(prefix / "bin/mla-run", code, "--describe")
+
+
+@pytest.mark.parametrize("package", ["LLVM", "MLIR", "LLD"])
+def test_a_missing_package_is_named_before_anything_is_built(tmp_path, package):
+    with pytest.raises(AssertionError, match=f"(?s)mlac needs {package} 22.*apt install llvm-22-dev"):
+        run("cmake", "-GNinja", SOURCE, "-B", tmp_path, f"-DCMAKE_DISABLE_FIND_PACKAGE_{package}=ON")

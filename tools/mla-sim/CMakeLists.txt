@@ -1,2 +1,3 @@
-add_executable(mla-sim Arguments.cpp Options.cpp mla-sim.cpp)
-target_link_libraries(mla-sim PRIVATE mla-sim-lib)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(mla-sim ${sources})
+target_link_libraries(mla-sim PRIVATE mla-sim-lib mla-safetensors)
