@@ -1,17 +1,17 @@
 """From a `Spec` to a code object, through the command-line tools and the disk cache."""
 
 import hashlib
+import mmap
 import os
 import re
-import shutil
-import subprocess
-import sys
-import tempfile
+import warnings
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import BinaryIO
 
-from . import __version__
+from . import __version__, _process, _ptxas
 from ._native import ArgumentError
 from ._paths import PREFIX
 from .cache import cached
@@ -19,38 +19,39 @@ from .spec import Spec
 
 OBJECT_FORMATS = {"gfx950": "hsaco", "sm_90a": "cubin"}
 _TOOLS = "mla-gen", "mla-opt", "mla-translate"
+_ALL_TOOLS = "mla-tools"
+"""In a wheel, the one binary that the others start."""
 
 
 class CompileError(RuntimeError):
     """There is no compiler, or it failed."""
 
 
-def _find_ptxas() -> str | None:
-    """Where mla-translate looks, and then in the packages that come with PyTorch for CUDA."""
-    if named := os.environ.get("MLA_PTXAS"):
-        return named
-    toolkit = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"), "bin")
-    packages = [
-        Path(root, name) for name in ("nvidia/cu13/bin", "triton/backends/nvidia/bin") for root in sys.path
-    ]
-    return shutil.which("ptxas", path=os.pathsep.join(map(str, [*os.get_exec_path(), toolkit, *packages])))
+def _find_ptxas() -> str:
+    try:
+        return _ptxas.find_ptxas()
+    except FileNotFoundError as error:
+        raise CompileError(str(error)) from None
 
 
-def _environment() -> dict[str, str]:
+def _environment(ptxas: str | None) -> dict[str, str]:
     environment = dict(os.environ)
-    if ptxas := _find_ptxas():
+    if ptxas:
         environment["MLA_PTXAS"] = ptxas
     if (device_libraries := PREFIX / "lib/rocm").is_dir():
         environment["ROCM_PATH"] = str(device_libraries)
     return environment
 
 
-def _run(tool: str, *arguments: str, stdin: bytes = b"", folder: str | None = None) -> bytes:
-    command = [str(PREFIX / "bin" / tool), *arguments]
-    done = subprocess.run(command, input=stdin, capture_output=True, cwd=folder, env=_environment())
-    if done.returncode == 0:
-        return done.stdout
+def _run(
+    tool: str, *arguments: str, stdin: bytes = b"", files: Sequence[BinaryIO] = (), ptxas: str | None = None
+) -> bytes:
+    done = _process.run([str(PREFIX / "bin" / tool), *arguments], stdin, _environment(ptxas), files)
     message = done.stderr.decode(errors="replace").strip()
+    if done.returncode == 0:
+        for problem in re.findall(r"warning: tuning table \S+: (.*)", message):
+            warnings.warn(f"MLAC_TUNING_TABLE: {problem}", stacklevel=2)
+        return done.stdout
     if tool == "mla-gen" and done.returncode == 1:
         # Its flags are the caller's arguments.
         raise ArgumentError(re.sub(r"--([a-z-]+)", lambda flag: flag[1].replace("-", "_"), message))
@@ -58,12 +59,16 @@ def _run(tool: str, *arguments: str, stdin: bytes = b"", folder: str | None = No
 
 
 @cache
+def _digest(tool: str) -> str:
+    with (PREFIX / "bin" / tool).open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as code:
+        return hashlib.sha256(code).hexdigest()
+
+
 def _compiler_version(target: str) -> list[str]:
     """The release, and the binaries themselves, since builds between releases differ too."""
-    version = [hashlib.sha256((PREFIX / "bin" / tool).read_bytes()).hexdigest() for tool in _TOOLS[1:]]
-    if target == "sm_90a" and (ptxas := _find_ptxas()) and shutil.which(ptxas):
-        version.append(subprocess.run([ptxas, "--version"], capture_output=True, text=True).stdout)
-    return [__version__, *version]
+    binaries = [_ALL_TOOLS] if (PREFIX / "bin" / _ALL_TOOLS).exists() else _TOOLS[1:]
+    assembler = [_ptxas.describe(_find_ptxas())] if target == "sm_90a" else []
+    return [__version__, *map(_digest, binaries), *assembler]
 
 
 def _read_table() -> bytes | None:
@@ -76,13 +81,13 @@ def _read_table() -> bytes | None:
 
 def _lower(source: bytes, target: str, schedule: str, table: bytes | None) -> bytes:
     options = f"target={target}" + (f" schedule='{schedule}'" if schedule else "")
-    with tempfile.TemporaryDirectory() as folder:
+    # The bytes that are in the key, under a name that needs no quoting.
+    with _process.memory_file(table or b"") as file:
         if table is not None:
-            # The bytes that are in the key, under a name that needs no quoting.
-            Path(folder, "table.json").write_bytes(table)
-            options += " table=table.json"
-        lowered = _run("mla-opt", f"--mla-lower={options}", stdin=source, folder=folder)
-    return _run("mla-translate", f"--mla-to-{OBJECT_FORMATS[target]}", stdin=lowered)
+            options += f" table=/dev/fd/{file.fileno()}"
+        lowered = _run("mla-opt", f"--mla-lower={options}", stdin=source, files=[file])
+    ptxas = _find_ptxas() if target == "sm_90a" else None
+    return _run("mla-translate", f"--mla-to-{OBJECT_FORMATS[target]}", stdin=lowered, ptxas=ptxas)
 
 
 def has_compiler() -> bool:

@@ -7,23 +7,53 @@
 #include "llvm/Support/Program.h"
 #include "llvm/Support/Regex.h"
 #include "llvm/Support/TargetSelect.h"
+#include "llvm/Support/VersionTuple.h"
 
 using namespace mlac;
 using llvm::createStringError;
 using llvm::Error;
 
 namespace {
+/// The first release that takes PTX 8.3.
+constexpr llvm::VersionTuple kOldestPtxas(12, 3);
+
+/// Empty if the program does not tell.
+llvm::Expected<llvm::VersionTuple> readRelease(StringRef ptxas) {
+  TemporaryFile log;
+  if (Error error = log.create("log"))
+    return error;
+  llvm::sys::ExecuteAndWait(ptxas, {ptxas, "--version"}, std::nullopt,
+                            {StringRef(), StringRef(log.path()), StringRef()});
+  llvm::Expected<std::string> text = log.read();
+  if (!text)
+    return text.takeError();
+  llvm::VersionTuple release;
+  StringRef number = StringRef(*text).split("release ").second.split(',').first;
+  return release.tryParse(number) ? llvm::VersionTuple() : release;
+}
+
+/// The one that MLA_PTXAS names, or else the first that is new enough.
 llvm::Expected<std::string> findPtxas() {
   using llvm::sys::Process;
   if (std::optional<std::string> named = Process::GetEnv("MLA_PTXAS"); named && !named->empty())
     return *named;
-  if (llvm::ErrorOr<std::string> onPath = llvm::sys::findProgramByName("ptxas"))
-    return *onPath;
-  std::string inToolkit = Process::GetEnv("CUDA_HOME").value_or("/usr/local/cuda") + "/bin/ptxas";
-  if (llvm::sys::fs::can_execute(inToolkit))
-    return inToolkit;
-  return createStringError(
-      "a cubin needs NVIDIA's ptxas: put it on PATH, or set MLA_PTXAS or CUDA_HOME");
+  std::string folders = Process::GetEnv("PATH").value_or("") + ":" +
+                        Process::GetEnv("CUDA_HOME").value_or("/usr/local/cuda") + "/bin";
+  std::string refused;
+  for (StringRef folder : llvm::split(folders, ':')) {
+    std::string path = (folder + "/ptxas").str();
+    if (folder.empty() || !llvm::sys::fs::can_execute(path))
+      continue;
+    llvm::Expected<llvm::VersionTuple> release = readRelease(path);
+    if (!release)
+      return release.takeError();
+    if (*release >= kOldestPtxas)
+      return path;
+    refused += "; " + path +
+               (release->empty() ? " does not tell its version" : " is " + release->getAsString());
+  }
+  return createStringError("a cubin needs NVIDIA's ptxas " + kOldestPtxas.getAsString() +
+                           " or later: put it on PATH, or set MLA_PTXAS or CUDA_HOME" + refused);
 }
 
 /// Reads the figures out of what `ptxas -v` prints.
