@@ -4,7 +4,7 @@ import ctypes
 from collections.abc import Mapping, Sequence
 from ctypes import POINTER, byref, c_bool, c_char_p, c_int, c_int64, c_size_t, c_uint32, c_void_p
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 from .results import RefusedError
 
@@ -50,7 +50,7 @@ class Device:
         self.handle = c_void_p()
         self.check(self.api.mlaDeviceOpen(_DEVICE_KINDS.index(kind), 0, byref(self.handle)))
 
-    def __enter__(self) -> Self:
+    def __enter__(self) -> "Device":
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -78,7 +78,7 @@ class LoadedKernel:
             for index in range(self._api.mlaObjectParameterCount(self._object))
         ]
 
-    def __enter__(self) -> Self:
+    def __enter__(self) -> "LoadedKernel":
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from ._paths import PREFIX
+from ._torch import require_torch as _require_torch
 
 if TYPE_CHECKING:
     from ._attention import attention as attention
@@ -39,6 +40,7 @@ _HOMES = {
     "quantize": "._writers",
     "save_bundle": ".bundle",
 }
+_WITHOUT_TORCH = "._native", ".bundle", ".compiler", ".spec"
 
 if not TYPE_CHECKING:
     __all__ = list(_HOMES)
@@ -46,5 +48,7 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         if name not in _HOMES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        if _HOMES[name] not in _WITHOUT_TORCH:
+            _require_torch()
         globals()[name] = getattr(import_module(_HOMES[name], __name__), name)
         return globals()[name]

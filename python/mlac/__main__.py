@@ -12,24 +12,13 @@ from .compiler import OBJECT_FORMATS, generate, has_compiler
 from .spec import Spec
 
 _SELFTEST_FORMATS = "bf16", "fp8", "mxfp4"
+_FAILURES = ArithmeticError, AssertionError, ImportError, MemoryError, OSError, RuntimeError, ValueError
 
 
 def _selftest(options: argparse.Namespace) -> None:
-    import torch
+    from ._selftest import run
 
-    from ._kernels import open_device
-    from .testing import Kernel, make_problem
-    from .testing.pytorch import best_device, check_decode
-
-    device = best_device()
-    if (found := open_device(device)).target not in OBJECT_FORMATS:
-        print(f"{found.name} is {found.target}, for which mlac has no kernels.")
-        device = torch.device("cpu")
-    print(f"Decode on the {open_device(device).name}, against float64:")
-    for kv_format in _SELFTEST_FORMATS:
-        problem = make_problem(Kernel(kv_format=kv_format), kv_lens=[300, 0, 17])
-        print(f"  {kv_format:<6} {check_decode(problem, device)}", flush=True)
-    print("The self-test passed.")
+    run(_SELFTEST_FORMATS)
 
 
 def _bundle(options: argparse.Namespace) -> None:
@@ -93,7 +82,7 @@ def main() -> None:
     options = _parse()
     try:
         sys.exit(options.run(options))
-    except (ArithmeticError, AssertionError, MemoryError, OSError, RuntimeError, ValueError) as error:
+    except _FAILURES as error:
         sys.exit(f"mlac {options.command}: {error}")
 
 

@@ -2,7 +2,7 @@
 //
 // Since DLPack 1.2 a tensor class carries a table of C functions that describe a tensor, allocate
 // one and name the current stream, all without running Python. So this module is not built against
-// any version of PyTorch.
+// any version of PyTorch. For a class without the table, mlac/_exchange.py does the same.
 //
 //===----------------------------------------------------------------------===//
 
@@ -18,8 +18,12 @@
 
 namespace mlac::python {
 namespace nb = nanobind;
-using View = nb::dlpack::dltensor;
 using Place = nb::dlpack::device;
+
+struct View : nb::dlpack::dltensor {
+  /// Holds the shape and the strides, unless the tensor does.
+  nb::object description;
+};
 
 /// Becomes mlac.ArgumentError.
 struct ArgumentError : std::runtime_error {
@@ -34,7 +38,7 @@ struct OwnedTensor {
   void *owner;
   void (*release)(OwnedTensor *);
   uint64_t flags;
-  View view;
+  nb::dlpack::dltensor view;
 };
 
 struct Release {
@@ -57,8 +61,16 @@ public:
 
 private:
   struct Table;
+
+  /// False, with Python's error set, if the tensor has no view.
+  bool describe(nb::handle tensor, View &view) const;
+  Buffer allocateInPython(Place place, size_t bytes) const;
+
   nb::object tensorClass;
+  /// Null if the class has none.
   const Table *table;
+  /// mlac._exchange, if there is no table.
+  nb::object helpers;
 };
 } // namespace mlac::python
 

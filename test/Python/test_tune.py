@@ -10,6 +10,7 @@ import pytest
 
 from mlac.testing import Kernel, attend
 from mlac.tune import __main__ as command_line
+from mlac.tune import options
 from mlac.tune.space import CHOICES, all_kernels, match_of, schedules
 from mlac.tune.trial import Bench, WrongError
 from mlac.tune.workload import Shape, make_batch
@@ -72,6 +73,21 @@ def test_a_gpu_is_asked_for_its_time(tools, tmp_path, monkeypatch):
     tensors = make_batch(kernel, Shape(1, 16))
     bench.load(tensors | {"kv": np.tile(tensors["kv"], (10_000, 1))})
     assert bench.time(["--splits=1"]) == 1
+
+
+def test_a_missing_gpu_ends_the_sweep(tools, tune, monkeypatch):
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(tools.build_dir / "lib/fake-hip"))
+    monkeypatch.setenv("FAKE_HIP_GPUS", "9.4")
+    done = tune("--device=hip", *SMALL, "--vary=tile=32,64")
+    assert done.returncode == 1
+    assert "runs gfx94x" in done.stderr and "WRONG" not in done.stderr
+
+
+def test_the_default_says_why_it_simulates(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(options, "_AMD_DRIVER", tmp_path / "kfd")
+    monkeypatch.setattr("sys.argv", ["mla-tune"])
+    assert options.parse_options().device == "sim"
+    assert "because there is no AMD GPU" in capsys.readouterr().err
 
 
 def test_a_wrong_result_is_found(tools, tmp_path):

@@ -48,6 +48,7 @@ Device mla::run::chooseDevice(const Options &options, std::string_view target) {
   if (options.device || options.time || !isAmd)
     refuse(options.time ? "--time" : "--device", ": expected a GPU that runs ", target,
            ", which the object is compiled for, but ", reason);
-  std::cerr << "mla-run: no " << target << " GPU found, running on the simulator (--device=sim)\n";
+  std::cerr << "mla-run: no " << target
+            << " GPU found, running on the simulator (--device=sim): " << reason << '\n';
   return openSimulator(options);
 }

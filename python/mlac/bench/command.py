@@ -2,9 +2,11 @@
 
 import argparse
 import shlex
+import sys
 from dataclasses import fields
 
 from .._flags import CHOICES, OPS
+from .._torch import require_torch
 from ..spec import Spec
 from .case import Case
 from .lengths import Lengths, parse_lengths
@@ -82,10 +84,16 @@ def run(arguments: argparse.Namespace) -> int:
     if not arguments.splits.isdecimal() or (splits := int(arguments.splits)) >= 1 << 32:
         raise ValueError(f"--splits: expected a count below 2^32, found {arguments.splits!r}")
 
-    from .devices import find_gpu, measure, simulate
+    require_torch()
+    from .._devices import NoGpuError, find_gpu
+    from .devices import measure, simulate
     from .report import describe
 
-    gpu = None if arguments.simulate else find_gpu()
+    try:
+        gpu = None if arguments.simulate else find_gpu()
+    except NoGpuError as reason:
+        print(f"mlac bench: using the simulator, because {reason}", file=sys.stderr)
+        gpu = None
     found = simulate(case, splits) if gpu is None else measure(case, splits, gpu)
     print(describe(case, found.device, found.ours, found.pytorch))
     return int(found.ours.status != "right")

@@ -12,7 +12,6 @@ from .._kernels import open_device
 from .._native import Kernel
 from .._paths import PREFIX
 from ..bundle import find_image
-from ..compiler import OBJECT_FORMATS
 from ..testing import BOUNDS, ToolError, Tools
 from .case import Case
 from .inputs import Tensors, make_input_sets
@@ -33,14 +32,6 @@ class Run:
 
 def _parameters(tensors: Tensors) -> Tensors:
     return {name: tensor for name, tensor in tensors.items() if name != "cache"}
-
-
-def find_gpu() -> torch.device | None:
-    """The current one, if there are kernels for it."""
-    if not torch.cuda.is_available():
-        return None
-    device = torch.device("cuda", torch.cuda.current_device())
-    return device if open_device(device).target in OBJECT_FORMATS else None
 
 
 def _measure_pytorch(workload: Workload) -> Outcome:

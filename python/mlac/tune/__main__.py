@@ -1,11 +1,13 @@
 """The sweep. Progress goes to standard error, and results to standard output."""
 
+import os
 import sys
 import tempfile
 from argparse import Namespace
 from pathlib import Path
 
 from .._paths import PREFIX
+from .._ptxas import find_ptxas
 from ..testing import Kernel, ToolError, Tools
 from .options import parse_options
 from .space import match_of, schedules
@@ -72,6 +74,8 @@ def main() -> None:
     try:
         if options.table:
             read_table(options.table)  # Refuse a bad table before the sweep, not after it.
+        if options.target == "sm_90a":
+            os.environ["MLA_PTXAS"] = find_ptxas()
         with tempfile.TemporaryDirectory() as folder:
             for number, kernel in enumerate(options.kernels, 1):
                 print(f"Kernel {number}/{len(options.kernels)}: {kernel}", file=sys.stderr, flush=True)

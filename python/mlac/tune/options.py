@@ -2,6 +2,7 @@
 
 import argparse
 import re
+import sys
 from dataclasses import fields
 from pathlib import Path
 
@@ -67,11 +68,22 @@ def _make_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _choose_device() -> str:
+    if _AMD_DRIVER.exists():
+        return "hip"
+    print(
+        f"mla-tune: using the simulator, because there is no AMD GPU ({_AMD_DRIVER} is missing). "
+        "For an NVIDIA GPU, pass --device=cuda.",
+        file=sys.stderr,
+    )
+    return "sim"
+
+
 def parse_options() -> argparse.Namespace:
     """Besides the flags: `target`, `kernels`, `choices`, and `run_flags` for timing a schedule."""
     parser = _make_parser()
     options = parser.parse_args()
-    options.device = options.device or ("hip" if _AMD_DRIVER.exists() else "sim")
+    options.device = options.device or _choose_device()
     options.target = _DEVICES[options.device]
     options.choices = {**CHOICES[options.target], **dict(options.vary)}
     # The model needs only one workgroup to tell how fast a loop is.

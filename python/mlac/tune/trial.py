@@ -53,7 +53,7 @@ class Bench:
             result = self._tools.run(self._object, self._problem.tensors, "--splits=2")
             check_result(self._problem, result)
         except ToolError as error:
-            if "is not available" in error.stderr:  # The device is missing, which no schedule can help.
+            if "expected a GPU that runs" in error.stderr:  # No schedule can help that.
                 raise
             raise WrongError(_first_error(error)) from None
         except AssertionError as error:

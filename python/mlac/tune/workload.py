@@ -28,7 +28,7 @@ def make_batch(kernel: Kernel, shape: Shape) -> Tensors:
         if name in ("kv", "kv_scale") and tensor.ndim:
             return np.concatenate([tensor[owned]] * shape.batch)
         if name in ("kv_indptr", "qo_indptr"):
-            return np.arange(shape.batch + 1, dtype=np.int32) * np.int32(tensor[1] - tensor[0])
+            return np.asarray(np.arange(shape.batch + 1) * int(tensor[1] - tensor[0]), tensor.dtype)
         if name in ("kv_indices", "block_table", "indices"):
             pages = tensor[tensor >= 0] if name == "kv_indices" else tensor
             pool = len(one["kv"]) * (kernel.page_size if name == "indices" else 1)
