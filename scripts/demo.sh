@@ -3,6 +3,6 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-scripts/build.sh
+scripts/build.sh minimal
 export PATH="$PWD/.venv/bin:$PATH" PYTHONPATH="$PWD/python" MLA_BUILD_DIR="$PWD/build"
 python examples/demo.py

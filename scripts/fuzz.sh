@@ -4,7 +4,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-scripts/setup.sh
+scripts/setup.sh test
 CC=clang-22 CXX=clang++-22 cmake -GNinja -B build-fuzz \
   -DMLA_BUILD_COMPILER=OFF -DMLA_BUILD_FUZZERS=ON
 ninja -C build-fuzz mla-fuzz-object mla-fuzz-safetensors mla-fuzz-simulator

@@ -12,10 +12,13 @@ if [[ ! -f $build/compile_commands.json ]]; then
   exit 1
 fi
 
-# Runs a command on the files whose extension matches a pattern, leaving out build products.
+# Runs a command on the files that git tracks or would track, if their extension matches a pattern.
 on_files() {
-  find "${paths[@]}" \( -type d \( -name 'build*' -o -name '.?*' -o -name dist \) \) -prune -o \
-    -type f -regextype posix-extended -regex ".*\.($1)" -print0 | xargs -0 -r "${@:2}"
+  local file
+  git ls-files -z --cached --others --exclude-standard -- "${paths[@]}" |
+    while IFS= read -rd '' file; do
+      if [[ $file =~ \.($1)$ && -f $file ]]; then printf '%s\0' "$file"; fi
+    done | xargs -0 -r "${@:2}"
 }
 
 status=0
@@ -23,5 +26,5 @@ on_files 'c|cpp|h' clang-format-22 --dry-run --Werror || status=1
 on_files py ruff check --quiet || status=1
 on_files py ruff format --check --quiet || status=1
 mypy --no-error-summary || status=1
-on_files 'c|cpp' -n1 -P2 clang-tidy-22 --quiet -p "$build" || status=1
+on_files 'c|cpp' python scripts/tidy.py --build="$build" || status=1
 exit $status

@@ -1,14 +1,32 @@
 #!/usr/bin/env bash
-# Installs whatever the build, the tests and the linters lack on Debian 12:
-# system packages, and a Python environment in .venv.
+# Installs what is missing on Debian 12: system packages, and a Python environment in .venv.
+# Usage: scripts/setup.sh [LEVEL]. Each level includes those before it:
+#   minimal  for building and for the demo
+#   test     adds PyTorch, which takes 5 GB, and the test runners
+#   lint     adds the linters; the default
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-readonly packages=(
-  ca-certificates clang-22 clang-format-22 clang-tidy-22 cmake dpkg-dev file git libamdhip64-dev
-  libclang-rt-22-dev liblld-22-dev libmlir-22-dev lld-22 llvm-22-dev llvm-22-tools
-  mlir-22-tools ninja-build nlohmann-json3-dev python3-dev python3-venv rocm-device-libs
+packages=(
+  ca-certificates clang-22 cmake g++ git liblld-22-dev libmlir-22-dev lld-22 llvm-22-dev mlir-22-tools
+  ninja-build nlohmann-json3-dev python3-dev python3-venv rocm-device-libs
 )
+levels=(minimal)
+case ${1:-lint} in
+lint)
+  packages+=(clang-format-22 clang-tidy-22)
+  levels+=(lint)
+  ;&
+test)
+  packages+=(dpkg-dev file libamdhip64-dev libclang-rt-22-dev llvm-22-tools)
+  levels+=(test)
+  ;;
+minimal) ;;
+*)
+  echo "setup: the level must be minimal, test or lint, not '$1'" >&2
+  exit 1
+  ;;
+esac
 readonly ptxas_package=nvidia-cuda-nvcc==13.0.88
 
 as_root() {
@@ -31,12 +49,15 @@ install_system_packages() {
 
 install_python_packages() {
   [[ -x .venv/bin/pip ]] || /usr/bin/python3 -m venv .venv
-  cmp -s scripts/requirements.txt .venv/requirements.txt && return
-  echo "setup: installing Python packages into .venv"
-  .venv/bin/pip install -q --no-compile -r scripts/requirements.txt
   # Makes the checkout's `mlac` package importable.
   echo "$PWD/python" >"$(site_packages)/mlac.pth"
-  cp scripts/requirements.txt .venv/requirements.txt
+  local level
+  for level in "${levels[@]}"; do
+    cmp -s "scripts/requirements/$level.txt" ".venv/$level.txt" && continue
+    echo "setup: installing the Python packages of level $level into .venv"
+    .venv/bin/pip install -q --no-compile -r "scripts/requirements/$level.txt"
+    cp "scripts/requirements/$level.txt" .venv
+  done
 }
 
 install_ptxas() {
@@ -56,4 +77,4 @@ if ! command -v dpkg-query >/dev/null; then
 fi
 install_system_packages
 install_python_packages
-install_ptxas
+[[ ${1:-} == minimal ]] || install_ptxas

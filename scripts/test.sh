@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
-# Builds, then runs every test and linter. A stage that fails does not stop the later ones.
+# Builds, then runs every test. A stage that fails does not stop the later ones.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-scripts/build.sh
+scripts/build.sh test
 export PATH="$PWD/.venv/bin:$PATH" PYTHONPATH="$PWD/python" MLA_BUILD_DIR="$PWD/build"
 # The tests already run side by side.
 export OPENBLAS_NUM_THREADS=1
@@ -18,10 +18,9 @@ stage() {
 
 stage lit --succinct --verbose build/test
 stage pytest --quiet --numprocesses="$(nproc)" test
-stage scripts/lint.sh
 
 if ((${#failed[@]})); then
   echo "FAILED: ${failed[*]}" >&2
   exit 1
 fi
-echo "All tests and linters passed."
+echo "All tests passed."
