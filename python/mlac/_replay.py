@@ -18,7 +18,7 @@ from torch.compiler import is_compiling
 from torch.nn import Parameter
 
 from ._native import WORKSPACE_ALIGNMENT, Kernel, Replays
-from ._tracing import is_constant
+from ._tracing import is_constant, name_wrapper, refuse_jit_trace
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result", bound=tuple[Tensor | None, ...] | None)
@@ -185,10 +185,12 @@ def replayed(function: Callable[Arguments, Result]) -> Callable[Arguments, Resul
     def call(*positional: Arguments.args, **keywords: Arguments.kwargs) -> Result:
         if is_compiling() or _len_torch_dispatch_stack() or _watched.get() is not None:
             return function(*positional, **keywords)
+        refuse_jit_trace()
         outcome: Result | int = replays.replay(positional, keywords)
         if not isinstance(outcome, int):
             return outcome
         # Watching costs several calls. It is tried at the 2nd miss, the 4th, the 8th and so on.
         return (watch if outcome > 1 and outcome.bit_count() == 1 else function)(*positional, **keywords)
 
+    name_wrapper(call, function.__name__)
     return call

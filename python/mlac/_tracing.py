@@ -22,6 +22,18 @@ def is_eager(tensor: Tensor) -> bool:
     return not is_compiling() and type(tensor) is Tensor and not _len_torch_dispatch_stack()
 
 
+def refuse_jit_trace() -> None:
+    if torch.jit.is_tracing():
+        raise NotImplementedError(
+            "torch.jit.trace: its trace would lack mlac's kernels; use torch.compile or torch.export"
+        )
+
+
+def name_wrapper(wrapper: Callable[..., object], name: str) -> None:
+    """Gives it code of its own, since torch.compile limits the compilations of one code object."""
+    wrapper.__code__ = wrapper.__code__.replace(co_name=name)
+
+
 def _constant(make: Callable[..., Tensor], like: Tensor, *arguments: object) -> Tensor:
     """A small tensor that is made once, and then kept for ever, since a graph may hold its address."""
     if not is_eager(like):

@@ -6,6 +6,7 @@ These are the functions of `flash_attn` with another order of arguments, and `ls
 from collections.abc import Callable
 from typing import Any
 
+from .._tracing import name_wrapper
 from . import flash_attn
 from .flash_attn import get_scheduler_metadata as get_scheduler_metadata
 
@@ -24,6 +25,7 @@ def _reordered(function: Callable[..., Any], parameters: str) -> Callable[..., A
 
     call.__name__ = call.__qualname__ = function.__name__
     call.__doc__ = f"`flash_attn.{function.__name__}` with the arguments {', '.join(names)}."
+    name_wrapper(call, function.__name__)
     return call
 
 
