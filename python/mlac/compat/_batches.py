@@ -9,7 +9,7 @@ from .._attention import attention
 from .._heads import check_type
 from .._native import ArgumentError
 from .._replay import replayed
-from .._shapes import refusal, wide_format_of
+from .._shapes import refusal, shape_of, wide_format_of
 from .._tracing import even_offsets
 from ._gradients import Results, forward_only
 from ._refusals import renamed
@@ -66,12 +66,22 @@ def index_spans(
 
 
 def attend_tokens(
-    q: Tensor, k: Tensor, v: Tensor, v_dim: int, longest: int, scoring: Scoring, **index: Any
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    v_dim: int,
+    longest: int,
+    scoring: Scoring,
+    out: Tensor | None = None,
+    **index: Any,
 ) -> Results:
     """For `q` [T, H, D] and pools that conform. `v_dim` is V's size before that, and `longest` a hint."""
     scale = q.shape[-1] ** -0.5 if scoring.scale is None else scoring.scale
+    if out is not None and (shape := shape_of("out", out, 0)) != (*q.shape[:2], v_dim):
+        raise refusal("out", f"shape {[*q.shape[:2], v_dim]}", list(shape))
+    padded = v.shape[-1] != v_dim
     try:
-        out, lse = attention(
+        result, lse = attention(
             conform(q),
             k,
             v,
@@ -84,11 +94,14 @@ def attend_tokens(
             chunk_end=scoring.chunk > 0 and not scoring.causal,
             softcap=scoring.softcap,
             splits=scoring.splits,
+            out=None if padded else out,
             **index,
         )
     except ArgumentError as error:
         raise renamed(error, sm_scale="softmax_scale", qo_indptr="cu_seqlens_q") from None
-    return out if out.shape[-1] == v_dim else out[..., :v_dim], lse
+    if padded:
+        result = result[..., :v_dim] if out is None else out.copy_(result[..., :v_dim])
+    return result, lse
 
 
 def unflatten_results(results: Results, batch: int, length: int) -> Results:
@@ -129,11 +142,13 @@ def attend_varlen(
     k: Tensor,
     v: Tensor,
     cu_seqlens_q: Tensor,
-    cu_seqlens_k: Tensor,
+    cu_seqlens_k: Tensor | None,
     seqused_q: Tensor | None,
     seqused_k: Tensor | None,
     block_table: Tensor | None,
     slopes: Tensor | None,
+    sinks: Tensor | None,
+    out: Tensor | None,
     longest: int,
     *scoring: Any,
 ) -> Results:
@@ -163,7 +178,9 @@ def attend_varlen(
             ends = starts[1:] if lengths is None else starts[:-1] + lengths
             index = index_spans(offsets, starts[:-1], ends, slopes, used)
     try:
-        out, lse = attend_tokens(q, conform(k), conform(v), v.shape[-1], longest, Scoring(*scoring), **index)
+        out, lse = attend_tokens(
+            q, conform(k), conform(v), v.shape[-1], longest, Scoring(*scoring), out, sinks=sinks, **index
+        )
     except ArgumentError as error:
         lengths_name = "cu_seqlens_k" if seqused_k is None else "seqused_k"
         raise renamed(error, kv_indptr=lengths_name, kv_len=lengths_name) from None

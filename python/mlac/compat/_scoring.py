@@ -5,10 +5,13 @@ from typing import Any, NamedTuple
 from .._flags import RANGES
 from .._native import ArgumentError
 from .._values import as_integer, as_number
-from ._refusals import refuse_given
+from ._refusals import refuse_others
 
 _INT64 = -(2**63), 2**63 - 1
 _MAX_REACH = RANGES["window"][-1]
+_DESCALES = "q_descale", "k_descale", "v_descale"
+"""FlashAttention reads them only beside fp8 tensors, which are refused here."""
+_UNREAD = *_DESCALES, "pack_gqa", "sm_margin", "scheduler_metadata", "max_seqlen_k", "fa_version", "ver"
 
 
 class Scoring(NamedTuple):
@@ -30,7 +33,7 @@ class Scoring(NamedTuple):
 
 def _window_sides(window_size: Any) -> tuple[int, int]:
     try:
-        left, right = window_size
+        left, right = (-1, -1) if window_size is None else window_size
     except (TypeError, ValueError):
         raise ArgumentError(f"window_size: expected (left, right), found {window_size!r}") from None
     return as_integer("window_size", left, *_INT64), as_integer("window_size", right, *_INT64)
@@ -43,22 +46,16 @@ def read_scoring(
     window_size: Any,
     softcap: float,
     *,
-    attention_chunk: int = 0,
+    attention_chunk: int | None = 0,
     num_splits: int = 0,
-    qv: object = None,
-    q_descale: object = None,
-    k_descale: object = None,
-    v_descale: object = None,
-    pack_gqa: object = None,
-    sm_margin: object = 0,
-    scheduler_metadata: object = None,
+    **others: object,
 ) -> Scoring:
-    """The keywords are FlashAttention 3's. The last three only steer its own kernels."""
+    """The keywords are those of FlashAttention 3, and of its forks in vLLM and SGLang."""
     if dropout_p != 0:
         raise ArgumentError(f"dropout_p: expected 0, since mlac has no dropout, found {dropout_p!r}")
-    refuse_given(qv=qv, q_descale=q_descale, k_descale=k_descale, v_descale=v_descale)
+    refuse_others(others, _UNREAD, cp_world_size=1, cp_rank=0, only_qv=False, rel_bias_presheared=False)
     left, right = _window_sides(window_size)
-    chunk = as_integer("attention_chunk", attention_chunk, 0, _MAX_REACH)
+    chunk = 0 if attention_chunk is None else as_integer("attention_chunk", attention_chunk, 0, _MAX_REACH)
     causal = bool(causal) or right == 0
     if chunk and not 0 <= right < chunk:
         right = chunk - 1  # No key of a chunk is further, and so the tiles after it are skipped.

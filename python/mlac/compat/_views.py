@@ -32,8 +32,10 @@ def check_axes(name: str, tensor: object, axes: str) -> torch.Size:
     return shape
 
 
-def check_list(name: str, tensor: Tensor, like: Tensor, length: int | None = None) -> Tensor:
+def check_list(name: str, tensor: Tensor | None, like: Tensor, length: int | None = None) -> Tensor:
     """Returns it with a stride of 1."""
+    if tensor is None:
+        raise refusal(name, "a tensor", None)
     shape = check_axes(name, tensor, "entries")
     if tensor.dtype != torch.int32 or tensor.device != like.device:
         raise refusal(name, f"torch.int32 on {like.device}", f"{tensor.dtype} on {tensor.device}")
@@ -48,6 +50,15 @@ def check_entries(name: str, entries: Tensor, limit: Tensor | int, meaning: str)
         forbid_replay()
         if (wrong := (entries < 0) | (entries > limit)).any():
             raise refusal(name, f"values from 0 to {meaning}", int(entries[wrong][0]))
+
+
+def view_as_tokens(name: str, tensor: Tensor, shape: tuple[int, ...]) -> Tensor:
+    """A result [B, S, ...] of the caller's as [B * S, ...], for a kernel to fill."""
+    if (found := shape_of(name, tensor, 0)) != shape:
+        raise refusal(name, f"shape {list(shape)}", list(found))
+    if shape[0] > 1 and shape[1] > 1 and tensor.stride(0) != shape[1] * tensor.stride(1):
+        raise refusal(name, "evenly spaced tokens", f"strides {list(tensor.stride())}")
+    return tensor.flatten(0, 1)
 
 
 def conform(tensor: Tensor) -> Tensor:

@@ -23,7 +23,7 @@ from ._gradients import Results, forward_only
 from ._refusals import renamed
 from ._rotary import check_angles, rotate
 from ._scoring import Scoring
-from ._views import check_axes, check_entries, check_list, conform
+from ._views import check_axes, check_entries, check_list, conform, view_as_tokens
 
 
 class _Tokens(NamedTuple):
@@ -114,6 +114,8 @@ def attend_with_cache(
     cu_seqlens_k_new: Tensor | None,
     rotary_seqlens: Tensor | None,
     slopes: Tensor | None,
+    sinks: Tensor | None,
+    out: Tensor | None,
     longest: int,
     interleaved: bool,
     *options: Any,
@@ -125,6 +127,9 @@ def attend_with_cache(
     check_axes("v_cache", v_cache, BATCH_AXES)
     check_operands(q, k_cache, v_cache, "k_cache", "v_cache")
     check_slopes(slopes, batch, q.shape[-2])
+    rows = out
+    if out is not None and cu_seqlens_q is None:
+        rows = view_as_tokens("out", out, (*q.shape[:3], v_cache.shape[-1]))
     cache = _open_cache(q, k_cache, v_cache, batch, block_table, cache_batch_idx)
     ends = lengths = _read_lengths(cache_seqlens, cache)
     room = f"the {cache.capacity} tokens of a row of '{'k_cache' if block_table is None else 'block_table'}'"
@@ -153,7 +158,12 @@ def attend_with_cache(
     k_pool, v_pool, index = cache.index(queries.offsets, cache_leftpad, ends, slopes)
     longest = q.shape[1] if cu_seqlens_q is None else longest
     try:
-        out, lse = attend_tokens(queries.rows, k_pool, v_pool, v_cache.shape[-1], longest, scoring, **index)
+        rows, lse = attend_tokens(
+            queries.rows, k_pool, v_pool, v_cache.shape[-1], longest, scoring, rows, sinks=sinks, **index
+        )
     except ArgumentError as error:
         raise renamed(error, k="k_cache", v="v_cache", kv_len="cache_seqlens") from None
-    return unflatten_results((out, lse), batch, q.shape[1]) if cu_seqlens_q is None else (out, lse.t())
+    if cu_seqlens_q is not None:
+        return rows, lse.t()
+    rows, lse = unflatten_results((rows, lse), batch, q.shape[1])
+    return rows if out is None else out, lse

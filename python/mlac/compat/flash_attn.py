@@ -1,7 +1,8 @@
 """The package `flash_attn`, which is FlashAttention 2.
 
-Each function also takes FlashAttention 3's further arguments, by keyword. `deterministic` concerns only
-gradients. For that version's order of arguments and its results, see `flash_attn_interface`.
+Each function also takes, by keyword, the further arguments of FlashAttention 3 and of the forks in vLLM and
+SGLang. `deterministic` concerns only gradients. For version 3's order of arguments and its results, see
+`flash_attn_interface`.
 """
 
 from typing import Any
@@ -18,7 +19,7 @@ from ._scoring import read_scoring
 from ._with_cache import attend_with_cache
 from .sdpa import scaled_dot_product_attention as scaled_dot_product_attention
 
-Window = tuple[int, int]
+Window = tuple[int, int] | None
 
 
 def _unpack(name: str, packed: Tensor, count: int, axes: int) -> tuple[Tensor, ...]:
@@ -41,6 +42,12 @@ def _select(results: Results, return_attn_probs: bool) -> Any:
     return (*results, results[0].new_empty(0)) if return_attn_probs else results[0]
 
 
+def _either(name: str, value: Tensor | None, alias: str, aliased: Tensor | None) -> Tensor | None:
+    if value is not None and aliased is not None:
+        raise ArgumentError(f"{alias}: expected None, since {name} is the same argument")
+    return aliased if value is None else value
+
+
 def flash_attn_func(
     q: Tensor,
     k: Tensor,
@@ -53,10 +60,10 @@ def flash_attn_func(
     alibi_slopes: Tensor | None = None,
     deterministic: bool = False,
     return_attn_probs: bool = False,
-    **version3: Any,
+    **others: Any,
 ) -> Any:
     """`out` [B, S, H, Dv] for `q` [B, S, H, D]. If asked, also `lse` [B, H, S] and an empty tensor."""
-    scoring = read_scoring(dropout_p, softmax_scale, causal, window_size, softcap, **version3)
+    scoring = read_scoring(dropout_p, softmax_scale, causal, window_size, softcap, **others)
     return _select(attend_batch(q, k, v, alibi_slopes, None, *scoring), return_attn_probs)
 
 
@@ -80,9 +87,9 @@ def flash_attn_varlen_func(
     k: Tensor,
     v: Tensor,
     cu_seqlens_q: Tensor,
-    cu_seqlens_k: Tensor,
-    max_seqlen_q: int,
-    max_seqlen_k: int,
+    cu_seqlens_k: Tensor | None = None,
+    max_seqlen_q: int | None = None,
+    max_seqlen_k: int | None = None,
     dropout_p: float = 0.0,
     softmax_scale: float | None = None,
     causal: bool = False,
@@ -95,16 +102,29 @@ def flash_attn_varlen_func(
     *,
     seqused_q: Tensor | None = None,
     seqused_k: Tensor | None = None,
-    **version3: Any,
+    page_table: Tensor | None = None,
+    sinks: Tensor | None = None,
+    s_aux: Tensor | None = None,
+    out: Tensor | None = None,
+    return_softmax_lse: bool = False,
+    **others: Any,
 ) -> Any:
-    """`out` [T, H, Dv] for `q` [T, H, D]. If asked, also `lse` [H, T] and an empty tensor.
+    """`out` [T, H, Dv] for `q` [T, H, D]. `return_softmax_lse` adds `lse` [H, T], and
+    `return_attn_probs` that and an empty tensor.
 
     `max_seqlen_q` is only a hint, and `max_seqlen_k` is not read.
     """
-    scoring = read_scoring(dropout_p, softmax_scale, causal, window_size, softcap, **version3)
-    lists = cu_seqlens_q, cu_seqlens_k, seqused_q, seqused_k, block_table
-    results = attend_varlen(q, k, v, *lists, alibi_slopes, as_integer("max_seqlen_q", max_seqlen_q), *scoring)
-    return _select(results, return_attn_probs)
+    scoring = read_scoring(dropout_p, softmax_scale, causal, window_size, softcap, **others)
+    table = _either("block_table", block_table, "page_table", page_table)
+    lists = cu_seqlens_q, cu_seqlens_k, seqused_q, seqused_k, table
+    sinks = _either("sinks", sinks, "s_aux", s_aux)
+    longest = 0 if max_seqlen_q is None else as_integer("max_seqlen_q", max_seqlen_q)
+    try:
+        results = attend_varlen(q, k, v, *lists, alibi_slopes, sinks, out, longest, *scoring)
+    except ArgumentError as error:
+        table_name = "block_table" if page_table is None else "page_table"
+        raise renamed(error, block_table=table_name, sinks="sinks" if s_aux is None else "s_aux") from None
+    return results if return_softmax_lse else _select(results, return_attn_probs)
 
 
 def flash_attn_varlen_kvpacked_func(q: Tensor, kv: Tensor, *arguments: Any, **keywords: Any) -> Any:
@@ -155,16 +175,17 @@ def flash_attn_with_kvcache(
     cu_seqlens_k_new: Tensor | None = None,
     max_seqlen_q: int | None = None,
     rotary_seqlens: Tensor | None = None,
-    **version3: Any,
+    sinks: Tensor | None = None,
+    out: Tensor | None = None,
+    **others: Any,
 ) -> Any:
     """Stores `k` and `v` after the `cache_seqlens` tokens of each request, and then attends to them all.
 
     Returns `out` [B, S, H, Dv], and if asked `lse` [B, H, S]. With `cu_seqlens_q`, they are [T, H, Dv]
     and [H, T].
     """
-    scoring = read_scoring(0, softmax_scale, causal, window_size, softcap, num_splits=num_splits, **version3)
-    if page_table is not None and block_table is not None:
-        raise ArgumentError("page_table: expected None, since block_table is the same argument")
+    scoring = read_scoring(0, softmax_scale, causal, window_size, softcap, num_splits=num_splits, **others)
+    table = _either("block_table", block_table, "page_table", page_table)
     if not (k is v is rotary_cos is rotary_sin is None):
         _check_needs(
             ("k", k, "v", v),
@@ -179,8 +200,8 @@ def flash_attn_with_kvcache(
     try:
         results = attend_with_cache(
             q, k_cache, v_cache, k, v, rotary_cos, rotary_sin, cache_seqlens, cache_batch_idx, cache_leftpad,
-            block_table if page_table is None else page_table, cu_seqlens_q, cu_seqlens_k_new, rotary_seqlens,
-            alibi_slopes, longest, bool(rotary_interleaved), *scoring,
+            table, cu_seqlens_q, cu_seqlens_k_new, rotary_seqlens, alibi_slopes, sinks, out, longest,
+            bool(rotary_interleaved), *scoring,
         )
     except ArgumentError as error:
         raise renamed(error, block_table="block_table" if page_table is None else "page_table") from None
