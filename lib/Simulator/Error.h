@@ -19,6 +19,9 @@ public:
   using std::runtime_error::runtime_error;
 };
 
+/// Thrown when the caller wants a launch to end early.
+struct Interruption {};
+
 inline std::string hex(uint64_t value) {
   std::array<char, 16> digits{};
   return "0x" +

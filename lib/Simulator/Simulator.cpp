@@ -8,7 +8,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 #include <list>
+#include <mutex>
+
+#include <pthread.h>
 
 using namespace mla::sim;
 
@@ -17,7 +21,7 @@ struct MlaSimModule : Module {
 };
 
 struct MlaSimDevice {
-  MlaSimOptions options{};
+  Settings options{};
   ModelParameters model;
   Memory memory;
   std::list<MlaSimModule> modules;
@@ -28,12 +32,38 @@ struct MlaSimDevice {
 
 namespace {
 
+/// Held while any device changes, and during a fork, so that the child finds each one whole. A
+/// running kernel changes none.
+std::mutex changing;
+
+void unlockAfterFork() { changing.unlock(); }
+
+[[gnu::constructor]] void prepareForForks() {
+  pthread_atfork([] { changing.lock(); }, unlockAfterFork, unlockAfterFork);
+}
+
+/// Gives up `changing` for as long as it lives.
+struct Unlocked {
+  Unlocked() { changing.unlock(); }
+  Unlocked(const Unlocked &) = delete;
+  ~Unlocked() { changing.lock(); }
+};
+
+LaunchRecord runUnlocked(const Dispatch &dispatch) {
+  Unlocked unlocked;
+  return dispatch.run();
+}
+
 /// Keeps exceptions from crossing the interface. `status` is what a failure returns.
 template <typename Fn>
 MlaSimStatus guard(MlaSimDevice *device, const MlaSimStatus &status, Fn action) {
+  std::scoped_lock lock(changing);
   try {
     action();
     return MLA_SIM_OK;
+  } catch (const Interruption &) {
+    device->error = "the launch was interrupted";
+    return MLA_SIM_INTERRUPTED;
   } catch (const std::bad_alloc &) {
     device->error = "the simulator ran out of memory";
   } catch (const std::exception &error) {
@@ -49,7 +79,9 @@ uint32_t mlaSimVersion() { return MLA_SIM_VERSION; }
 MlaSimDevice *mlaSimCreate(const MlaSimOptions *options) {
   auto *device = new MlaSimDevice;
   if (options != nullptr)
-    device->options = *options;
+    static_cast<MlaSimOptions &>(device->options) = *options;
+  const char *strictErrata = std::getenv("MLA_SIM_STRICT_ERRATA");
+  device->options.strictErrata = strictErrata != nullptr && std::string_view(strictErrata) == "1";
   return device;
 }
 
@@ -75,6 +107,12 @@ MlaSimStatus mlaSimSetModelParameter(MlaSimDevice *device, const char *name, dou
            "; expected 1e-6 to 1e12");
     device->model.*parameter->member = value;
   });
+}
+
+void mlaSimSetInterrupt(MlaSimDevice *device, MlaSimInterrupt interrupt, void *context) {
+  std::scoped_lock lock(changing);
+  device->options.interrupt = interrupt;
+  device->options.interruptContext = context;
 }
 
 MlaSimStatus mlaSimRegisterBuffer(MlaSimDevice *device, const char *name, const void *address,
@@ -120,17 +158,19 @@ MlaSimStatus mlaSimLaunch(MlaSimDevice *device, const MlaSimModule *module,
       fail("a launch needs a module, a kernel's name and its arguments, but one is null");
     Dispatch dispatch(*module, *launch, device->memory, device->options, device->model);
     failure = MLA_SIM_FAULT;
-    device->launches.push_back(dispatch.run());
+    device->launches.push_back(runUnlocked(dispatch));
   });
 }
 
 const char *mlaSimReport(MlaSimDevice *device, MlaSimReportKind kind) {
-  device->report.clear();
   guard(device, MLA_SIM_INVALID, [&] {
+    device->report.clear();
     if (kind == MLA_SIM_REPORT_TABLE)
       device->report = tableReport(device->launches);
     else if (kind == MLA_SIM_REPORT_WARNINGS)
       device->report = warningReport(device->launches);
+    else if (kind == MLA_SIM_REPORT_ERRATA)
+      device->report = errataReport(device->launches);
     else if (kind == MLA_SIM_REPORT_DISASSEMBLY)
       device->report = disassemblyReport(device->launches);
     else
@@ -139,4 +179,7 @@ const char *mlaSimReport(MlaSimDevice *device, MlaSimReportKind kind) {
   return device->report.c_str();
 }
 
-void mlaSimClearReport(MlaSimDevice *device) { device->launches.clear(); }
+void mlaSimClearReport(MlaSimDevice *device) {
+  std::scoped_lock lock(changing);
+  device->launches.clear();
+}

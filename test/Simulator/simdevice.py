@@ -7,7 +7,8 @@ import re
 import struct
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
+from unittest import mock
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +18,7 @@ Argument = Array | np.generic | bytes
 
 BUILD_DIR = Path(os.environ.get("MLA_BUILD_DIR", Path(__file__).parents[2] / "build")).resolve()
 LIBRARY = BUILD_DIR / "lib" / "libmla_sim.so"
-CHECKS = ("waits", "lds-races", "barriers", "hazards", "addresses", "coherence")
+CHECKS = ("waits", "lds-races", "barriers", "hazards", "addresses", "coherence", "errata")
 
 
 class RefusalError(Exception):
@@ -81,6 +82,7 @@ class Device:
         shuffle: int = 0,
         instruction_limit: int = 0,
         strict: bool = True,
+        strict_errata: bool = False,
         library: Path = LIBRARY,
     ) -> None:
         self._api = ctypes.CDLL(str(library))
@@ -89,11 +91,12 @@ class Device:
             function.restype = ctypes.c_char_p
         disabled = sum(1 << CHECKS.index(name) for name in without)
         options = _Options(disabled, threads, shuffle, instruction_limit, strict)
-        self._handle = ctypes.c_void_p(self._api.mlaSimCreate(ctypes.byref(options)))
+        with mock.patch.dict(os.environ, MLA_SIM_STRICT_ERRATA=str(int(strict_errata))):
+            self._handle = ctypes.c_void_p(self._api.mlaSimCreate(ctypes.byref(options)))
         self._buffers: dict[int, Array] = {}
         self._modules: dict[bytes, ctypes.c_void_p] = {}
 
-    def __enter__(self) -> Self:
+    def __enter__(self) -> "Device":
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -71,6 +71,19 @@ def test_near_misses(mla_sim, tmp_path):
     ]
 
 
+def test_errata_are_warnings_unless_the_environment_says_otherwise(mla_sim, tmp_path, monkeypatch):
+    code = "v_pk_add_f32 v[2:3], v[4:5], v[6:7] op_sel:[0,1];" * 5
+    (tmp_path / "k.hsaco").write_bytes(assemble_kernel(code))
+    monkeypatch.delenv("MLA_SIM_STRICT_ERRATA")
+    done = mla_sim("--strict")
+    assert done.returncode == 0
+    assert done.stderr.count("erratum: the low result") == 3 and "2 more errata" in done.stderr
+    monkeypatch.setenv("MLA_SIM_STRICT_ERRATA", "1")
+    assert mla_sim().returncode == 2
+    done = mla_sim("--no-check=errata")
+    assert (done.returncode, done.stderr) == (0, "")
+
+
 @pytest.mark.parametrize(
     ("words", "reason"),
     [

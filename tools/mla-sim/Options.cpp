@@ -31,7 +31,9 @@ Flags:
   --shuffle=SEED            run workgroups and waves in a random order
   --threads=N               host threads (default: all cores)
   --instruction-limit=N     for each wave (default 50000000)
-  --no-check=NAME[,NAME...] waits, lds-races, barriers, hazards, addresses, coherence or all
+  --no-check=NAME[,NAME...] waits, lds-races, barriers, hazards, addresses, coherence, errata or all
+
+Errata are warnings, or errors if the environment has MLA_SIM_STRICT_ERRATA=1.
 
 Exit status: 0 if the kernel ran, 1 for bad input, 2 if the kernel failed a check.
 )";
@@ -56,13 +58,11 @@ std::array<uint32_t, 3> parseExtents(const std::string &text, const std::string 
 }
 
 uint32_t parseChecks(const std::string &text) {
-  static const std::map<std::string, uint32_t> checks{{"waits", MLA_SIM_CHECK_WAITS},
-                                                      {"lds-races", MLA_SIM_CHECK_LDS_RACES},
-                                                      {"barriers", MLA_SIM_CHECK_BARRIERS},
-                                                      {"hazards", MLA_SIM_CHECK_HAZARDS},
-                                                      {"addresses", MLA_SIM_CHECK_ADDRESSES},
-                                                      {"coherence", MLA_SIM_CHECK_COHERENCE},
-                                                      {"all", ~0U}};
+  static const std::map<std::string, uint32_t> checks{
+      {"waits", MLA_SIM_CHECK_WAITS},         {"lds-races", MLA_SIM_CHECK_LDS_RACES},
+      {"barriers", MLA_SIM_CHECK_BARRIERS},   {"hazards", MLA_SIM_CHECK_HAZARDS},
+      {"addresses", MLA_SIM_CHECK_ADDRESSES}, {"coherence", MLA_SIM_CHECK_COHERENCE},
+      {"errata", MLA_SIM_CHECK_ERRATA},       {"all", ~0U}};
   uint32_t mask = 0;
   for (const std::string &name : splitList(text)) {
     if (!checks.contains(name))

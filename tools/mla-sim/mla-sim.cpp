@@ -47,19 +47,23 @@ void launch(MlaSimDevice *device, const MlaSimModule *module, const Options &opt
       writeFile(path, bytes);
 }
 
-void printWarnings(MlaSimDevice *device) {
+/// `prefix` comes before each, and `plural` names those that are not shown.
+void printWarnings(MlaSimDevice *device, MlaSimReportKind kind, const char *prefix,
+                   const char *plural) {
   constexpr unsigned shown = 3;
-  std::istringstream warnings(mlaSimReport(device, MLA_SIM_REPORT_WARNINGS));
+  std::istringstream warnings(mlaSimReport(device, kind));
   unsigned count = 0;
   for (std::string line; std::getline(warnings, line); ++count)
     if (count < shown)
-      std::cerr << "mla-sim: warning: near miss in " << line << "\n";
+      std::cerr << "mla-sim: warning: " << prefix << line << "\n";
   if (count > shown)
-    std::cerr << "mla-sim: warning: " << count - shown << " more near misses; --report lists all\n";
+    std::cerr << "mla-sim: warning: " << count - shown << " more " << plural
+              << "; --report lists all\n";
 }
 
 void report(MlaSimDevice *device, const Options &options) {
-  printWarnings(device);
+  printWarnings(device, MLA_SIM_REPORT_WARNINGS, "near miss in ", "near misses");
+  printWarnings(device, MLA_SIM_REPORT_ERRATA, "", "errata");
   if (options.table)
     std::cout << mlaSimReport(device, MLA_SIM_REPORT_TABLE);
   if (!options.reportFile.empty())

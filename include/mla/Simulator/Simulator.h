@@ -21,7 +21,8 @@ extern "C" {
 
 #define MLA_SIM_EXPORT __attribute__((visibility("default")))
 
-/// Changes whenever this interface does; compare with mlaSimVersion().
+/// Changes whenever a program written for an earlier one would break; compare
+/// with mlaSimVersion().
 #define MLA_SIM_VERSION 2
 
 typedef struct MlaSimDevice MlaSimDevice;
@@ -33,6 +34,8 @@ typedef enum MlaSimStatus {
   MLA_SIM_INVALID = 1,
   /// The kernel failed a check or did something the simulator cannot execute.
   MLA_SIM_FAULT = 2,
+  /// An MlaSimInterrupt ended the launch. Buffers hold what it had written so far.
+  MLA_SIM_INTERRUPTED = 3,
 } MlaSimStatus;
 
 /// Checks that can be switched off. Accesses outside a buffer, unknown
@@ -44,6 +47,10 @@ typedef enum MlaSimCheck {
   MLA_SIM_CHECK_HAZARDS = 1 << 3,   ///< Missing wait states.
   MLA_SIM_CHECK_ADDRESSES = 1 << 4, ///< Misaligned accesses; LDS beyond the allocation.
   MLA_SIM_CHECK_COHERENCE = 1 << 5, ///< Data passed between workgroups without fences.
+  /// Code that the chip is reported to get wrong, or that LLVM emits against the
+  /// manual. A warning even in strict mode, unless the environment has
+  /// MLA_SIM_STRICT_ERRATA=1 when the device is created.
+  MLA_SIM_CHECK_ERRATA = 1 << 6,
 } MlaSimCheck;
 
 /// All zeros is the default: every check on, in order, on all cores.
@@ -86,7 +93,13 @@ typedef enum MlaSimReportKind {
   MLA_SIM_REPORT_DISASSEMBLY = 2,
   /// One line for each instruction that had a near miss.
   MLA_SIM_REPORT_WARNINGS = 3,
+  /// One line for each instruction that MLA_SIM_CHECK_ERRATA warns of.
+  MLA_SIM_REPORT_ERRATA = 4,
 } MlaSimReportKind;
+
+/// Says whether to end a launch early. Each of the launch's host threads asks
+/// every few instructions, and stops when the answer is nonzero.
+typedef int (*MlaSimInterrupt)(void *context);
 
 MLA_SIM_EXPORT uint32_t mlaSimVersion(void);
 
@@ -105,6 +118,10 @@ MLA_SIM_EXPORT uint32_t mlaSimComputeUnits(const MlaSimDevice *device);
 /// those under `parameters` in the JSON report.
 MLA_SIM_EXPORT MlaSimStatus mlaSimSetModelParameter(MlaSimDevice *device, const char *name,
                                                     double value);
+
+/// Applies to later launches. Null lets them run to their end.
+MLA_SIM_EXPORT void mlaSimSetInterrupt(MlaSimDevice *device, MlaSimInterrupt interrupt,
+                                       void *context);
 
 /// Lets kernels reach `bytes` of host memory, in place: the device address is
 /// the host address. `name` appears in diagnoses. Buffers may not overlap. An
@@ -142,6 +159,7 @@ MLA_SIM_EXPORT void mlaSimClearReport(MlaSimDevice *device);
   X(mlaSimLastError)                                                                               \
   X(mlaSimComputeUnits)                                                                            \
   X(mlaSimSetModelParameter)                                                                       \
+  X(mlaSimSetInterrupt)                                                                            \
   X(mlaSimRegisterBuffer)                                                                          \
   X(mlaSimUnregisterBuffer)                                                                        \
   X(mlaSimLoadModule)                                                                              \

@@ -96,7 +96,7 @@ bool isNearMiss(const Instruction &inst, unsigned id, uint64_t passed, unsigned 
 
 } // namespace
 
-void HazardCheck::step(const Instruction &inst, const Program &program, NearMisses &nearMisses) {
+void HazardCheck::step(const Instruction &inst, const Program &program, Warnings &nearMisses) {
   auto require = [&](const Event &event, unsigned id, auto rule) {
     uint64_t passed = now - event.time;
     unsigned needed = passed < longestHazard ? rule(program[event.instruction]) : 0;

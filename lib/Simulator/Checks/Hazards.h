@@ -3,7 +3,7 @@
 #ifndef MLA_SIMULATOR_CHECKS_HAZARDS_H
 #define MLA_SIMULATOR_CHECKS_HAZARDS_H
 
-#include "Checks/NearMisses.h"
+#include "Checks/Warnings.h"
 #include "Decode/Program.h"
 
 namespace mla::sim {
@@ -16,7 +16,7 @@ public:
   void reset() { now += longestHazard; }
 
   /// Fails if `inst` comes too soon after an instruction that it depends on.
-  void step(const Instruction &inst, const Program &program, NearMisses &nearMisses);
+  void step(const Instruction &inst, const Program &program, Warnings &nearMisses);
 
 private:
   static constexpr uint64_t longestHazard = 20;

@@ -27,7 +27,7 @@ Queue queueOf(unsigned origin) {
 } // namespace
 
 LdsRaceCheck::LdsRaceCheck(const Dispatch &dispatch, const BarrierRecord &barriers,
-                           NearMisses &nearMisses, std::span<const uint8_t> contents)
+                           Warnings &nearMisses, std::span<const uint8_t> contents)
     : dispatch(dispatch), barriers(barriers), nearMisses(nearMisses), contents(contents),
       waves(dispatch.waves()) {
   if (dispatch.checks(MLA_SIM_CHECK_WAITS) || dispatch.checks(MLA_SIM_CHECK_LDS_RACES))

@@ -10,8 +10,8 @@
 #ifndef MLA_SIMULATOR_CHECKS_LDSRACES_H
 #define MLA_SIMULATOR_CHECKS_LDSRACES_H
 
-#include "Checks/NearMisses.h"
 #include "Checks/Waits.h"
+#include "Checks/Warnings.h"
 #include "Machine/LdsAccess.h"
 
 namespace mla::sim {
@@ -20,7 +20,7 @@ struct Dispatch;
 
 class LdsRaceCheck {
 public:
-  LdsRaceCheck(const Dispatch &dispatch, const BarrierRecord &barriers, NearMisses &nearMisses,
+  LdsRaceCheck(const Dispatch &dispatch, const BarrierRecord &barriers, Warnings &nearMisses,
                std::span<const uint8_t> contents);
 
   void reset();
@@ -70,7 +70,7 @@ private:
 
   const Dispatch &dispatch;
   const BarrierRecord &barriers;
-  NearMisses &nearMisses;
+  Warnings &nearMisses;
   std::span<const uint8_t> contents;
   unsigned waves;
   /// A cell is a dword, until part of one is accessed. From then on that dword has a cell for each

@@ -53,7 +53,7 @@ void WaitCounters::wait(WaitCounts counts) {
     leaveInFlight(Queue::Scalar, 0);
 }
 
-void WaitCounters::step(const Instruction &inst, const Program &program, NearMisses &nearMisses) {
+void WaitCounters::step(const Instruction &inst, const Program &program, Warnings &nearMisses) {
   now += inst.waitStates;
   for (const RegisterUse &use : inst.uses) {
     for (unsigned id = use.first; id < use.first + use.count; ++id) {

@@ -3,7 +3,7 @@
 #ifndef MLA_SIMULATOR_CHECKS_WAITS_H
 #define MLA_SIMULATOR_CHECKS_WAITS_H
 
-#include "Checks/NearMisses.h"
+#include "Checks/Warnings.h"
 #include "Decode/Program.h"
 
 namespace mla::sim {
@@ -34,7 +34,7 @@ public:
   void countLoad(unsigned bytes);
   void wait(WaitCounts counts);
   /// Fails if `inst` touches a register whose load may still be in flight.
-  void step(const Instruction &inst, const Program &program, NearMisses &nearMisses);
+  void step(const Instruction &inst, const Program &program, Warnings &nearMisses);
 
   uint32_t issued(Queue queue) const { return progress[index(queue)].issued; }
   uint32_t completed(Queue queue) const { return progress[index(queue)].completed; }

@@ -72,7 +72,7 @@ constexpr unsigned numRegisters = numScalarRegisters + numVectorRegisters;
 std::string registerName(unsigned id);
 
 /// Properties of an opcode that code outside its handler needs.
-enum Trait : uint16_t {
+enum Trait : uint32_t {
   Transcendental = 1 << 0,
   DotProduct = 1 << 1,
   /// readlane, readfirstlane and writelane.
@@ -94,6 +94,11 @@ enum Trait : uint16_t {
   Jumps = 1 << 12,
   /// A vector memory instruction that vmcnt does not count.
   Uncounted = 1 << 13,
+  /// An MFMA that names its operands' formats in modifiers.
+  MixedMatrix = 1 << 14,
+  /// A conversion to a format of 8 bits or fewer, which writes part of a register.
+  Narrowing = 1 << 15,
+  ScaledConversion = 1 << 16,
 };
 
 struct Opcode {
@@ -145,7 +150,7 @@ struct Instruction {
   DppModifiers dpp;
   MemoryModifiers memory;
   MatrixModifiers matrix;
-  /// A truth table, wait counts or the like.
+  /// A truth table, wait counts, a packed operation's op_sel or the like.
   uint32_t immediate = 0;
   /// Wait states that the instruction provides to those around it.
   uint32_t waitStates = 1;

@@ -92,7 +92,8 @@ template <const SmallFloat &Format, typename Pair>
 void defineScaledPairs(OpcodeTable &table, const char *small, const char *wide) {
   defineVector(
       table, concat("v_cvt_scalef32_pk_", wide, "_", small),
-      [](Packed<Format> a, uint32_t scale) { return widen<Format, Pair>(a, scaleOf(scale)); });
+      [](Packed<Format> a, uint32_t scale) { return widen<Format, Pair>(a, scaleOf(scale)); },
+      ScaledConversion);
   std::string narrowing = concat("v_cvt_scalef32_pk_", small, "_", wide);
   if constexpr (std::is_same_v<Pair, PairF32>)
     defineVector(
@@ -100,14 +101,14 @@ void defineScaledPairs(OpcodeTable &table, const char *small, const char *wide) 
         [](float a, float b, uint32_t scale, LaneContext context) {
           return narrow<Format>(a, b, scaleOf(scale), context.mode);
         },
-        KeepsOtherBits);
+        KeepsOtherBits | Narrowing | ScaledConversion);
   else
     defineVector(
         table, narrowing,
         [](Pair a, uint32_t scale, LaneContext context) {
           return narrow<Format>(a.low(), a.high(), scaleOf(scale), context.mode);
         },
-        KeepsOtherBits);
+        KeepsOtherBits | Narrowing | ScaledConversion);
 }
 
 template <const SmallFloat &Format>
@@ -126,16 +127,19 @@ void defineEightBit(OpcodeTable &table, const char *small) {
   defineVector(
       table, concat("v_cvt_pk_", small, "_f32"),
       [](float a, float b, LaneContext context) { return narrow<Format>(a, b, 1, context.mode); },
-      KeepsOtherBits);
-  defineVector(table, concat("v_cvt_scalef32_f32_", small), [](uint8_t a, uint32_t scale) {
-    return static_cast<float>(Format.decode(a) * scaleOf(scale));
-  });
+      KeepsOtherBits | Narrowing);
+  defineVector(
+      table, concat("v_cvt_scalef32_f32_", small),
+      [](uint8_t a, uint32_t scale) {
+        return static_cast<float>(Format.decode(a) * scaleOf(scale));
+      },
+      ScaledConversion);
   defineVector(
       table, concat("v_cvt_scalef32_f16_", small),
       [](uint8_t a, uint32_t scale) {
         return static_cast<Half>(Format.decode(a) * scaleOf(scale));
       },
-      KeepsOtherBits);
+      KeepsOtherBits | ScaledConversion);
 }
 
 } // namespace

@@ -255,8 +255,10 @@ void defineMatrix(OpcodeTable &table) {
         defineFixed(table, withElementsPerLane(8), concat(nameA, "_", nameB), a, b);
     Shape deep = withElementsPerLane(maxElementsPerLane);
     for (const char *prefix : {"v_mfma_", "v_mfma_scale_"})
-      defineShape(table, concat(prefix, sizeOf(deep), "f8f6f4"), deep,
-                  [rows](Instruction &inst, Syntax &syntax) { bindMixed(inst, syntax, rows); });
+      defineShape(
+          table, concat(prefix, sizeOf(deep), "f8f6f4"), deep,
+          [rows](Instruction &inst, Syntax &syntax) { bindMixed(inst, syntax, rows); },
+          MixedMatrix);
   }
 }
 

@@ -28,6 +28,7 @@ void bindPacked(Instruction &inst, Syntax &syntax, const VectorSignature &signat
   bool isFloat = signature.result == Type::F16 || signature.result == Type::F32;
   unsigned lowNegates = isFloat ? syntax.takeBits("neg_lo") : 0;
   unsigned highNegates = isFloat ? syntax.takeBits("neg_hi") : 0;
+  inst.immediate = lowPicks;
   inst.results[0] = syntax.takeOperand(signature.result);
   for (unsigned i = 0; i < signature.sources.size(); ++i) {
     Operand operand = syntax.takeOperand(signature.sources[i]);

@@ -23,8 +23,9 @@ LaneMask compare(LaneValues a, LaneValues b, unsigned predicate) {
     T x = a.get<T>(lane);
     T y = b.get<T>(lane);
     unsigned relation = (x < y ? Less : 0) | (x == y ? Equal : 0) | (x > y ? Greater : 0);
-    mask |= static_cast<LaneMask>(((relation == 0 ? Unordered : relation) & predicate) != 0)
-            << lane;
+    mask |=
+        static_cast<LaneMask>(((relation == 0 ? unsigned{Unordered} : relation) & predicate) != 0)
+        << lane;
   }
   return mask;
 }

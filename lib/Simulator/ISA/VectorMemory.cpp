@@ -173,7 +173,7 @@ void defineTransfer(OpcodeTable &table, const std::string &name, AddressSpace sp
                        (kind == Kind::Load ? load : store)(wave, inst, space, shape);
                      },
                  .kind = InstructionClass::Vmem,
-                 .traits = space == AddressSpace::Scratch ? Scratch : 0U};
+                 .traits = space == AddressSpace::Scratch ? unsigned{Scratch} : 0U};
 }
 
 void defineTransfers(OpcodeTable &table, const char *prefix, AddressSpace space) {

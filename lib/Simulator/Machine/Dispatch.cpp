@@ -96,7 +96,8 @@ private:
       std::scoped_lock lock(mutex);
       for (size_t i = 0; i < record.counters.size(); ++i)
         record.counters[i] += workgroup.counters[i];
-      record.warnings.merge(workgroup.nearMisses.warnings);
+      record.warnings.merge(workgroup.nearMisses.found);
+      record.errata.merge(workgroup.errata.found);
     } catch (...) {
       // Workgroups already started finish, so the diagnosis does not depend on thread timing.
       next = order.size();
@@ -128,7 +129,7 @@ Module::Module(std::string_view file) : object(file), program(object.code(), obj
 }
 
 Dispatch::Dispatch(const Module &module, const MlaSimLaunch &launch, Memory buffers,
-                   const MlaSimOptions &options, const ModelParameters &model)
+                   const Settings &options, const ModelParameters &model)
     : module(module), kernel(findKernel(module, launch.kernel)), grid(std::to_array(launch.grid)),
       block(std::to_array(launch.block)), ldsBytes(kernel.ldsBytes + launch.dynamicLdsBytes),
       options(options), model(model), memory(std::move(buffers)) {

@@ -20,11 +20,20 @@ struct Module {
   Program program;
 };
 
+/// The options that a device was created with, and those that come from elsewhere.
+struct Settings : MlaSimOptions {
+  bool isInterrupted() const { return interrupt != nullptr && interrupt(interruptContext) != 0; }
+
+  bool strictErrata = false;
+  MlaSimInterrupt interrupt = nullptr;
+  void *interruptContext = nullptr;
+};
+
 /// What all workgroups of a launch share and none changes.
 struct Dispatch {
   /// Fails unless the GPU would accept `launch`. `buffers` are those that the user registered.
   Dispatch(const Module &module, const MlaSimLaunch &launch, Memory buffers,
-           const MlaSimOptions &options, const ModelParameters &model);
+           const Settings &options, const ModelParameters &model);
 
   /// Runs every workgroup. Fails with the diagnosis of the first that does.
   LaunchRecord run() const;
@@ -42,7 +51,7 @@ struct Dispatch {
   std::array<uint32_t, 3> grid;
   std::array<uint32_t, 3> block;
   uint32_t ldsBytes = 0;
-  MlaSimOptions options;
+  Settings options;
   ModelParameters model;
   Memory memory;
   std::vector<uint32_t> arguments;

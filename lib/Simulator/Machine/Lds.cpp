@@ -12,7 +12,7 @@
 
 namespace mla::sim {
 
-Lds::Lds(const Dispatch &dispatch, const BarrierRecord &barriers, NearMisses &nearMisses)
+Lds::Lds(const Dispatch &dispatch, const BarrierRecord &barriers, Warnings &nearMisses)
     : bytes(dispatch.ldsBytes), checksAddresses(dispatch.checks(MLA_SIM_CHECK_ADDRESSES)),
       races(dispatch, barriers, nearMisses, bytes), arrivals(dispatch.waves()) {}
 

@@ -15,7 +15,7 @@ struct Dispatch;
 /// Every access goes through here, so that each is checked and counted.
 class Lds {
 public:
-  Lds(const Dispatch &dispatch, const BarrierRecord &barriers, NearMisses &nearMisses);
+  Lds(const Dispatch &dispatch, const BarrierRecord &barriers, Warnings &nearMisses);
 
   /// Poisons the contents for a new workgroup.
   void reset();

@@ -3,6 +3,7 @@
 #ifndef MLA_SIMULATOR_MACHINE_WAVE_H
 #define MLA_SIMULATOR_MACHINE_WAVE_H
 
+#include "Checks/Errata.h"
 #include "Checks/Hazards.h"
 #include "Checks/Waits.h"
 #include "Decode/Instruction.h"
@@ -59,6 +60,7 @@ struct Wave {
   unsigned index = 0;
   WaitCounters waits;
   HazardCheck hazards;
+  ErrataCheck errata;
   Traffic traffic;
 
   uint64_t pair(unsigned reg) const { return sgprs[reg] | uint64_t{sgprs[reg + 1]} << 32; }

@@ -35,9 +35,9 @@ Instruction withIndexedVgprs(Instruction inst, uint32_t m0) {
 
 Workgroup::Workgroup(const Dispatch &dispatch, SharedWrites &shared)
     : dispatch(dispatch), nearMisses(dispatch.options.strict != 0),
-      lds(dispatch, barriers, nearMisses), coherence(dispatch, shared, barriers),
-      counters(dispatch.module.program.size()), waves(dispatch.waves()),
-      timer(dispatch.model, dispatch.waves()) {
+      errata(dispatch.options.strictErrata), lds(dispatch, barriers, nearMisses),
+      coherence(dispatch, shared, barriers), counters(dispatch.module.program.size()),
+      waves(dispatch.waves()), timer(dispatch.model, dispatch.waves()) {
   for (unsigned i = 0; i < waves.size(); ++i) {
     waves[i].group = this;
     waves[i].index = i;
@@ -76,6 +76,7 @@ void Workgroup::start(Wave &wave) const {
   wave.executed = wave.executedAtBarrier = 0;
   wave.waits.reset();
   wave.hazards.reset();
+  wave.errata.reset();
 }
 
 WorkgroupProfile Workgroup::run(uint32_t id) {
@@ -95,6 +96,8 @@ WorkgroupProfile Workgroup::run(uint32_t id) {
     return std::ranges::find(waves, state, &Wave::state) != waves.end();
   };
   for (unsigned round = 1; any(Wave::State::Running); ++round) {
+    if (dispatch.options.isInterrupted())
+      throw Interruption();
     if (dispatch.options.shuffleSeed != 0)
       std::ranges::shuffle(order, random);
     for (unsigned index : order)
@@ -136,6 +139,8 @@ void Workgroup::step(Wave &wave, const Instruction &inst) {
     wave.waits.step(inst, dispatch.module.program, nearMisses);
   if (dispatch.checks(MLA_SIM_CHECK_HAZARDS))
     wave.hazards.step(inst, dispatch.module.program, nearMisses);
+  if (dispatch.checks(MLA_SIM_CHECK_ERRATA))
+    wave.errata.step(inst, wave.exec(), errata);
   wave.traffic = {};
   inst.opcode->execute(wave, inst);
 }

@@ -23,7 +23,8 @@ public:
 
   const Dispatch &dispatch;
   BarrierRecord barriers;
-  NearMisses nearMisses;
+  Warnings nearMisses;
+  Warnings errata;
   Lds lds;
   CoherenceCheck coherence;
   LineCache cache;

@@ -59,8 +59,9 @@ struct LaunchRecord {
   ModelParameters model;
   /// One for each instruction of the program.
   std::vector<Counters> counters;
-  /// Near misses, keyed by instruction.
+  /// Near misses and errata, keyed by instruction.
   std::map<uint32_t, std::string> warnings;
+  std::map<uint32_t, std::string> errata;
   /// One for each workgroup.
   std::vector<WorkgroupProfile> profiles;
 };

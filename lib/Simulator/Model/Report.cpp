@@ -48,6 +48,10 @@ void writeLaunch(OStream &json, const LaunchRecord &launch, const LaunchSummary 
     for (const auto &[index, warning] : launch.warnings)
       json.value(warning);
   });
+  json.attributeArray("errata", [&] {
+    for (const auto &[index, erratum] : launch.errata)
+      json.value(erratum);
+  });
   json.attributeObject("opcodes", [&] {
     for (const auto &[mnemonic, executed] : summary.opcodes)
       json.attribute(mnemonic, executed);
@@ -150,6 +154,14 @@ std::string warningReport(std::span<const LaunchRecord> launches) {
   for (const LaunchRecord &launch : launches)
     for (const auto &[index, warning] : launch.warnings)
       text += concat("kernel '", launch.kernel->name, "', ", warning, "\n");
+  return text;
+}
+
+std::string errataReport(std::span<const LaunchRecord> launches) {
+  std::string text;
+  for (const LaunchRecord &launch : launches)
+    for (const auto &[index, erratum] : launch.errata)
+      text += concat("kernel '", launch.kernel->name, "', ", erratum, "\n");
   return text;
 }
 

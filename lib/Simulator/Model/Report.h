@@ -10,6 +10,7 @@ namespace mla::sim {
 std::string jsonReport(std::span<const LaunchRecord> launches);
 std::string tableReport(std::span<const LaunchRecord> launches);
 std::string warningReport(std::span<const LaunchRecord> launches);
+std::string errataReport(std::span<const LaunchRecord> launches);
 std::string disassemblyReport(std::span<const LaunchRecord> launches);
 
 } // namespace mla::sim
