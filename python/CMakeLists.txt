@@ -39,3 +39,6 @@ install(TARGETS ${contents}
         RUNTIME DESTINATION mlac/bin COMPONENT python EXCLUDE_FROM_ALL
         LIBRARY DESTINATION mlac/lib COMPONENT python EXCLUDE_FROM_ALL)
 set_target_properties(${contents} PROPERTIES INSTALL_RPATH "$ORIGIN/../lib")
+# A RUNPATH would hide the interpreter's RPATH. Under conda, the system's libstdc++ would then be loaded, and
+# a later import of PyTorch would fail for want of conda's newer one.
+target_link_options(_native PRIVATE LINKER:--disable-new-dtags)
