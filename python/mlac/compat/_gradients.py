@@ -1,8 +1,8 @@
 """Refusing gradients, which would otherwise be silently missing."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import wraps
-from typing import Any, NoReturn, ParamSpec
+from typing import Any, ParamSpec
 
 import torch
 from torch import Tensor
@@ -11,14 +11,24 @@ Arguments = ParamSpec("Arguments")
 Results = tuple[Tensor, Tensor]
 
 
+@torch.library.custom_op("mlac::refuse_gradient", mutates_args=())
+def _refuse_gradient(gradient: Tensor, shape: Sequence[int]) -> Tensor:
+    """An op, so that it raises when the backward pass runs, and not while torch.compile traces it."""
+    raise NotImplementedError("gradients: mlac's attention has no backward pass")
+
+
+_refuse_gradient.register_fake(lambda gradient, shape: gradient.new_empty(shape))
+
+
 class _RefuseGradients(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, out: Tensor, lse: Tensor, *inputs: Tensor) -> Results:
+        context.shapes = [each.shape for each in inputs]
         return out.detach(), lse.detach()
 
     @staticmethod
-    def backward(context: Any, *gradients: Tensor) -> NoReturn:
-        raise NotImplementedError("gradients: mlac's attention has no backward pass")
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
+        return None, None, *(_refuse_gradient(gradients[0], shape) for shape in context.shapes)
 
 
 def forward_only(function: Callable[Arguments, Results]) -> Callable[Arguments, Results]:
