@@ -1,11 +1,7 @@
 // The result of a 64-cycle MFMA needs 20 wait states. LLVM 22 overlooks a gap of exactly 19.
 
-// DEFINE: %{assemble} = mla-opt --convert-lane-to-amdgpu \
-// DEFINE:   | mla-opt --pass-pipeline='builtin.module(builtin.module(convert-amdgpu-to-rocdl{chipset=gfx950},convert-to-llvm,reconcile-unrealized-casts))' \
-// DEFINE:   | mla-translate --mla-to-asm | grep -E '^\s+[a-z]+_'
-
-// RUN: cat %s | %{assemble} | FileCheck %s --check-prefixes=CHECK,SHORT
-// RUN: sed 's/constant 2 : i16/constant 3 : i16/' %s | %{assemble} | FileCheck %s --check-prefixes=CHECK,ENOUGH
+// RUN: cat %s | %assemble | FileCheck %s --check-prefixes=CHECK,SHORT
+// RUN: sed 's/constant 2 : i16/constant 3 : i16/' %s | %assemble | FileCheck %s --check-prefixes=CHECK,ENOUGH
 // CHECK:       v_mfma_scale_f32_32x32x64_f8f6f4
 // CHECK-NEXT:  s_nop 15
 // SHORT-NEXT:  s_nop 2

@@ -1,7 +1,7 @@
 // gfx950: the ROCm device libraries, and linking with lld in process.
 
 #include "Backend.h"
-#include "MfmaHazard.h"
+#include "Gfx950Fixes.h"
 
 #include "lld/Common/Driver.h"
 #include "llvm/ADT/MapVector.h"
@@ -194,7 +194,7 @@ const Backend &mlac::getAMDGPUBackend() {
     LLVMInitializeAMDGPUTarget();
     LLVMInitializeAMDGPUTargetMC();
     LLVMInitializeAMDGPUAsmPrinter();
-    registerMfmaHazardRepair();
+    gfx950::registerFixes();
     shortenCodeGeneration();
     return Backend{"amdgcn-amd-amdhsa",
                    "gfx950",

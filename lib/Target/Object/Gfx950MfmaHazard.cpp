@@ -1,39 +1,22 @@
 // LLVM 22 leaves out wait states in two ways.
 //
 // - It looks back over 19, but the result of a 64-cycle MFMA needs 20. So it pads every shorter
-// gap,
-//   but not one of exactly 19 (fixed by llvm-project PR 222040).
+//   gap, but not one of exactly 19 (fixed by llvm-project PR 222040).
 // - It looks back through each block once. Where two paths lead there, it may count the longer.
 
-#include "MfmaHazard.h"
+#include "Gfx950Fixes.h"
 
-#include "llvm/CodeGen/MachineFunctionPass.h"
-#include "llvm/CodeGen/Passes.h"
+#include "llvm/CodeGen/MachineFunction.h"
 #include "llvm/CodeGen/ScheduleHazardRecognizer.h"
 #include "llvm/CodeGen/TargetInstrInfo.h"
-#include "llvm/CodeGen/TargetPassConfig.h"
 #include "llvm/CodeGen/TargetSchedule.h"
-#include "llvm/Target/RegisterTargetPassConfigCallback.h"
 
 using namespace llvm;
+using namespace mlac::gfx950;
 
 namespace {
 /// What the result of an MFMA needs beyond its passes (CDNA4 ISA manual, section 7.6).
 constexpr unsigned kStatesAfterPasses = 4;
-
-/// AMDGPU's opcodes are not in LLVM's public headers.
-StringRef nameOf(const MachineInstr &instruction) {
-  return instruction.getMF()->getSubtarget().getInstrInfo()->getName(instruction.getOpcode());
-}
-
-/// As LLVM counts them.
-unsigned waitStatesOf(const MachineInstr &instruction) {
-  if (instruction.isBundle() || instruction.isMetaInstruction() || instruction.isInlineAsm())
-    return 0;
-  return nameOf(instruction) == "S_NOP" ? instruction.getOperand(0).getImm() + 1 : 1;
-}
-
-bool isMfma(const MachineInstr &instruction) { return nameOf(instruction).starts_with("V_MFMA"); }
 
 /// On each path from `next`, makes `needed` wait states pass before the result of `mfma` is
 /// touched.
@@ -77,30 +60,14 @@ void padOtherPath(MachineFunction &function) {
     }
   }
 }
-
-struct MfmaHazardRepair : MachineFunctionPass {
-  static inline char id = 0;
-  MfmaHazardRepair() : MachineFunctionPass(id) {}
-
-  StringRef getPassName() const override { return "Repair MFMA hazards"; }
-
-  bool runOnMachineFunction(MachineFunction &function) override {
-    TargetSchedModel model;
-    model.init(&function.getSubtarget());
-    for (MachineBasicBlock &block : function)
-      for (MachineInstr &mfma : make_filter_range(block.instrs(), isMfma))
-        padPaths(mfma, block, std::next(mfma.getIterator()),
-                 model.computeInstrLatency(&mfma) + kStatesAfterPasses);
-    padOtherPath(function);
-    return true;
-  }
-};
 } // namespace
 
-void mlac::registerMfmaHazardRepair() {
-  static const RegisterTargetPassConfigCallback callback(
-      [](TargetMachine &machine, PassManagerBase &, TargetPassConfig *passes) {
-        if (machine.getTargetTriple().isAMDGCN())
-          passes->insertPass(&PostRAHazardRecognizerID, new MfmaHazardRepair);
-      });
+void mlac::gfx950::padMfmaResults(MachineFunction &function) {
+  TargetSchedModel model;
+  model.init(&function.getSubtarget());
+  for (MachineBasicBlock &block : function)
+    for (MachineInstr &mfma : make_filter_range(block.instrs(), isMfma))
+      padPaths(mfma, block, std::next(mfma.getIterator()),
+               model.computeInstrLatency(&mfma) + kStatesAfterPasses);
+  padOtherPath(function);
 }
