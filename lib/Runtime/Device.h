@@ -3,7 +3,7 @@
 #ifndef MLA_LIB_RUNTIME_DEVICE_H
 #define MLA_LIB_RUNTIME_DEVICE_H
 
-#include "mla/Runtime/Runtime.h"
+#include "mla/Runtime/SimulatorDevice.h"
 
 /// Memory that the launches of a call may touch.
 typedef struct Buffer {
@@ -17,6 +17,8 @@ typedef struct Visit {
   /// Sorted and merged in place by a device that tracks memory.
   Buffer *buffers;
   uint32_t bufferCount;
+  /// Null except in mlaKernelSimulate.
+  MlaSimulation *simulation;
   /// For the device's own use.
   int saved;
 } Visit;
@@ -38,6 +40,7 @@ typedef struct DeviceOps {
 
   // The rest are called only during a visit, and never for zero bytes.
   MlaStatus (*loadModule)(MlaDevice *, const void *image, size_t bytes, void **module);
+  /// Null if modules stay until the device is closed.
   void (*unloadModule)(MlaDevice *, void *module);
   MlaStatus (*findFunction)(MlaDevice *, void *module, const char *name, uint32_t sharedBytes,
                             void **function);

@@ -14,7 +14,54 @@ struct MlaKernel {
   void *module;
   /// One for each of the manifest's launches.
   void *functions[MAX_LAUNCHES];
+  /// ClearKernel.ll, if launches use it.
+  void *clearModule, *clearFunction;
 };
+
+//===----------------------------------------------------------------------===//
+// Clearing scratch
+//===----------------------------------------------------------------------===//
+
+static const char clearName[] = "mla_clear";
+
+/// ROCm 7.0 can leave stale data where a graph has captured a memset (pytorch PR 197017).
+static bool needsClearKernel(const MlaKernel *kernel) {
+  bool clears = false;
+  for (uint32_t i = 0; i < kernel->manifest->scratchCount; ++i)
+    clears |= kernel->manifest->scratches[i].zeroed;
+  return clears && kernel->device->kind == MLA_DEVICE_HIP;
+}
+
+static MlaStatus loadClearKernel(MlaKernel *kernel) {
+  static const uint64_t image[] = {
+#include "ClearKernel.inc"
+  };
+  MlaDevice *device = kernel->device;
+  void *module = NULL;
+  TRY(device->ops->loadModule(device, image, sizeof image, &module));
+  kernel->clearModule = module;
+  return device->ops->findFunction(device, module, clearName, 0, &kernel->clearFunction);
+}
+
+static MlaStatus clear(const MlaKernel *kernel, char *to, uint64_t bytes, MlaStream stream) {
+  MlaDevice *device = kernel->device;
+  if (!kernel->clearFunction)
+    return device->ops->fill(device, to, 0, bytes, stream);
+  enum { THREADS = 256, WORKGROUP_BYTES = 16 * THREADS, MOST_WORKGROUPS = 2048 };
+  uint64_t workgroups = (bytes + WORKGROUP_BYTES - 1) / WORKGROUP_BYTES;
+  if (workgroups > MOST_WORKGROUPS)
+    workgroups = MOST_WORKGROUPS;
+  uint64_t arguments[] = {(uintptr_t)to, bytes, workgroups * THREADS};
+  Dispatch dispatch = {
+      .name = clearName,
+      .function = kernel->clearFunction,
+      .grid = {workgroups, 1, 1},
+      .threads = THREADS,
+      .arguments = arguments,
+      .argumentBytes = sizeof arguments,
+  };
+  return device->ops->dispatch(device, &dispatch, stream);
+}
 
 //===----------------------------------------------------------------------===//
 // Loading
@@ -41,7 +88,7 @@ static MlaStatus loadFunctions(MlaKernel *kernel, const MlaObject *object) {
     TRY(device->ops->findFunction(device, module, name, mostSharedBytes(manifest, name),
                                   &kernel->functions[i]));
   }
-  return MLA_OK;
+  return needsClearKernel(kernel) ? loadClearKernel(kernel) : MLA_OK;
 }
 
 MlaStatus mlaKernelLoad(MlaDevice *device, const MlaObject *object, MlaKernel **kernel) {
@@ -75,8 +122,10 @@ void mlaKernelUnload(MlaKernel *kernel) {
     return;
   MlaDevice *device = kernel->device;
   Visit visit = {0};
-  if (kernel->module && device->ops->enter(device, &visit) == MLA_OK) {
+  if (kernel->module && device->ops->unloadModule && device->ops->enter(device, &visit) == MLA_OK) {
     device->ops->unloadModule(device, kernel->module);
+    if (kernel->clearModule)
+      device->ops->unloadModule(device, kernel->clearModule);
     device->ops->leave(device, &visit);
   }
   free(kernel);
@@ -187,7 +236,7 @@ static MlaStatus enqueue(const MlaKernel *kernel, const Plan *plan, char *worksp
   for (uint32_t i = 0; i < manifest->scratchCount; ++i) {
     int64_t bytes = valueOf(plan, manifest->scratches[i].bytes);
     if (manifest->scratches[i].zeroed && bytes)
-      TRY(device->ops->fill(device, scratchAddress(plan, workspace, i), 0, bytes, stream));
+      TRY(clear(kernel, scratchAddress(plan, workspace, i), bytes, stream));
   }
   for (uint32_t i = 0; i < manifest->launchCount; ++i) {
     const Launch *launch = &manifest->launches[i];
@@ -210,19 +259,35 @@ static MlaStatus enqueue(const MlaKernel *kernel, const Plan *plan, char *worksp
   return MLA_OK;
 }
 
-MlaStatus mlaKernelLaunch(const MlaKernel *kernel, const MlaArguments *arguments, void *workspace,
-                          size_t workspaceBytes, MlaStream stream) {
-  REQUIRE(kernel);
-  REQUIRE(arguments);
+static MlaStatus call(const MlaKernel *kernel, const MlaArguments *arguments, void *workspace,
+                      size_t workspaceBytes, MlaStream stream, MlaSimulation *simulation) {
   Plan plan;
   TRY(planCall(kernel, arguments, &plan));
   TRY(checkAddresses(&plan, workspace, workspaceBytes));
   Buffer buffers[MAX_TENSORS + MAX_SCRATCHES];
-  Visit visit = {.buffers = buffers};
+  Visit visit = {.buffers = buffers, .simulation = simulation};
   listBuffers(&plan, workspace, &visit);
   MlaDevice *device = kernel->device;
   TRY(device->ops->enter(device, &visit));
   MlaStatus status = enqueue(kernel, &plan, workspace, stream);
   device->ops->leave(device, &visit);
   return status;
+}
+
+MlaStatus mlaKernelLaunch(const MlaKernel *kernel, const MlaArguments *arguments, void *workspace,
+                          size_t workspaceBytes, MlaStream stream) {
+  REQUIRE(kernel);
+  REQUIRE(arguments);
+  return call(kernel, arguments, workspace, workspaceBytes, stream, NULL);
+}
+
+MlaStatus mlaKernelSimulate(const MlaKernel *kernel, const MlaArguments *arguments, void *workspace,
+                            size_t workspaceBytes, MlaSimulation *simulation) {
+  REQUIRE(simulation);
+  simulation->errata = NULL;
+  REQUIRE(kernel);
+  REQUIRE(arguments);
+  if (kernel->device->kind != MLA_DEVICE_SIM)
+    return REFUSE("a simulation needs the simulator, found %s", kernel->device->name);
+  return call(kernel, arguments, workspace, workspaceBytes, NULL, simulation);
 }

@@ -1,7 +1,7 @@
 //===- SimulatorDevice.c - The gfx950 simulator as a device ---------------===//
 //
-// The simulator serves one thread at a time, so a visit holds a lock. It also
-// learns the call's buffers for just that long, which makes an access to any
+// The simulator serves one thread at a time, so visits take turns. It also
+// learns a call's buffers for just that long, which makes an access to any
 // other memory an error.
 //
 //===----------------------------------------------------------------------===//
@@ -10,6 +10,7 @@
 
 #include "Device.h"
 #include "Error.h"
+#include "Manifest.h"
 
 #include <dlfcn.h>
 #include <limits.h>
@@ -17,11 +18,16 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 typedef struct Simulator {
   MlaDevice device;
-  pthread_mutex_t lock;
   MlaSimDevice *handle;
+  /// The generation in which a thread took its turn, or 0 between turns.
+  unsigned takenIn;
+  /// The buffers that the simulator may know.
+  const void *buffers[MAX_TENSORS + MAX_SCRATCHES];
+  uint32_t bufferCount;
 #define DECLARE(name) __typeof__(name) *name;
   MLA_SIM_FUNCTIONS(DECLARE)
 #undef DECLARE
@@ -30,8 +36,76 @@ typedef struct Simulator {
 static Simulator *asSimulator(MlaDevice *device) { return (Simulator *)device; }
 
 static MlaStatus check(Simulator *sim, MlaSimStatus status, MlaStatus failure) {
-  return status == MLA_SIM_OK ? MLA_OK : mlaFail(failure, "%s", sim->mlaSimLastError(sim->handle));
+  if (status == MLA_SIM_OK)
+    return MLA_OK;
+  return mlaFail(status == MLA_SIM_INTERRUPTED ? MLA_INTERRUPTED : failure, "%s",
+                 sim->mlaSimLastError(sim->handle));
 }
+
+//===----------------------------------------------------------------------===//
+// Turns
+//===----------------------------------------------------------------------===//
+
+/// Guards `generation` and every `takenIn`, and is never held for long.
+static pthread_mutex_t turns = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t turnEnded = PTHREAD_COND_INITIALIZER;
+/// Counts forks. A turn of an earlier generation is that of a thread which this process lacks.
+static unsigned generation = 1;
+
+static void lockTurns(void) { pthread_mutex_lock(&turns); }
+static void unlockTurns(void) { pthread_mutex_unlock(&turns); }
+
+static void startGeneration(void) {
+  ++generation;
+  pthread_cond_init(&turnEnded, NULL);
+  unlockTurns();
+}
+
+__attribute__((constructor)) static void prepareForForks(void) {
+  pthread_atfork(lockTurns, unlockTurns, startGeneration);
+}
+
+/// Waits a little for the turn.
+static bool tryToTakeTurn(Simulator *sim) {
+  enum { WAIT_NANOSECONDS = 20000000, SECOND = 1000000000 };
+  lockTurns();
+  if (sim->takenIn == generation) {
+    struct timespec end;
+    clock_gettime(CLOCK_MONOTONIC, &end);
+    end.tv_sec += (end.tv_nsec + WAIT_NANOSECONDS) / SECOND;
+    end.tv_nsec = (end.tv_nsec + WAIT_NANOSECONDS) % SECOND;
+    pthread_cond_clockwait(&turnEnded, &turns, CLOCK_MONOTONIC, &end);
+  }
+  bool isFree = sim->takenIn != generation;
+  sim->takenIn = generation;
+  unlockTurns();
+  return isFree;
+}
+
+/// Fails only if `simulation`, which may be null, is interrupted first.
+static MlaStatus takeTurn(Simulator *sim, const MlaSimulation *simulation) {
+  MlaSimInterrupt interrupt = simulation ? simulation->interrupt : NULL;
+  void *context = simulation ? simulation->context : NULL;
+  while (!tryToTakeTurn(sim))
+    if (interrupt && interrupt(context))
+      return mlaFail(MLA_INTERRUPTED, "the wait for the simulator was interrupted");
+  sim->mlaSimSetInterrupt(sim->handle, interrupt, context);
+  // Here rather than at the end of a turn, which a forked child may never see.
+  for (; sim->bufferCount; --sim->bufferCount)
+    sim->mlaSimUnregisterBuffer(sim->handle, sim->buffers[sim->bufferCount - 1]);
+  return MLA_OK;
+}
+
+static void endTurn(Simulator *sim) {
+  lockTurns();
+  sim->takenIn = 0;
+  pthread_cond_broadcast(&turnEnded);
+  unlockTurns();
+}
+
+//===----------------------------------------------------------------------===//
+// The device
+//===----------------------------------------------------------------------===//
 
 static int compareBuffers(const void *left, const void *right) {
   uintptr_t a = (uintptr_t)((const Buffer *)left)->begin;
@@ -58,23 +132,25 @@ static void mergeOverlaps(Visit *visit) {
 
 static void leave(MlaDevice *device, Visit *visit) {
   Simulator *sim = asSimulator(device);
-  for (uint32_t i = 0; i < visit->bufferCount; ++i)
-    sim->mlaSimUnregisterBuffer(sim->handle, visit->buffers[i].begin);
-  pthread_mutex_unlock(&sim->lock);
+  if (visit->simulation) {
+    visit->simulation->errata = strdup(sim->mlaSimReport(sim->handle, MLA_SIM_REPORT_ERRATA));
+    sim->mlaSimClearReport(sim->handle);
+  }
+  endTurn(sim);
 }
 
 static MlaStatus enter(MlaDevice *device, Visit *visit) {
   Simulator *sim = asSimulator(device);
   mergeOverlaps(visit);
-  pthread_mutex_lock(&sim->lock);
+  TRY(takeTurn(sim, visit->simulation));
   for (uint32_t i = 0; i < visit->bufferCount; ++i) {
     const Buffer *buffer = &visit->buffers[i];
+    sim->buffers[sim->bufferCount++] = buffer->begin;
     MlaSimStatus registered = sim->mlaSimRegisterBuffer(
         sim->handle, buffer->name, buffer->begin, buffer->end - buffer->begin,
         buffer->writable ? MLA_SIM_READ_WRITE : MLA_SIM_READ_ONLY);
     if (check(sim, registered, MLA_INVALID_ARGUMENT) != MLA_OK) {
-      visit->bufferCount = i;
-      leave(device, visit);
+      endTurn(sim);
       return MLA_INVALID_ARGUMENT;
     }
   }
@@ -88,9 +164,6 @@ static MlaStatus loadModule(MlaDevice *device, const void *image, size_t bytes, 
   *module = loaded;
   return MLA_OK;
 }
-
-/// The simulator keeps its modules until it is destroyed.
-static void unloadModule(MlaDevice *device, void *module) {}
 
 /// The simulator launches by module and name, so the module serves as the function.
 static MlaStatus findFunction(MlaDevice *device, void *module, const char *name,
@@ -142,7 +215,6 @@ static MlaStatus synchronize(MlaDevice *device, MlaStream stream) { return MLA_O
 static void closeSimulator(MlaDevice *device) {
   Simulator *sim = asSimulator(device);
   sim->mlaSimDestroy(sim->handle);
-  pthread_mutex_destroy(&sim->lock);
   free(sim);
 }
 
@@ -151,7 +223,6 @@ static const DeviceOps simulatorOps = {
     .enter = enter,
     .leave = leave,
     .loadModule = loadModule,
-    .unloadModule = unloadModule,
     .findFunction = findFunction,
     .dispatch = dispatch,
     .allocate = allocate,
@@ -200,7 +271,6 @@ MlaStatus mlaDeviceOpenSimulator(const MlaSimOptions *options, MlaDevice **devic
   if (!sim)
     return mlaFail(MLA_OUT_OF_MEMORY, "out of memory for a device");
   *sim = bound;
-  pthread_mutex_init(&sim->lock, NULL);
   sim->handle = sim->mlaSimCreate(options);
   sim->device.computeUnits = sim->mlaSimComputeUnits(sim->handle);
   *device = &sim->device;
@@ -213,10 +283,10 @@ MlaStatus mlaDeviceSimulatorSetModel(MlaDevice *device, const char *name, double
   if (device->kind != MLA_DEVICE_SIM)
     return REFUSE("a timing model needs the simulator, found %s", device->name);
   Simulator *sim = asSimulator(device);
-  pthread_mutex_lock(&sim->lock);
+  TRY(takeTurn(sim, NULL));
   MlaStatus status =
       check(sim, sim->mlaSimSetModelParameter(sim->handle, name, value), MLA_INVALID_ARGUMENT);
-  pthread_mutex_unlock(&sim->lock);
+  endTurn(sim);
   return status;
 }
 
@@ -226,8 +296,8 @@ MlaStatus mlaDeviceSimulatorReport(MlaDevice *device, MlaSimReportKind kind, cha
   if (device->kind != MLA_DEVICE_SIM)
     return REFUSE("a report needs the simulator, found %s", device->name);
   Simulator *sim = asSimulator(device);
-  pthread_mutex_lock(&sim->lock);
+  TRY(takeTurn(sim, NULL));
   *text = strdup(sim->mlaSimReport(sim->handle, kind));
-  pthread_mutex_unlock(&sim->lock);
+  endTurn(sim);
   return *text ? MLA_OK : mlaFail(MLA_OUT_OF_MEMORY, "out of memory for a report");
 }

@@ -1,6 +1,12 @@
 #include "Kernel.h"
 
+#include "mla/Runtime/SimulatorDevice.h"
+
 #include <algorithm>
+#include <atomic>
+#include <functional>
+#include <future>
+#include <utility>
 
 using namespace mlac::python;
 
@@ -18,6 +24,34 @@ Handle<T> own(void (*destroy)(T *), Create create, Arguments... arguments) {
   check(create(arguments..., &handle));
   return {handle, destroy};
 }
+
+/// The simulator may be busy with another thread's call.
+Handle<MlaKernel> load(MlaDevice *device, const MlaObject *object) {
+  nb::gil_scoped_release unlocked;
+  return own(mlaKernelUnload, mlaKernelLoad, device, object);
+}
+
+bool isMainThread() {
+  nb::object main = nb::module_::import_("threading").attr("main_thread")();
+  return nb::cast<unsigned long>(main.attr("ident")) == PyThread_get_thread_ident();
+}
+
+/// Runs `work` on a thread of its own, so that this one can run the signal handlers, which may do
+/// anything. If one raises, `stop` tells the work to end.
+void runBesideSignalHandlers(const std::function<void()> &work, std::atomic<bool> &stop) {
+  std::future<void> done = std::async(std::launch::async, work);
+  auto isDone = [&] {
+    nb::gil_scoped_release unlocked;
+    return done.wait_for(std::chrono::milliseconds(20)) == std::future_status::ready;
+  };
+  while (!isDone())
+    if (PyErr_CheckSignals() != 0) {
+      stop = true;
+      done.wait();
+      throw nb::python_error();
+    }
+  done.get();
+}
 } // namespace
 
 Device::Device(MlaDeviceKind kind, int ordinal, nb::handle tensorClass)
@@ -29,7 +63,7 @@ Device::Device(MlaDeviceKind kind, int ordinal, nb::handle tensorClass)
 
 Kernel::Kernel(const Device &device, const nb::bytes &image)
     : device(device), object(own(mlaObjectDestroy, mlaObjectCreate, image.data(), image.size())),
-      kernel(own(mlaKernelUnload, mlaKernelLoad, device.handle.get(), object.get())) {
+      kernel(load(device.handle.get(), object.get())) {
   for (uint32_t i = 0; const MlaParameter *parameter = mlaObjectParameter(object.get(), i); ++i)
     names.push_back(nb::steal<nb::str>(PyUnicode_InternFromString(parameter->name)));
 }
@@ -49,13 +83,41 @@ size_t Kernel::launch(const nb::dict &given, uint32_t splits, bool batchInvarian
 
 void Kernel::enqueue(const MlaArguments &arguments, void *workspace, size_t bytes) const {
   checkApart(object.get(), {arguments.tensors, arguments.tensorCount});
-  if (mlaDeviceKind(device.handle.get()) != MLA_DEVICE_SIM) {
-    MlaStream stream = device.exchange.currentStream(device.place);
-    return check(mlaKernelLaunch(kernel.get(), &arguments, workspace, bytes, stream));
+  if (mlaDeviceKind(device.handle.get()) == MLA_DEVICE_SIM)
+    return simulate(arguments, workspace, bytes);
+  MlaStream stream = device.exchange.currentStream(device.place);
+  check(mlaKernelLaunch(kernel.get(), &arguments, workspace, bytes, stream));
+}
+
+void Kernel::simulate(const MlaArguments &arguments, void *workspace, size_t bytes) const {
+  std::atomic<bool> stop = false;
+  std::unique_ptr<char, void (*)(void *)> errata(nullptr, std::free);
+  auto work = [&] {
+    check(mlaKernelCheckContents(kernel.get(), &arguments));
+    MlaSimulation simulation = {
+        [](void *flag) -> int { return *static_cast<std::atomic<bool> *>(flag); }, &stop, nullptr};
+    MlaStatus status = mlaKernelSimulate(kernel.get(), &arguments, workspace, bytes, &simulation);
+    errata.reset(simulation.errata);
+    check(status);
+  };
+  if (isMainThread()) {
+    runBesideSignalHandlers(work, stop);
+  } else {
+    nb::gil_scoped_release unlocked;
+    work();
   }
-  nb::gil_scoped_release unlocked;
-  check(mlaKernelCheckContents(kernel.get(), &arguments));
-  check(mlaKernelLaunch(kernel.get(), &arguments, workspace, bytes, nullptr));
+  if (errata)
+    warnOfErrata(errata.get());
+}
+
+void Kernel::warnOfErrata(std::string_view errata) const {
+  if (errata.empty() || std::exchange(hasWarned, true))
+    return;
+  std::string first(errata.substr(0, errata.find('\n')));
+  if (PyErr_WarnFormat(PyExc_RuntimeWarning, 1,
+                       "gfx950 may run this code object wrongly, so compile it again: %s",
+                       first.c_str()) != 0)
+    throw nb::python_error();
 }
 
 void Kernel::gather(const nb::dict &given, MlaTensor *tensors) const {

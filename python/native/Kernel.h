@@ -6,6 +6,7 @@
 #include "Tensors.h"
 
 #include <array>
+#include <string_view>
 #include <vector>
 
 namespace mlac::python {
@@ -42,11 +43,14 @@ public:
 
 private:
   void refuseUnused(const nb::dict &given) const;
+  void simulate(const MlaArguments &arguments, void *workspace, size_t bytes) const;
+  void warnOfErrata(std::string_view errata) const;
 
   const Device &device;
   Handle<MlaObject> object;
   Handle<MlaKernel> kernel;
   std::vector<nb::str> names;
+  mutable bool hasWarned = false;
 };
 
 /// The first address from `memory` on at which a workspace may start.

@@ -238,7 +238,8 @@ hipError_t hipMemcpyDtoH(void *dst, hipDeviceptr_t src, size_t sizeBytes) {
 
 hipError_t hipMemsetD8Async(hipDeviceptr_t dest, unsigned char value, size_t count,
                             hipStream_t stream) {
-  ENTER(dest);
+  // While capturing, ROCm 7.0 would accept it and leave stale data behind.
+  ENTER(dest && !machine.resolve(stream).capturing);
   if (machine.idle)
     return hipSuccess;
   return enqueue(stream, [=] {

@@ -55,9 +55,9 @@ def test_a_fault_in_a_kernel_is_reported(run):
 
 
 def test_time(run):
-    """Each launch takes the stand-in a microsecond, and a call has two."""
+    """Each launch takes the stand-in a microsecond, and a call has two and one that clears its scratch."""
     assert np.array_equal(run.results(PADDED, PADDED_INPUTS, "--time", device="hip")["y"], rows(1) - 1)
-    assert run.last.stdout.startswith("2.00 us per call on Fake GPU 0 (median of 9 replays")
+    assert run.last.stdout.startswith("3.00 us per call on Fake GPU 0 (median of 9 replays")
     assert "16 calls over 4 copies of the inputs, 256.00 MB" in run.last.stdout
     assert run.last.stderr == ""
 
@@ -74,7 +74,7 @@ def test_a_failure_of_any_call_is_reported_and_leaks_nothing(run):
     run.results(*arguments, device="hip")
     trace = run.last.stderr.split()
     calls = Counter(trace[: trace.index("hipFree") - 1])
-    assert calls["hipModuleLaunchKernel"] == 2
+    assert calls["hipModuleLaunchKernel"] == 3
     for function, count in calls.items():
         for nth in range(1, count + 1):
             assert_failure_is_clean(run, f"{function}:{nth}", *arguments)
@@ -103,7 +103,7 @@ def test_a_launch_neither_allocates_nor_waits(run, tools):
     done = run.raw(run.object, "hip")
     assert done.stdout.startswith("0 allocations")
     repeated = {function for function, count in Counter(done.stderr.split()).items() if count > 100}
-    assert repeated == {"hipGetDevice", "hipMemsetD8Async", "hipModuleLaunchKernel"}
+    assert repeated == {"hipGetDevice", "hipModuleLaunchKernel"}
 
 
 def test_the_real_library_has_every_function_that_the_runtime_looks_up(tools):

@@ -1,10 +1,11 @@
 """Code that meets one of the errata is warned of, and its nearest sound neighbour is not."""
 
 import re
+import warnings
 
 import pytest
 from simdevice import Device, FaultError
-from toolchain import assemble_kernel
+from toolchain import assemble_kernel, compile_for_gpu
 
 ADD = "v_pk_add_f32 v[2:3], v[4:5], v[6:7] "
 MUL = "v_pk_mul_f32 v[2:3], v[4:5], v[6:7] "
@@ -84,3 +85,28 @@ def test_erratum(diagnosis, faulty, sound):
 
 def test_a_workgroup_inherits_nothing_from_the_one_before():
     assert errata_of(HIGH + BF16 + "s_nop 15; v_mov_b32 v6, 0;" + FP8 + LOW, threads=1) == []
+
+
+WITH_MANIFEST = """
+#define EXPORT __attribute__((visibility("protected")))
+EXPORT const char mla_manifest[] = "mla-object 1\\ntarget gfx950\\nentry test\\ntensor y out i32 4 1\\n"
+                                   "launch test grid 1 1 1 block 64 shared 0 args ptr:y\\n";
+EXPORT __attribute__((amdgpu_kernel)) void test(int *y) {
+  __asm__ volatile("v_pk_add_f32 v[2:3], v[2:3], v[2:3] op_sel:[0,1]" ::: "v2", "v3");
+  *y = 7;
+}
+"""
+
+
+def test_python_warns_once(monkeypatch):
+    torch = pytest.importorskip("torch")
+    native = pytest.importorskip("mlac._native")
+    monkeypatch.delenv("MLA_SIM_STRICT_ERRATA")
+    device = native.Device(native.DeviceKind.SIM, 0, torch.Tensor)
+    kernel, y = native.Kernel(device, compile_for_gpu(WITH_MANIFEST, "c")), torch.zeros(1, dtype=torch.int32)
+    with pytest.warns(RuntimeWarning, match="kernel 'test', `v_pk_add_f32 .* erratum: the low result"):
+        kernel.launch({"y": y})
+    assert y.item() == 7
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        kernel.launch({"y": y})

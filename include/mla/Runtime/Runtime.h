@@ -38,6 +38,8 @@ typedef enum MlaStatus {
   /// The driver reported a failure, or a kernel failed a check of the simulator.
   MLA_DEVICE_ERROR = 5,
   MLA_OUT_OF_MEMORY = 6,
+  /// The caller of mlaKernelSimulate ended it early.
+  MLA_INTERRUPTED = 7,
 } MlaStatus;
 
 /// Why this thread's last failed call failed. Valid until its next failure.

@@ -22,6 +22,23 @@ MLA_EXPORT MlaStatus mlaDeviceSimulatorSetModel(MlaDevice *device, const char *n
 MLA_EXPORT MlaStatus mlaDeviceSimulatorReport(MlaDevice *device, MlaSimReportKind kind,
                                               char **text);
 
+// NOLINTNEXTLINE(modernize-use-using): this header is C.
+typedef struct MlaSimulation {
+  /// May be null. Also asked while the call waits for that of another thread.
+  MlaSimInterrupt interrupt;
+  void *context;
+  /// Set to null or to the MLA_SIM_REPORT_ERRATA, which the caller releases with free().
+  char *errata;
+} MlaSimulation;
+
+/// mlaKernelLaunch for a program that uses the simulator in place of a GPU: the
+/// call can be interrupted, and clears the device's report, which would grow
+/// with every launch. After an interruption results are partly written, and
+/// the device and the kernel can be used again.
+MLA_EXPORT MlaStatus mlaKernelSimulate(const MlaKernel *kernel, const MlaArguments *arguments,
+                                       void *workspace, size_t workspaceBytes,
+                                       MlaSimulation *simulation);
+
 #ifdef __cplusplus
 }
 #endif
