@@ -143,7 +143,8 @@ private:
     return ROCDL::ReadfirstlaneOp::create(b, value.getType(), value);
   }
   Value exp2(Value x) override { return ROCDL::ROCDLExp2::create(b, x.getType(), x); }
-  Value log2(Value x) override { return ROCDL::ROCDLLog::create(b, x.getType(), x); }
+  /// The bare instruction would read a subnormal as 0.
+  Value log2(Value x) override { return intrinsic("log2", x.getType(), x); }
 
   std::string libraryFunction(StringRef mnemonic) const override {
     return ("__ocml_" + (mnemonic == "powf" ? "pow" : mnemonic) + "_f32").str();
