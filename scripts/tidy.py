@@ -24,9 +24,9 @@ ROOT = Path.cwd()
 
 @cache
 def digest(path: str) -> str | None:
-    """None if there is no such file."""
+    """None if there is no such file. CMake's source of a precompiled header names the current folder."""
     with suppress(FileNotFoundError):
-        return hashlib.sha256(Path(path).read_bytes()).hexdigest()
+        return hashlib.sha256(Path(path).read_bytes().replace(bytes(ROOT) + b"/", b"")).hexdigest()
     return None
 
 
