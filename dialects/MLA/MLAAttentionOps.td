@@ -15,11 +15,11 @@ def MLA_AttentionOp : MLA_FrontOp<"attention"> {
   let description = [{
     `q` is [tokens, heads, D], `out` [tokens, heads, Dv] and `lse` [tokens, heads]. Request r has the
     query tokens from `indptr[r]` up to `indptr[r + 1]`; without `indptr` each token is a request.
-    Tokens past the last request get out = 0 and lse = -inf, or are left alone with `keep_padding`.
+    Tokens of no request get out = 0 and lse = -inf, in those of the results that `pad` names.
 
     `keys` and `values` are views of one kind, on the same lists, of two 16-bit caches. The number
     of KV heads divides that of `q`, and query head h uses KV head h / (heads / KV heads). D and Dv
-    are multiples of 8 from 32 to 512. Or both are one view of a cache without `heads`, which is
+    are multiples of 8 from 32 to 512. Or both are one view, which is
     latent attention, with the formats, sizes, `q_rope` and `q_scale` of `mla.decode`.
 
     Of a request with L cached tokens and n query tokens, query i stands at position p = L - n + i,
@@ -30,7 +30,8 @@ def MLA_AttentionOp : MLA_FrontOp<"attention"> {
         lse   = ln(sum of exp(score) + exp(sinks[head]))
         out   = sum of exp(score - lse) * value
 
-    A row that sees no key has out = 0 and lse = -inf, or its sink.
+    A row that sees no key has out = 0 and lse = -inf, or its sink. With `keys_only`, the sinks
+    weigh on `out` but are left out of `lse`. With `base2`, `lse` is written in base 2.
 
     The region takes `(score: f32, request, head, i, p, j: i32)` and yields the new score and whether
     to keep the key. It may hold scalar `arith` and `math` ops, and `memref.load` from the function's
@@ -51,13 +52,18 @@ def MLA_AttentionOp : MLA_FrontOp<"attention"> {
     DefaultValuedAttr<Tile_Precision, "::mlac::tile::Precision::accurate">:$precision,
     OptionalAttr<I32Attr>:$max_q_len, DefaultValuedAttr<BoolAttr, "true">:$causal,
     OptionalAttr<I32Attr>:$window, OptionalAttr<I32Attr>:$window_right,
-    OptionalAttr<I32Attr>:$chunk, UnitAttr:$keep_padding, OptionalAttr<Tile_ScheduleAttr>:$schedule);
+    OptionalAttr<I32Attr>:$chunk, OptionalAttr<Tile_ScheduleAttr>:$schedule,
+    DefaultValuedAttr<MLA_Padded, "::mlac::mla::Padded::both">:$pad, UnitAttr:$keys_only,
+    UnitAttr:$base2);
   let assemblyFormat = [{
-    $q (`[` $indptr^ `]`)? `,` $keys `,` $values `,` $sm_scale `->` $out `,` $lse
-    oilist(`q_rope` `(` $q_rope `:` type($q_rope) `)` | `q_scale` $q_scale
+    $q (`[` custom<List>($indptr, type($indptr))^ `]`)? `,` $keys `,` $values `,`
+    custom<Scalar>($sm_scale, type($sm_scale)) `->` $out `,` $lse
+    oilist(`q_rope` `(` $q_rope `:` type($q_rope) `)`
+           | `q_scale` custom<Scalar>($q_scale, type($q_scale))
            | `sinks` `(` $sinks `:` type($sinks) `)` | `precision` $precision
            | `max_q_len` $max_q_len | `causal` $causal | `window` $window
-           | `window_right` $window_right | `chunk` $chunk | `keep_padding` $keep_padding)
+           | `window_right` $window_right | `chunk` $chunk | `pad` $pad
+           | `keys_only` $keys_only | `base2` $base2)
     (`schedule` $schedule^)? attr-dict `:` type($q) `->` type($out) `,` type($lse)
     (`score` $score^)?
   }];
@@ -67,16 +73,19 @@ def MLA_AttentionOp : MLA_FrontOp<"attention"> {
     /// How many query heads share a KV head.
     int64_t getGroup();
     bool isLatent();
+    bool padsOut() { return getPad() == Padded::out || getPad() == Padded::both; }
+    bool padsLse() { return getPad() == Padded::lse || getPad() == Padded::both; }
   }];
 }
 
 def MLA_DecodeOp : MLA_FrontOp<"decode"> {
   let summary = "Latent attention: all heads share a cache, whose rows are both key and value";
   let description = [{
-    `mla.attention` with `keys` as its values, and with `keep_padding`. `out` is
+    `mla.attention` with `keys` as its values, and with `pad none`. `out` is
     [tokens, heads, latent]. A row of the cache is the key, and its first `latent` values are also the
     value. `latent` is 128, 256 or 512, and the rope part after it has 0, 32 or 64. With `q_rope`,
-    `q` holds only the latent part of each query. A `q` of `f8E4M3FN` needs `q_scale`.
+    `q` holds only the latent part of each query. A `q` of `f8E4M3FN` needs `q_scale`. A
+    16-bit `q` has the type of a 16-bit cache, and either type beside a narrow one.
 
     ```mlir
     mla.decode %q[%qo_indptr], %keys, %sm_scale -> %out, %lse precision fast
@@ -92,8 +101,10 @@ def MLA_DecodeOp : MLA_FrontOp<"decode"> {
     OptionalAttr<I32Attr>:$window, OptionalAttr<I32Attr>:$chunk,
     OptionalAttr<Tile_ScheduleAttr>:$schedule);
   let assemblyFormat = [{
-    $q (`[` $indptr^ `]`)? `,` $keys `,` $sm_scale `->` $out `,` $lse
-    oilist(`q_rope` `(` $q_rope `:` type($q_rope) `)` | `q_scale` $q_scale
+    $q (`[` custom<List>($indptr, type($indptr))^ `]`)? `,` $keys `,`
+    custom<Scalar>($sm_scale, type($sm_scale)) `->` $out `,` $lse
+    oilist(`q_rope` `(` $q_rope `:` type($q_rope) `)`
+           | `q_scale` custom<Scalar>($q_scale, type($q_scale))
            | `sinks` `(` $sinks `:` type($sinks) `)` | `precision` $precision
            | `max_q_len` $max_q_len | `causal` $causal | `window` $window | `chunk` $chunk)
     (`schedule` $schedule^)? attr-dict `:` type($q) `->` type($out) `,` type($lse)

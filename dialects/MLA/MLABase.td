@@ -37,7 +37,7 @@ def MLA_StateType : MLA_Type<"State", "state"> {
   let summary = "the running softmax of a block of rows";
   let description = [{
     For each row, over the keys seen so far: l = sum of exp(score) and acc = sum of exp(score) * value.
-    Both are held divided by 2^m, for an m that keeps the terms in range. `rows` is a power of
+    Both are held divided by exp(m), for an m that keeps the terms in range. `rows` is a power of
     two, and so is `width` unless it is a multiple of 8 above 32.
   }];
   let parameters = (ins "int64_t":$rows, "int64_t":$width);
@@ -48,10 +48,11 @@ def MLA_StateType : MLA_Type<"State", "state"> {
   }];
 }
 
-def MLA_Scalar : MemRefRankOf<[F32], [0]>,
-                 BuildableType<"::mlir::MemRefType::get({}, $_builder.getF32Type())">;
-def MLA_List : Type<CPred<"::mlac::mla::isList($_self)">, "memref<?xi32>", "::mlir::MemRefType">,
-    BuildableType<"::mlir::MemRefType::get({::mlir::ShapedType::kDynamic}, $_builder.getI32Type())">;
+def MLA_Scalar : MemRefRankOf<[F32, BF16, F16, F64], [0]>;
+def MLA_List : Type<CPred<"::mlac::mla::isList($_self)">, "a memref<?xi32> or memref<?xi64> of any stride",
+                    "::mlir::MemRefType">;
+
+// In `custom<Scalar>` and `custom<List>`, the usual types, `memref<f32>` and `memref<?xi32>`, are left out.
 
 class MLA_Op<string mnemonic, list<Trait> traits = []> : Op<MLA_Dialect, mnemonic, traits>;
 

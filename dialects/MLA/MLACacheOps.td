@@ -7,13 +7,13 @@ def MLA_CacheOp : MLA_Op<"cache", [Pure]> {
   let summary = "Say how a pool stores its rows";
   let description = [{
     The pool is [slots, row] or [pages, page size, row]; slot = page * page size + offset. With
-    `heads`, which takes the 16-bit formats, an axis of KV heads comes before the row. Pages stored
+    `heads`, which takes `bf16`, `fp16` and `fp8`, an axis of KV heads comes before the row. Pages stored
     head first, a joint KV and packed QKV then differ only in their strides.
 
     | Format | A row of D values | `scale` | Real value |
     |---|---|---|---|
     | `bf16`, `fp16` | D of that type | none | as stored |
-    | `fp8` | D `f8E4M3FN` | `memref<f32>` | stored * scale |
+    | `fp8` | D `f8E4M3FN` | one float | stored * scale |
     | `mxfp4` | D/2 `i8` of e2m1, even channel low | `i8`, shaped like the pool with rows of at least D/32 | stored * 2^(scale[channel / 32] - 127) |
     | `fp8_block` | 656 `i8`: 512 e4m3, 4 f32, 64 bf16 | none | the first 512: stored * f32[channel / 128] |
 
@@ -31,6 +31,8 @@ def MLA_CacheOp : MLA_Op<"cache", [Pure]> {
   }];
   let hasVerifier = 1;
   let extraClassDeclaration = [{
+    /// The tensors that hold the rows: the pool, or the two of an `mla.concat`.
+    ::llvm::SmallVector<::mlir::Value, 2> getParts();
     /// The number of real values in a row.
     int64_t getWidth();
     /// Whether its values have 16 bits.
@@ -39,6 +41,22 @@ def MLA_CacheOp : MLA_Op<"cache", [Pure]> {
     int64_t getHeadCount() { return getHeads() ? getPool().getType().getShape().end()[-2] : 1; }
     int64_t getPageSize() { return isPaged() ? getPool().getType().getDimSize(1) : 1; }
   }];
+}
+
+def MLA_ConcatOp : MLA_Op<"concat", [Pure]> {
+  let summary = "A pool whose rows are those of two tensors, end to end";
+  let description = [{
+    Nothing is copied, so only `mla.cache` may use the result, and only to read `bf16`, `fp16` or `fp8`.
+
+    ```mlir
+    %pool = mla.concat %kv, %kv_rope
+        : memref<?x64x512xbf16>, memref<?x64x64xbf16> -> memref<?x64x576xbf16>
+    ```
+  }];
+  let arguments = (ins AnyMemRef:$latent, AnyMemRef:$rope);
+  let results = (outs AnyMemRef:$result);
+  let assemblyFormat = "$latent `,` $rope attr-dict `:` type($latent) `,` type($rope) `->` type($result)";
+  let hasVerifier = 1;
 }
 
 def MLA_View : OpInterface<"View"> {
@@ -68,7 +86,7 @@ class MLA_ViewOp<string mnemonic> : MLA_Op<mnemonic, [Pure, DeclareOpInterfaceMe
 def MLA_RaggedOp : MLA_ViewOp<"ragged"> {
   let summary = "Request r owns slots indptr[r] up to indptr[r + 1]";
   let arguments = (ins MLA_CacheType:$cache, MLA_List:$indptr);
-  let assemblyFormat = "$cache `[` $indptr `]` attr-dict";
+  let assemblyFormat = "$cache `[` custom<List>($indptr, type($indptr)) `]` attr-dict";
 }
 
 def MLA_PagedOp : MLA_ViewOp<"paged"> {
@@ -78,19 +96,32 @@ def MLA_PagedOp : MLA_ViewOp<"paged"> {
   }];
   let arguments = (ins MLA_CacheType:$cache, MLA_List:$indptr, MLA_List:$indices,
                        MLA_List:$last_page_len);
-  let assemblyFormat = "$cache `[` $indptr `,` $indices `,` $last_page_len `]` attr-dict";
+  let assemblyFormat = [{
+    $cache `[` custom<List>($indptr, type($indptr)) `,` custom<List>($indices, type($indices)) `,`
+    custom<List>($last_page_len, type($last_page_len)) `]` attr-dict
+  }];
 }
 
 def MLA_BlockTableOp : MLA_ViewOp<"block_table"> {
   let summary = "Request r has lengths[r] tokens, on the pages in row r of the table";
-  let arguments = (ins MLA_CacheType:$cache, MemRefRankOf<[I32], [2]>:$table, MLA_List:$lengths);
-  let assemblyFormat = "$cache `[` $table `,` $lengths `]` attr-dict `:` type($table)";
+  let arguments = (ins MLA_CacheType:$cache, MemRefRankOf<[I32, I64], [2]>:$table, MLA_List:$lengths);
+  let assemblyFormat = [{
+    $cache `[` $table `,` custom<List>($lengths, type($lengths)) `]` attr-dict `:` type($table)
+  }];
 }
 
 def MLA_SparseOp : MLA_ViewOp<"sparse"> {
-  let summary = "Request r owns the slots in row r of indices; -1 is skipped wherever it stands";
-  let arguments = (ins MLA_CacheType:$cache, MemRefRankOf<[I32], [2]>:$indices);
-  let assemblyFormat = "$cache `[` $indices `]` attr-dict `:` type($indices)";
+  let summary = "Request r owns the slots in row r of indices";
+  let description = [{
+    A slot that is negative or past the pool is skipped wherever it stands. With `lengths`, only so many
+    of a row's first entries count. The rows fall into equal runs, one for each of the lengths.
+  }];
+  let arguments = (ins MLA_CacheType:$cache, MemRefRankOf<[I32, I64], [2]>:$indices,
+                       Optional<MLA_List>:$lengths);
+  let assemblyFormat = [{
+    $cache `[` $indices (`,` custom<List>($lengths, type($lengths))^)? `]` attr-dict `:`
+    type($indices)
+  }];
 }
 
 def MLA_HeadOp : MLA_Op<"head", [Pure]> {

@@ -9,4 +9,10 @@ def MLA_Format : I32EnumAttr<"Format", "the storage format of a cache", [
   let cppNamespace = "::mlac::mla";
 }
 
+def MLA_Padded : I32EnumAttr<"Padded", "the results whose padding is written", [
+    I32EnumAttrCase<"none", 0>, I32EnumAttrCase<"out", 1>, I32EnumAttrCase<"lse", 2>,
+    I32EnumAttrCase<"both", 3>]> {
+  let cppNamespace = "::mlac::mla";
+}
+
 #endif

@@ -35,8 +35,8 @@ def MLA_AppendOp : MLA_ServingOp<"append"> {
   let description = [{
     Token t's row is `latent[t]` followed by `rope[t]`. It goes to slot `slots[t]`, stored as
     `mla.quantize` would with the scale that the cache has. A token whose slot is negative, or is
-    `padding`, is skipped, and no other byte of the cache changes. A slot that two tokens name may
-    get any mixture of their rows.
+    `padding`, is skipped, and no other byte of the cache changes. So are the tokens past the end of
+    `slots`. A slot that two tokens name may get any mixture of their rows.
 
     ```mlir
     mla.append %kv_c, %k_pe -> %cache[%slot_mapping] padding 0
@@ -46,8 +46,8 @@ def MLA_AppendOp : MLA_ServingOp<"append"> {
   let arguments = (ins AnyMemRef:$latent, Optional<AnyMemRef>:$rope, MLA_CacheType:$cache,
                        MLA_List:$slots, OptionalAttr<I32Attr>:$padding);
   let assemblyFormat = [{
-    $latent (`,` $rope^)? `->` $cache `[` $slots `]` (`padding` $padding^)? attr-dict `:`
-    type($latent) (`,` type($rope)^)?
+    $latent (`,` $rope^)? `->` $cache `[` custom<List>($slots, type($slots)) `]`
+    (`padding` $padding^)? attr-dict `:` type($latent) (`,` type($rope)^)?
   }];
 }
 
@@ -65,8 +65,8 @@ def MLA_AppendKVOp : MLA_ServingOp<"append_kv"> {
   let arguments = (ins AnyMemRef:$key, AnyMemRef:$value, MLA_CacheType:$key_cache,
                        MLA_CacheType:$value_cache, MLA_List:$slots, OptionalAttr<I32Attr>:$padding);
   let assemblyFormat = [{
-    $key `,` $value `->` $key_cache `,` $value_cache `[` $slots `]` (`padding` $padding^)? attr-dict
-    `:` type($key) `,` type($value)
+    $key `,` $value `->` $key_cache `,` $value_cache `[` custom<List>($slots, type($slots)) `]`
+    (`padding` $padding^)? attr-dict `:` type($key) `,` type($value)
   }];
 }
 
@@ -78,7 +78,8 @@ def MLA_MergeResultsOp : MLA_ServingOp<"merge_results"> {
         lse = ln(exp(lse_a) + exp(lse_b))
         out = exp(lse_a - lse) * out_a + exp(lse_b - lse) * out_b
 
-    A side whose lse is -inf adds nothing, whatever its out holds. If both are, out is 0.
+    A side whose lse is infinite, of either sign, has seen no key: it adds nothing, whatever its out
+    holds. If both are, out is 0 and lse is -inf.
 
     ```mlir
     mla.merge_results (%out_a, %lse_a), (%out_b, %lse_b) -> %out, %lse

@@ -73,22 +73,29 @@ def MLA_FinalizeOp : MLA_Op<"finalize", [AttrSizedOperandSegments]> {
   let description = [{
     `out` is [tokens, heads, width] and `lse` [tokens, heads]. Row r of the state goes to number
     `first` + r of their rows, counting token * heads + head. With l increased by exp(sinks[head]),
-    out = `scale` * acc / l and lse = ln(l). Where l is 0, out is 0 and lse is -inf.
+    out = `scale` * acc / l and lse = ln(l). Where l is 0, out is 0 and lse is -inf. `keys_only` and
+    `base2` are those of `mla.attention`.
+
+    An `lse` of [tokens, heads, 2] gets a pair (m, l) that stands for m + ln(l). One f32 loses l beside
+    a large m, and a later merge needs it.
 
     With `group`, the heads fall into runs of that many, and the rows stay within the run that `first`
     is in: after its last head comes its first head of the next token.
 
-    `units`, shaped like `lse`, gets a scale for each row, by which that row of `out` is divided. It
+    `units`, [tokens, heads], gets a scale for each row, by which that row of `out` is divided. It
     is chosen so that the row's largest magnitude lies near the top of f16's range.
   }];
   let arguments = (ins MLA_StateType:$state, Arg<AnyMemRef, "", [MemWrite]>:$out,
                        Arg<AnyMemRef, "", [MemWrite]>:$lse, I32:$first, I32:$count,
                        Optional<F32>:$scale, Arg<Optional<AnyMemRef>, "", [MemRead]>:$sinks,
                        Arg<Optional<AnyMemRef>, "", [MemWrite]>:$units,
-                       Tile_AddedProp<I32Prop, "0", "mla">:$group);
+                       Tile_AddedProp<I32Prop, "0", "mla">:$group,
+                       Tile_AddedProp<UnitProp, "false", "mla">:$keys_only,
+                       Tile_AddedProp<UnitProp, "false", "mla">:$base2);
   let assemblyFormat = [{
     $state `->` $out `,` $lse `rows` `(` $first `,` $count `)` (`group` $group^)? (`scale` $scale^)?
-    (`sinks` `(` $sinks^ `:` type($sinks) `)`)? (`units` `(` $units^ `:` type($units) `)`)? attr-dict
+    (`sinks` `(` $sinks^ `:` type($sinks) `)`)? (`units` `(` $units^ `:` type($units) `)`)?
+    (`keys_only` $keys_only^)? (`base2` $base2^)? attr-dict
     `:` qualified(type($state)) `->` type($out) `,` type($lse)
   }];
   let hasVerifier = 1;
@@ -103,7 +110,7 @@ def MLA_ReloadOp : MLA_Op<"reload"> {
   let summary = "Read back a state that `mla.finalize` wrote";
   let description = [{
     Row r of the state comes from number `first` + r * `step`. Rows from `count` on, and rows whose
-    lse is -inf, have seen no key.
+    lse is infinite, have seen no key.
   }];
   let arguments = (ins Arg<AnyMemRef, "", [MemRead]>:$out, Arg<AnyMemRef, "", [MemRead]>:$lse,
                        I32:$first, I32:$count, Arg<Optional<AnyMemRef>, "", [MemRead]>:$units,

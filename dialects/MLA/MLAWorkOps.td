@@ -41,11 +41,16 @@ def MLA_WorkOp : MLA_Op<"work", [AttrSizedOperandSegments, NoTerminator, SingleB
 }
 
 def MLA_PadOp : MLA_Op<"pad", [HasParent<"::mlir::func::FuncOp">]> {
-  let summary = "Write out = 0 and lse = -inf for the tokens from the last of `indptr` on";
-  let description = "`mla-split-kv` gives this to the workgroups of the grid that follows it.";
-  let arguments = (ins Arg<AnyMemRef, "", [MemWrite]>:$out, Arg<AnyMemRef, "", [MemWrite]>:$lse,
+  let summary = "Write out = 0 and lse = -inf for the tokens that `indptr` gives to no request";
+  let description = [{
+    A tensor of rank 3 is an `out`, and one of rank 2 an `lse`. `mla-split-kv` gives this to the
+    workgroups of the grid that follows it.
+  }];
+  let arguments = (ins Arg<Variadic<AnyMemRef>, "", [MemWrite]>:$tensors,
                        Arg<MLA_List, "", [MemRead]>:$indptr);
-  let assemblyFormat = "$out `,` $lse `after` $indptr attr-dict `:` type($out) `,` type($lse)";
+  let assemblyFormat = [{
+    $tensors `around` `[` custom<List>($indptr, type($indptr)) `]` attr-dict `:` type($tensors)
+  }];
   let hasVerifier = 1;
 }
 

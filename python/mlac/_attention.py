@@ -4,14 +4,15 @@ import torch
 from torch import Tensor
 
 from ._heads import check_queries, options_of_pools
-from ._kernels import load_kernel
+from ._hints import load_shaped
 from ._native import ArgumentError
 from ._replay import forbid_replay, launch, replayed
-from ._requests import count_requests, layout_of, share_equally
+from ._requests import count_requests, fill_last_pages, layout_of, share_equally
 from ._shapes import refusal, shape_of, wide_format_of
 from ._tracing import as_scalar, is_eager
 from ._values import MAX_SPLITS, as_integer, as_number, as_text
-from .spec import round_hint
+from ._variants import variant_of
+from .spec import LONG_QUERIES
 
 _OUT_TYPES = torch.bfloat16, torch.float16
 
@@ -66,21 +67,34 @@ def _attention(
     schedule: str,
     splits: int,
     batch_invariant: bool,
+    sinks_in_lse: bool,
+    lse_base_2: bool,
 ) -> None:
     layout = layout_of(block_table, kv_indices)
     if layout != "ragged" and k.ndim == v.ndim == 3:
         k, v = k.unsqueeze(1), v.unsqueeze(1)  # Pages of one token.
     pools = options_of_pools(k, v, layout != "ragged")
     check_queries(q, k)
-    kernel = load_kernel(
-        "q",
+    # fmt: off
+    tensors = {
+        "q": q, "k": k, "v": v, "sm_scale": sm_scale, "qo_indptr": qo_indptr, "kv_indptr": kv_indptr,
+        "kv_indices": kv_indices, "kv_last_page_len": kv_last_page_len, "block_table": block_table,
+        "kv_len": kv_len, "alibi_slopes": alibi_slopes, "sinks": sinks, "out": out, "lse": lse,
+    }
+    # fmt: on
+    fill_last_pages(tensors, layout, pools["page_size"])
+    if mask is not None:
+        tensors["mask"] = _mask_bytes(mask, tensors, pools["page_size"])
+    kernel, _ = load_shaped(
         q.device,
+        min(max_q_len or LONG_QUERIES, LONG_QUERIES),
+        False,
+        batch_invariant,
         op="attention",
         heads=q.shape[1],
         **pools,
         layout=layout,
         out_format=wide_format_of("out", out),
-        max_q_len=round_hint(max_q_len),
         causal=causal,
         window=window,
         window_right=window_right,
@@ -91,28 +105,16 @@ def _attention(
         alibi=alibi_slopes is not None,
         request_slopes=alibi_slopes is not None and alibi_slopes.ndim == 2,
         sinks=sinks is not None,
+        sinks_in_lse=sinks_in_lse or sinks is None,
+        lse_base_2=lse_base_2,
         precision=precision,
         schedule=schedule,
+        **variant_of(tensors),
     )
-    # fmt: off
-    tensors = {
-        "q": q, "k": k, "v": v, "sm_scale": sm_scale, "qo_indptr": qo_indptr, "kv_indptr": kv_indptr,
-        "kv_indices": kv_indices, "kv_last_page_len": kv_last_page_len, "block_table": block_table,
-        "kv_len": kv_len, "alibi_slopes": alibi_slopes, "sinks": sinks, "out": out, "lse": lse,
-    }
-    # fmt: on
-    if mask is not None:
-        tensors["mask"] = _mask_bytes(mask, tensors, pools["page_size"])
     launch(kernel, tensors, splits, batch_invariant)
 
 
 _attention_op = torch.library.custom_op("mlac::attention", _attention, mutates_args=("out", "lse"))
-
-
-def _refuse_scales(**scales: object) -> None:
-    for name, scale in scales.items():
-        if scale is not None:
-            raise ArgumentError(f"{name}: expected None, since attention takes only 16-bit tensors")
 
 
 def _choose_out(q: Tensor, v: Tensor, out_dtype: torch.dtype | None, out: Tensor | None) -> Tensor:
@@ -151,6 +153,8 @@ def attention(
     softcap: float = 0.0,
     alibi_slopes: Tensor | None = None,
     sinks: Tensor | None = None,
+    sinks_in_lse: bool = True,
+    lse_base_2: bool = False,
     q_scale: Tensor | float | None = None,
     k_scale: Tensor | float | None = None,
     v_scale: Tensor | float | None = None,
@@ -169,7 +173,8 @@ def attention(
     The pools are [slots, Hkv, D or Dv] with `kv_indptr` alone. They are [pages, page size, Hkv, D or Dv]
     with `kv_indices` and `kv_last_page_len` too, or with `block_table` and `kv_len`. Without `qo_indptr`,
     the requests share the T query tokens equally. `max_q_len` only chooses among kernels, all of which
-    are right for any length.
+    are right for any length. 16-bit tensors have no scales, so `q_scale`, `k_scale`, `v_scale` and
+    `scale_block` are not read.
     """
     shape = shape_of("q", q, 3)
     for name, tensor in ("k", k), ("v", v):
@@ -178,15 +183,13 @@ def attention(
     for name, given in ("mask", mask), ("alibi_slopes", alibi_slopes):
         if given is not None:
             shape_of(name, given, 1)
-    _refuse_scales(
-        q_scale=q_scale, k_scale=k_scale, v_scale=v_scale, scale_block=scale_block, out_scale=out_scale
-    )
+    if out_scale is not None:
+        raise ArgumentError("out_scale: expected None, since attention writes only 16-bit results")
     hint = 0 if max_q_len is None else as_integer("max_q_len", max_q_len, 1)
     requests = count_requests(kv_indptr, block_table, "kv_indptr and block_table")
     if qo_indptr is None:
         qo_indptr, each = share_equally(q, requests)
-        # Another kernel may round differently.
-        if max_q_len is None and not batch_invariant:
+        if max_q_len is None:
             hint = each
     out = _choose_out(q, v, out_dtype, out)
     if lse is None:
@@ -199,7 +202,8 @@ def attention(
         -1 if window_right is None else as_integer("window_right", window_right),
         as_integer("chunk", chunk), bool(chunk_end), as_number("softcap", softcap),
         as_text("precision", precision), as_text("schedule", schedule),
-        as_integer("splits", splits, 0, MAX_SPLITS), bool(batch_invariant),
+        as_integer("splits", splits, 0, MAX_SPLITS), bool(batch_invariant), bool(sinks_in_lse),
+        bool(lse_base_2),
     )
     # fmt: on
     return out, lse

@@ -3,15 +3,28 @@
 import torch
 from torch import Tensor
 
-from ._kernels import load_kernel
-from ._replay import launch, replayed
-from ._requests import count_requests, layout_of, share_equally
-from ._shapes import cache_of, channels_of, heads_of, refusal, shape_of
+from ._hints import load_shaped
+from ._replay import forbid_replay, launch, replayed
+from ._requests import count_requests, fill_last_pages, layout_of, share_equally
+from ._shapes import (
+    MAX_HEADS,
+    cache_of,
+    channels_of,
+    choose_wide_format,
+    drop_if_empty,
+    has_scale,
+    heads_of,
+    refusal,
+    shape_of,
+)
 from ._tracing import as_scalar, is_eager
 from ._values import MAX_SPLITS, as_integer, as_number, as_text
+from ._variants import is_dense, variant_of
 from .spec import LONG_QUERIES
 
 _FP8_TYPES = torch.float8_e4m3fn, torch.uint8
+_PADDED = ("none", "lse"), ("out", "both")
+"""By whether the call allocates `out`, and then `lse`."""
 
 
 def _decode(
@@ -44,38 +57,66 @@ def _decode(
     schedule: str,
     splits: int,
     batch_invariant: bool,
+    kv_rope: Tensor | None = None,
+    kv_heads: int = 1,
+    sinks_in_lse: bool = True,
+    lse_base_2: bool = False,
+    pad: str = "none",
+    one_token: bool = False,
 ) -> None:
-    kv_format, page_size = cache_of(kv, latent_dim + rope_dim)
-    layout = layout_of(block_table, kv_indices, indices)
-    kernel = load_kernel(
-        "q",
-        q.device,
-        heads=heads,
-        kv_format=kv_format,
-        precision=precision,
-        latent_dim=latent_dim,
-        rope_dim=rope_dim,
-        q_format="fp8" if q.dtype in _FP8_TYPES else "same",
-        split_q=q_rope is not None,
-        layout=layout,
-        page_size=1 if layout == "ragged" else page_size,
-        max_q_len=min(max_q_len, LONG_QUERIES),
-        causal=causal,
-        window=window,
-        chunk=chunk,
-        softcap=softcap,
-        alibi=alibi_slopes is not None,
-        sinks=sinks is not None,
-        schedule=schedule,
-    )
+    kv_format, page_size = cache_of(kv, latent_dim + (rope_dim if kv_rope is None else 0), kv_heads)
+    layout, narrow_q = layout_of(block_table, kv_indices, indices), q.dtype in _FP8_TYPES
+    if layout != "ragged" and kv.ndim == 2 + (kv_heads > 1):  # Pages of one token.
+        kv, kv_rope = kv.unsqueeze(1), None if kv_rope is None else kv_rope.unsqueeze(1)
+        if kv_format == "mxfp4" and kv_scale is not None and kv_scale.ndim == 2:
+            kv_scale = kv_scale.unsqueeze(1)
     # fmt: off
     tensors = {
-        "q": q, "q_rope": q_rope, "kv": kv, "sm_scale": sm_scale, "q_scale": q_scale, "kv_scale": kv_scale,
+        "q": q, "q_rope": q_rope, "kv": kv, "kv_rope": kv_rope, "sm_scale": sm_scale,
+        "q_scale": q_scale if narrow_q else None, "kv_scale": kv_scale if has_scale(kv_format) else None,
         "qo_indptr": qo_indptr, "kv_indptr": kv_indptr, "kv_indices": kv_indices,
         "kv_last_page_len": kv_last_page_len, "block_table": block_table, "kv_len": kv_len,
         "indices": indices, "alibi_slopes": alibi_slopes, "sinks": sinks, "out": out, "lse": lse,
     }
     # fmt: on
+    fill_last_pages(tensors, layout, page_size)
+    takes_any_rows = kv_heads > 1 or kv_rope is not None
+    kernel, spec = load_shaped(
+        q.device,
+        min(max_q_len, LONG_QUERIES),
+        one_token,
+        batch_invariant,
+        heads=heads,
+        kv_heads=kv_heads if kv_heads > 1 else 0,
+        kv_format=kv_format,
+        wide_format=choose_wide_format(kv_format, out if narrow_q else q),
+        precision=precision,
+        latent_dim=latent_dim,
+        rope_dim=rope_dim,
+        q_format="fp8" if narrow_q else "same",
+        split_q=q_rope is not None,
+        kv_rope=kv_rope is not None,
+        layout=layout,
+        page_size=1 if layout == "ragged" else page_size,
+        topk_len=layout == "sparse" and kv_len is not None,
+        causal=causal or layout == "sparse",
+        window=window,
+        chunk=chunk,
+        softcap=softcap,
+        alibi=alibi_slopes is not None,
+        sinks=sinks is not None,
+        sinks_in_lse=sinks_in_lse or sinks is None,
+        lse_base_2=lse_base_2,
+        pad=pad,
+        schedule=schedule,
+        **variant_of(tensors, takes_any_rows or is_dense(kv, layout != "ragged")),
+    )
+    if spec.pad != pad:
+        forbid_replay()
+        if pad != "lse":
+            out.zero_()
+        if pad != "out":
+            lse.fill_(-torch.inf)
     launch(kernel, tensors, splits, batch_invariant)
 
 
@@ -88,6 +129,11 @@ def _choose_hint(max_q_len: int | None, tokens: int, requests: int, batch_invari
     return LONG_QUERIES if tokens > requests * hint and not batch_invariant else hint
 
 
+def _choose_out_type(q: Tensor, kv: Tensor) -> torch.dtype:
+    wide = kv if kv.dtype in (torch.float16, torch.bfloat16) else q
+    return torch.float16 if wide.dtype is torch.float16 else torch.bfloat16
+
+
 @replayed
 def decode(
     q: Tensor,
@@ -95,6 +141,8 @@ def decode(
     sm_scale: Tensor | float,
     *,
     q_rope: Tensor | None = None,
+    kv_rope: Tensor | None = None,
+    kv_heads: int = 1,
     q_scale: Tensor | float | None = None,
     kv_scale: Tensor | float | None = None,
     qo_indptr: Tensor | None = None,
@@ -111,6 +159,8 @@ def decode(
     softcap: float = 0.0,
     alibi_slopes: Tensor | None = None,
     sinks: Tensor | None = None,
+    sinks_in_lse: bool = True,
+    lse_base_2: bool = False,
     precision: str = "accurate",
     schedule: str = "",
     splits: int = 0,
@@ -127,25 +177,29 @@ def decode(
     """
     shape = shape_of("q", q, 3)
     tokens, heads = shape[0], heads_of("q", shape)
+    q_rope, kv_rope = drop_if_empty(q_rope), drop_if_empty(kv_rope)
     latent_dim, rope_dim = channels_of("q", shape[-1], "q_rope", q_rope)
     if not isinstance(kv, Tensor):
         raise refusal("kv", "a tensor", type(kv).__name__)
+    if kv_rope is not None:
+        shape_of("kv_rope", kv_rope, 2)
     if max_q_len is not None:
         max_q_len = as_integer("max_q_len", max_q_len, 1)
-    single = True  # Whether no request can have a second query token.
-    if indices is None:
+    may_be_padded = indices is None and qo_indptr is not None
+    if indices is not None:
+        hint, one_token = 1, True
+    else:
         requests = count_requests(kv_indptr, block_table, "kv_indptr, block_table and indices")
         if qo_indptr is None:
             qo_indptr, each = share_equally(q, requests)
-            max_q_len = each if max_q_len is None or max_q_len < each else max_q_len
+            hint, one_token = each if max_q_len is None or max_q_len < each else max_q_len, bool(each == 1)
         else:
-            single, requests = False, shape_of("qo_indptr", qo_indptr, 1)[0] - 1
-            max_q_len = _choose_hint(max_q_len, tokens, requests, batch_invariant)
-    max_q_len = max_q_len or 1
-    causal = bool(causal) or (single and max_q_len == 1)
+            requests = shape_of("qo_indptr", qo_indptr, 1)[0] - 1
+            hint, one_token = _choose_hint(max_q_len, tokens, requests, batch_invariant), False
+    pad = _PADDED[out is None][lse is None] if may_be_padded else "none"
     if out is None:
-        half = kv.dtype is torch.float16
-        out = q.new_empty(tokens, heads, latent_dim, dtype=torch.float16 if half else torch.bfloat16)
+        out = q.new_empty(tokens, heads, latent_dim, dtype=_choose_out_type(q, kv))
+    shape_of("out", out, 0)
     if lse is None:
         lse = q.new_empty(tokens, heads, dtype=torch.float32)
     # fmt: off
@@ -153,10 +207,12 @@ def decode(
         q, q_rope, kv, as_scalar("sm_scale", sm_scale, q),
         as_scalar("q_scale", q_scale, q), as_scalar("kv_scale", kv_scale, q),
         qo_indptr, kv_indptr, kv_indices, kv_last_page_len, block_table, kv_len, indices,
-        alibi_slopes, sinks, out, lse, heads, latent_dim, rope_dim, max_q_len, causal,
+        alibi_slopes, sinks, out, lse, heads, latent_dim, rope_dim, hint, bool(causal),
         as_integer("window", window), as_integer("chunk", chunk), as_number("softcap", softcap),
         as_text("precision", precision), as_text("schedule", schedule),
         as_integer("splits", splits, 0, MAX_SPLITS), bool(batch_invariant),
+        kv_rope, as_integer("kv_heads", kv_heads, 1, MAX_HEADS), bool(sinks_in_lse), bool(lse_base_2),
+        pad, one_token,
     )
     # fmt: on
     return out, lse

@@ -16,6 +16,8 @@ CHOICES: dict[str, tuple[Any, ...]] = {
     "op": ("decode", "attention", "quantize", "append", "append-kv", "merge"),
     "scale": ("dynamic", "given"),
     "out_format": ("same", "bf16", "fp16"),
+    "wide_format": ("bf16", "fp16"),
+    "pad": ("none", "out", "lse", "both"),
 }
 
 RANGES = {
@@ -24,7 +26,6 @@ RANGES = {
     "max_q_len": range(1, 2147483647 + 1),
     "window": range(1073741824 + 1),
     "chunk": range(1073741824 + 1),
-    "softcap": range(1073741824 + 1),
     "padding_slot": range(-1, 2147483647 + 1),
     "kv_heads": range(1, 65536 + 1),
     "head_dim": range(32, 512 + 1, 8),
@@ -49,7 +50,7 @@ OPS = {
     "split_q": ("decode",),
     "scale": ("quantize",),
     "padding_slot": ("append", "append-kv"),
-    "kv_heads": ("attention", "append-kv"),
+    "kv_heads": ("decode", "attention", "append-kv"),
     "head_dim": ("attention", "append-kv"),
     "v_dim": ("attention", "append-kv", "merge"),
     "window_right": ("attention",),
@@ -57,6 +58,14 @@ OPS = {
     "mask": ("attention",),
     "request_slopes": ("attention",),
     "out_format": ("attention",),
+    "wide_format": ("decode", "quantize", "append"),
+    "kv_rope": ("decode",),
+    "topk_len": ("decode",),
+    "pad": ("decode",),
+    "sinks_in_lse": ("decode", "attention"),
+    "lse_base_2": ("decode", "attention"),
+    "strided": ("decode", "attention", "quantize", "append", "append-kv"),
+    "types": ("decode", "attention", "quantize", "append", "append-kv"),
 }
 """The ops that take a flag, unless all do."""
 
@@ -90,3 +99,11 @@ class Flags:
     mask: bool = False
     request_slopes: bool = False
     out_format: str = "same"
+    wide_format: str = "bf16"
+    kv_rope: bool = False
+    topk_len: bool = False
+    pad: str = "none"
+    sinks_in_lse: bool = True
+    lse_base_2: bool = False
+    strided: bool = False
+    types: str = ""

@@ -1,17 +1,29 @@
 """Kernels loaded on PyTorch's devices."""
 
+import os
 import threading
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
 import torch
 
+from ._devices import note_cpu_tensors
 from ._native import ArgumentError, Device, DeviceKind, Kernel
 from .bundle import find_image
 from .spec import Spec
 
 _loaded: dict[tuple[torch.device, Spec], Kernel] = {}
 _loading = threading.Lock()
+
+
+def _renew_lock() -> None:
+    """A thread that was compiling does not exist in a forked child, and would never release it."""
+    global _loading
+    _loading = threading.Lock()
+
+
+os.register_at_fork(after_in_child=_renew_lock)
 
 
 @cache
@@ -21,18 +33,33 @@ def open_device(device: torch.device) -> Device:
     return Device(DeviceKind.HIP if torch.version.hip else DeviceKind.CUDA, device.index, torch.Tensor)
 
 
-@cache
-def load_kernel(name: str, device: torch.device, **options: Any) -> Kernel:
-    """The kernel on the device of the tensor `name`. It is never unloaded, since a graph may hold it."""
+def find_target(name: str, device: torch.device) -> str:
+    """That of the device of the tensor `name`."""
     if device.type not in ("cpu", "cuda"):
         raise ArgumentError(f"tensor '{name}': expected device cpu or cuda, found {device}")
+    return open_device(device).target
+
+
+def make_spec(**options: Any) -> Spec:
     try:
-        spec = Spec(**options)
+        return Spec(**options)
     except ValueError as error:
         raise ArgumentError(error) from None
+
+
+def load_image(device: torch.device, spec: Spec, find: Callable[[], bytes]) -> Kernel:
+    """Calls `find` unless the kernel is loaded. It is never unloaded, since a graph may hold it."""
     key = device, spec
     with _loading:
         if key not in _loaded:
-            opened = open_device(device)
-            _loaded[key] = Kernel(opened, find_image(spec, opened.target))
+            if device.type == "cpu" and not any(other.type == "cpu" for other, _ in _loaded):
+                note_cpu_tensors()
+            _loaded[key] = Kernel(open_device(device), find())
         return _loaded[key]
+
+
+@cache
+def load_kernel(name: str, device: torch.device, **options: Any) -> Kernel:
+    """The kernel on the device of the tensor `name`."""
+    target, spec = find_target(name, device), make_spec(**options)
+    return load_image(device, spec, lambda: find_image(spec, target))

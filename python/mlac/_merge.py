@@ -20,9 +20,20 @@ _merge_op = torch.library.custom_op("mlac::merge", _merge, mutates_args=("out", 
 
 
 @replayed
-def merge(out_a: Tensor, lse_a: Tensor, out_b: Tensor, lse_b: Tensor) -> tuple[Tensor, Tensor]:
+def merge(
+    out_a: Tensor,
+    lse_a: Tensor,
+    out_b: Tensor,
+    lse_b: Tensor,
+    *,
+    out: Tensor | None = None,
+    lse: Tensor | None = None,
+) -> tuple[Tensor, Tensor]:
     """The `out` and `lse` of attending to the keys of both, given those of two disjoint sets of keys."""
     shape = shape_of("out_a", out_a, 3)
-    out, lse = out_a.new_empty(*shape), out_a.new_empty(*shape[:-1], dtype=torch.float32)
+    if out is None:
+        out = out_a.new_empty(*shape)
+    if lse is None:
+        lse = out_a.new_empty(*shape[:-1], dtype=torch.float32)
     (_merge if is_eager(out_a) else _merge_op)(out_a, lse_a, out_b, lse_b, out, lse)
     return out, lse

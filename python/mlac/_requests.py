@@ -4,7 +4,7 @@ from torch import Tensor
 
 from ._native import ArgumentError
 from ._shapes import refusal, shape_of
-from ._tracing import even_offsets
+from ._tracing import even_offsets, ones
 
 
 def layout_of(block_table: Tensor | None, kv_indices: Tensor | None, indices: Tensor | None = None) -> str:
@@ -22,6 +22,14 @@ def count_requests(kv_indptr: Tensor | None, block_table: Tensor | None, choices
     if kv_indptr is None:
         raise ArgumentError(f"one of {choices} must say which rows to attend to")
     return shape_of("kv_indptr", kv_indptr, 1)[0] - 1
+
+
+def fill_last_pages(tensors: dict[str, Tensor | None], layout: str, page_size: int) -> None:
+    """Pages of one token need no `kv_last_page_len`."""
+    if layout == "paged" and page_size == 1 and tensors["kv_last_page_len"] is None:
+        offsets = tensors["kv_indptr"]
+        if isinstance(offsets, Tensor) and offsets.numel():
+            tensors["kv_last_page_len"] = ones(offsets.numel() - 1, offsets)
 
 
 def share_equally(q: Tensor, requests: int) -> tuple[Tensor, int]:

@@ -75,10 +75,30 @@ def _page_size_of(shape: torch.Size) -> int:
     return inner[0] if inner else 1
 
 
-def cache_of(kv: Tensor, channels: int) -> tuple[str, int]:
+def drop_if_empty(rope: Tensor | None) -> Tensor | None:
+    """A model without a rope part still passes one, of no channels."""
+    return None if isinstance(rope, Tensor) and rope.ndim and rope.shape[-1] == 0 else rope
+
+
+def choose_wide_format(kv_format: str, beside: Tensor) -> str:
+    """The flag `wide_format`, given a tensor that has the model's 16-bit type."""
+    return "fp16" if beside.dtype is torch.float16 and kv_format not in _WIDE_FORMATS.values() else "bf16"
+
+
+def has_scale(kv_format: str) -> bool:
+    return kv_format in ("fp8", "mxfp4")
+
+
+def cache_of(kv: Tensor, channels: int, kv_heads: int = 1) -> tuple[str, int]:
     """The format and the page size of a cache whose rows hold `channels` values."""
     dtype, shape = kv.dtype, kv.shape
-    page_size = _page_size_of(shape)
+    if kv_heads == 1:
+        page_size = _page_size_of(shape)
+    elif len(shape) in (3, 4) and shape[-2] == kv_heads and shape[1]:
+        page_size = shape[1] if len(shape) == 4 else 1
+    else:
+        expected = f"shape [slots, {kv_heads}, row] or [pages, page size, {kv_heads}, row]"
+        raise refusal("kv", expected, list(shape))
     if kv_format := _WIDE_FORMATS.get(dtype):
         return kv_format, page_size
     if dtype not in _BYTE_TYPES:

@@ -1,10 +1,9 @@
 """Kernels compiled ahead of time: a zip file with a member `TARGET/FLAGS` for each."""
 
 import os
-import re
 import zipfile
-from collections.abc import Iterable
-from dataclasses import replace
+import zlib
+from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
 
@@ -13,8 +12,7 @@ from .compiler import OBJECT_FORMATS, compile_kernel
 from .spec import Spec
 
 _ELF_MAGIC = b"\x7fELF"
-_ONE_QUERY_TOKEN = re.compile(rb"\noffsets qo_indptr \S+ 1\n")
-"""In the manifest of an object that takes no request with a second query token."""
+_MAX_OBJECT_BYTES, _MAX_BUNDLE_BYTES = 64 << 20, 4 << 30
 
 _images: dict[tuple[Spec, str], bytes] = {}
 _used: set[Spec] = set()
@@ -24,10 +22,17 @@ class BundleError(ValueError):
     """A bundle is missing or damaged."""
 
 
-def _read_member(archive: zipfile.ZipFile, name: str) -> tuple[tuple[Spec, str], bytes]:
+def _read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> tuple[tuple[Spec, str], bytes]:
+    name = member.filename
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise ValueError(f"{name!r} is compressed by another method than deflate")
+    if member.file_size > _MAX_OBJECT_BYTES:
+        raise ValueError(f"{name!r} has {member.file_size} bytes, and the limit is {_MAX_OBJECT_BYTES}")
     target, _, flags = name.partition("/")
-    stored = archive.getinfo(name).compress_type == zipfile.ZIP_STORED
-    if target not in OBJECT_FORMATS or not stored or not (image := archive.read(name)).startswith(_ELF_MAGIC):
+    with archive.open(member) as file:
+        # Unlike a read to the end, this inflates no more than the member claims to have.
+        image = file.read(member.file_size)
+    if target not in OBJECT_FORMATS or not image.startswith(_ELF_MAGIC):
         raise ValueError(f"{name!r} is no kernel")
     return (Spec.parse(flags), target), image
 
@@ -36,8 +41,11 @@ def load_bundle(path: str | os.PathLike[str]) -> None:
     """From now on, kernels that are not yet loaded come from this bundle if it has them."""
     try:
         with zipfile.ZipFile(path) as archive:
-            _images.update([_read_member(archive, name) for name in archive.namelist()])
-    except (EOFError, OSError, RuntimeError, ValueError, zipfile.BadZipFile) as error:
+            members = [member for member in archive.infolist() if not member.filename.endswith("/")]
+            if (size := sum(member.file_size for member in members)) > _MAX_BUNDLE_BYTES:
+                raise ValueError(f"it unpacks to {size} bytes, and the limit is {_MAX_BUNDLE_BYTES}")
+            _images.update([_read_member(archive, member) for member in members])
+    except (EOFError, OSError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error) as error:
         raise BundleError(f"cannot load the bundle {path}: {error}") from None
 
 
@@ -47,19 +55,22 @@ def _load_from_environment() -> None:
         load_bundle(os.path.expanduser(path))
 
 
-def _find_substitute(spec: Spec, target: str) -> bytes | None:
-    """Another kernel of the bundles that gives the same results."""
-    if spec.op == "decode" and not spec.causal:
-        image = _images.get((replace(spec, causal=True), target))
-        return image if image and _ONE_QUERY_TOKEN.search(image) else None
-    return _images.get((replace(spec, max_q_len=0), target)) if spec.op == "attention" else None
+def bundled(target: str) -> Mapping[Spec, bytes]:
+    """The objects of all loaded bundles."""
+    _load_from_environment()
+    return {spec: image for (spec, other), image in list(_images.items()) if other == target}
+
+
+def note_use(spec: Spec) -> None:
+    """Adds a kernel to those that `save_bundle` saves by default."""
+    _used.add(spec)
 
 
 def find_image(spec: Spec, target: str) -> bytes:
     """From a bundle, or else from the compiler."""
     _load_from_environment()
-    image = _images.get((spec, target)) or _find_substitute(spec, target) or compile_kernel(spec, target)
-    _used.add(spec)
+    image = _images.get((spec, target)) or compile_kernel(spec, target)
+    note_use(spec)
     return image
 
 
@@ -67,6 +78,9 @@ def save_bundle(
     path: str | os.PathLike[str], targets: Iterable[str], specs: Iterable[Spec] | None = None
 ) -> None:
     """Compiles `specs` for each target. By default they are the kernels that this process has used."""
+    table = os.path.expanduser(os.environ.get("MLAC_TUNING_TABLE", ""))
+    if os.path.isfile(table) and os.path.exists(path) and os.path.samefile(path, table):
+        raise BundleError(f"expected a file of its own, found {path}, which is also MLAC_TUNING_TABLE")
     chosen = sorted(set(_used if specs is None else specs))
     targets = [targets] if isinstance(targets, str) else sorted(set(targets))
     images = {f"{target}/{spec}": compile_kernel(spec, target) for target in targets for spec in chosen}

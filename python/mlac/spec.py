@@ -1,5 +1,6 @@
 """What is fixed when a kernel is compiled."""
 
+import math
 import shlex
 from dataclasses import dataclass, fields
 from typing import Any
@@ -31,6 +32,9 @@ class Spec(Options):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        self._change(types=",".join(sorted(filter(None, self.types.split(",")))))
+        if self.softcap == math.inf:
+            self._change(softcap=0.0)
         if self.op == "decode":
             self._change(max_q_len=min(self.max_q_len, LONG_QUERIES))
         elif self.op == "merge" and self.v_dim in CHOICES["latent_dim"]:

@@ -2,39 +2,39 @@
 
 #include "Score.h"
 
+#include "llvm/ADT/StringExtras.h"
+
 using namespace mlac::gen;
 
 namespace {
-constexpr const char *kList = "memref<?xi32>";
-
 /// Declares the layout's index tensors. Returns a view of a cache, with `{0}` for its name.
-std::string declareView(Writer &w, llvm::StringRef layout) {
-  if (layout == "ragged") {
-    w.argument("kv_indptr", kList);
-    return "mla.ragged %{0}[%kv_indptr]";
+std::string declareView(Writer &w, const Options &options) {
+  if (options.layout == "ragged")
+    return "mla.ragged %{0}[" + w.list("kv_indptr") + "]";
+  if (options.layout == "paged") {
+    std::array lists = {w.list("kv_indptr"), w.list("kv_indices"), w.list("kv_last_page_len")};
+    return "mla.paged %{0}[" + llvm::join(lists, ", ") + "]";
   }
-  if (layout == "paged") {
-    for (const char *name : {"kv_indptr", "kv_indices", "kv_last_page_len"})
-      w.argument(name, kList);
-    return "mla.paged %{0}[%kv_indptr, %kv_indices, %kv_last_page_len]";
+  if (options.layout == "sparse") {
+    std::string table = w.elements("indices", {-1, -1}, "i32");
+    return "mla.sparse %{0}[%indices" + (options.topkLengths ? ", " + w.list("kv_len") : "") +
+           "] : " + table;
   }
-  std::string table = memref({-1, -1}, "i32", 1);
-  if (layout == "sparse")
-    return "mla.sparse %{0}[%indices] : " + w.argument("indices", table);
-  w.argument("block_table", table);
-  w.argument("kv_len", kList);
-  return "mla.block_table %{0}[%block_table, %kv_len] : " + table;
+  std::string table = w.elements("block_table", {-1, -1}, "i32");
+  return "mla.block_table %{0}[%block_table, " + w.list("kv_len") + "] : " + table;
 }
 
 /// The clauses that differ from their defaults. A `hint` of 0 is left out.
 std::string writeClauses(Writer &w, const Options &options, int hint) {
   std::string text;
-  if (options.qFormat == "fp8") {
-    w.argument("q_scale", "memref<f32>");
-    text += " q_scale %q_scale";
-  }
+  if (options.qFormat == "fp8")
+    text += " q_scale " + w.scalar("q_scale");
   if (options.sinks)
-    text += " sinks(%sinks : " + w.argument("sinks", memref(options.heads, "f32")) + ")";
+    text += " sinks(%sinks : " + w.elements("sinks", options.heads, "f32") + ")";
+  if (!options.sinksInLse)
+    text += " keys_only";
+  if (options.lseBase2)
+    text += " base2";
   if (options.precision != "accurate")
     text += " precision " + options.precision;
   if (!options.causal)
@@ -49,8 +49,7 @@ std::string writeClauses(Writer &w, const Options &options, int hint) {
 }
 } // namespace
 
-std::string mlac::gen::writeDecode(const Options &options) {
-  Writer w;
+void mlac::gen::writeDecode(Writer &w, const Options &options) {
   const char *wide = options.getWideType(), *element = options.qFormat == "fp8" ? "f8E4M3FN" : wide;
   auto queries = [&](const char *name, int width) {
     return w.argument(name, memref({-1, options.heads, width}, element, 2));
@@ -58,43 +57,42 @@ std::string mlac::gen::writeDecode(const Options &options) {
   bool split = options.splitQueries && options.rope, sparse = options.layout == "sparse";
   std::string q = queries("q", options.latent + (split ? 0 : options.rope));
   std::string clauses = split ? " q_rope(%q_rope : " + queries("q_rope", options.rope) + ")" : "";
-  if (!sparse)
-    w.argument("qo_indptr", kList);
-  w.cache(options);
-  w.line(("%keys = " + declareView(w, options.layout)).c_str(), "cache");
-  w.argument("sm_scale", "memref<f32>");
+  std::string offsets = sparse ? "" : "[" + w.list("qo_indptr") + "]";
+  w.cache();
+  w.line(("%keys = " + declareView(w, options)).c_str(), "cache");
+  std::string scale = w.scalar("sm_scale");
   // Each query token of a sparse layout is a request of its own, however many a sequence has.
   clauses += writeClauses(w, options, sparse || options.maxQLen == 1 ? 0 : options.maxQLen);
 
-  std::string out = w.argument("out", memref({-1, options.heads, options.latent}, wide));
-  std::string lse = w.argument("lse", memref({-1, options.heads}, "f32"));
-  w.line("mla.decode %q{0}, %keys, %sm_scale -> %out, %lse{1}", sparse ? "" : "[%qo_indptr]",
-         clauses);
+  std::string out = w.argument("out", memref({-1, options.heads, options.latent}, wide, 2));
+  std::string lse = w.argument("lse", memref({-1, options.heads}, "f32", 2));
+  declareScoreInputs(w, options);
+  if (options.kvHeads || options.pad != "none" || !options.sinksInLse || options.lseBase2)
+    w.line("mla.attention %q{0}, %keys, %keys, {1} -> %out, %lse{2}{3} pad {4}", offsets, scale,
+           clauses, options.maxQLen > 1 ? "" : " max_q_len 1", options.pad);
+  else
+    w.line("mla.decode %q{0}, %keys, {1} -> %out, %lse{2}", offsets, scale, clauses);
   w.line("    : {0} -> {1}, {2}", q, out, lse);
   writeScore(w, options);
-  return w.finish("decode");
 }
 
-std::string mlac::gen::writeAttention(const Options &options) {
-  Writer w;
+void mlac::gen::writeAttention(Writer &w, const Options &options) {
   const char *wide = options.getWideType();
   std::string q = w.argument("q", memref({-1, options.heads, options.headDim}, wide, 2));
-  w.argument("qo_indptr", kList);
-  w.cachesWithHeads(options);
-  std::string view = declareView(w, options.layout);
+  std::string offsets = w.list("qo_indptr");
+  w.cachesWithHeads();
+  std::string view = declareView(w, options);
   w.line(("%keys = " + view).c_str(), "k_cache");
   w.line(("%values = " + view).c_str(), "v_cache");
-  w.argument("sm_scale", "memref<f32>");
-  std::string clauses = writeClauses(w, options, options.maxQLen);
+  std::string scale = w.scalar("sm_scale"), clauses = writeClauses(w, options, options.maxQLen);
 
   if (options.outFormat != "same")
     wide = options.outFormat == "fp16" ? "f16" : "bf16";
   std::string out = w.argument("out", memref({-1, options.heads, options.getVDim()}, wide, 2));
-  std::string lse = w.argument("lse", memref({-1, options.heads}, "f32", 1));
-  writeScorePreconditions(w, options, q);
-  w.line("mla.attention %q[%qo_indptr], %keys, %values, %sm_scale -> %out, %lse{0}", clauses);
+  std::string lse = w.argument("lse", memref({-1, options.heads}, "f32", 2));
+  declareScoreInputs(w, options);
+  w.line("mla.attention %q[{0}], %keys, %values, {1} -> %out, %lse{2}", offsets, scale, clauses);
   w.line("    : {0}", q);
   w.line("    -> {0}, {1}", out, lse);
   writeScore(w, options);
-  return w.finish("attention");
 }

@@ -103,14 +103,11 @@ private:
 #include "Flags.def"
 
 bool checkHeads(const Options &options) {
-  if (options.format != "bf16" && options.format != "fp16")
+  if (options.isNarrow())
     return refuse(formatv("--kv-format is {0}, but --op={1} takes only bf16 and fp16",
                           options.format, options.op));
   if (options.layout == "sparse")
     return refuse(formatv("--layout is sparse, which --op={0} does not take", options.op));
-  if (options.op == "attention" && options.heads % options.getKVHeads() != 0)
-    return refuse(formatv("--kv-heads is {0}, but must divide --heads, which is {1}",
-                          options.kvHeads, options.heads));
   return true;
 }
 
@@ -124,6 +121,21 @@ bool checkCombination(const Options &options) {
     return refuse("--layout=ragged has no pages, so it takes no --page-size");
   if (options.layout == "sparse" && options.alibi)
     return refuse("--layout=sparse has no positions, so it takes no --alibi");
+  if (options.op != "append-kv" && options.heads % options.getKVHeads() != 0)
+    return refuse(formatv("--kv-heads is {0}, but must divide --heads, which is {1}",
+                          options.kvHeads, options.heads));
+  if (std::isnan(options.softcap) || options.softcap < 0)
+    return refuse(formatv("--softcap is {0}, but must be 0 or more", options.softcap));
+  if (options.wideFormat != "bf16" && !options.isNarrow())
+    return refuse("--wide-format applies only beside a narrow cache");
+  if (options.splitCache && !options.rope)
+    return refuse("--kv-rope needs a --rope-dim above 0");
+  if (options.topkLengths && options.layout != "sparse")
+    return refuse("--topk-len needs --layout=sparse");
+  if (options.pad != "none" && options.layout == "sparse")
+    return refuse("--layout=sparse has a request for every token, so it takes no --pad");
+  if (!options.sinksInLse && !options.sinks)
+    return refuse("--sinks-in-lse=false needs --sinks");
   if (options.chunkEnd && !options.chunk)
     return refuse("--chunk-end needs --chunk");
   if (options.requestSlopes && !options.alibi)

@@ -12,18 +12,23 @@ struct Options {
 
   bool isPaged() const { return layout != "ragged"; }
   int getKVHeads() const { return kvHeads ? kvHeads : heads; }
+  bool isNarrow() const { return format != "bf16" && format != "fp16"; }
   int getVDim() const { return vDim ? vDim : op == "merge" ? latent : headDim; }
   /// The element type of the 16-bit tensors that go with the cache.
-  const char *getWideType() const { return format == "fp16" ? "f16" : "bf16"; }
+  const char *getWideType() const {
+    return (isNarrow() ? wideFormat : format) == "fp16" ? "f16" : "bf16";
+  }
 };
 
+class Writer;
+
 /// The IR of each op, as a person would write it.
-std::string writeDecode(const Options &options);
-std::string writeAttention(const Options &options);
-std::string writeQuantize(const Options &options);
-std::string writeAppend(const Options &options);
-std::string writeAppendKV(const Options &options);
-std::string writeMerge(const Options &options);
+void writeDecode(Writer &w, const Options &options);
+void writeAttention(Writer &w, const Options &options);
+void writeQuantize(Writer &w, const Options &options);
+void writeAppend(Writer &w, const Options &options);
+void writeAppendKV(Writer &w, const Options &options);
+void writeMerge(Writer &w, const Options &options);
 
 } // namespace mlac::gen
 

@@ -1,18 +1,30 @@
 #include "Score.h"
 
+#include <cfloat>
+
 using namespace mlac::gen;
 
 // Each step takes the name of the value so far, and returns that of its own.
 namespace {
-std::string maskType() { return memref({-1, -1}, "i8", 1); }
-
-std::string slopesType(const Options &options) {
-  return options.requestSlopes ? memref({-1, options.heads}, "f32", 1)
-                               : memref(options.heads, "f32");
+/// Loads an element of an argument into `%name`, as an `element`.
+void writeLoad(Writer &w, llvm::StringRef name, llvm::StringRef tensor, llvm::StringRef indices,
+               llvm::StringRef element) {
+  llvm::StringRef type = w.typeOf(tensor);
+  llvm::StringRef stored =
+      type.take_until([](char c) { return c == ',' || c == '>'; }).rsplit('x').second;
+  w.line("  %{0}{1} = memref.load %{2}[{3}] : {4}", name, stored == element ? "" : "_stored",
+         tensor, indices, type);
+  if (stored != element)
+    w.line("  %{0} = arith.{1} %{0}_stored : {2} to {3}", name,
+           stored == "i64"   ? "trunci"
+           : stored == "f64" ? "truncf"
+                             : "extf",
+           stored, element);
 }
 
 const char *writeSoftcap(Writer &w, const Options &options, const char *score) {
-  w.line("  %cap = arith.constant {0:E8} : f32", options.softcap);
+  // Under any cap this small all weights are equal, and a smaller one has no reciprocal in f32.
+  w.line("  %cap = arith.constant {0:E8} : f32", std::max<double>(options.softcap, FLT_MIN));
   w.line("  %ratio = arith.divf {0}, %cap fastmath<arcp> : f32", score);
   w.line("  %tanh = math.tanh %ratio : f32");
   w.line("  %capped = arith.mulf %tanh, %cap : f32");
@@ -21,9 +33,7 @@ const char *writeSoftcap(Writer &w, const Options &options, const char *score) {
 
 const char *writeAlibi(Writer &w, const Options &options, const char *score) {
   w.line("  %row = arith.index_cast %head : i32 to index");
-  w.line("  %slope = memref.load %alibi_slopes[{0}%row] : {1}",
-         options.requestSlopes ? "%batch, " : "",
-         w.argument("alibi_slopes", slopesType(options), true));
+  writeLoad(w, "slope", "alibi_slopes", options.requestSlopes ? "%batch, %row" : "%row", "f32");
   // Decode's distance has a sign. Attention's is -abs(j - p), which is the same where it is causal.
   bool twoSided = options.op == "attention" && !options.causal;
   w.line("  %offset = arith.subi %key, %position : i32");
@@ -37,11 +47,11 @@ const char *writeAlibi(Writer &w, const Options &options, const char *score) {
 }
 
 const char *writeMask(Writer &w) {
-  w.line("  %first = memref.load %qo_indptr[%batch] : memref<?xi32>");
+  writeLoad(w, "first", "qo_indptr", "%batch", "i32");
   w.line("  %token = arith.addi %first, %query : i32");
   w.line("  %t = arith.index_cast %token : i32 to index");
   w.line("  %j = arith.index_cast %key : i32 to index");
-  w.line("  %byte = memref.load %mask[%t, %j] : {0}", w.argument("mask", maskType(), true));
+  writeLoad(w, "byte", "mask", "%t, %j", "i8");
   w.line("  %hidden = arith.constant 0 : i8");
   w.line("  %shown = arith.cmpi ne, %byte, %hidden : i8");
   return "%shown";
@@ -60,28 +70,32 @@ const char *writeChunkEnd(Writer &w, const Options &options, const char *keep) {
 }
 } // namespace
 
-void mlac::gen::writeScorePreconditions(Writer &w, const Options &options, llvm::StringRef qType) {
-  if (options.mask) {
-    w.line("%tokens = host.dim %q[0] : {0}", qType);
-    w.line("host.require_size %mask[0] eq %tokens : {0}", maskType());
-  }
+void mlac::gen::declareScoreInputs(Writer &w, const Options &options) {
   if (options.requestSlopes) {
-    w.line("%offsets = host.dim %qo_indptr[0] : memref<?xi32>");
+    w.line("%offsets = host.dim %qo_indptr[0] : {0}", w.typeOf("qo_indptr"));
     w.line("%one = arith.constant 1 : i32");
     w.line("%requests = arith.subi %offsets, %one : i32");
-    w.line("host.require_size %alibi_slopes[0] eq %requests : {0}", slopesType(options));
+    w.line("host.require_size %alibi_slopes[0] eq %requests : {0}",
+           w.elements("alibi_slopes", {-1, options.heads}, "f32", true));
+  } else if (options.alibi) {
+    w.elements("alibi_slopes", options.heads, "f32", true);
+  }
+  if (options.mask) {
+    w.line("%tokens = host.dim %q[0] : {0}", w.typeOf("q"));
+    w.line("host.require_size %mask[0] eq %tokens : {0}", w.elements("mask", {-1, -1}, "i8", true));
   }
 }
 
 void mlac::gen::writeScore(Writer &w, const Options &options) {
-  if (options.softcap == 0 && !options.alibi && !options.mask && !options.chunkEnd)
+  bool caps = options.softcap > 0 && options.softcap <= FLT_MAX;
+  if (!caps && !options.alibi && !options.mask && !options.chunkEnd)
     return;
   w.line("    score {{");
   w.line("^bb0(%score: f32, %request: i32, %head: i32, %query: i32, %position: i32, %key: i32):");
   if (options.mask || options.requestSlopes)
     w.line("  %batch = arith.index_cast %request : i32 to index");
   const char *score = "%score";
-  if (options.softcap != 0)
+  if (caps)
     score = writeSoftcap(w, options, score);
   if (options.alibi)
     score = writeAlibi(w, options, score);

@@ -7,10 +7,10 @@
 
 namespace mlac::gen {
 
-/// Has the launch check the sizes of what the region loads, which the kernel does not.
-void writeScorePreconditions(Writer &w, const Options &options, llvm::StringRef qType);
+/// Declares what the region loads. The launch checks their sizes, which the kernel does not.
+void declareScoreInputs(Writer &w, const Options &options);
 
-/// Writes the region, if an option needs one, and declares its tensors.
+/// Writes the region, if an option needs one.
 void writeScore(Writer &w, const Options &options);
 
 } // namespace mlac::gen

@@ -5,7 +5,6 @@
 #include "Softmax.h"
 
 #include <limits>
-#include <numbers>
 
 using namespace mlac;
 using namespace mlac::mla;
@@ -13,12 +12,6 @@ using tile::Combiner;
 using tile::shapeOf;
 
 namespace {
-/// Whether the op's state may go on to attend to a narrow cache.
-bool mayMeetNarrowCache(AttendOp op) {
-  auto isWide = [](CacheOp cache) { return WalkResult(success(cache.isWide())); };
-  return op->getParentWithTrait<OpTrait::IsIsolatedFromAbove>()->walk(isWide).wasInterrupted();
-}
-
 class AttendEmitter {
 public:
   AttendEmitter(Emitter &e, AttendOp op)
@@ -50,23 +43,10 @@ public:
       products = tile::DotOp::create(b, query, key, products, Value(), Value(), /*transposed=*/true,
                                      StringAttr());
     CacheOp cache = getCacheOf(op.getValues());
-    if (!cache.isWide())
-      return emitNarrowStep(e, state, emitScores(products, keyRows), values, op.getPrecision());
-    auto step = [&](Value scores, Value scale) {
-      return emitStep(e, state, scores, scale, values, cache.getFormat() == Format::fp16,
-                      mayMeetNarrowCache(op));
-    };
-    if (!op.getScore().empty() || keyRows.hasHoles)
-      return step(emitScores(products, keyRows), Value());
-
-    // The step applies a positive scale by itself. Any other makes an edge of every tile.
-    Value scale = e.mul(op.getScale(), std::numbers::log2e), positive = e.lt(0, scale);
-    Value isEdge = e.select(positive, emitIsEdge(), e.constant(b.getI1Type(), 1));
-    auto masked = [&] {
-      return SmallVector{hide(e.mul(products, e.select(positive, 1, scale)), emitSeen(keyRows))};
-    };
-    products = e.emitChoice(isEdge, masked, [&] { return SmallVector{products}; }).front();
-    return step(products, e.select(positive, scale, 1));
+    Scores scores = emitScores(products, keyRows);
+    if (cache.isWide())
+      return emitStep(e, state, scores, values, cache.getFormat() == Format::fp16);
+    return emitNarrowStep(e, state, scores, values, op.getPrecision());
   }
 
 private:
@@ -81,7 +61,7 @@ private:
   Value loadChannels(Value view, const Rows &rows, int64_t first, int64_t width) {
     CacheOp cache = getCacheOf(view);
     Segment segment = getSegment(cache, first, width);
-    Value stored = load(cache.getPool(), rows, segment.offset, width, segment.element);
+    Value stored = load(segment.pool, rows, segment.offset, width, segment.element);
     if (!segment.scales)
       return e.convert(stored, b.getF32Type());
     Value scales = load(segment.scales, rows, segment.scaleOffset,
@@ -126,19 +106,22 @@ private:
     mapping.map(body->getArguments(), inputs);
     SmallVector<Value> results =
         liftSlice(e, body->getTerminator()->getOperands(), body, mapping, seen);
-    return hide(e.mul(results[0], std::numbers::log2e), e.both(seen, results[1]));
+    return hide(results[0], e.both(seen, results[1]));
   }
 
-  /// Scores in base 2, with -inf for the tokens that a row does not see.
-  Value emitScores(Value products, const Rows &rows) {
+  Scores emitScores(Value products, const Rows &rows) {
     if (!op.getScore().empty())
-      return applyRegion(e.mul(products, op.getScale()), emitSeen(rows));
-    Value scores = e.mul(products, e.mul(op.getScale(), std::numbers::log2e));
-    if (rows.hasHoles)
-      return hide(scores, emitSeen(rows));
+      return {applyRegion(e.mul(products, op.getScale()), emitSeen(rows)), e.f32(1)};
 
-    auto masked = [&] { return SmallVector{hide(scores, emitSeen(rows))}; };
-    return e.emitChoice(emitIsEdge(), masked, [&] { return SmallVector{scores}; }).front();
+    // The step applies a usual scale by itself. Any other makes an edge of every tile.
+    Value usual = isUsualScale(e, op.getScale()), scale = e.select(usual, op.getScale(), 1);
+    auto masked = [&] {
+      return SmallVector{hide(e.mul(products, e.select(usual, 1, op.getScale())), emitSeen(rows))};
+    };
+    if (rows.hasHoles)
+      return {masked().front(), scale};
+    Value isEdge = e.select(usual, emitIsEdge(), e.constant(b.getI1Type(), 1));
+    return {e.emitChoice(isEdge, masked, [&] { return SmallVector{products}; }).front(), scale};
   }
 
   Emitter &e;

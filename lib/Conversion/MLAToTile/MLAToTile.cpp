@@ -10,6 +10,7 @@
 #include "mlir/Transforms/DialectConversion.h"
 
 #include <limits>
+#include <numbers>
 
 namespace mlac {
 #define GEN_PASS_DEF_CONVERTMLATOTILE
@@ -26,6 +27,12 @@ struct RowAddress {
     head = e.rem(row, heads);
     mask = e.lt(e.iota(tile::shapeOf(row).front()), count);
   }
+
+  /// Of each row's number in an array of [tokens, heads], or of one of a pair.
+  SmallVector<Value> indices(Value ofPair) const {
+    return ofPair ? SmallVector{token, head, ofPair} : SmallVector{token, head};
+  }
+
   Value token, head, mask;
 };
 
@@ -53,44 +60,55 @@ State lower(Emitter &e, ReloadOp op, Operands) {
     out.push_back(tile::LoadOp::create(
         e.b, type, op.getOut(), ValueRange{at.token, at.head, e.i32(first)}, at.mask, Value()));
   }
-  auto loadPerRow = [&](Value memref) -> Value {
+  auto loadPerRow = [&](Value memref, Value ofPair = {}) -> Value {
     return tile::LoadOp::create(e.b, RankedTensorType::get({rows}, e.b.getF32Type()), memref,
-                                ValueRange{at.token, at.head}, at.mask, Value());
+                                at.indices(ofPair), at.mask, Value());
   };
   constexpr double kNothing = -std::numeric_limits<double>::infinity();
-  Value lse = e.select(at.mask, loadPerRow(op.getLse()), kNothing);
+  bool pairs = op.getLse().getType().getRank() == 3;
+  Value m = loadPerRow(op.getLse(), pairs ? e.i32(0) : Value());
+  Value l = pairs ? loadPerRow(op.getLse(), e.i32(1)) : Value();
+  // Other libraries mark a row that has seen nothing with +inf.
+  m = e.select(e.both(at.mask, pairs ? Value() : e.ne(m, -kNothing)), m, kNothing);
   for (Value &part : out) {
     part = e.convert(part, e.b.getF32Type());
     if (op.getUnits())
       part = e.mul(part, e.broadcast(loadPerRow(op.getUnits()), tile::shapeOf(part), 0));
     // In the caller's tensors, the output of a row that has seen nothing may be anything.
     if (isa<BlockArgument>(op.getOut()))
-      part = e.select(e.broadcast(e.eq(lse, kNothing), tile::shapeOf(part), 0), 0, part);
+      part = e.select(e.broadcast(e.eq(m, kNothing), tile::shapeOf(part), 0), 0, part);
   }
-  State state = emitStateFrom(e, out, lse);
+  State state = emitStateFrom(e, out, m, l);
   return llvm::all_of(op->getUsers(), llvm::IsaPred<MergeOp>) ? state : emitMerge(e, state);
 }
 
 State lower(Emitter &e, FinalizeOp op, Operands operands) {
-  State state = State::of(operands[0]);
+  State keys = State::of(operands[0]), state = keys;
   StateType type = op.getState().getType();
   RowAddress at(e, op.getLse(), op.emitRowAfter(e.b, op.getFirst(), e.iota(type.getRows())),
                 op.getCount());
   if (op.getSinks()) {
-    // A sink is a key whose value is zero.
-    Value sinks =
-        tile::LoadOp::create(e.b, state.l.getType(), op.getSinks(), at.head, at.mask, Value());
-    state = emitMerge(e, {state, emitStateFrom(e, emitEmptyState(e, type).acc, sinks)});
+    Type stored = withElement(state.l.getType(), op.getSinks().getType().getElementType());
+    Value sinks = tile::LoadOp::create(e.b, stored, op.getSinks(), at.head, at.mask, Value());
+    state = emitSinks(e, keys, e.convert(sinks, e.b.getF32Type()));
   }
-  auto [out, lse, rowScales] = emitResults(e, state, op.getScale() ? op.getScale() : e.f32(1),
-                                           static_cast<bool>(op.getUnits()));
+  auto [out, rowScales] = emitOutput(e, state, op.getScale() ? op.getScale() : e.f32(1),
+                                     static_cast<bool>(op.getUnits()));
   for (auto [part, run] : llvm::zip_equal(out, cutHead(type.getWidth())))
     tile::StoreOp::create(e.b, e.convert(part, op.getOut().getType().getElementType()), op.getOut(),
                           ValueRange{at.token, at.head, e.i32(run.first)}, at.mask, Value());
-  tile::StoreOp::create(e.b, lse, op.getLse(), ValueRange{at.token, at.head}, at.mask, Value());
+  auto storePerRow = [&](Value value, Value memref, Value ofPair = {}) {
+    tile::StoreOp::create(e.b, value, memref, at.indices(ofPair), at.mask, Value());
+  };
+  if (op.getLse().getType().getRank() == 3) {
+    storePerRow(state.m, op.getLse(), e.i32(0));
+    storePerRow(state.l, op.getLse(), e.i32(1));
+  } else {
+    Value lse = emitLse(e, op.getKeysOnly() ? keys : state);
+    storePerRow(op.getBase2() ? e.mul(lse, std::numbers::log2e) : lse, op.getLse());
+  }
   if (rowScales)
-    tile::StoreOp::create(e.b, rowScales, op.getUnits(), ValueRange{at.token, at.head}, at.mask,
-                          Value());
+    storePerRow(rowScales, op.getUnits());
   return {};
 }
 

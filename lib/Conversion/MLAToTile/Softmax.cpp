@@ -7,6 +7,8 @@
 
 using namespace mlac;
 using namespace mlac::mla;
+using std::numbers::ln2;
+using std::numbers::log2e;
 using tile::Combiner;
 using tile::shapeOf;
 
@@ -14,11 +16,15 @@ namespace {
 /// The m of a row that has seen nothing. It is finite, so that differences of m are never NaN.
 constexpr float kLowest = std::numeric_limits<float>::lowest();
 /// When m must rise it overshoots by this much, so that the accumulator is seldom rescaled again.
-constexpr int kHeadroom = 4;
+constexpr double kHeadroom = 4 * ln2;
 constexpr int64_t kRowAxis[] = {0};
 
 Value exp2(Emitter &e, Value x) { return math::Exp2Op::create(e.b, x); }
-Value ceiling(Emitter &e, Value x) { return math::CeilOp::create(e.b, e.max(x, kLowest)); }
+Value exp(Emitter &e, Value x) { return exp2(e, e.mul(x, log2e)); }
+/// x * y + z, rounded once. A scalar y is broadcast.
+Value fma(Emitter &e, Value x, Value y, Value z) {
+  return math::FmaOp::create(e.b, x, tile::isTile(y.getType()) ? y : e.broadcast(y, shapeOf(x)), z);
+}
 Value reciprocal(Emitter &e, Value x) {
   return arith::DivFOp::create(e.b, e.constant(x.getType(), 1), x, arith::FastMathFlags::afn);
 }
@@ -41,9 +47,14 @@ SmallVector<Value, 3> timesRows(Emitter &e, ArrayRef<Value> tiles, Value perRow)
   return llvm::map_to_vector<3>(tiles, [&](Value tile) { return timesRows(e, tile, perRow); });
 }
 
+/// The largest of each row, and `kLowest` for a row that is all masked.
+Value rowMax(Emitter &e, Value products) {
+  return e.max(e.reduce(Combiner::max, products, shapeOf(products).front(), kRowAxis), kLowest);
+}
+
 /// The state at a new m, with one tile's `weights` and their `sum` added.
-State accumulate(Emitter &e, State state, Value m, Value decay, Value weights, Value sum,
-                 ValueRange values) {
+State accumulate(Emitter &e, State state, Value m, Value weights, Value sum, ValueRange values) {
+  Value decay = exp(e, e.sub(state.m, m));
   state.l = tile::RescaleOp::create(e.b, state.l, decay, kRowAxis);
   for (Value &acc : state.acc)
     acc = tile::RescaleOp::create(e.b, acc, decay, kRowAxis);
@@ -54,12 +65,11 @@ State accumulate(Emitter &e, State state, Value m, Value decay, Value weights, V
   return next;
 }
 
-/// 2^x as `f8E8M0FNU`, for an integer x <= 0.
-Value powerOfTwo(Emitter &e, Value x) {
-  constexpr int kBias = 127;
-  Value biased = e.max(e.add(x, kBias), 0);
-  Value bits = arith::FPToUIOp::create(e.b, withElement(x.getType(), e.b.getI32Type()), biased);
-  Value byte = arith::TruncIOp::create(e.b, withElement(x.getType(), e.b.getI8Type()), bits,
+/// The `f8E8M0FNU` whose byte is `biased`, a whole number in a float.
+Value powerOfTwo(Emitter &e, Value biased) {
+  Value bits =
+      arith::FPToUIOp::create(e.b, withElement(biased.getType(), e.b.getI32Type()), biased);
+  Value byte = arith::TruncIOp::create(e.b, withElement(biased.getType(), e.b.getI8Type()), bits,
                                        arith::IntegerOverflowFlags::nuw);
   return e.bitcast(byte, e.b.getType<Float8E8M0FNUType>());
 }
@@ -73,17 +83,19 @@ State mla::emitEmptyState(Emitter &e, StateType type) {
   return state;
 }
 
-State mla::emitStateFrom(Emitter &e, ValueRange out, Value lse) {
-  return {e.mul(lse, std::numbers::log2e), e.constant(lse.getType(), 1), out};
+State mla::emitStateFrom(Emitter &e, ArrayRef<Value> out, Value m, Value l) {
+  if (!l)
+    return {m, e.constant(m.getType(), 1), llvm::to_vector<3>(out)};
+  return {m, l, timesRows(e, out, l)};
 }
 
 State mla::emitMerge(Emitter &e, ArrayRef<State> states) {
   Value largest = states.front().m;
   for (const State &state : states.drop_front())
     largest = e.max(largest, state.m);
-  State sum{ceiling(e, largest), {}, {}};
+  State sum{e.max(largest, kLowest), {}, {}};
   for (const State &state : states) {
-    Value weight = exp2(e, e.sub(state.m, sum.m)), l = e.mul(state.l, weight);
+    Value weight = exp(e, e.sub(state.m, sum.m)), l = e.mul(state.l, weight);
     SmallVector<Value, 3> acc = timesRows(e, state.acc, weight);
     for (auto [part, earlier] : llvm::zip(acc, sum.acc))
       part = e.add(earlier, part);
@@ -93,8 +105,8 @@ State mla::emitMerge(Emitter &e, ArrayRef<State> states) {
 }
 
 State mla::emitFold(Emitter &e, const State &state) {
-  Value m = ceiling(e, e.reduce(Combiner::max, state.m, 1, kRowAxis));
-  Value weight = exp2(e, e.sub(state.m, overRows(e, m, state.m)));
+  Value m = e.reduce(Combiner::max, state.m, 1, kRowAxis);
+  Value weight = exp(e, e.sub(state.m, overRows(e, m, state.m)));
   SmallVector<Value, 3> acc = timesRows(e, state.acc, weight);
   Value l = e.reduce(Combiner::add, e.mul(state.l, weight), 1, kRowAxis);
   for (Value &part : acc)
@@ -102,45 +114,61 @@ State mla::emitFold(Emitter &e, const State &state) {
   return {m, l, acc};
 }
 
-State mla::emitStep(Emitter &e, const State &state, Value scores, Value scale, ValueRange values,
-                    bool inF16, bool integral) {
-  // Weights reach up to 2^14 in f16, which leaves small ones more of that type's short range.
-  constexpr int kF16Top = 14;
-  constexpr double kHuge = 1 << 22;
-  ArrayRef<int64_t> rows = shapeOf(state.m);
-  Value peak = e.reduce(Combiner::max, scores, rows, kRowAxis);
-  peak = scale ? e.mul(peak, scale) : peak;
-  peak = integral ? ceiling(e, peak) : e.max(peak, kLowest);
-  // A huge peak is off by more than a binade from the exact product that a fused multiply-add
-  // sees. Such rows take rounded products, and m is their peak itself.
-  Value isHuge = e.lt(kHuge, math::AbsFOp::create(e.b, peak));
-  Value least = inF16 ? e.select(isHuge, peak, e.sub(peak, kF16Top)) : peak;
-  Value m =
-      e.select(e.lt(state.m, least), e.select(isHuge, least, e.add(least, kHeadroom)), state.m);
-  Value exponents;
-  if (scale) {
-    Value rounded = tile::RescaleOp::create(e.b, scores, e.select(isHuge, scale, 1), kRowAxis);
-    exponents = math::FmaOp::create(e.b, rounded, overRows(e, e.select(isHuge, 1, scale), scores),
-                                    overRows(e, arith::NegFOp::create(e.b, m), scores));
-  } else {
-    exponents = e.sub(scores, overRows(e, m, scores));
-  }
-  Value weights = exp2(e, exponents), decay = exp2(e, e.sub(state.m, m));
-  Value sum = e.reduce(Combiner::add, weights, rows, kRowAxis);
-  weights =
-      tile::RoundableOp::create(e.b, weights, tile::Precision::accurate, /*unit=*/false, inF16);
-  return accumulate(e, state, m, decay, weights, sum, values);
+State mla::emitSinks(Emitter &e, const State &state, Value sinks) {
+  // The m of a row whose keys were all masked is low, but a sink may be lower.
+  Value own = e.select(e.eq(state.l, 0), kLowest, state.m), m = e.max(own, sinks);
+  Value weight = exp(e, e.sub(own, m));
+  // A sink of +inf takes all the weight.
+  Value sink = e.select(e.eq(sinks, m), 1, exp(e, e.sub(sinks, m)));
+  return {m, e.add(e.mul(state.l, weight), sink), timesRows(e, state.acc, weight)};
 }
 
-State mla::emitNarrowStep(Emitter &e, const State &state, Value scores, ValueRange values,
+Value mla::isUsualScale(Emitter &e, Value scale) {
+  constexpr double kFar = 0x1p60;
+  return e.both(e.lt(1 / kFar, scale), e.lt(scale, kFar));
+}
+
+State mla::emitStep(Emitter &e, const State &state, Scores scores, ValueRange values, bool inF16) {
+  // Weights reach up to 2^14 in f16, which leaves small ones more of that type's short range.
+  constexpr double kF16Top = 14 * ln2;
+  // Up to here, m in base 2 is rounded by under 2^-11.
+  constexpr double kFar = 1 << 12;
+  auto [products, scale] = scores;
+  Value top = rowMax(e, products), peak = e.mul(top, scale);
+  Value isFar = e.lt(kFar, math::AbsFOp::create(e.b, peak));
+  Value least = inF16 ? e.select(isFar, peak, e.sub(peak, kF16Top)) : peak;
+  Value m =
+      e.select(e.lt(state.m, least), e.select(isFar, least, e.add(least, kHeadroom)), state.m);
+
+  // One multiply-add gives the exponent. In a far row it only subtracts, which is exact among the
+  // products that matter, and the factor comes after.
+  Value factor = e.mul(scale, log2e);
+  Value farShift = fma(e, e.sub(m, peak), e.div(1, scale), top);
+  Value shift = arith::NegFOp::create(e.b, e.select(isFar, farShift, e.mul(m, log2e)));
+  Value exponents = fma(e, products, overRows(e, e.select(isFar, 1, factor), products),
+                        overRows(e, shift, products));
+  exponents = tile::RescaleOp::create(e.b, exponents, e.select(isFar, factor, 1), kRowAxis);
+
+  Value weights = exp2(e, exponents);
+  Value sum = e.reduce(Combiner::add, weights, shapeOf(m), kRowAxis);
+  weights =
+      tile::RoundableOp::create(e.b, weights, tile::Precision::accurate, /*unit=*/false, inF16);
+  return accumulate(e, state, m, weights, sum, values);
+}
+
+State mla::emitNarrowStep(Emitter &e, const State &state, Scores scores, ValueRange values,
                           tile::Precision precision) {
-  ArrayRef<int64_t> rows = shapeOf(state.m);
-  // Weights are taken relative to this tile's own peak, not the running one. Rounding them then
-  // loses nothing to an earlier, far higher score.
-  Value peak = ceiling(e, e.reduce(Combiner::max, scores, rows, kRowAxis));
-  Value relative = exp2(e, e.sub(scores, overRows(e, peak, scores)));
+  constexpr int kBias = 127;
+  auto [products, scale] = scores;
+  Value top = rowMax(e, products), peak = e.mul(top, scale);
   Value m = e.select(e.lt(state.m, peak), e.add(peak, kHeadroom), state.m);
-  Value decay = exp2(e, e.sub(state.m, m)), level = powerOfTwo(e, e.sub(peak, m));
+
+  // Weights are taken relative to a power of two just above this tile's own peak. Rounding them
+  // then loses nothing to an earlier, far higher score.
+  Value height = e.max(fma(e, e.sub(peak, m), e.f32(log2e), e.constant(m.getType(), kBias)), 0);
+  Value above = math::CeilOp::create(e.b, height), level = powerOfTwo(e, above);
+  Value relative = exp2(e, fma(e, e.sub(products, overRows(e, top, products)), e.mul(scale, log2e),
+                               overRows(e, e.sub(height, above), products)));
   auto atLevel = [&](Value x) {
     return tile::DequantOp::create(e.b, x.getType(), x, level, kRowAxis);
   };
@@ -148,20 +176,28 @@ State mla::emitNarrowStep(Emitter &e, const State &state, Value scores, ValueRan
   // Weights span too many binades for fp4.
   precision = std::min(precision, tile::Precision::fast);
   Value weights = atLevel(tile::RoundableOp::create(e.b, relative, precision, /*unit=*/true));
-  Value sum = e.reduce(Combiner::add, atLevel(relative), rows, kRowAxis);
-  return accumulate(e, state, m, decay, weights, sum, values);
+  Value sum = e.reduce(Combiner::add, atLevel(relative), shapeOf(m), kRowAxis);
+  return accumulate(e, state, m, weights, sum, values);
 }
 
-Results mla::emitResults(Emitter &e, const State &state, Value scale, bool scalesRows) {
+Value mla::emitLse(Emitter &e, const State &state) {
+  // The exponent of l mostly cancels against m, so it is added first, and exactly.
+  constexpr int kLeastExponent = -126;
+  Value rough = math::Log2Op::create(e.b, state.l);
+  Value exponent = e.max(math::CeilOp::create(e.b, e.sub(rough, 0.5)), kLeastExponent);
+  Value rest = e.mul(state.l, exp2(e, arith::NegFOp::create(e.b, exponent)));
+  return fma(e, math::Log2Op::create(e.b, rest), e.f32(ln2), fma(e, exponent, e.f32(ln2), state.m));
+}
+
+Output mla::emitOutput(Emitter &e, const State &state, Value scale, bool scalesRows) {
   Value factor = e.select(e.eq(state.l, 0), 0, e.mul(reciprocal(e, state.l), scale));
-  Value lse = e.mul(e.add(state.m, math::Log2Op::create(e.b, state.l)), std::numbers::ln2);
   if (!scalesRows)
-    return {timesRows(e, state.acc, factor), lse, {}};
+    return {timesRows(e, state.acc, factor), {}};
   Value peak;
   for (Value acc : state.acc) {
     Value own = e.reduce(Combiner::max, math::AbsFOp::create(e.b, acc), shapeOf(state.l), kRowAxis);
     peak = peak ? e.max(peak, own) : own;
   }
   Value rowScale = e.max(e.mul(peak, 1 / kScaledPeak), std::numeric_limits<float>::min());
-  return {timesRows(e, state.acc, reciprocal(e, rowScale)), lse, e.mul(factor, rowScale)};
+  return {timesRows(e, state.acc, reciprocal(e, rowScale)), e.mul(factor, rowScale)};
 }

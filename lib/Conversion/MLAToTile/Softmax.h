@@ -1,4 +1,5 @@
-// The online softmax on tiles. Scores are in base 2 throughout.
+// The online softmax on tiles. m is a natural logarithm, as scores are. Only differences are
+// brought into base 2, so that every finite score has room and equal scores have equal weights.
 
 #ifndef MLA_LIB_CONVERSION_MLATOTILE_SOFTMAX_H
 #define MLA_LIB_CONVERSION_MLATOTILE_SOFTMAX_H
@@ -21,30 +22,37 @@ struct State {
 };
 
 State emitEmptyState(Emitter &e, StateType type);
-/// The state whose normalized output is `out` and whose natural log-sum-exp is `lse`. Its m is
-/// not yet an integer, which a narrow step needs and `emitMerge` gives.
-State emitStateFrom(Emitter &e, ValueRange out, Value lse);
+/// The state whose normalized output is `out`. Its m may be -inf, which only `emitMerge` takes.
+State emitStateFrom(Emitter &e, ArrayRef<Value> out, Value m, Value l);
 State emitMerge(Emitter &e, ArrayRef<State> states);
 State emitFold(Emitter &e, const State &state);
 
-// Each adds one tile: `scores` is [rows, tokens], -inf where masked, and each of `values` is
-// [tokens, width].
+/// The state with one more key for each row, whose score is in `sinks` and whose value is 0.
+State emitSinks(Emitter &e, const State &state, Value sinks);
 
-/// For 16-bit values. The scores are still to be multiplied by `scale`, a positive scalar, unless
-/// that is null. With `integral`, m stays an integer, which a narrow step needs. Without, a score
-/// that raises m has a power of two as its weight, so a key that dominates its row is not rounded.
-State emitStep(Emitter &e, const State &state, Value scores, Value scale, ValueRange values,
-               bool inF16, bool integral);
+/// One tile's scores: `products`, which is [rows, tokens] and -inf where masked, times `scale`, a
+/// scalar for which `isUsualScale` holds.
+struct Scores {
+  Value products, scale;
+};
+Value isUsualScale(Emitter &e, Value scale);
+
+// Each adds one tile, and each of `values` is [tokens, width]. A score that raises m has a power of
+// two as its weight, so a key that dominates its row is not rounded.
+
+/// For 16-bit values.
+State emitStep(Emitter &e, const State &state, Scores scores, ValueRange values, bool inF16);
 /// For narrow values, whose weights may be rounded to fp8.
-State emitNarrowStep(Emitter &e, const State &state, Value scores, ValueRange values,
+State emitNarrowStep(Emitter &e, const State &state, Scores scores, ValueRange values,
                      tile::Precision precision);
 
-/// What `mla.finalize` writes. `rowScales` is null unless asked for.
-struct Results {
-  SmallVector<Value, 3> out;
-  Value lse, rowScales;
+/// The `out` of `mla.finalize`. `rowScales` is null unless asked for.
+struct Output {
+  SmallVector<Value, 3> parts;
+  Value rowScales;
 };
-Results emitResults(Emitter &e, const State &state, Value scale, bool scalesRows);
+Output emitOutput(Emitter &e, const State &state, Value scale, bool scalesRows);
+Value emitLse(Emitter &e, const State &state);
 
 /// The state after `attend`, which has a limit.
 State emitAttend(Emitter &e, AttendOp attend, const State &state);

@@ -12,7 +12,7 @@ namespace {
 struct Variant {
   Value values;
   std::optional<uint32_t> windowRight;
-  bool keepsPadding;
+  bool padsOut = false, padsLse = false, keysOnly = false, base2 = false;
 };
 
 /// The request's query tokens are the `count` of q from `first` on.
@@ -46,7 +46,7 @@ class Reference {
 public:
   Reference(Op op, Frame &frame, Variant variant)
       : op(op), frame(frame), variant(variant),
-        results{op, op.getOut(), op.getLse(), op.getSinks(), {}} {}
+        results{op, op.getOut(), op.getLse(), op.getSinks(), {}, variant.keysOnly, variant.base2} {}
 
   LogicalResult run() {
     int64_t tokens = frame.getBuffer(op.getQ()).getShape().front();
@@ -70,7 +70,10 @@ public:
       if (failed(cached) || failed(runRequest({number, queries->origin, queries->length, *cached})))
         return failure();
     }
-    return offsets && !variant.keepsPadding ? results.pad(frame, offsets) : success();
+    auto pad = [&](bool asked, Value tensor) {
+      return !offsets || !asked || succeeded(writePadding(op, frame, tensor, offsets));
+    };
+    return success(pad(variant.padsOut, op.getOut()) && pad(variant.padsLse, op.getLse()));
   }
 
 private:
@@ -134,11 +137,14 @@ private:
 };
 
 LogicalResult attention(mla::AttentionOp op, Frame &frame) {
-  return Reference(op, frame, {op.getValues(), op.getWindowRight(), op.getKeepPadding()}).run();
+  return Reference(op, frame,
+                   {op.getValues(), op.getWindowRight(), op.padsOut(), op.padsLse(),
+                    op.getKeysOnly(), op.getBase2()})
+      .run();
 }
 
 LogicalResult decode(mla::DecodeOp op, Frame &frame) {
-  return Reference(op, frame, {op.getKeys(), std::nullopt, /*keepsPadding=*/true}).run();
+  return Reference(op, frame, {op.getKeys(), std::nullopt}).run();
 }
 
 /// Caches, views and yields are read by the ops that use or hold them.
@@ -148,8 +154,8 @@ void nothing(Operation *, Frame &) {}
 
 void addAttentionOps(Semantics &semantics) {
   semantics.add<attention, decode>();
-  semantics.share<nothing, mla::CacheOp, mla::RaggedOp, mla::PagedOp, mla::BlockTableOp,
-                  mla::SparseOp, mla::HeadOp, mla::YieldOp>();
+  semantics.share<nothing, mla::CacheOp, mla::ConcatOp, mla::RaggedOp, mla::PagedOp,
+                  mla::BlockTableOp, mla::SparseOp, mla::HeadOp, mla::YieldOp>();
 }
 
 } // namespace mlac::eval

@@ -30,8 +30,20 @@ FailureOr<ViewReader::Request> ViewReader::findSpan(Value offsets, int64_t numbe
 FailureOr<ViewReader::Request> ViewReader::findRequest(int64_t number) {
   if (auto ragged = dyn_cast<mla::RaggedOp>(view))
     return findSpan(ragged.getIndptr(), number);
-  if (auto sparse = dyn_cast<mla::SparseOp>(view))
-    return Request{number, frame.getBuffer(sparse.getIndices()).getShape()[1]};
+  if (auto sparse = dyn_cast<mla::SparseOp>(view)) {
+    ArrayRef<int64_t> shape = frame.getBuffer(sparse.getIndices()).getShape();
+    if (!sparse.getLengths())
+      return Request{number, shape[1]};
+    Buffer &lengths = frame.getBuffer(sparse.getLengths());
+    int64_t count = lengths.getShape().front();
+    if (!count || shape[0] % count)
+      return reader->emitOpError() << lengths.getName() << " has " << count
+                                   << " entries, which do not divide " << shape[0] << " rows";
+    FailureOr<int64_t> length = lengths.loadInt(reader, number / (shape[0] / count));
+    if (failed(length))
+      return failure();
+    return Request{number, std::clamp<int64_t>(*length, 0, shape[1])};
+  }
 
   auto readCount = [&](Value list, int64_t low, int64_t high) -> FailureOr<int64_t> {
     FailureOr<int64_t> count = lookUp(list, number);
@@ -65,7 +77,9 @@ FailureOr<Shape> ViewReader::findRow(int64_t origin, int64_t position) {
     FailureOr<int64_t> slot = lookUp(sparse.getIndices(), {origin, position});
     if (failed(slot))
       return failure();
-    return *slot == -1 ? Shape() : Shape{*slot / pageSize, *slot % pageSize};
+    int64_t pages = frame.getBuffer(cache.getParts().front()).getShape().front();
+    return *slot < 0 || *slot / pageSize >= pages ? Shape()
+                                                  : Shape{*slot / pageSize, *slot % pageSize};
   }
   auto paged = dyn_cast<mla::PagedOp>(view);
   FailureOr<int64_t> page =
@@ -94,11 +108,11 @@ static std::vector<double> decodeBlocks(const uint8_t *bytes, int64_t count, Typ
   return values;
 }
 
-FailureOr<std::vector<double>> ViewReader::readRow(Shape indices) {
+FailureOr<std::vector<double>> ViewReader::readRow(Value part, Shape indices) {
   if (cache.getHeads())
     indices.push_back(head);
   indices.push_back(0);
-  Buffer &pool = frame.getBuffer(cache.getPool());
+  Buffer &pool = frame.getBuffer(part);
   const uint8_t *row = pool.locateRun(reader, Access::Read, indices,
                                       pool.getShape().back() * pool.getElementBytes());
   if (!row)
@@ -115,7 +129,7 @@ FailureOr<std::vector<double>> ViewReader::readRow(Shape indices) {
                         types.getType<Float8E8M0FNUType>());
   }
   if (cache.getFormat() != mla::Format::fp8_block)
-    return decodeRun(row, width, cache.getPool().getType().getElementType());
+    return decodeRun(row, pool.getShape().back(), cache.getPool().getType().getElementType());
   std::vector<double> values =
       decodeBlocks(row, BlockRow::kLatent, types.getType<Float8E4M3FNType>(),
                    row + BlockRow::kScaleOffset, BlockRow::kBlock, types.getF32Type());
@@ -128,9 +142,16 @@ FailureOr<std::vector<double>> ViewReader::readToken(int64_t origin, int64_t pos
   FailureOr<Shape> indices = findRow(origin, position);
   if (failed(indices))
     return failure();
+  std::vector<double> values;
   if (indices->empty())
-    return std::vector<double>();
-  return readRow(*indices);
+    return values;
+  for (Value part : cache.getParts()) {
+    FailureOr<std::vector<double>> row = readRow(part, *indices);
+    if (failed(row))
+      return failure();
+    llvm::append_range(values, *row);
+  }
+  return values;
 }
 
 double ViewReader::readTensorScale() {

@@ -40,7 +40,7 @@ private:
   FailureOr<int64_t> lookUp(Value table, ArrayRef<int64_t> indices);
   /// The indices of a token's row in the pool. Empty if the view skips it.
   FailureOr<Shape> findRow(int64_t origin, int64_t position);
-  FailureOr<std::vector<double>> readRow(Shape indices);
+  FailureOr<std::vector<double>> readRow(Value part, Shape indices);
 
   Operation *reader;
   Frame &frame;

@@ -18,7 +18,7 @@ constexpr int64_t kSpare = 3;
 /// Per-tensor scales are no powers of two, so that dropping or rounding one shows.
 constexpr double kCacheScale = 0.0573, kQueryScale = 0.0311;
 
-constexpr StringLiteral kPools[] = {"kv", "k", "v"};
+constexpr StringLiteral kPools[] = {"kv", "kv_rope", "k", "v"};
 
 List offsetsOf(const List &counts, int64_t start = 0) {
   List offsets = {start};
@@ -41,9 +41,13 @@ private:
   LogicalResult check();
   LogicalResult checkPool(StringRef name);
   Array &add(StringRef name, Type element, ArrayRef<int64_t> shape);
+  /// Of the argument's own type of integer or float, if it is of the same kind as `usual`.
+  Array &addLike(StringRef name, Type usual, ArrayRef<int64_t> shape);
   void addList(StringRef name, const List &entries);
   void addTable(StringRef name, ArrayRef<List> rows, bool shuffle);
-  void addScalar(StringRef name, double value) { add(name, types.getF32Type(), {}).set(0, value); }
+  void addScalar(StringRef name, double value) {
+    addLike(name, types.getF32Type(), {}).set(0, value);
+  }
 
   void placeRagged();
   void placePages();
@@ -60,7 +64,10 @@ private:
   /// The axes of a pool that make up a slot.
   int64_t slotAxes() const { return isPaged() ? 2 : 1; }
   int64_t pageSize() const { return isPaged() ? pool.getDimSize(1) : 1; }
-  int64_t width() const { return pool.getShape().back() * (isMX() ? 2 : 1); }
+  int64_t width() const {
+    return pool.getShape().back() * (isMX() ? 2 : 1) +
+           (has("kv_rope") ? typeOf("kv_rope").getShape().back() : 0);
+  }
 
   const Entry &entry;
   List lengths, qLengths;
@@ -95,7 +102,9 @@ LogicalResult ProblemMaker::checkPool(StringRef name) {
   Location loc = entry.function->getLoc();
   MemRefType type = typeOf(name);
   bool latent = name == "kv";
-  int64_t rank = slotAxes() + (latent || type.getRank() <= slotAxes() + 1 ? 1 : 2);
+  int64_t rank =
+      slotAxes() +
+      (type.getRank() <= slotAxes() + 1 || !isa<FloatType>(type.getElementType()) ? 1 : 2);
   if (type.getRank() != rank || ShapedType::isDynamicShape(type.getShape().drop_front()) ||
       pageSize() == 0 || (isPaged() && type.getDimSize(1) != pageSize()) ||
       (isBlock() && type.getShape().back() != BlockRow::kBytes) ||
@@ -111,8 +120,13 @@ Array &ProblemMaker::add(StringRef name, Type element, ArrayRef<int64_t> shape) 
   return arrays.try_emplace(name.str(), element, shape).first->second;
 }
 
+Array &ProblemMaker::addLike(StringRef name, Type usual, ArrayRef<int64_t> shape) {
+  Type own = has(name) ? typeOf(name).getElementType() : usual;
+  return add(name, isa<FloatType>(own) == isa<FloatType>(usual) ? own : usual, shape);
+}
+
 void ProblemMaker::addList(StringRef name, const List &entries) {
-  Array &list = add(name, types.getI32Type(), static_cast<int64_t>(entries.size()));
+  Array &list = addLike(name, types.getI32Type(), static_cast<int64_t>(entries.size()));
   for (auto [index, value] : llvm::enumerate(entries))
     list.set(index, value);
 }
@@ -121,7 +135,7 @@ void ProblemMaker::addTable(StringRef name, ArrayRef<List> rows, bool shuffle) {
   int64_t columns = kSpare;
   for (const List &row : rows)
     columns = std::max<int64_t>(columns, row.size() + kSpare);
-  Array &table = add(name, types.getI32Type(), {static_cast<int64_t>(rows.size()), columns});
+  Array &table = addLike(name, types.getI32Type(), {static_cast<int64_t>(rows.size()), columns});
   int64_t index = 0;
   for (List row : rows) {
     row.resize(columns, -1);
@@ -163,8 +177,14 @@ void ProblemMaker::placePages() {
       owned.push_back(order[first + token / pageSize()] * pageSize() + token % pageSize());
     selections.insert(selections.end(), queries, owned);
   }
-  if (has("indices"))
+  if (has("indices")) {
+    // A length cuts off the last of its row's slots.
+    List most;
+    for (const List &row : selections)
+      most.push_back(static_cast<int64_t>(row.size()));
+    addList("kv_len", most);
     return addTable("indices", selections, /*shuffle=*/true);
+  }
   addTable("block_table", pages, /*shuffle=*/false);
   addList("kv_len", lengths);
   addList("kv_indptr", offsets);
@@ -258,10 +278,10 @@ void ProblemMaker::addPerHead(int64_t heads) {
   Shape shape = {heads};
   if (has("alibi_slopes") && typeOf("alibi_slopes").getRank() == 2)
     shape.insert(shape.begin(), static_cast<int64_t>(lengths.size()));
-  Array &sinks = add("sinks", types.getF32Type(), heads);
+  Array &sinks = addLike("sinks", types.getF32Type(), heads);
   for (int64_t head = 0; head < heads; ++head)
     sinks.set(head, 4 + 2 * random.gaussian());
-  Array &slopes = add("alibi_slopes", types.getF32Type(), shape);
+  Array &slopes = addLike("alibi_slopes", types.getF32Type(), shape);
   for (int64_t index = 0; index < slopes.size(); ++index) {
     int64_t request = index / heads, head = index % heads;
     slopes.set(index, std::exp2(-8.0 * (head + 1) / heads) / (1 + request));

@@ -26,7 +26,7 @@ static std::pair<mla::CacheOp, mla::CacheOp> keysAndValuesOf(Operation *op) {
 }
 
 static StringRef nameOfPool(mla::CacheOp cache) {
-  StringRef name = cache.getHeads() ? "k" : "kv";
+  StringRef name = "kv";
   cache->getParentOp()->walk([&](Operation *op) {
     auto [keys, values] = keysAndValuesOf(op);
     if (keys != values && (cache == keys || cache == values))
@@ -37,7 +37,7 @@ static StringRef nameOfPool(mla::CacheOp cache) {
 
 /// A cache's tensors are read, except those that an `mla.quantize` fills.
 static Roles rolesInCache(mla::CacheOp cache) {
-  Role pool = {cache.getPool(), nameOfPool(cache)}, scale = {cache.getScale(), "kv_scale"};
+  Role pool = {cache.getParts().front(), nameOfPool(cache)}, scale = {cache.getScale(), "kv_scale"};
   bool blockScales = cache.getFormat() == mla::Format::mxfp4;
   Roles roles;
   for (Operation *user : cache->getUsers()) {
@@ -57,6 +57,7 @@ static Roles rolesInCache(mla::CacheOp cache) {
 Roles rolesIn(Operation *op) {
   return TypeSwitch<Operation *, Roles>(op)
       .Case([](mla::CacheOp op) { return rolesInCache(op); })
+      .Case([](mla::ConcatOp op) { return Roles{{op.getRope(), "kv_rope"}}; })
       .Case([](mla::RaggedOp op) { return Roles{{op.getIndptr(), "kv_indptr"}}; })
       .Case([](mla::PagedOp op) {
         return Roles{{op.getIndptr(), "kv_indptr"},
@@ -66,7 +67,9 @@ Roles rolesIn(Operation *op) {
       .Case([](mla::BlockTableOp op) {
         return Roles{{op.getTable(), "block_table"}, {op.getLengths(), "kv_len"}};
       })
-      .Case([](mla::SparseOp op) { return Roles{{op.getIndices(), "indices"}}; })
+      .Case([](mla::SparseOp op) {
+        return Roles{{op.getIndices(), "indices"}, {op.getLengths(), "kv_len"}};
+      })
       .Case<mla::AttentionOp, mla::DecodeOp>([](auto op) {
         return Roles{{op.getQ(), "q"},
                      {op.getQRope(), "q_rope"},
@@ -87,9 +90,12 @@ Roles rolesIn(Operation *op) {
             {op.getKey(), "key"}, {op.getValue(), "value"}, {op.getSlots(), "slot_mapping"}};
       })
       .Case([](mla::PadOp op) {
-        return Roles{{op.getOut(), "out", Role::Written},
-                     {op.getLse(), "lse", Role::Written},
-                     {op.getIndptr(), "qo_indptr"}};
+        Roles roles = {{op.getIndptr(), "qo_indptr"}};
+        for (Value tensor : op.getTensors()) {
+          bool isLse = cast<MemRefType>(tensor.getType()).getRank() == 2;
+          roles.push_back({tensor, isLse ? "lse" : "out", Role::Written});
+        }
+        return roles;
       })
       .Case([](mla::MergeResultsOp op) {
         return Roles{{op.getOutA(), "out_a"},

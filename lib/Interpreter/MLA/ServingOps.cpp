@@ -147,7 +147,11 @@ template <typename Op>
 LogicalResult appendRows(Op op, Frame &frame, ArrayRef<Value> sources, Value destination) {
   auto cache = destination.getDefiningOp<mla::CacheOp>();
   Buffer &slots = frame.getBuffer(op.getSlots());
-  for (int64_t token = 0; token < slots.getShape().front(); ++token) {
+  int64_t tokens = slots.getShape().front(), rows = frame.getBuffer(sources[0]).getShape().front();
+  if (tokens > rows)
+    return op.emitOpError() << slots.getName() << " has " << tokens << " slots for " << rows
+                            << " tokens";
+  for (int64_t token = 0; token < tokens; ++token) {
     int64_t slot = *slots.loadInt(op, token);
     if (slot < 0 || slot == op.getPadding())
       continue;
@@ -169,7 +173,7 @@ LogicalResult appendRows(Op op, Frame &frame, ArrayRef<Value> sources, Value des
 
 LogicalResult append(mla::AppendOp op, Frame &frame) {
   int64_t tokens = frame.getBuffer(op.getLatent()).getShape().front();
-  if (failed(requireLength(op, frame, {op.getRope(), op.getSlots()}, tokens)))
+  if (failed(requireLength(op, frame, {op.getRope()}, tokens)))
     return failure();
   return appendRows(op, frame, {op.getLatent(), op.getRope()}, op.getCache());
 }
@@ -178,7 +182,7 @@ LogicalResult appendKV(mla::AppendKVOp op, Frame &frame) {
   auto poolOf = [](Value cache) -> Value { return cache.getDefiningOp<mla::CacheOp>().getPool(); };
   int64_t tokens = frame.getBuffer(op.getKey()).getShape().front();
   int64_t poolLength = frame.getBuffer(poolOf(op.getKeyCache())).getShape().front();
-  return failure(failed(requireLength(op, frame, {op.getValue(), op.getSlots()}, tokens)) ||
+  return failure(failed(requireLength(op, frame, {op.getValue()}, tokens)) ||
                  failed(requireLength(op, frame, poolOf(op.getValueCache()), poolLength)) ||
                  failed(appendRows(op, frame, {op.getKey()}, op.getKeyCache())) ||
                  failed(appendRows(op, frame, {op.getValue()}, op.getValueCache())));
@@ -188,21 +192,24 @@ LogicalResult mergeRow(mla::MergeResultsOp op, Frame &frame, int64_t token, int6
   auto read = [&](Value tensor, ArrayRef<int64_t> indices) {
     return *frame.getBuffer(tensor).loadReal(op, indices);
   };
-  double lseA = read(op.getLseA(), {token, head}), lseB = read(op.getLseB(), {token, head});
-  double peak = std::max(lseA, lseB), lse = -INFINITY;
-  if (lseA != -INFINITY || lseB != -INFINITY)
-    lse = peak + std::log(std::exp(lseA - peak) + std::exp(lseB - peak));
+  auto readLse = [&](Value tensor) {
+    double lse = read(tensor, {token, head});
+    return std::isinf(lse) ? -INFINITY : lse;
+  };
+  double lseA = readLse(op.getLseA()), lseB = readLse(op.getLseB()), peak = std::max(lseA, lseB);
+  auto weightOf = [&](double lse) { return lse == -INFINITY ? 0 : std::exp(lse - peak); };
+  double sum = weightOf(lseA) + weightOf(lseB);
   Buffer &out = frame.getBuffer(op.getOut());
   for (int64_t channel = 0; channel < out.getShape().back(); ++channel) {
     auto share = [&](Value side, double sideLse) {
       return sideLse == -INFINITY ? 0
-                                  : std::exp(sideLse - lse) * read(side, {token, head, channel});
+                                  : weightOf(sideLse) / sum * read(side, {token, head, channel});
     };
     if (failed(out.storeReal(op, {token, head, channel},
                              share(op.getOutA(), lseA) + share(op.getOutB(), lseB))))
       return failure();
   }
-  return frame.getBuffer(op.getLse()).storeReal(op, {token, head}, lse);
+  return frame.getBuffer(op.getLse()).storeReal(op, {token, head}, peak + std::log(sum));
 }
 
 LogicalResult mergeResults(mla::MergeResultsOp op, Frame &frame) {

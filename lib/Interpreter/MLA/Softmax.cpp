@@ -2,6 +2,7 @@
 
 #include "mla/Dialect/MLA/IR/MLADialect.h"
 
+#include <numbers>
 #include <numeric>
 
 namespace mlac::eval {
@@ -16,7 +17,7 @@ void Softmax::add(double score, ArrayRef<double> value, double weight) {
       sum *= shrink;
     peak = score;
   }
-  double factor = std::exp(score - peak);
+  double factor = score == peak ? 1 : std::exp(score - peak);
   l += factor * weight;
   for (auto [sum, x] : llvm::zip(acc, value))
     sum += factor * x;
@@ -51,6 +52,7 @@ LogicalResult readRow(Operation *op, Buffer &tensor, int64_t token, int64_t head
 
 LogicalResult Results::write(Frame &frame, int64_t token, int64_t head, Softmax row,
                              double scale) const {
+  double ofKeys = row.peak + std::log(row.l);
   if (sinks) {
     FailureOr<double> sink = frame.getBuffer(sinks).loadReal(op, head);
     if (failed(sink))
@@ -71,19 +73,35 @@ LogicalResult Results::write(Frame &frame, int64_t token, int64_t head, Softmax 
     if (failed(values.storeReal(op, {token, head, static_cast<int64_t>(channel)},
                                 row.l ? sum * factor : 0)))
       return failure();
-  return frame.getBuffer(lse).storeReal(op, {token, head}, row.peak + std::log(row.l));
+
+  Buffer &sums = frame.getBuffer(lse);
+  if (sums.getShape().size() == 3) {
+    // What rounding takes from m goes to l, while f32 can tell scores that far apart.
+    double m = static_cast<float>(row.peak), lost = std::abs(row.peak - m) < 1 ? row.peak - m : 0;
+    return failure(failed(sums.storeReal(op, {token, head, 0}, m)) ||
+                   failed(sums.storeReal(op, {token, head, 1}, row.l * std::exp(lost))));
+  }
+  double natural = keysOnly ? ofKeys : row.peak + std::log(row.l);
+  return sums.storeReal(op, {token, head}, base2 ? natural * std::numbers::log2e : natural);
 }
 
-LogicalResult Results::pad(Frame &frame, Value offsets) const {
-  Buffer &list = frame.getBuffer(offsets);
-  FailureOr<int64_t> first = list.loadInt(op, list.getShape().front() - 1);
-  if (failed(first) || failed(frame.getBuffer(out).requireAllocated(op)))
+LogicalResult writePadding(Operation *op, Frame &frame, Value tensor, Value offsets) {
+  Buffer &list = frame.getBuffer(offsets), &results = frame.getBuffer(tensor);
+  FailureOr<int64_t> end = list.loadInt(op, list.getShape().front() - 1);
+  if (failed(end) || failed(results.requireAllocated(op)))
     return failure();
-  ArrayRef<int64_t> shape = frame.getBuffer(out).getShape();
-  Results plain = {op, out, lse, {}, {}};
-  for (int64_t token = *first; token < shape[0]; ++token)
-    for (int64_t head = 0; head < shape[1]; ++head)
-      if (failed(plain.write(frame, token, head, Softmax(shape[2]))))
+  int64_t begin = *list.loadInt(op, {0});
+  ArrayRef<int64_t> shape = results.getShape();
+  auto fill = [&](int64_t token, int64_t head) {
+    if (shape.size() == 2)
+      return succeeded(results.storeReal(op, {token, head}, -INFINITY));
+    return llvm::all_of(llvm::seq(shape[2]), [&](int64_t channel) {
+      return succeeded(results.storeReal(op, {token, head, channel}, 0));
+    });
+  };
+  for (int64_t token = 0; token < shape[0]; ++token)
+    for (int64_t head = 0; head < shape[1] && (token < begin || token >= *end); ++head)
+      if (!fill(token, head))
         return failure();
   return success();
 }

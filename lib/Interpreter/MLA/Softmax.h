@@ -34,15 +34,16 @@ struct Results {
   /// Writes `row` as `mla.finalize` describes.
   LogicalResult write(Frame &frame, int64_t token, int64_t head, Softmax row,
                       double scale = 1) const;
-  /// Writes rows that have seen nothing, not even a sink, for the tokens from the last of `offsets`
-  /// on.
-  LogicalResult pad(Frame &frame, Value offsets) const;
 
   Operation *op;
   Value out, lse;
   /// Either may be null.
   Value sinks, rowScales;
+  bool keysOnly = false, base2 = false;
 };
+
+/// Fills an `out` or an `lse` as `mla.pad` describes.
+LogicalResult writePadding(Operation *op, Frame &frame, Value tensor, Value offsets);
 
 } // namespace mlac::eval
 

@@ -125,7 +125,8 @@ LogicalResult finalize(mla::FinalizeOp op, Frame &frame) {
   int64_t heads = op.getOut().getType().getDimSize(1), first = frame.getInt(op.getFirst());
   int64_t group = op.getGroup() ? op.getGroup() : heads;
   int64_t token = first / heads, head = first % heads;
-  Results results = {op, op.getOut(), op.getLse(), op.getSinks(), op.getUnits()};
+  Results results = {
+      op, op.getOut(), op.getLse(), op.getSinks(), op.getUnits(), op.getKeysOnly(), op.getBase2()};
   for (int64_t row = 0; row < count; ++row) {
     if (failed(results.write(frame, token, head, state[row], scale)))
       return failure();
@@ -144,15 +145,20 @@ LogicalResult reload(mla::ReloadOp op, Frame &frame) {
   for (int64_t row = 0; row < count; ++row) {
     int64_t number = frame.getInt(op.getFirst()) + row * op.getStep();
     int64_t token = number / out.getShape()[1], head = number % out.getShape()[1];
-    FailureOr<double> lse = frame.getBuffer(op.getLse()).loadReal(op, {token, head});
+    Buffer &sums = frame.getBuffer(op.getLse());
+    bool pairs = sums.getShape().size() == 3;
+    FailureOr<double> m =
+        pairs ? sums.loadReal(op, {token, head, 0}) : sums.loadReal(op, {token, head});
+    FailureOr<double> l = pairs ? sums.loadReal(op, {token, head, 1}) : 1.0;
     std::vector<double> mean;
     FailureOr<double> rowScale =
         op.getUnits() ? frame.getBuffer(op.getUnits()).loadReal(op, {token, head}) : 1.0;
-    if (failed(lse) || failed(rowScale) || failed(readRow(op, out, token, head, mean)))
+    if (failed(m) || failed(l) || failed(rowScale) || failed(readRow(op, out, token, head, mean)))
       return failure();
     for (double &value : mean)
-      value *= *rowScale;
-    state[row].add(*lse, mean);
+      value *= *rowScale * *l;
+    if (!std::isinf(*m))
+      state[row].add(*m, mean, *l);
   }
   setState(frame, op, state);
   return success();
@@ -176,7 +182,9 @@ LogicalResult work(mla::WorkOp op, Frame &frame) {
 }
 
 LogicalResult pad(mla::PadOp op, Frame &frame) {
-  return Results{op, op.getOut(), op.getLse(), {}, {}}.pad(frame, op.getIndptr());
+  return success(llvm::all_of(op.getTensors(), [&](Value tensor) {
+    return succeeded(writePadding(op, frame, tensor, op.getIndptr()));
+  }));
 }
 
 } // namespace

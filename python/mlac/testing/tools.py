@@ -7,6 +7,7 @@ import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from .._paths import PREFIX
 from .bounds import Error, check_result
 from .formats import Tensors, load_tensors, save_tensors
 from .kernel import Kernel
@@ -26,7 +27,7 @@ class ToolError(Exception):
 
 
 def _default_build_dir() -> Path:
-    return Path(os.environ.get("MLA_BUILD_DIR") or Path(__file__).parents[3] / "build").resolve()
+    return Path(os.environ.get("MLA_BUILD_DIR") or PREFIX).resolve()
 
 
 @dataclass(frozen=True)

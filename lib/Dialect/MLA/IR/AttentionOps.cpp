@@ -11,10 +11,12 @@ template <typename Op>
 static LogicalResult verifyQueries(Op op, int64_t rope) {
   Builder b(op);
   CacheOp cache = getCacheOf(op.getKeys());
-  Type wide = cache.getFormat() == Format::fp16 ? b.getF16Type() : b.getBF16Type();
   Type fp8 = b.getType<Float8E4M3FNType>();
+  SmallVector<Type> types = {b.getBF16Type(), b.getF16Type(), fp8};
+  if (cache.isWide())
+    types = {cache.getPool().getType().getElementType(), fp8};
   int64_t width = cache.getWidth() - (op.getQRope() ? rope : 0);
-  if (failed(verifyTensor(op, "q", op.getQ(), {kAnySize, kAnySize, width}, {wide, fp8})))
+  if (failed(verifyTensor(op, "q", op.getQ(), {kAnySize, kAnySize, width}, types)))
     return failure();
   Type element = op.getQ().getType().getElementType();
   if ((element == fp8) != static_cast<bool>(op.getQScale()))
@@ -29,8 +31,6 @@ static LogicalResult verifyQueries(Op op, int64_t rope) {
 template <typename Op>
 static LogicalResult verifyLatent(Op op) {
   CacheOp cache = getCacheOf(op.getKeys());
-  if (cache.getHeads())
-    return op.emitOpError() << "the cache has heads, which only 'mla.attention' takes";
   int64_t latent = op.getOut().getType().getDimSize(2);
   if (failed(verifyChoice(op, "the latent size (axis 2 of out)", latent, kLatentDims)))
     return failure();
@@ -54,9 +54,6 @@ static LogicalResult verifySeparate(AttentionOp op) {
                           keys.getPool().getType().getElementType())) ||
       failed(verifyResults(op, op.getOut(), op.getLse(), kAnySize, values.getWidth())))
     return failure();
-  if (op.getHeads() > 0 && op.getHeads() % keys.getHeadCount())
-    return op.emitOpError() << "q has " << op.getHeads() << " heads, which the "
-                            << keys.getHeadCount() << " heads of k do not divide";
   return success();
 }
 
@@ -77,6 +74,9 @@ static LogicalResult verifyOptions(Op op, std::optional<uint32_t> windowRight) {
       failed(verifyCount(op, "window_right", windowRight, 0, kMaxReach)) ||
       failed(verifyCount(op, "chunk", op.getChunk(), 1, kMaxReach)))
     return failure();
+  if (int64_t kvHeads = getCacheOf(op.getKeys()).getHeadCount(); op.getHeads() % kvHeads)
+    return op.emitOpError() << "q has " << op.getHeads() << " heads, which the " << kvHeads
+                            << " heads of k do not divide";
   if (!op.getIndptr() && hint > 1U)
     return op.emitOpError() << "max_q_len is " << *hint << ", but must be 1 without offsets into q";
   if (isa<SparseOp>(op.getView()) &&
@@ -93,7 +93,11 @@ static LogicalResult verifyOptions(Op op, std::optional<uint32_t> windowRight) {
 int64_t AttentionOp::getGroup() { return getHeads() / getCacheOf(getKeys()).getHeadCount(); }
 
 bool AttentionOp::isLatent() {
-  return getKeys() == getValues() && !getCacheOf(getKeys()).getHeads();
+  // Where whole 16-bit heads are both key and value, they may have any size of a head.
+  CacheOp cache = getCacheOf(getKeys());
+  bool areWholeHeads = cache.getHeads() && cache.isWide() && !getQScale() &&
+                       cache.getWidth() == getOut().getType().getDimSize(2);
+  return getKeys() == getValues() && !areWholeHeads;
 }
 
 LogicalResult AttentionOp::verify() {
@@ -109,8 +113,11 @@ LogicalResult AttentionOp::verifyRegions() { return verifyScoreRegion(*this, get
 int64_t DecodeOp::getRope() { return getCacheOf(getKeys()).getWidth() - getLatent(); }
 
 LogicalResult DecodeOp::verify() {
-  return failure(failed(verifyView(*this, "keys", getKeys())) ||
-                 failed(verifyResults(*this, getOut(), getLse(), kAnySize, kAnySize)) ||
+  if (failed(verifyView(*this, "keys", getKeys())))
+    return failure();
+  if (getCacheOf(getKeys()).getHeads())
+    return emitOpError() << "the cache has heads, which only 'mla.attention' takes";
+  return failure(failed(verifyResults(*this, getOut(), getLse(), kAnySize, kAnySize)) ||
                  failed(verifyLatent(*this)) || failed(verifyOptions(*this, std::nullopt)));
 }
 

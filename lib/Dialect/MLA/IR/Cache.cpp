@@ -33,6 +33,12 @@ Type storedType(Format format, MLIRContext *context) {
 }
 } // namespace
 
+SmallVector<Value, 2> CacheOp::getParts() {
+  if (auto concat = getPool().getDefiningOp<ConcatOp>())
+    return {concat.getLatent(), concat.getRope()};
+  return {getPool()};
+}
+
 int64_t CacheOp::getWidth() {
   int64_t row = getPool().getType().getShape().back();
   if (getFormat() == Format::fp8_block)
@@ -42,23 +48,38 @@ int64_t CacheOp::getWidth() {
 
 Segment mla::getSegment(CacheOp cache, int64_t first, int64_t width) {
   Builder b(cache);
-  if (cache.getFormat() == Format::mxfp4)
-    return {width,
-            b.getType<Float4E2M1FNType>(),
-            first / 2,
-            cache.getScale(),
-            b.getType<Float8E8M0FNUType>(),
-            first / kMXBlock,
-            kMXBlock};
-  if (cache.getFormat() != Format::fp8_block)
-    return {width, cast<FloatType>(cache.getPool().getType().getElementType()), first, {}, {}};
-  if (first >= BlockRow::kLatent)
-    return {
-        width, b.getBF16Type(), BlockRow::kRopeOffset + 2 * (first - BlockRow::kLatent), {}, {}};
-  return {width,           b.getType<Float8E4M3FNType>(),
-          first,           cache.getPool(),
-          b.getF32Type(),  BlockRow::kLatent + 4 * first / BlockRow::kBlock,
-          BlockRow::kBlock};
+  Segment segment{cache.getParts().front(), width, {}, first, {}, {}};
+  if (cache.getFormat() == Format::mxfp4) {
+    segment.element = b.getType<Float4E2M1FNType>();
+    segment.offset = first / 2;
+    segment.scales = cache.getScale();
+    segment.scaleType = b.getType<Float8E8M0FNUType>();
+    segment.scaleOffset = first / kMXBlock;
+    segment.block = kMXBlock;
+  } else if (cache.getFormat() != Format::fp8_block) {
+    auto type = cast<MemRefType>(segment.pool.getType());
+    segment.element = cast<FloatType>(type.getElementType());
+    if (first >= type.getShape().back()) {
+      segment.pool = cache.getParts().back();
+      segment.offset -= type.getShape().back();
+    }
+  } else if (first >= BlockRow::kLatent) {
+    segment.element = b.getBF16Type();
+    segment.offset = BlockRow::kRopeOffset + 2 * (first - BlockRow::kLatent);
+  } else {
+    segment.element = b.getType<Float8E4M3FNType>();
+    segment.scales = segment.pool;
+    segment.scaleType = b.getF32Type();
+    segment.scaleOffset = BlockRow::kLatent + 4 * first / BlockRow::kBlock;
+    segment.block = BlockRow::kBlock;
+  }
+  return segment;
+}
+
+std::optional<int64_t> mla::getSeam(CacheOp cache) {
+  if (auto concat = cache.getPool().getDefiningOp<ConcatOp>())
+    return concat.getLatent().getType().getShape().back();
+  return cache.getFormat() == Format::fp8_block ? std::optional(BlockRow::kLatent) : std::nullopt;
 }
 
 SmallVector<Channels> mla::cutHead(int64_t width) {
@@ -78,13 +99,21 @@ CacheOp mla::getCacheOf(Value view) {
   return view.getDefiningOp()->getOperand(0).getDefiningOp<CacheOp>();
 }
 
+Value mla::emitPoolLength(ImplicitLocOpBuilder &b, CacheOp cache) {
+  return host::DimOp::create(b, cache.getParts().front(), 0);
+}
+
 void mla::emitPreconditions(ImplicitLocOpBuilder &b, CacheOp cache, StringRef role) {
   Value scale = cache.getScale();
-  host::nameByRole({{cache.getPool(), role}, {scale, (role + "_scale").str()}});
+  SmallVector<Value, 2> parts = cache.getParts();
+  host::nameByRole({{parts.front(), role}, {scale, (role + "_scale").str()}});
+  if (parts.size() > 1) {
+    host::nameByRole({{parts.back(), (role + "_rope").str()}});
+    host::RequireSizeOp::create(b, parts.back(), 0, host::Relation::eq, emitPoolLength(b, cache));
+  }
   if (cache.getFormat() != Format::mxfp4)
     return;
-  host::RequireSizeOp::create(b, scale, 0, host::Relation::eq,
-                              host::DimOp::create(b, cache.getPool(), 0));
+  host::RequireSizeOp::create(b, scale, 0, host::Relation::eq, emitPoolLength(b, cache));
   host::RequireSizeOp::create(b, scale, cache.isPaged() ? 2 : 1, host::Relation::ge,
                               arith::ConstantIntOp::create(b, cache.getWidth() / kMXBlock, 32));
 }
@@ -99,7 +128,7 @@ static LogicalResult verifyScale(CacheOp op) {
     return success();
   Builder b(op);
   if (format == Format::fp8)
-    return verifyTensor(op, "scale", op.getScale(), {}, {b.getF32Type()});
+    return verifyFloats(op, "scale", op.getScale(), {});
 
   SmallVector<int64_t> shape(op.getPool().getType().getShape());
   shape.front() = shape.back() = kAnySize;
@@ -118,9 +147,10 @@ LogicalResult CacheOp::verify() {
   if (getHeads() && pool.getRank() != 3 && pool.getRank() != 4)
     return emitOpError() << "pool has rank " << pool.getRank() << ", but needs 3 "
                          << "([slots, heads, row]) or 4 ([pages, page size, heads, row])";
-  if (getHeads() && !isWide())
+  bool plain = isWide() || getFormat() == Format::fp8;
+  if ((getHeads() || getParts().size() > 1) && !plain)
     return emitOpError() << "format is " << stringifyFormat(getFormat())
-                         << ", but a cache with heads must be bf16 or fp16";
+                         << ", but a cache with heads or of two tensors must be bf16, fp16 or fp8";
   if (!getHeads() && pool.getRank() != 2 && pool.getRank() != 3)
     return emitOpError() << "pool has rank " << pool.getRank()
                          << ", but needs 2 ([slots, row]) or 3 ([pages, page size, row])";
@@ -135,4 +165,24 @@ LogicalResult CacheOp::verify() {
           verifyTensor(*this, "pool", getPool(), shape, {storedType(getFormat(), getContext())})))
     return failure();
   return verifyScale(*this);
+}
+
+LogicalResult ConcatOp::verify() {
+  for (Operation *user : (*this)->getUsers())
+    if (auto cache = dyn_cast<CacheOp>(user); !cache || cache.getScale() == getResult())
+      return emitOpError() << "is used by '" << user->getName()
+                           << "', but may only be the pool of an 'mla.cache'";
+  SmallVector<int64_t> shape(getType().getShape());
+  if (shape.size() < 2)
+    return emitOpError() << "gives " << getType() << ", but a pool has at least two axes";
+  int64_t width = shape.back(), latent = llvm::bit_floor<uint32_t>(width);
+  if (failed(
+          verifyChoice(*this, "the rope size", width - latent, ArrayRef(kRopeDims).drop_front())))
+    return failure();
+  auto verifyPart = [&](StringRef name, Value part, int64_t size) {
+    shape.back() = size;
+    return succeeded(verifyTensor(*this, name, part, shape, getType().getElementType()));
+  };
+  return success(verifyPart("latent", getLatent(), latent) &&
+                 verifyPart("rope", getRope(), width - latent));
 }

@@ -1,12 +1,55 @@
 #include "mla/Dialect/MLA/IR/MLADialect.h"
 
 #include "mla/Dialect/Tile/IR/Version.h"
+#include "mla/Dialect/Tile/Utils/Emitter.h"
 
 #include "mlir/IR/DialectImplementation.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlac;
 using namespace mlac::mla;
+
+//===- Operands whose usual type is left out ----------------------------------------------------===
+
+static ParseResult parseTyped(OpAsmParser &parser, OpAsmParser::UnresolvedOperand &operand,
+                              Type &type, Type usual) {
+  type = usual;
+  return failure(parser.parseOperand(operand) ||
+                 (succeeded(parser.parseOptionalColon()) && parser.parseType(type)));
+}
+
+static ParseResult parseTyped(OpAsmParser &parser,
+                              std::optional<OpAsmParser::UnresolvedOperand> &operand, Type &type,
+                              Type usual) {
+  return parseTyped(parser, operand.emplace(), type, usual);
+}
+
+static void printTyped(OpAsmPrinter &printer, Value operand, Type usual) {
+  printer << operand;
+  if (operand.getType() != usual)
+    printer << " : " << operand.getType();
+}
+
+static Type usualList(Builder b) { return MemRefType::get({ShapedType::kDynamic}, b.getI32Type()); }
+static Type usualScalar(Builder b) { return MemRefType::get({}, b.getF32Type()); }
+
+static ParseResult parseList(OpAsmParser &parser, auto &operand, Type &type) {
+  return parseTyped(parser, operand, type, usualList(parser.getBuilder()));
+}
+
+static ParseResult parseScalar(OpAsmParser &parser, auto &operand, Type &type) {
+  return parseTyped(parser, operand, type, usualScalar(parser.getBuilder()));
+}
+
+static void printList(OpAsmPrinter &printer, Operation *op, Value operand, Type) {
+  printTyped(printer, operand, usualList(Builder(op)));
+}
+
+static void printScalar(OpAsmPrinter &printer, Operation *op, Value operand, Type) {
+  printTyped(printer, operand, usualScalar(Builder(op)));
+}
+
+//===- The dialect ------------------------------------------------------------------------------===
 
 #include "mla/Dialect/MLA/IR/dialect.cpp.inc"
 #include "mla/Dialect/MLA/IR/enum.cpp.inc"
@@ -31,7 +74,21 @@ void MLADialect::initialize() {
 }
 
 bool mla::isList(Type type) {
-  return type == MemRefType::get({ShapedType::kDynamic}, IntegerType::get(type.getContext(), 32));
+  auto list = dyn_cast<MemRefType>(type);
+  return list && list.getShape() == ArrayRef(ShapedType::kDynamic) && list.isStrided() &&
+         list.getStridesAndOffset().second == 0 &&
+         (list.getElementType().isSignlessInteger(32) ||
+          list.getElementType().isSignlessInteger(64));
+}
+
+Value mla::loadEntry(ImplicitLocOpBuilder &b, Value list, Value index) {
+  Emitter e(b);
+  return e.convert(e.load(list, index), b.getI32Type());
+}
+
+Value mla::loadScale(ImplicitLocOpBuilder &b, Value scalar) {
+  Emitter e(b);
+  return e.convert(e.load(scalar), b.getF32Type());
 }
 
 LogicalResult StateType::verify(function_ref<InFlightDiagnostic()> emitError, int64_t rows,

@@ -13,6 +13,8 @@ static LogicalResult verifyCache(Operation *op, Value cache, bool heads = false)
     return op->emitOpError() << "cache is an argument, but must be the result of 'mla.cache'";
   if (defined.getHeads() != heads)
     return op->emitOpError() << "needs a cache " << (heads ? "with" : "without") << " heads";
+  if (defined.getParts().size() > 1)
+    return op->emitOpError() << "cannot write to a pool of 'mla.concat'";
   return success();
 }
 
@@ -34,6 +36,9 @@ LogicalResult QuantizeOp::verify() {
   if (getDynamic() && format != Format::fp8)
     return emitOpError() << "dynamic needs an fp8 cache, but this one is "
                          << stringifyFormat(format);
+  if (getDynamic() && !cache.getScale().getType().getElementType().isF32())
+    return emitOpError() << "dynamic writes an f32 scale, but this one is "
+                         << cache.getScale().getType();
   if (cache.isPaged())
     return emitOpError() << "the pool is " << cache.getPool().getType()
                          << ", but must be [slots, row]";
@@ -91,8 +96,8 @@ LogicalResult MergeResultsOp::verify() {
   auto verifySide = [&](StringRef side, Value out, Value lse) {
     return succeeded(verifyTensor(*this, ("out_" + side).str(), out, {kAnySize, heads, width},
                                   {b.getBF16Type(), b.getF16Type(), b.getF32Type()})) &&
-           succeeded(
-               verifyTensor(*this, ("lse_" + side).str(), lse, {kAnySize, heads}, b.getF32Type()));
+           succeeded(verifyElements(*this, ("lse_" + side).str(), lse, {kAnySize, heads},
+                                    b.getF32Type()));
   };
   if (failed(verifyHeadDim(*this, "the head size (axis 2 of out)", width)))
     return failure();

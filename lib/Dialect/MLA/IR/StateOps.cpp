@@ -29,6 +29,10 @@ LogicalResult AttendOp::verify() {
         !numberOf(type.getElementType()))
       return emitOpError() << "a query is " << type << ", but needs " << rows
                            << " rows of at least 32 narrow floats";
+    int64_t seam = getSeam(getCacheOf(getKeys())).value_or(0);
+    if (channels < seam && seam < channels + type.getDimSize(1))
+      return emitOpError() << "a query reaches across channel " << seam
+                           << ", where the cache's rope part starts";
     channels += type.getDimSize(1);
   }
   // Only a 16-bit row can be read from any multiple of 8 channels.
@@ -38,8 +42,9 @@ LogicalResult AttendOp::verify() {
                   last < width && width < channels;
   if (channels != width && !overlaps)
     return emitOpError() << "queries have " << channels << " channels, but the keys have " << width;
-  if (failed(verifyRange(*this, "the state's width", getType().getWidth(), 32,
-                         getCacheOf(getValues()).getWidth())))
+  if (failed(verifyRange(
+          *this, "the state's width", getType().getWidth(), 32,
+          getSeam(getCacheOf(getValues())).value_or(getCacheOf(getValues()).getWidth()))))
     return failure();
   if (!llvm::isPowerOf2_64(getType().getWidth()) && !getCacheOf(getValues()).isWide())
     return emitOpError() << "the state's width is " << getType().getWidth()
@@ -62,18 +67,22 @@ LogicalResult AttendOp::verifyRegions() {
 
 static LogicalResult verifyRowScales(Operation *op, Value units, Value lse) {
   auto type = cast<MemRefType>(lse.getType());
-  return units ? verifyTensor(op, "units", units, type.getShape(), type.getElementType())
+  return units ? verifyTensor(op, "units", units, type.getShape().take_front(2),
+                              type.getElementType())
                : success();
 }
 
 LogicalResult FinalizeOp::verify() {
-  if (failed(verifyResults(*this, getOut(), getLse(), kAnySize, getState().getType().getWidth())) ||
+  if (failed(verifyResults(*this, getOut(), getLse(), kAnySize, getState().getType().getWidth(),
+                           /*partial=*/true)) ||
       failed(verifyRowScales(*this, getUnits(), getLse())))
     return failure();
   int64_t heads = getOut().getType().getDimSize(1);
   if (getGroup() < 0 || (getGroup() && heads % getGroup()))
     return emitOpError() << "group is " << getGroup() << ", but must divide the " << heads
                          << " heads";
+  if (getLse().getType().getRank() == 3 && (getKeysOnly() || getBase2()))
+    return emitOpError() << "an lse of pairs takes neither keys_only nor base2";
   return verifySinks(*this, getSinks(), heads);
 }
 
@@ -88,7 +97,8 @@ Value FinalizeOp::emitRowAfter(ImplicitLocOpBuilder &b, Value first, Value rows)
 }
 
 LogicalResult ReloadOp::verify() {
-  return failure(failed(verifyResults(*this, getOut(), getLse(), kAnySize, getType().getWidth())) ||
+  return failure(failed(verifyResults(*this, getOut(), getLse(), kAnySize, getType().getWidth(),
+                                      /*partial=*/true)) ||
                  failed(verifyRowScales(*this, getUnits(), getLse())));
 }
 
@@ -114,7 +124,19 @@ LogicalResult WorkOp::verify() {
 }
 
 LogicalResult PadOp::verify() {
-  if (failed(verifyResults(*this, getOut(), getLse(), kAnySize, kAnySize)))
-    return failure();
-  return verifyHeadDim(*this, "the head size of out", getOut().getType().getDimSize(2));
+  Builder b(*this);
+  for (Value tensor : getTensors()) {
+    auto type = cast<MemRefType>(tensor.getType());
+    if (type.getRank() == 2) {
+      if (failed(verifyElements(*this, "lse", tensor, {kAnySize, kAnySize}, b.getF32Type())))
+        return failure();
+    } else if (failed(verifyTensor(*this, "out", tensor, {kAnySize, kAnySize, kAnySize},
+                                   {b.getBF16Type(), b.getF16Type(), b.getF32Type()})) ||
+               failed(verifyHeadDim(*this, "the head size of out", type.getDimSize(2)))) {
+      return failure();
+    }
+    if (failed(verifyRange(*this, "the number of heads", type.getDimSize(1), 1, kMaxHeads)))
+      return failure();
+  }
+  return success();
 }

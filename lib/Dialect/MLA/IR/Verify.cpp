@@ -6,8 +6,8 @@
 using namespace mlac;
 using namespace mlac::mla;
 
-LogicalResult mla::verifyTensor(Operation *op, StringRef name, Value tensor,
-                                ArrayRef<int64_t> shape, ArrayRef<Type> elements) {
+LogicalResult mla::verifyElements(Operation *op, StringRef name, Value tensor,
+                                  ArrayRef<int64_t> shape, ArrayRef<Type> elements) {
   auto type = cast<MemRefType>(tensor.getType());
   if (!llvm::is_contained(elements, type.getElementType())) {
     InFlightDiagnostic error = op->emitOpError() << name << " has elements of "
@@ -23,13 +23,25 @@ LogicalResult mla::verifyTensor(Operation *op, StringRef name, Value tensor,
       return op->emitOpError() << "axis " << axis << " of " << name << " has size "
                                << (found == kAnySize ? "?" : std::to_string(found))
                                << ", but needs " << needed;
-  SmallVector<int64_t> strides;
-  int64_t offset = 0;
-  if (failed(type.getStridesAndOffset(strides, offset)) || offset != 0 ||
-      (!strides.empty() && strides.back() != 1))
-    return op->emitOpError() << name << " is " << type
-                             << ", but needs no offset and a last stride of 1";
+  if (!type.isStrided() || type.getStridesAndOffset().second != 0)
+    return op->emitOpError() << name << " is " << type << ", but needs strides and no offset";
   return success();
+}
+
+LogicalResult mla::verifyTensor(Operation *op, StringRef name, Value tensor,
+                                ArrayRef<int64_t> shape, ArrayRef<Type> elements) {
+  if (failed(verifyElements(op, name, tensor, shape, elements)))
+    return failure();
+  if (auto type = cast<MemRefType>(tensor.getType()); !type.isLastDimUnitStride())
+    return op->emitOpError() << name << " is " << type << ", but needs a last stride of 1";
+  return success();
+}
+
+LogicalResult mla::verifyFloats(Operation *op, StringRef name, Value tensor,
+                                ArrayRef<int64_t> shape) {
+  Builder b(op);
+  return verifyElements(op, name, tensor, shape,
+                        {b.getF32Type(), b.getBF16Type(), b.getF16Type(), b.getF64Type()});
 }
 
 LogicalResult mla::verifyRange(Operation *op, StringRef name, int64_t found, int64_t least,
@@ -77,20 +89,22 @@ LogicalResult mla::verifyScoreRegion(Operation *op, Region &region, unsigned int
   return success();
 }
 
-LogicalResult mla::verifyResults(Operation *op, Value out, Value lse, int64_t heads,
-                                 int64_t width) {
+LogicalResult mla::verifyResults(Operation *op, Value out, Value lse, int64_t heads, int64_t width,
+                                 bool partial) {
   Builder b(op);
   if (failed(verifyTensor(op, "out", out, {kAnySize, heads, width},
                           {b.getBF16Type(), b.getF16Type(), b.getF32Type()})))
     return failure();
   heads = cast<MemRefType>(out.getType()).getDimSize(1);
+  SmallVector<int64_t> shape = {kAnySize, heads};
+  if (partial && cast<MemRefType>(lse.getType()).getRank() == 3)
+    shape.push_back(2);
   return failure(failed(verifyRange(op, "the number of heads", heads, 1, kMaxHeads)) ||
-                 failed(verifyTensor(op, "lse", lse, {kAnySize, heads}, {b.getF32Type()})));
+                 failed(verifyElements(op, "lse", lse, shape, b.getF32Type())));
 }
 
 LogicalResult mla::verifySinks(Operation *op, Value sinks, int64_t heads) {
-  return sinks ? verifyTensor(op, "sinks", sinks, heads, {Float32Type::get(op->getContext())})
-               : success();
+  return sinks ? verifyFloats(op, "sinks", sinks, heads) : success();
 }
 
 LogicalResult mla::verifyHeadDim(Operation *op, const Twine &name, int64_t found) {
@@ -103,6 +117,8 @@ LogicalResult mla::verifyHeadDim(Operation *op, const Twine &name, int64_t found
 
 LogicalResult mla::verifyCachePair(Operation *op, CacheOp keys, CacheOp values) {
   MemRefType k = keys.getPool().getType(), v = values.getPool().getType();
+  if (keys.getParts().size() > 1 || values.getParts().size() > 1)
+    return op->emitOpError() << "a pool of 'mla.concat' is for latent attention only";
   if (!keys.isWide())
     return op->emitOpError() << "k is " << stringifyFormat(keys.getFormat())
                              << ", but must be bf16 or fp16 beside a separate v";

@@ -10,13 +10,20 @@ constexpr int64_t kAnySize = ShapedType::kDynamic;
 /// Checks a memref operand: one of the element types, the shape, no offset, and a dense last axis.
 LogicalResult verifyTensor(Operation *op, StringRef name, Value tensor, ArrayRef<int64_t> shape,
                            ArrayRef<Type> elements);
+/// The same for a tensor that is read or written element by element, and so may have any strides.
+LogicalResult verifyElements(Operation *op, StringRef name, Value tensor, ArrayRef<int64_t> shape,
+                             ArrayRef<Type> elements);
+/// Such a tensor, of any type of float with 16 bits or more.
+LogicalResult verifyFloats(Operation *op, StringRef name, Value tensor, ArrayRef<int64_t> shape);
 
 LogicalResult verifyRange(Operation *op, StringRef name, int64_t found, int64_t least,
                           int64_t most);
 LogicalResult verifyChoice(Operation *op, StringRef name, int64_t found, ArrayRef<int64_t> choices);
 
-/// Checks an `out` of [tokens, heads, width], and the `lse` that goes with it.
-LogicalResult verifyResults(Operation *op, Value out, Value lse, int64_t heads, int64_t width);
+/// Checks an `out` of [tokens, heads, width], and the `lse` that goes with it, which may
+/// hold pairs if the results are `partial`.
+LogicalResult verifyResults(Operation *op, Value out, Value lse, int64_t heads, int64_t width,
+                            bool partial = false);
 LogicalResult verifySinks(Operation *op, Value sinks, int64_t heads);
 
 LogicalResult verifyHeadDim(Operation *op, const Twine &name, int64_t found);

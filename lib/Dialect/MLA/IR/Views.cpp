@@ -24,13 +24,14 @@ LogicalResult verifyCache(Operation *view, bool paged) {
 }
 
 LogicalResult verifyTable(Operation *view, StringRef name, Value table) {
-  Type i32 = IntegerType::get(view->getContext(), 32);
+  Builder b(view);
   return failure(failed(verifyCache(view, true)) ||
-                 failed(verifyTensor(view, name, table, {kAnySize, kAnySize}, {i32})));
+                 failed(verifyElements(view, name, table, {kAnySize, kAnySize},
+                                       {b.getI32Type(), b.getI64Type()})));
 }
 
 Value poolLength(ImplicitLocOpBuilder &b, Value view) {
-  return host::DimOp::create(b, getCacheOf(view).getPool(), 0);
+  return emitPoolLength(b, getCacheOf(view));
 }
 
 /// The positions of a run's tokens, and which of them count.
@@ -42,9 +43,12 @@ std::pair<Value, Value> tokensOf(Emitter &e, const TokenRun &run) {
 Value lookUp(Emitter &e, Value table, SmallVector<Value> row, Value first, const TokenRun &run,
              int64_t pageSize) {
   auto [tokens, mask] = tokensOf(e, run);
-  Type type = tokens.getType();
-  row.push_back(e.add(pageSize == 1 ? run.begin : e.div(tokens, pageSize), first));
-  if (pageSize == 1)
+  auto stored = cast<MemRefType>(table.getType());
+  Type type = withElement(tokens.getType(), stored.getElementType());
+  bool isRun =
+      pageSize == 1 && stored.isLastDimUnitStride() && stored.getElementTypeBitWidth() == 32;
+  row.push_back(e.add(isRun ? run.begin : e.div(tokens, pageSize), first));
+  if (isRun)
     return tile::LoadOp::create(e.b, type, table, row, Value(), e.sub(run.end, run.begin));
   return tile::LoadOp::create(e.b, type, table, row, mask, Value());
 }
@@ -54,10 +58,21 @@ Rows pagedRows(Emitter &e, Value view, const TokenRun &run, Value table, SmallVe
                Value first) {
   int64_t pageSize = getCacheOf(view).getPageSize();
   auto [tokens, mask] = tokensOf(e, run);
-  Value pages = lookUp(e, table, std::move(row), first, run, pageSize);
+  Value pages = e.convert(lookUp(e, table, std::move(row), first, run, pageSize), e.b.getI32Type());
   return {{pages, pageSize == 1 ? e.i32(0) : e.rem(tokens, pageSize)}, mask, {}};
 }
 } // namespace
+
+Rows mla::rowsOfSlots(ImplicitLocOpBuilder &b, CacheOp cache, Value slots, Value pages) {
+  Emitter e(b);
+  Value narrow = e.convert(slots, b.getI32Type()), page = e.div(narrow, cache.getPageSize());
+  Rows rows = {{page}, e.both(e.le(0, narrow), e.lt(page, pages)), {}};
+  if (narrow != slots)
+    rows.mask = e.both(rows.mask, e.eq(e.convert(narrow, b.getI64Type()), slots));
+  if (cache.isPaged())
+    rows.indices.push_back(e.rem(narrow, cache.getPageSize()));
+  return rows;
+}
 
 //===- mla.ragged -------------------------------------------------------------------------------===
 
@@ -71,8 +86,8 @@ void RaggedOp::emitPreconditions(ImplicitLocOpBuilder &b, Value requests) {
 
 Extent RaggedOp::emitExtent(ImplicitLocOpBuilder &b, Value request) {
   Emitter e(b);
-  Value first = e.load(getIndptr(), request);
-  return {first, e.sub(e.load(getIndptr(), e.add(request, 1)), first)};
+  Value first = loadEntry(b, getIndptr(), request);
+  return {first, e.sub(loadEntry(b, getIndptr(), e.add(request, 1)), first)};
 }
 
 Rows RaggedOp::emitRows(ImplicitLocOpBuilder &b, const TokenRun &run) {
@@ -102,10 +117,10 @@ void PagedOp::emitPreconditions(ImplicitLocOpBuilder &b, Value requests) {
 
 Extent PagedOp::emitExtent(ImplicitLocOpBuilder &b, Value request) {
   Emitter e(b);
-  Value first = e.load(getIndptr(), request);
-  Value pages = e.sub(e.load(getIndptr(), e.add(request, 1)), first);
+  Value first = loadEntry(b, getIndptr(), request);
+  Value pages = e.sub(loadEntry(b, getIndptr(), e.add(request, 1)), first);
   Value full = e.mul(e.sub(pages, 1), getCacheOf(*this).getPageSize());
-  Value length = e.add(full, e.load(getLastPageLen(), request));
+  Value length = e.add(full, loadEntry(b, getLastPageLen(), request));
   return {first, e.select(e.lt(0, pages), length, 0)};
 }
 
@@ -131,7 +146,7 @@ void BlockTableOp::emitPreconditions(ImplicitLocOpBuilder &b, Value requests) {
 }
 
 Extent BlockTableOp::emitExtent(ImplicitLocOpBuilder &b, Value request) {
-  return {request, Emitter(b).load(getLengths(), request)};
+  return {request, loadEntry(b, getLengths(), request)};
 }
 
 Rows BlockTableOp::emitRows(ImplicitLocOpBuilder &b, const TokenRun &run) {
@@ -141,28 +156,44 @@ Rows BlockTableOp::emitRows(ImplicitLocOpBuilder &b, const TokenRun &run) {
 
 //===- mla.sparse -------------------------------------------------------------------------------===
 
+/// How many rows of indices share one of the lengths.
+static Value emitRun(ImplicitLocOpBuilder &b, SparseOp op) {
+  Emitter e(b);
+  Value rows = host::DimOp::create(b, op.getIndices(), 0);
+  return e.max(e.div(rows, e.max(host::DimOp::create(b, op.getLengths(), 0), 1)), 1);
+}
+
 LogicalResult SparseOp::verify() { return verifyTable(*this, "indices", getIndices()); }
 
 void SparseOp::emitPreconditions(ImplicitLocOpBuilder &b, Value requests) {
   Emitter e(b);
-  host::nameByRole({{getIndices(), "indices"}});
+  host::nameByRole({{getIndices(), "indices"}, {getLengths(), "kv_len"}});
   host::RequireSizeOp::create(b, getIndices(), 0, Relation::eq, requests);
-  Value slots = e.mul(poolLength(b, *this), getCacheOf(*this).getPageSize());
-  host::RequireEntriesOp::create(b, getIndices(), e.i32(-1), e.sub(slots, 1), Selection::all,
-                                 Value());
+  if (!getLengths())
+    return;
+  host::RequireSizeOp::create(b, getIndices(), 0, Relation::eq,
+                              e.mul(host::DimOp::create(b, getLengths(), 0), emitRun(b, *this)));
 }
 
 Extent SparseOp::emitExtent(ImplicitLocOpBuilder &b, Value request) {
   ImplicitLocOpBuilder onHost(b.getLoc(), getOperation());
-  return {request, host::DimOp::create(onHost, getIndices(), 1)};
+  Value width = host::DimOp::create(onHost, getIndices(), 1);
+  if (!getLengths())
+    return {request, width};
+  Emitter e(b);
+  Value length = e.load(getLengths(), e.div(request, emitRun(onHost, *this)));
+  length = e.min(e.max(length, 0), e.convert(width, length.getType()));
+  return {request, e.convert(length, b.getI32Type())};
 }
 
 Rows SparseOp::emitRows(ImplicitLocOpBuilder &b, const TokenRun &run) {
   Emitter e(b);
-  int64_t pageSize = getCacheOf(*this).getPageSize();
-  Value slots = lookUp(e, getIndices(), {run.origin}, e.i32(0), run, 1),
-        mask = tokensOf(e, run).second;
-  return {{e.div(slots, pageSize), e.rem(slots, pageSize)}, e.both(mask, e.le(0, slots)), {}, true};
+  ImplicitLocOpBuilder onHost(b.getLoc(), getOperation());
+  Value slots = lookUp(e, getIndices(), {run.origin}, e.i32(0), run, 1);
+  Rows rows = rowsOfSlots(b, getCacheOf(*this), slots, poolLength(onHost, *this));
+  rows.mask = e.both(tokensOf(e, run).second, rows.mask);
+  rows.hasHoles = true;
+  return rows;
 }
 
 //===- mla.head ---------------------------------------------------------------------------------===

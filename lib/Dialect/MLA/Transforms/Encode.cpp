@@ -90,7 +90,7 @@ void mla::emitEncode(Emitter &e, CacheOp cache, const Rows &rows, ValueRange par
   for (Value part : parts) {
     Segment segment = getSegment(cache, channel, shapeOf(part).back());
     Encoded encoded = encode(e, segment, part, tensorScale);
-    emitStore(e, encoded.stored, cache.getPool(), rows, segment.offset);
+    emitStore(e, encoded.stored, segment.pool, rows, segment.offset);
     if (encoded.scales)
       emitStore(e, encoded.scales, segment.scales, rows, segment.scaleOffset);
     channel += segment.width;

@@ -20,8 +20,7 @@ void rewriteDecode(DecodeOp op) {
       b, op.getQ(), op.getIndptr(), op.getKeys(), op.getKeys(), op.getSmScale(), op.getOut(),
       op.getLse(), op.getQRope(), op.getQScale(), op.getSinks(), op.getPrecision(),
       b.getI32IntegerAttr(static_cast<int32_t>(op.getMaxQLen())), op.getCausal(),
-      op.getWindowAttr(), IntegerAttr(), op.getChunkAttr(), /*keep_padding=*/true,
-      op.getScheduleAttr());
+      op.getWindowAttr(), IntegerAttr(), op.getChunkAttr(), op.getScheduleAttr(), Padded::none);
   attention.getScore().takeBody(op.getScore());
   op.erase();
 }

@@ -53,8 +53,13 @@ public:
         requests(tokens) {
     nameTensors();
     emitPreconditions();
-    if (op.getIndptr() && !op.getKeepPadding())
-      PadOp::create(b, op.getOut(), op.getLse(), op.getIndptr());
+    SmallVector<Value> padded;
+    if (op.padsOut())
+      padded.push_back(op.getOut());
+    if (op.padsLse())
+      padded.push_back(op.getLse());
+    if (op.getIndptr() && !padded.empty())
+      PadOp::create(b, padded, op.getIndptr());
   }
 
   void expandShaped(tile::ScheduleAttr schedule, int64_t hint) {
@@ -108,8 +113,7 @@ private:
     mla::emitPreconditions(b, keys, separate ? "k" : "kv");
     if (separate) {
       mla::emitPreconditions(b, values, "v");
-      host::RequireSizeOp::create(b, values.getPool(), 0, Relation::eq,
-                                  host::DimOp::create(b, keys.getPool(), 0));
+      host::RequireSizeOp::create(b, values.getPool(), 0, Relation::eq, emitPoolLength(b, keys));
     }
     op.getView().emitPreconditions(b, requests);
   }
@@ -127,8 +131,8 @@ private:
     Value number = grid.getWorkgroup();
     Request request{number, number, e.i32(1), op.getView().emitExtent(b, number)};
     if (op.getIndptr()) {
-      request.firstToken = e.load(op.getIndptr(), number);
-      request.queries = e.sub(e.load(op.getIndptr(), e.add(number, 1)), request.firstToken);
+      request.firstToken = loadEntry(b, op.getIndptr(), number);
+      request.queries = e.sub(loadEntry(b, op.getIndptr(), e.add(number, 1)), request.firstToken);
     }
     Value blocks = blocking.count(e, request.queries);
     if (takes)
@@ -214,11 +218,11 @@ private:
     if (!op.getScore().empty())
       facts = {head, query, position};
 
-    Value scale = e.load(op.getSmScale()), cacheScale;
+    Value scale = loadScale(b, op.getSmScale()), cacheScale;
     if (op.getQScale())
-      scale = e.mul(scale, e.load(op.getQScale()));
+      scale = e.mul(scale, loadScale(b, op.getQScale()));
     if (keys.getFormat() == Format::fp8) {
-      cacheScale = e.load(keys.getScale());
+      cacheScale = loadScale(b, keys.getScale());
       scale = e.mul(scale, cacheScale);
     }
 
@@ -236,7 +240,8 @@ private:
                         e.add(firstHead, block.head));
     bool skipsHeads = blocking.packs && group < op.getHeads();
     FinalizeOp::create(b, attend, op.getOut(), op.getLse(), first, block.rows, cacheScale,
-                       op.getSinks(), Value(), skipsHeads ? static_cast<int32_t>(group) : 0);
+                       op.getSinks(), Value(), skipsHeads ? static_cast<int32_t>(group) : 0,
+                       op.getKeysOnly(), op.getBase2());
   }
 
   AttentionOp op;

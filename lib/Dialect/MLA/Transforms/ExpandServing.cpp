@@ -57,7 +57,7 @@ SmallVector<Value> loadParts(Emitter &e, TypedValue<MemRefType> matrix, const Ro
 }
 
 Value loadTensorScale(Emitter &e, CacheOp cache) {
-  return cache.getFormat() == Format::fp8 ? e.load(cache.getScale()) : Value();
+  return cache.getFormat() == Format::fp8 ? loadScale(e.b, cache.getScale()) : Value();
 }
 
 //===- The dynamic scale ------------------------------------------------------------------------===
@@ -111,30 +111,31 @@ void requireInPlace(ImplicitLocOpBuilder &b, CacheOp cache, StringRef role) {
 class SlotMapping {
 public:
   SlotMapping(Emitter &e, Value list, std::optional<uint32_t> padding, CacheOp cache)
-      : e(e), list(list), padding(padding), cache(cache),
-        pages(host::DimOp::create(e.b, cache.getPool(), 0)) {}
+      : e(e), list(list), padding(padding), cache(cache), pages(emitPoolLength(e.b, cache)),
+        tokens(host::DimOp::create(e.b, list, 0)) {}
 
   Value getPages() const { return pages; }
+  Value getTokens() const { return tokens; }
 
-  void emitPreconditions(Value tokens) {
+  /// Engines pad the `rows` of a step, and not always its slots.
+  void emitPreconditions(Value rows) {
     host::nameByRole({{list, "slot_mapping"}});
-    requireLength(e.b, {list}, tokens);
+    host::RequireSizeOp::create(e.b, list, 0, Relation::le, rows);
     Value lastSlot = e.sub(e.mul(pages, cache.getPageSize()), 1);
     host::RequireEntriesOp::create(e.b, list, e.i32(INT32_MIN), lastSlot, host::Selection::all,
                                    Value());
   }
 
-  /// The first index of `tokens` numbers them. A launch does not check slots, so one past the pool
-  /// is skipped here too.
-  Rows find(const Rows &tokens) {
-    Value numbers = tokens.indices.front();
-    Value slots = tile::LoadOp::create(e.b, numbers.getType(), list, numbers, tokens.mask, Value());
-    Rows rows = {{e.div(slots, cache.getPageSize())}, e.both(tokens.mask, e.le(0, slots)), {}};
-    rows.mask = e.both(rows.mask, e.lt(rows.indices.front(), pages));
+  /// The first index of `from` numbers the tokens. A launch does not check slots, so one past the
+  /// pool is skipped here too.
+  Rows find(const Rows &from) {
+    Value numbers = from.indices.front();
+    Type type = withElement(numbers.getType(), cast<MemRefType>(list.getType()).getElementType());
+    Value slots = tile::LoadOp::create(e.b, type, list, numbers, from.mask, Value());
+    Rows rows = rowsOfSlots(e.b, cache, slots, pages);
+    rows.mask = e.both(from.mask, rows.mask);
     if (padding)
       rows.mask = e.both(rows.mask, e.ne(slots, *padding));
-    if (cache.isPaged())
-      rows.indices.push_back(e.rem(slots, cache.getPageSize()));
     return rows;
   }
 
@@ -143,7 +144,7 @@ private:
   Value list;
   std::optional<uint32_t> padding;
   CacheOp cache;
-  Value pages;
+  Value pages, tokens;
 };
 } // namespace
 
@@ -176,12 +177,12 @@ void mla::expandAppend(AppendOp op) {
   ImplicitLocOpBuilder b(op.getLoc(), op);
   Emitter e(b);
   auto cache = op.getCache().getDefiningOp<CacheOp>();
-  Value length = host::DimOp::create(b, op.getLatent(), 0);
   SlotMapping mapping(e, op.getSlots(), op.getPadding(), cache);
+  Value rows = host::DimOp::create(b, op.getLatent(), 0), length = mapping.getTokens();
   host::nameByRole({{op.getLatent(), "kv_c"}, {op.getRope(), "k_pe"}});
   requireInPlace(b, cache, "kv");
-  requireLength(b, {op.getRope()}, length);
-  mapping.emitPreconditions(length);
+  requireLength(b, {op.getRope()}, rows);
+  mapping.emitPreconditions(rows);
   emitGrid(e, e.ceilDiv(length, kRows), [&](Value block) {
     Rows tokens = rowsOfBlock(e, block, length);
     Rows slots = mapping.find(tokens);
@@ -208,7 +209,7 @@ void mla::expandAppendKV(AppendKVOp op) {
 
   // A row is one head of one token.
   int64_t heads = keys.getHeadCount();
-  Value length = e.mul(tokens, heads);
+  Value length = e.mul(mapping.getTokens(), heads);
   emitGrid(e, e.ceilDiv(length, kRows), [&](Value block) {
     Rows from = rowsOfBlock(e, block, length);
     from.indices = {e.div(from.indices.front(), heads), e.rem(from.indices.front(), heads)};

@@ -114,7 +114,7 @@ Partials::Partials(Emitter &e, const Work &work, Value workers, Value slots)
   bool halves = this->work.finalize.getOut().getType().getElementType().isBF16();
   Value rows = e.mul(slots, type.getRows());
   out = allocate(e, rows, {1, type.getWidth()}, halves ? e.b.getF16Type() : e.b.getF32Type());
-  lse = allocate(e, rows, {1}, e.b.getF32Type());
+  lse = allocate(e, rows, {1, 2}, e.b.getF32Type());
   if (halves)
     rowScales = allocate(e, rows, {1}, e.b.getF32Type());
   if (tile::getSchedule(work.grid).getLaunches() == 1)

@@ -1,6 +1,9 @@
 #include "TuningTable.h"
 
+#include "mla/Dialect/MLA/IR/MLADialect.h"
+
 #include "mlir/AsmParser/AsmParser.h"
+#include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/MemoryBuffer.h"
 
 using namespace mlac;
@@ -31,6 +34,46 @@ bool nestsTooDeeply(StringRef text) {
       depth += StringRef("[{").contains(text[i]) - StringRef("]}").contains(text[i]);
   }
   return depth > kMaxNesting;
+}
+
+/// The values that a kernel can have for one of `kKeys`.
+json::Array valuesOf(StringRef key) {
+  json::Array values;
+  if (key == "target")
+    for (const Target *target : {&getGfx950(), &getSm90a()})
+      values.push_back(target->name);
+  else if (key == "op")
+    values = json::Array{"decode", "attention", "prefill"};
+  else if (key == "format")
+    for (unsigned number = 0; number <= getMaxEnumValForFormat(); ++number)
+      values.push_back(stringifyFormat(static_cast<Format>(number)));
+  else if (key == "precision")
+    for (unsigned number = 0; number <= tile::getMaxEnumValForPrecision(); ++number)
+      values.push_back(stringifyPrecision(static_cast<tile::Precision>(number)));
+  else if (key == "rows")
+    values = json::Array{1, 2, 4, 8, 16, 32, 64, 128};
+  else if (key == "head_dim")
+    values = json::Array{64, 128, 256, 512};
+  else
+    values = json::Array{false, true};
+  return values;
+}
+
+/// Why no kernel has all these values; empty if one may.
+std::string whyNoMatch(const json::Object &match) {
+  for (StringRef key : kKeys)
+    if (const json::Value *wanted = match.get(key);
+        wanted && !llvm::is_contained(valuesOf(key), *wanted))
+      return llvm::formatv("'{0}' is {1}, but must be one of {2}", key, *wanted,
+                           json::Value(valuesOf(key)));
+  if (match.getString("precision") == "fp4" &&
+      (match.getString("format").value_or("mxfp4") != "mxfp4" ||
+       match.getString("target") == getSm90a().name))
+    return "precision fp4 is only for the format mxfp4 on gfx950";
+  if (std::optional<int64_t> size = match.getInteger("head_dim");
+      size && match.getString("op") == "decode" && !llvm::is_contained(kLatentDims, *size))
+    return llvm::formatv("no decode has a 'head_dim' of {0}; name another 'op'", *size);
+  return "";
 }
 } // namespace
 
@@ -80,6 +123,9 @@ FailureOr<TuningTable> TuningTable::parse(StringRef text, StringRef name, Locati
       return failure();
     table.entries.push_back({*entry->getObject("match"), schedule});
     table.entries.back().match.try_emplace("op", "decode");
+    if (std::string reason = whyNoMatch(table.entries.back().match); !reason.empty())
+      emitWarning(loc) << "tuning table " << name << ": entry " << number
+                       << " can never match: " << reason;
   }
   return table;
 }

@@ -5,6 +5,8 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
+#include <limits>
+
 using namespace mlac;
 using namespace mlac::mla;
 
@@ -112,16 +114,28 @@ FinalizeOp WorkCopy::emitFinalize(Value state) {
 void mla::emitPadding(Emitter &e, PadOp pad, Value worker, Value workers,
                       function_ref<void()> emitMeanwhile) {
   constexpr int64_t kRows = 16;
-  ImplicitLocOpBuilder onHost(pad.getLoc(), pad);
-  MemRefType out = pad.getOut().getType();
-  Value end = Emitter(onHost).mul(host::DimOp::create(onHost, pad.getOut(), 0), out.getDimSize(1));
-  Value last = Emitter(onHost).sub(host::DimOp::create(onHost, pad.getIndptr(), 0), 1);
-  Value token = e.load(pad.getIndptr(), last);
+  ImplicitLocOpBuilder hostBuilder(pad.getLoc(), pad);
+  Emitter onHost(hostBuilder);
+  Value last = onHost.sub(host::DimOp::create(onHost.b, pad.getIndptr(), 0), 1);
+  Value begin = loadEntry(e.b, pad.getIndptr(), e.i32(0));
+  Value used = e.sub(loadEntry(e.b, pad.getIndptr(), last), begin);
   emitMeanwhile();
-  Value first = e.add(e.mul(token, out.getDimSize(1)), e.mul(worker, kRows));
-  e.emitFor(first, end, e.mul(workers, kRows), [&](Value row) {
-    Value nothing = InitOp::create(e.b, e.b.getType<StateType>(kRows, out.getDimSize(2)));
-    FinalizeOp::create(e.b, nothing, pad.getOut(), pad.getLse(), row, e.sub(end, row), Value(),
-                       Value(), Value());
-  });
+  for (Value tensor : pad.getTensors()) {
+    auto type = cast<MemRefType>(tensor.getType());
+    int64_t heads = type.getDimSize(1);
+    // Rows are numbered as if the tokens of the requests were cut out.
+    Value rows = e.mul(e.sub(host::DimOp::create(onHost.b, tensor, 0), used), heads);
+    e.emitFor(e.mul(worker, kRows), rows, e.mul(workers, kRows), [&](Value first) {
+      Value row = e.add(e.iota(kRows), first), token = e.div(row, heads), mask = e.lt(row, rows);
+      token = e.select(e.lt(token, begin), token, e.add(token, used));
+      auto fill = [&](double value, ArrayRef<int64_t> shape, ValueRange indices) {
+        Value tile = e.constant(RankedTensorType::get(shape, type.getElementType()), value);
+        tile::StoreOp::create(e.b, tile, tensor, indices, mask, Value());
+      };
+      if (type.getRank() == 2)
+        return fill(-std::numeric_limits<double>::infinity(), kRows, {token, e.rem(row, heads)});
+      for (auto [channel, width] : cutHead(type.getDimSize(2)))
+        fill(0, {kRows, width}, {token, e.rem(row, heads), e.i32(channel)});
+    });
+  }
 }

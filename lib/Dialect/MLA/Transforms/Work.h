@@ -62,8 +62,8 @@ private:
   IRMapping mapping;
 };
 
-/// Has one of `workers` write its share of an `mla.pad`. `emitMeanwhile` runs while the number of
-/// the first token is loaded.
+/// Has one of `workers` write its share of an `mla.pad`. `emitMeanwhile` runs while the offsets
+/// are loaded.
 void emitPadding(Emitter &e, PadOp pad, Value worker, Value workers,
                  function_ref<void()> emitMeanwhile);
 

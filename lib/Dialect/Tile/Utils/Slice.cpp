@@ -47,6 +47,9 @@ static Value liftOp(Emitter &e, Operation *op, SmallVector<Value> operands, Arra
   if (isa<memref::LoadOp>(op))
     return tile::LoadOp::create(e.b, type, operands.front(), ArrayRef(operands).drop_front(), mask,
                                 Value());
+  if (isa<arith::IndexCastOp>(op) &&
+      tile::bitsPerElement(type) > tile::bitsPerElement(operands.front().getType()))
+    return arith::ExtSIOp::create(e.b, type, operands.front());
   if (isa<arith::IndexCastOp, arith::IndexCastUIOp>(op))
     return e.convert(operands.front(), type.getElementType());
   for (Value &operand : operands)

@@ -9,6 +9,10 @@
 namespace mlac::mla {
 
 bool isList(Type type);
+/// Entry `index` of a list, as an i32.
+Value loadEntry(ImplicitLocOpBuilder &b, Value list, Value index);
+/// The one value of a memref of floats, as an f32.
+Value loadScale(ImplicitLocOpBuilder &b, Value scalar);
 
 /// Where a request starts, in its view's own terms, and its number of tokens.
 struct Extent {
@@ -41,8 +45,9 @@ struct Channels {
 /// head, and so may overlap the one before.
 SmallVector<Channels> cutHead(int64_t width);
 
-/// A run of channels that a cache stores in one way. Offsets are in elements of the pool.
+/// A run of channels that a cache stores in one way. Offsets are in elements of `pool`.
 struct Segment {
+  Value pool;
   int64_t width;
   FloatType element;
   int64_t offset;
@@ -70,9 +75,18 @@ namespace mlac::mla {
 /// How `cache` stores `width` channels from `first` on, which lie within its latent or its rope
 /// part.
 Segment getSegment(CacheOp cache, int64_t first, int64_t width);
+/// The channel at which the rope part starts, if that is stored otherwise than the latent part.
+std::optional<int64_t> getSeam(CacheOp cache);
 
 /// The largest magnitude of a row of a partial result, once it is divided by the row's scale.
 constexpr double kScaledPeak = 1 << 14;
+
+/// The size of the first axis of a cache's pool, on the host.
+Value emitPoolLength(ImplicitLocOpBuilder &b, CacheOp cache);
+
+/// A tile of slots of a cache, of i32 or i64, as rows. Those that are negative or past the `pages`
+/// of the pool are masked off.
+Rows rowsOfSlots(ImplicitLocOpBuilder &b, CacheOp cache, Value slots, Value pages);
 
 /// The cache behind a view.
 CacheOp getCacheOf(Value view);
