@@ -7,7 +7,7 @@ import torch
 from torch.nn.functional import scaled_dot_product_attention as torch_attention
 
 from mlac import ArgumentError, _attention, _replay
-from mlac.compat import flash_attn, flash_attn_interface
+from mlac.compat import flash_attn, flash_attn_interface, flash_mla
 from mlac.compat.sdpa import scaled_dot_product_attention
 
 HEADS, KV_HEADS, SIZE = 4, 2, 32
@@ -160,6 +160,50 @@ def test_varlen_with_pages():
     assert_close(out[40:], exact(q[40:], k[1, :5], v[1, :5], causal=True)[0])
 
 
+@pytest.mark.parametrize("size", [SIZE, 27])
+def test_as_engines_call_their_forks(size, launched):
+    q, k, v = draw(2, 3, heads=HEADS, size=size), draw(2, 16, size=size), draw(2, 16, size=size)
+    table, lengths, sinks = int32([1], [0]), int32(9, 16), torch.linspace(0, 3, HEADS)
+    shared = {"causal": True, "k_descale": torch.full((1,), 7.0).expand(2, KV_HEADS), "max_seqlen_k": 16}
+
+    def vllm(out):
+        return flash_attn.flash_attn_varlen_func(
+            q=q.flatten(0, 1), k=k, v=v, out=out, cu_seqlens_q=int32(0, 3, 6), max_seqlen_q=3,
+            seqused_k=lengths, block_table=table, window_size=None, s_aux=sinks, fa_version=3,
+            cp_world_size=1, mask_mod=None, return_softmax_lse=True, **shared,
+        )  # fmt: skip
+
+    def sglang(out):
+        return flash_attn_interface.flash_attn_with_kvcache(
+            q=q, k_cache=k, v_cache=v, page_table=table, cache_seqlens=lengths, attention_chunk=None,
+            only_qv=False, sinks=sinks, ver=3, out=out, return_softmax_lse=True, **shared,
+        )  # fmt: skip
+
+    for call, like in [(vllm, q.flatten(0, 1)), (sglang, q)] * 3:
+        out, lse = call(given := torch.empty_like(like))
+        assert out is given
+        lse = lse.unflatten(1, (2, 3)).transpose(0, 1) if call is vllm else lse
+        for b in range(2):
+            plain, plain_lse = exact(q[b], *(x[1 - b, : lengths[b]] for x in (k, v)), causal=True)
+            total = torch.logaddexp(plain_lse, sinks[:, None])
+            assert_close(out.view_as(q)[b], plain * (plain_lse - total).exp().T[..., None], lse[b], total)
+    assert len(launched) == 4 or size != SIZE  # The third calls are warm.
+
+
+def test_flash_mla_dense_prefill():
+    qkv, offsets = draw(43, size=3 * SIZE), int32(0, 40, 43)
+    q, k, v = qkv.split(SIZE, -1)
+    for out, lse in (
+        flash_mla.flash_attn_varlen_func(q, k, v, offsets, offsets, 40, 40, causal=True),
+        flash_mla.flash_attn_varlen_qkvpacked_func(qkv, offsets, 40, SIZE, 0.0, None, True),
+        flash_mla.flash_attn_varlen_kvpacked_func(
+            q, qkv[..., SIZE:], offsets, offsets, 40, 40, SIZE, causal=True
+        ),
+    ):
+        for rows in slice(0, 40), slice(40, 43):
+            assert_attends(out[rows], lse[rows].T, q[rows], k[rows], v[rows], causal=True)
+
+
 def rotated(x, angles, positions, interleaved):
     half = angles.shape[1]
     pairs = torch.arange(2 * half).view(half, 2).T if interleaved else torch.arange(2 * half).view(2, half)
@@ -260,7 +304,9 @@ def test_warm_calls_are_right_for_other_tensors(launched):
     ("wrong", "message"),
     [
         (lambda: {"qv": draw(2, 3)}, "qv: expected None"),
-        (lambda: {"k_descale": torch.ones(2, 2)}, "k_descale: expected None"),
+        (lambda: {"score_mod": abs}, "score_mod: expected None"),
+        (lambda: {"cp_world_size": 2}, "cp_world_size: expected 1"),
+        (lambda: {"out": draw(3, 2, heads=HEADS).transpose(0, 1)}, "'out'.*evenly spaced"),
         (lambda: {"window_size": 4}, r"window_size: expected \(left, right\)"),
         (lambda: {"q": draw(2, 3, heads=3)}, "'k_cache'.*divides the 3 of 'q'"),
         (lambda: {"q": draw(2, 3, heads=HEADS).float()}, "'q'.*bfloat16 or float16"),
