@@ -147,12 +147,17 @@ def test_one_tensor_in_two_places(device):
 def test_addresses_are_still_checked(device):
     batch = Batch(device, 0)
     warm(batch.flash_mla)
-    warm(batch.flashinfer)
-    with pytest.raises(mlac.ArgumentError, match="'kpe_cache'"):
-        batch.flashinfer(rope=batch.kv.clone())
     batch.kv = batch.kv.new_zeros(batch.kv.numel() + 1)[1:].view_as(batch.kv)
     with pytest.raises(mlac.ArgumentError, match=r"'k_cache'.*multiple of 16"):
         batch.flash_mla()
+
+
+def test_rope_of_another_pool_is_not_replayed_as_one_pool(device):
+    batch, other = Batch(device, 0), Batch(device, 1)
+    warm(batch.flashinfer)
+    found = batch.flashinfer(rope=other.kv)
+    batch.kv[..., 512:] = other.kv[..., 512:]
+    torch.testing.assert_close(found, batch.flashinfer(), atol=0.01, rtol=0.01)
 
 
 def test_no_tensor_is_kept(device):

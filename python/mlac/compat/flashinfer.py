@@ -1,123 +1,29 @@
-"""`flashinfer.mla.BatchMLAPagedAttentionWrapper`, with its flat arguments."""
+"""`flashinfer.mla.BatchMLAPagedAttentionWrapper`."""
 
-import math
-from typing import Any, NamedTuple
+from types import SimpleNamespace
 
 import torch
 from torch import Tensor
 
-from .._decode import decode
 from .._native import ArgumentError
-from .._replay import replayed
 from .._shapes import MAX_HEADS, refusal, shape_of
 from .._values import as_integer
-from ._refusals import refuse_given, renamed
+from ._flashinfer_lists import LISTS, check_list, read_lists
+from ._flashinfer_lists import MLAPlanMetadata as MLAPlanMetadata
+from ._flashinfer_run import Plan, are_adjacent, attend, fold_rope_scale, read_parts
+from ._refusals import refuse_given, refuse_others
 
-_LISTS = "qo_indptr", "kv_indptr", "kv_indices", "kv_len_arr"
-_LOG2_E = math.log2(math.e)
-
-
-class _Plan(NamedTuple):
-    qo_indptr: Tensor
-    kv_indptr: Tensor
-    kv_indices: Tensor
-    kv_last_page_len: Tensor
-    max_q_len: int
-    heads: int
-    latent_dim: int
-    rope_dim: int
-    page_size: int
-    causal: bool
-    sm_scale: float
-    q_dtype: torch.dtype
-    kv_dtype: torch.dtype
+_PROMISES = "max_q_len", "query_layout", "kv_cache_layout", "lse_mode", "scale_mode", "enable_pdl"
+"""What `plan` is told about later calls of `run`, which takes every form that it knows regardless."""
 
 
-def _check_list(name: str, tensor: Tensor) -> None:
-    if len(shape_of(name, tensor, 1)) != 1 or tensor.dtype != torch.int32:
-        raise refusal(name, "one axis of int32", f"{tensor.dtype} {list(tensor.shape)}")
-
-
-def _check_lists(lists: dict[str, Tensor]) -> None:
-    for name, tensor in lists.items():
-        _check_list(name, tensor)
-    entries = len(lists["kv_len_arr"]) + 1
-    for name in "qo_indptr", "kv_indptr":
-        if len(lists[name]) != entries:
-            raise refusal(name, f"{entries} entries, one more than 'kv_len_arr'", len(lists[name]))
-        offsets = lists[name].cpu()
-        if offsets[0] < 0 or (offsets.diff() < 0).any():
-            raise refusal(name, "offsets that start at 0 or more and never decrease", offsets.tolist()[:8])
-    if (needed := int(lists["kv_indptr"][-1])) > len(lists["kv_indices"]):
-        raise refusal("kv_indices", f"the {needed} entries of 'kv_indptr'", len(lists["kv_indices"]))
-
-
-def _last_page_lengths(kv_indptr: Tensor, kv_len_arr: Tensor, page_size: int) -> Tensor:
-    pages, lengths = kv_indptr.cpu().diff(), kv_len_arr.cpu()
-    last = lengths - (pages - 1) * page_size
-    if wrong := ((last < 1) | (last > page_size) | (lengths < 0)).nonzero().flatten().tolist():
-        expected = f"entry {wrong[0]} to end in the last of its {pages[wrong[0]]} pages of {page_size}"
-        raise refusal("kv_len_arr", expected, int(lengths[wrong[0]]))
-    return last
-
-
-def _check_operand(name: str, tensor: Tensor, rows: int, width: int, dtype: torch.dtype) -> int:
-    """Returns the size of the first axis."""
-    shape = shape_of(name, tensor, 3)
-    if shape != (shape[0], rows, width) or tensor.dtype is not dtype:
-        raise refusal(name, f"{dtype} [?, {rows}, {width}], as planned", f"{tensor.dtype} {list(shape)}")
-    return shape[0]
-
-
-def _join(ckv_cache: Tensor, kpe_cache: Tensor, offset: int, plan: _Plan) -> Tensor:
-    """The pool of which the two are views."""
-    pages = _check_operand("ckv_cache", ckv_cache, plan.page_size, plan.latent_dim, plan.kv_dtype)
-    rope_pages = _check_operand("kpe_cache", kpe_cache, plan.page_size, plan.rope_dim, plan.kv_dtype)
-    if plan.rope_dim == 0:
-        return ckv_cache
-    strides = ckv_cache.stride()
-    if (rope_pages, kpe_cache.stride(), offset) != (pages, strides, plan.latent_dim * plan.kv_dtype.itemsize):
-        expected = f"pool[..., {plan.latent_dim}:] where 'ckv_cache' is pool[..., :{plan.latent_dim}]"
-        raise refusal("kpe_cache", expected, "other memory")
-    return ckv_cache.as_strided((pages, plan.page_size, plan.latent_dim + plan.rope_dim), strides)
-
-
-@replayed
-def _attend(
-    q_nope: Tensor,
-    q_pe: Tensor,
-    ckv_cache: Tensor,
-    kpe_cache: Tensor,
-    offset: int,
-    ckv_scale: float | None,
-    out: Tensor | None,
-    lse: Tensor | None,
-    wants_lse: bool,
-    *planned: Any,
-) -> tuple[Tensor, Tensor | None]:
-    """`offset` is the bytes from `ckv_cache` to `kpe_cache`: a replay compares arguments, not addresses."""
-    plan = _Plan(*planned)
-    _check_operand("q_nope", q_nope, plan.heads, plan.latent_dim, plan.q_dtype)
-    _check_operand("q_pe", q_pe, plan.heads, plan.rope_dim, plan.q_dtype)
-    try:
-        out, lse = decode(
-            q_nope,
-            _join(ckv_cache, kpe_cache, offset, plan),
-            plan.sm_scale,
-            q_rope=q_pe if plan.rope_dim else None,
-            kv_scale=ckv_scale,
-            qo_indptr=plan.qo_indptr,
-            max_q_len=plan.max_q_len,
-            kv_indptr=plan.kv_indptr,
-            kv_indices=plan.kv_indices,
-            kv_last_page_len=plan.kv_last_page_len,
-            causal=plan.causal,
-            out=out,
-            lse=lse,
-        )
-    except ArgumentError as error:
-        raise renamed(error, q="q_nope", q_rope="q_pe", kv="ckv_cache", kv_scale="ckv_scale") from None
-    return out, lse if wants_lse else None
+def _check_types(q_data_type: object, kv_data_type: object, output_dtype: object) -> None:
+    for name, dtype in ("q_data_type", q_data_type), ("kv_data_type", kv_data_type):
+        if not isinstance(dtype, torch.dtype):
+            raise ArgumentError(f"{name}: expected a torch.dtype, found {dtype!r}")
+    expected = torch.float16 if q_data_type is torch.float16 else torch.bfloat16
+    if output_dtype not in (None, expected):
+        raise ArgumentError(f"output_dtype: expected {expected}, found {output_dtype!r}")
 
 
 class BatchMLAPagedAttentionWrapper:
@@ -132,49 +38,77 @@ class BatchMLAPagedAttentionWrapper:
         kv_indices: Tensor | None = None,
         kv_len_arr: Tensor | None = None,
         backend: str = "auto",
+        fp8q_backend: str = "auto",
+        **others: object,
     ) -> None:
+        refuse_others(others)
         shape_of("float_workspace_buffer", float_workspace_buffer, 0)
         self.device = float_workspace_buffer.device
-        self._plan: _Plan | None = None
+        self._plan: Plan | None = None
         self._buffers: dict[str, Tensor] = {}
         if use_cuda_graph:
-            for name, buffer in zip(_LISTS, (qo_indptr, kv_indptr, kv_indices, kv_len_arr), strict=True):
+            for name, buffer in zip(LISTS, (qo_indptr, kv_indptr, kv_indices, kv_len_arr), strict=True):
                 if not isinstance(buffer, Tensor):
                     raise refusal(name, "a buffer with use_cuda_graph", buffer)
-                _check_list(name, buffer)
-                self._buffers[name] = buffer
+                self._buffers[name] = check_list(name, buffer)
             self._buffers["kv_last_page_len"] = torch.empty_like(self._buffers["kv_len_arr"])
+
+        # Before it replays a graph, SGLang goes around `plan` through these private names of FlashInfer's.
+        self._qo_indptr_buf, self._kv_indptr_buf = qo_indptr, kv_indptr
+        self._kv_indices_buf, self._kv_len_arr_buf = kv_indices, kv_len_arr
+        self._float_workspace_buffer = float_workspace_buffer
+        self._int_workspace_buffer = self._pin_memory_int_workspace_buffer = None
 
     def plan(
         self,
-        qo_indptr: Tensor,
-        kv_indptr: Tensor,
-        kv_indices: Tensor,
-        kv_len_arr: Tensor,
-        num_heads: int,
-        head_dim_ckv: int,
-        head_dim_kpe: int,
-        page_size: int,
-        causal: bool,
-        sm_scale: float,
-        q_data_type: torch.dtype,
-        kv_data_type: torch.dtype,
+        qo_indptr: Tensor | None = None,
+        kv_indptr: Tensor | None = None,
+        kv_indices: Tensor | None = None,
+        kv_len_arr: Tensor | None = None,
+        num_heads: int | None = None,
+        head_dim_ckv: int | None = None,
+        head_dim_kpe: int | None = None,
+        page_size: int | None = None,
+        causal: bool | None = None,
+        sm_scale: float | None = None,
+        q_data_type: torch.dtype | None = None,
+        kv_data_type: torch.dtype | None = None,
         use_profiler: bool = False,
+        *,
+        metadata: MLAPlanMetadata | None = None,
+        cum_seq_lens_q: Tensor | None = None,
+        block_tables: Tensor | None = None,
+        seq_lens: Tensor | None = None,
+        output_dtype: torch.dtype | None = None,
+        **others: object,
     ) -> None:
-        """Reads the lengths on the host, so it cannot be captured."""
+        """Reads the lengths on the host, so it can be neither captured nor traced."""
         refuse_given(use_profiler=use_profiler or None)
-        num_heads = as_integer("num_heads", num_heads, 1, MAX_HEADS)
-        page_size = as_integer("page_size", page_size, 1)
-        lists = dict(zip(_LISTS, (qo_indptr, kv_indptr, kv_indices, kv_len_arr), strict=True))
-        _check_lists(lists)
-        lists["kv_last_page_len"] = _last_page_lengths(kv_indptr, kv_len_arr, page_size)
-        max_q_len = max([1, *qo_indptr.diff().tolist()])
+        refuse_others(others, _PROMISES, output_scale="none", skip_softmax=False, use_sinks=False)
+        for name, value in ("causal", causal), ("sm_scale", sm_scale):
+            if value is None:
+                raise ArgumentError(f"{name}: expected a value, found None")
+        _check_types(q_data_type, kv_data_type, output_dtype)
+        sizes = (
+            as_integer("num_heads", num_heads, 1, MAX_HEADS),
+            as_integer("head_dim_ckv", head_dim_ckv, 1),
+            as_integer("head_dim_kpe", head_dim_kpe),
+            as_integer("page_size", page_size, 1),
+        )
+        flat = qo_indptr, kv_indptr, kv_indices, kv_len_arr, cum_seq_lens_q, block_tables, seq_lens
+        if metadata is None:
+            metadata = MLAPlanMetadata(*flat)
+        elif any(each is not None for each in flat):
+            raise ArgumentError("metadata: expected None beside flat lists or tables")
+        lists = read_lists(metadata, sizes[-1], bool(self._buffers))
+        max_q_len = max([1, *lists["qo_indptr"].diff().tolist()])
         if self._buffers and self._plan:
             max_q_len = self._plan.max_q_len  # A graph may hold the kernel of the first plan.
-        sizes = num_heads, head_dim_ckv, head_dim_kpe, page_size
         placed = self._place(lists)
         tensors = placed["qo_indptr"], placed["kv_indptr"], placed["kv_indices"], placed["kv_last_page_len"]
-        self._plan = _Plan(*tensors, max_q_len, *sizes, bool(causal), sm_scale, q_data_type, kv_data_type)
+        self._plan = Plan._make(
+            (*tensors, max_q_len, *sizes, bool(causal), sm_scale, q_data_type, kv_data_type)
+        )
 
     def _place(self, lists: dict[str, Tensor]) -> dict[str, Tensor]:
         if not self._buffers:
@@ -184,15 +118,28 @@ class BatchMLAPagedAttentionWrapper:
             if len(tensor) > room or (len(tensor) < room and name != "kv_indices"):
                 raise refusal(name, f"the {room} entries of its buffer", len(tensor))
         for name, tensor in lists.items():
-            self._buffers[name][: len(tensor)].copy_(tensor)
+            if tensor is not (buffer := self._buffers[name]):
+                buffer[: len(tensor)].copy_(tensor, non_blocking=tensor.is_cpu and not tensor.is_pinned())
         return self._buffers
+
+    @property
+    def _cached_module(self) -> SimpleNamespace:
+        return SimpleNamespace(plan=self._replan)
+
+    def _replan(self, *arguments: Tensor) -> None:
+        """Takes three workspaces, and then new lists for all but `kv_indices`, which is written in place."""
+        if self._plan is None or not self._buffers:
+            raise RuntimeError("a quick plan needs use_cuda_graph, and a call of plan() first")
+        qo_indptr, kv_indptr, kv_len_arr = arguments[3:6]
+        metadata = MLAPlanMetadata.csr(qo_indptr, kv_indptr, self._buffers["kv_indices"], kv_len_arr)
+        self._place(read_lists(metadata, self._plan.page_size, True))
 
     def run(
         self,
-        q_nope: Tensor,
-        q_pe: Tensor,
-        ckv_cache: Tensor,
-        kpe_cache: Tensor,
+        q_nope: Tensor | None = None,
+        q_pe: Tensor | None = None,
+        ckv_cache: Tensor | None = None,
+        kpe_cache: Tensor | None = None,
         out: Tensor | None = None,
         lse: Tensor | None = None,
         return_lse: bool = False,
@@ -202,24 +149,30 @@ class BatchMLAPagedAttentionWrapper:
         return_lse_base_on_e: bool = False,
         o_scale: float | None = None,
         *,
+        query: object = None,
+        kv_cache: object = None,
         ckv_scale: float | None = None,
-        ckv_scale_arr: Tensor | None = None,
         kpe_scale: float | None = None,
+        q_scale: Tensor | float | None = None,
+        **others: object,
     ) -> Tensor | tuple[Tensor, Tensor]:
         """`out` [T, H, latent], and if asked `lse` [T, H], whose base is 2 by default."""
-        if o_scale is not None or not (profiler_buffer is kv_len is page_table is ckv_scale_arr is None):
-            refuse_given(profiler_buffer=profiler_buffer, kv_len=kv_len, page_table=page_table)
-            refuse_given(o_scale=o_scale, ckv_scale_arr=ckv_scale_arr)
+        if others or o_scale is not None or not (profiler_buffer is kv_len is page_table is None):
+            refuse_given(
+                profiler_buffer=profiler_buffer, kv_len=kv_len, page_table=page_table, o_scale=o_scale
+            )
+            refuse_others(others)
         if (plan := self._plan) is None:
             raise RuntimeError("run() needs a call of plan() first")
-        if plan.rope_dim and kpe_scale != ckv_scale:
-            raise ArgumentError(f"kpe_scale: expected {ckv_scale}, as ckv_scale is, found {kpe_scale}")
-        apart = plan.rope_dim and isinstance(ckv_cache, Tensor) and isinstance(kpe_cache, Tensor)
-        offset = kpe_cache.data_ptr() - ckv_cache.data_ptr() if apart else 0
-        wants_lse = return_lse or lse is not None
-        out, lse = _attend(q_nope, q_pe, ckv_cache, kpe_cache, offset, ckv_scale, out, lse, wants_lse, *plan)
-        if lse is None:
-            return out
-        if not return_lse_base_on_e:
-            lse.mul_(_LOG2_E)
-        return (out, lse) if return_lse else out
+        q = read_parts("query", query, (q_nope, q_pe), ("q_nope", "q_pe"))
+        kv = read_parts("kv_cache", kv_cache, (ckv_cache, kpe_cache), ("ckv_cache", "kpe_cache"))
+        if ckv_scale is not None or kpe_scale is not None:
+            if plan.kv_dtype.itemsize != 1:
+                raise ArgumentError(f"ckv_scale, kpe_scale: expected None for a cache of {plan.kv_dtype}")
+            if plan.rope_dim and kpe_scale != ckv_scale:
+                q = fold_rope_scale(q, ckv_scale, kpe_scale, plan)
+        adjacent, wants_lse = are_adjacent(*kv, plan), return_lse or lse is not None
+        out, lse = attend(
+            *q, *kv, adjacent, q_scale, ckv_scale, out, lse, wants_lse, return_lse_base_on_e, *plan
+        )
+        return (out, lse) if return_lse and lse is not None else out
