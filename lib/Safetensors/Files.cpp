@@ -6,14 +6,15 @@
 #include <cerrno>
 #include <cstdint>
 #include <cstdio>
-#include <cstdlib>
 #include <cstring>
 #include <fcntl.h>
+#include <filesystem>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 using namespace mla::safetensors;
+namespace fs = std::filesystem;
 
 static constexpr size_t chunkBytes = size_t{4} << 20;
 static constexpr size_t maxStreamBytes = size_t{1} << 30;
@@ -74,10 +75,19 @@ void InputFile::copyOut(Bytes part, std::byte *destination) const {
   }
 }
 
-/// Follows symbolic links, so that the file behind one is replaced rather than the link.
+/// Follows symbolic links, so that the file behind one is replaced or created rather than the link.
 static std::string resolve(const std::string &path) {
-  std::unique_ptr<char, decltype(&std::free)> real(realpath(path.c_str(), nullptr), std::free);
-  return real ? real.get() : path;
+  std::error_code error;
+  fs::path real = fs::weakly_canonical(fs::absolute(path, error), error);
+  if (error)
+    return path;
+  fs::path dangling = fs::read_symlink(real, error);
+  return error ? real.string() : resolve(real.parent_path() / dangling);
+}
+
+/// Whoever holds the descriptor would not see a file that took the place of its own.
+static bool namesDescriptor(const std::string &path) {
+  return path.starts_with("/dev/std") || path.starts_with("/dev/fd/") || path.starts_with("/proc/");
 }
 
 /// Creates a file beside `path` under a name that nothing else has.
@@ -97,10 +107,10 @@ std::unique_ptr<OutputFile> OutputFile::create(const std::string &path, std::str
   std::unique_ptr<OutputFile> file(new OutputFile);
   struct stat status = {};
   bool exists = stat(path.c_str(), &status) == 0;
-  if (exists && !S_ISREG(status.st_mode)) {
+  if (exists && (!S_ISREG(status.st_mode) || namesDescriptor(path))) {
     file->path = path;
-    file->descriptor = open(path.c_str(), O_WRONLY | O_CLOEXEC);
-  } else {
+    file->descriptor = open(path.c_str(), O_WRONLY | O_TRUNC | O_CLOEXEC);
+  } else if (exists ? access(path.c_str(), W_OK) == 0 : errno == ENOENT) {
     file->path = resolve(path);
     file->descriptor = createBeside(file->path, file->temporaryPath);
     if (exists && file->descriptor >= 0)
@@ -136,4 +146,16 @@ bool OutputFile::commit(std::string &error) {
     return failWithErrno("write", path, error);
   temporaryPath.clear();
   return true;
+}
+
+bool mla::safetensors::saveBytes(const std::string &path, Bytes bytes, std::string &error) {
+  std::unique_ptr<OutputFile> file = OutputFile::create(path, error);
+  return file && file->write(bytes, error) && file->commit(error);
+}
+
+bool mla::safetensors::isSameFile(const std::string &first, const std::string &second) {
+  std::error_code error;
+  if (fs::status(first, error).type() == fs::file_type::not_found)
+    return !first.empty() && !second.empty() && resolve(first) == resolve(second);
+  return fs::is_regular_file(first, error) && fs::equivalent(first, second, error);
 }

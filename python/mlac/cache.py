@@ -17,8 +17,9 @@ _DIGEST_BYTES = hashlib.sha256().digest_size
 
 
 def cache_folder() -> Path:
+    """Raises RuntimeError if it would lie in a home directory that the user does not have."""
     if chosen := os.environ.get("MLAC_CACHE_DIR"):
-        return Path(os.path.expanduser(chosen))
+        return Path(chosen).expanduser()
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "mlac")
 
 
@@ -28,7 +29,11 @@ def _digest(key: str, image: bytes) -> bytes:
 
 def cached(key: str, compile_image: Callable[[], bytes]) -> bytes:
     """The object kept under `key`, compiled if it is missing or damaged."""
-    path = cache_folder() / hashlib.sha256(key.encode()).hexdigest()
+    try:
+        path = cache_folder() / hashlib.sha256(key.encode()).hexdigest()
+    except RuntimeError:
+        warnings.warn("mlac cannot keep kernels without a home directory; set MLAC_CACHE_DIR", stacklevel=2)
+        return compile_image()
     with contextlib.suppress(OSError):
         entry = path.read_bytes()
         image, digest = entry[:-_DIGEST_BYTES], entry[-_DIGEST_BYTES:]

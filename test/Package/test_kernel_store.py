@@ -4,7 +4,7 @@ import re
 import shutil
 import subprocess
 import sys
-import tomllib
+import zipfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -106,6 +106,46 @@ def test_home_in_a_variable(tmp_path, monkeypatch):
     assert len(list((tmp_path / "kernels").iterdir())) == 1
 
 
+@pytest.mark.parametrize("chosen", ["", "~/kernels"])
+def test_no_home_directory(tmp_path, monkeypatch, chosen):
+    """As in a container that runs under a user number with no entry."""
+
+    def no_entry(_):
+        raise KeyError
+
+    monkeypatch.setattr("pwd.getpwuid", no_entry)
+    monkeypatch.delenv("HOME", raising=False)
+    monkeypatch.delenv("XDG_CACHE_HOME", raising=False)
+    monkeypatch.setenv("MLAC_CACHE_DIR", chosen)
+    monkeypatch.chdir(tmp_path)
+    with pytest.warns(UserWarning, match="without a home directory; set MLAC_CACHE_DIR"):
+        assert compile_kernel(SMALL, "gfx950").startswith(b"\x7fELF")
+    assert not list(tmp_path.iterdir())
+
+
+def test_full_disk(folder, tmp_path, python):
+    """The cache only warns. A bundle is an error that names its file, which stays."""
+    (bundle := tmp_path / "kernels.zip").write_text("earlier")
+    script = f"""
+import resource
+from mlac import Spec, bundle, cache
+bundle.compile_kernel = lambda *_: cache.cached("key", lambda: bytes(100_000))
+resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))
+bundle.save_bundle({str(bundle)!r}, ["gfx950"], [Spec()])
+"""
+    said = python("-B", "-c", script, status=1)
+    assert "mlac cannot keep a kernel in" in said and f"File too large: '{bundle}'" in said
+    assert bundle.read_text() == "earlier" and set(tmp_path.rglob("*")) == {bundle, folder}
+
+
+def test_table_entry_that_can_never_match(folder, tmp_path, monkeypatch):
+    entry = '{"match": {"format": "fp8-block"}, "schedule": "tile = 32"}'
+    (table := tmp_path / "table").write_text(f'{{"version": 1, "entries": [{entry}]}}')
+    monkeypatch.setenv("MLAC_TUNING_TABLE", str(table))
+    with pytest.warns(UserWarning, match="MLAC_TUNING_TABLE: entry 0 can never match: .*fp8-block"):
+        compile_kernel(SMALL, "gfx950")
+
+
 def test_bundle_serves_without_the_compiler(tools, tmp_path, python):
     bundle, bare = tmp_path / "kernels.zip", tmp_path / "bare"
     python("-m", "mlac", "bundle", "-o", bundle, "--target=gfx950", "--selftest", "--kernel=--op=merge")
@@ -125,6 +165,53 @@ def test_damaged_bundle(tmp_path):
         bundle.write_bytes(damaged)
         with pytest.raises(mlac.BundleError, match=r"kernels\.zip"):
             mlac.load_bundle(bundle)
+
+
+def repack(source, destination, method):
+    """As `zip -r` does, with an entry for the folder."""
+    with zipfile.ZipFile(source) as stored, zipfile.ZipFile(destination, "w", method) as packed:
+        packed.writestr("gfx950/", "")
+        for name in stored.namelist():
+            packed.writestr(name, stored.read(name))
+
+
+def test_compressed_bundle(tmp_path, monkeypatch):
+    monkeypatch.setattr(bundles, "_images", {})
+    mlac.save_bundle(stored := tmp_path / "stored.zip", ["gfx950"], [SMALL])
+    repack(stored, packed := tmp_path / "packed.zip", zipfile.ZIP_DEFLATED)
+    mlac.load_bundle(packed)
+    assert bundles.bundled("gfx950") == {SMALL: compile_kernel(SMALL, "gfx950")}
+
+    whole = packed.read_bytes()
+    for at in range(200, 1000, 50):
+        packed.write_bytes(whole[:at] + bytes([whole[at] ^ 0xFF]) + whole[at + 1 :])
+        with pytest.raises(mlac.BundleError, match=r"packed\.zip"):
+            mlac.load_bundle(packed)
+    repack(stored, packed, zipfile.ZIP_BZIP2)
+    with pytest.raises(mlac.BundleError, match="another method than deflate"):
+        mlac.load_bundle(packed)
+
+
+def test_bundle_that_unpacks_to_too_much(tmp_path):
+    with zipfile.ZipFile(bundle := tmp_path / "kernels.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("gfx950/--op=merge", b"\x7fELF" + bytes(64 << 20))
+    with pytest.raises(mlac.BundleError, match="the limit is 67108864"):
+        mlac.load_bundle(bundle)
+
+
+def test_save_through_a_link(tmp_path):
+    (bundle := tmp_path / "kernels.zip").touch(0o600)
+    (link := tmp_path / "link").symlink_to(bundle)
+    mlac.save_bundle(link, ["gfx950"], [SMALL])
+    assert link.is_symlink() and zipfile.is_zipfile(bundle) and bundle.stat().st_mode & 0o777 == 0o600
+
+
+def test_bundle_does_not_replace_the_tuning_table(tmp_path, python):
+    (table := tmp_path / "table").write_text(text := '{"version": 1, "entries": []}')
+    (link := tmp_path / "link").symlink_to(table)
+    command = "-m", "mlac", "bundle", "-o", link, "--target=gfx950", "--kernel=--op=merge"
+    assert "also MLAC_TUNING_TABLE" in python(*command, status=1, MLAC_TUNING_TABLE=table)
+    assert table.read_text() == text
 
 
 def test_failed_save_keeps_the_bundle(tmp_path):
@@ -184,5 +271,5 @@ def test_causal_object_stands_in_only_if_it_takes_one_query_token(monkeypatch):
 
 def test_one_version():
     root = Path(__file__).parents[2]
-    assert tomllib.loads((root / "pyproject.toml").read_text())["project"]["version"] == mlac.__version__
+    assert f'version = "{mlac.__version__}"' in (root / "pyproject.toml").read_text()
     assert f"project(mlac VERSION {mlac.__version__} " in (root / "CMakeLists.txt").read_text()

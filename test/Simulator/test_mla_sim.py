@@ -98,7 +98,7 @@ def test_errata_are_warnings_unless_the_environment_says_otherwise(mla_sim, tmp_
         (["--kernel=idle", "in=none.bin"], "cannot read none.bin"),
         (["--kernel=idle", "out=o.bin"], "not a kernel argument"),
         (["--kernel=idle", f"out=o.bin:{2**62}"], "do not fit in memory"),
-        (["--kernel=idle", "--report=no/such/folder"], "cannot write no/such/folder"),
+        (["--kernel=idle", "--report=no/such/folder"], "cannot write 'no/such/folder'"),
     ],
 )
 def test_bad_command_lines(mla_sim, words, reason):

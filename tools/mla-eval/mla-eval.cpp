@@ -2,12 +2,11 @@
 
 #include "mla/Dialect/AllDialects.h"
 #include "mla/Interpreter/Inputs.h"
+#include "mla/Support/Files.h"
 
 #include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/Parser/Parser.h"
-#include "mlir/Support/FileUtilities.h"
 #include "llvm/Support/CommandLine.h"
-#include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/SourceMgr.h"
 #include "llvm/Support/WithColor.h"
 
@@ -74,6 +73,11 @@ LogicalResult checkFlags(const Flags &flags) {
                 !flags.fills.empty();
   if (seeded && !flags.input.empty())
     return refuse("--seed, --lengths, --q-lengths, --padding and --fill cannot go with --input");
+  const std::pair<StringRef, StringRef> inputs[] = {
+      {"the program", flags.file}, {"--input", flags.input}, {"--compare-with", flags.compareWith}};
+  for (auto [role, path] : inputs)
+    if (failed(mlac::requireOwnFile("--output", flags.output, role, path)))
+      return failure();
   return success();
 }
 
@@ -117,10 +121,9 @@ public:
   explicit Sources(MLIRContext &context) : context(context), handler(manager, &context) {}
 
   FailureOr<Entry> load(StringRef path, StringRef entry) {
-    std::string error;
-    std::unique_ptr<llvm::MemoryBuffer> text = openInputFile(path, &error);
+    std::unique_ptr<llvm::MemoryBuffer> text = mlac::readIR(path, context.getDialectRegistry());
     if (!text)
-      return refuse(error);
+      return failure();
     llvm::SourceMgr own;
     own.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBuffer(*text), SMLoc());
     manager.AddNewSourceBuffer(std::move(text), SMLoc());
@@ -172,6 +175,8 @@ LogicalResult evaluate(const Flags &flags, MLIRContext &context) {
         failed(compare(second->function.getLoc(), *outputs, *found, flags.tolerance, llvm::outs())))
       return failure();
   }
+  if (failed(mlac::flushStandardOutput()))
+    return failure();
   if (flags.output.empty())
     return success();
   return saveArrays(UnknownLoc::get(&context), flags.output, *outputs);
@@ -180,7 +185,7 @@ LogicalResult evaluate(const Flags &flags, MLIRContext &context) {
 } // namespace
 
 int main(int argc, char **argv) {
-  llvm::InitLLVM init(argc, argv);
+  mlac::InitTool init(argc, argv);
   Flags flags;
   cl::HideUnrelatedOptions(flags.category);
   cl::ParseCommandLineOptions(argc, argv, "Runs the IR of any stage on the CPU\n");

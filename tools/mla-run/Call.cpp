@@ -70,7 +70,8 @@ static safetensors::Tensor describeResult(const Call &call, const MlaParameter &
   if (parameter.direction == MLA_OUT)
     return {dtypeOf(tensor.type), {tensor.shape, tensor.shape + tensor.rank}, {}};
   const safetensors::Tensor &stored = call.inputs.stored(parameter);
-  return {tensor.type == MLA_I32 ? dtypeOf(MLA_I32) : stored.dtype, stored.shape, {}};
+  bool isIndex = tensor.type == MLA_I32 || tensor.type == MLA_I64;
+  return {isIndex ? dtypeOf(tensor.type) : stored.dtype, stored.shape, {}};
 }
 
 Results mla::run::execute(const Call &call) {

@@ -12,7 +12,8 @@ using namespace mla;
 using namespace mla::run;
 
 const char *mla::run::dtypeOf(MlaType type) {
-  static constexpr const char *names[] = {"BF16", "F16", "F32", "I32", "F8_E4M3", "U8"};
+  static constexpr const char *names[] = {"BF16",    "F16", "F32", "I32",
+                                          "F8_E4M3", "U8",  "F64", "I64"};
   return names[type];
 }
 
@@ -20,6 +21,8 @@ static std::vector<std::string_view> acceptedDtypes(const MlaParameter &paramete
   switch (parameter.type) {
   case MLA_I32:
     return {"I32", "I64"};
+  case MLA_I64:
+    return {"I64", "I32"};
   case MLA_F32:
     // Scales and sinks take the type of what they were computed from.
     if (parameter.direction == MLA_IN && parameter.rank <= 1)
@@ -75,6 +78,16 @@ static std::vector<int32_t> narrow(const char *name, safetensors::Bytes data) {
     entries[i] = static_cast<int32_t>(wide);
     if (entries[i] != wide)
       refuse("tensor '", name, "': expected entry ", i, " to fit in 32 bits, found ", wide);
+  }
+  return entries;
+}
+
+static std::vector<int64_t> widen(safetensors::Bytes data) {
+  std::vector<int64_t> entries(data.size() / sizeof(int32_t));
+  for (size_t i = 0; i < entries.size(); ++i) {
+    int32_t entry = 0;
+    std::memcpy(&entry, &data[i * sizeof entry], sizeof entry);
+    entries[i] = entry;
   }
   return entries;
 }
@@ -151,8 +164,10 @@ MlaTensor Inputs::take(const MlaParameter &parameter) {
   tensor.rank = shape.size();
   std::ranges::copy(shape, tensor.shape);
   mlaTensorSetDenseStrides(&tensor);
-  if (source.dtype == "I64")
+  if (parameter.type == MLA_I32 && source.dtype == "I64")
     tensor.data = narrowed.emplace_back(narrow(parameter.name, source.data)).data();
+  else if (parameter.type == MLA_I64 && source.dtype == "I32")
+    tensor.data = widened.emplace_back(widen(source.data)).data();
   else if (parameter.type == MLA_F32 && source.dtype != "F32")
     tensor.data = converted.emplace_back(toFloats(parameter.name, source)).data();
   else
@@ -164,7 +179,8 @@ void Inputs::copyOut(const MlaTensor &tensor, void *destination) const {
   safetensors::Bytes data(static_cast<const std::byte *>(tensor.data), byteCount(tensor));
   auto *target = static_cast<std::byte *>(destination);
   // Indices and scales are small, and may be a converted copy rather than a part of the file.
-  if (tensor.type == MLA_I32 || (tensor.type == MLA_F32 && tensor.rank <= 1))
+  if (tensor.type == MLA_I32 || tensor.type == MLA_I64 ||
+      (tensor.type == MLA_F32 && tensor.rank <= 1))
     std::ranges::copy(data, target);
   else
     file->copyOut(data, target);

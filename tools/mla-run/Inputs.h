@@ -32,6 +32,7 @@ private:
   std::unique_ptr<safetensors::InputFile> file;
   safetensors::Tensors tensors;
   std::list<std::vector<int32_t>> narrowed;
+  std::list<std::vector<int64_t>> widened;
   std::list<std::vector<float>> converted;
 };
 

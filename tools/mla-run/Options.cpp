@@ -3,10 +3,10 @@
 #include "Options.h"
 
 #include "Support.h"
+#include "mla/Safetensors/Files.h"
 
 #include <algorithm>
 #include <charconv>
-#include <filesystem>
 #include <iomanip>
 
 using namespace mla::run;
@@ -148,22 +148,17 @@ static void parseFlag(std::span<char *const> &words, Options &options) {
 
 /// Writing over a file that another flag names would lose it.
 static void checkFilesDiffer(const Options &options) {
-  namespace fs = std::filesystem;
-  std::vector<std::pair<const char *, fs::path>> seen;
-  for (auto [flag, name] : {std::pair("the object", &options.object),
+  std::vector<std::pair<const char *, std::string>> seen;
+  for (auto [flag, path] : {std::pair("the object", &options.object),
                             {"--input", &options.input},
                             {"--output", &options.output},
                             {"--report", &options.report},
                             {"--listing", &options.listing}}) {
-    std::error_code error;
-    fs::path path = fs::weakly_canonical(fs::absolute(*name, error), error);
-    if (name->empty() || error || fs::is_other(path, error))
-      continue;
     for (const auto &[otherFlag, otherPath] : seen)
-      if (path == otherPath)
-        refuse(flag, ": expected a file of its own, found '", *name, "', which is also ",
+      if (mla::safetensors::isSameFile(*path, otherPath))
+        refuse(flag, ": expected a file of its own, found '", *path, "', which is also ",
                otherFlag);
-    seen.emplace_back(flag, path);
+    seen.emplace_back(flag, *path);
   }
 }
 

@@ -105,6 +105,8 @@ int main(int argc, char **argv) {
       describe(object.get());
     else
       runObject(options, object.get());
+    if (!std::cout.flush())
+      refuse("cannot write to standard output");
     return EXIT_SUCCESS;
   } catch (const std::bad_alloc &) {
     std::cerr << "mla-run: error: out of memory\n";

@@ -21,12 +21,6 @@ std::vector<char> readFile(const std::string &path) {
   return bytes;
 }
 
-void writeFile(const std::string &path, std::span<const char> bytes) {
-  std::ofstream file(path, std::ios::binary);
-  if (!file.write(bytes.data(), static_cast<std::streamsize>(bytes.size())).flush())
-    throw std::runtime_error("cannot write " + path + ": " + std::strerror(errno));
-}
-
 template <typename T>
 void Arguments::appendValue(T value) {
   size_t offset = (packed.size() + sizeof value - 1) / sizeof value * sizeof value;

@@ -12,7 +12,6 @@ namespace mla::sim {
 
 /// Both throw std::runtime_error, naming the file.
 std::vector<char> readFile(const std::string &path);
-void writeFile(const std::string &path, std::span<const char> bytes);
 
 struct FileBuffer {
   std::string path;

@@ -2,7 +2,9 @@
 
 #include "Arguments.h"
 #include "Options.h"
+#include "mla/Safetensors/Files.h"
 
+#include <csignal>
 #include <iostream>
 #include <memory>
 #include <sstream>
@@ -21,15 +23,31 @@ void check(MlaSimDevice *device, MlaSimStatus status) {
     throw Failure(status, mlaSimLastError(device));
 }
 
-void launch(MlaSimDevice *device, const MlaSimModule *module, const Options &options) {
+/// Writing over a file that another argument names would lose it.
+void checkFilesDiffer(const Options &options, const Arguments &arguments) {
+  struct File {
+    std::string role, path;
+    bool written;
+  };
+  std::vector<File> files = {{"the object", options.object, false}};
+  for (const FileBuffer &buffer : arguments.buffers)
+    files.push_back({buffer.writable ? "an output" : "an input", buffer.path, buffer.writable});
+  files.push_back({"--report", options.reportFile, true});
+  files.push_back({"--listing", options.listingFile, true});
+  for (const File &file : files)
+    for (const File &other : files)
+      if (file.written && &file != &other && mla::safetensors::isSameFile(file.path, other.path))
+        throw std::runtime_error(file.role + ": expected a file of its own, found '" + file.path +
+                                 "', which is also " + other.role);
+}
+
+void launch(MlaSimDevice *device, const MlaSimModule *module, const Options &options,
+            Arguments &arguments) {
   if (options.kernel.empty() && mlaSimKernelName(module, 1) != nullptr)
     throw std::runtime_error(
         "the object has several kernels; choose one with --kernel (see --list)");
   for (const auto &[name, value] : options.model)
     check(device, mlaSimSetModelParameter(device, name.c_str(), value));
-  Arguments arguments;
-  for (const std::string &text : options.arguments)
-    arguments.append(text);
   for (const auto &[path, bytes, writable] : arguments.buffers)
     check(device, mlaSimRegisterBuffer(device, path.c_str(), bytes.data(), bytes.size(),
                                        writable ? MLA_SIM_READ_WRITE : MLA_SIM_READ_ONLY));
@@ -42,9 +60,6 @@ void launch(MlaSimDevice *device, const MlaSimModule *module, const Options &opt
                       .arguments = arguments.packed.data(),
                       .argumentBytes = arguments.packed.size()};
   check(device, mlaSimLaunch(device, module, &launch));
-  for (const auto &[path, bytes, writable] : arguments.buffers)
-    if (writable)
-      writeFile(path, bytes);
 }
 
 /// `prefix` comes before each, and `plural` names those that are not shown.
@@ -66,11 +81,30 @@ void report(MlaSimDevice *device, const Options &options) {
   printWarnings(device, MLA_SIM_REPORT_ERRATA, "", "errata");
   if (options.table)
     std::cout << mlaSimReport(device, MLA_SIM_REPORT_TABLE);
+  if (!std::cout.flush())
+    throw std::runtime_error("cannot write to standard output");
+}
+
+/// Replaces no file until all of them have been written.
+void writeFiles(MlaSimDevice *device, const Options &options, const Arguments &arguments) {
+  using mla::safetensors::OutputFile;
+  std::string error;
+  std::vector<std::unique_ptr<OutputFile>> files;
+  auto add = [&](const std::string &path, std::span<const char> bytes) {
+    if (!files.emplace_back(OutputFile::create(path, error)) ||
+        !files.back()->write(std::as_bytes(bytes), error))
+      throw std::runtime_error(error);
+  };
+  for (const auto &[path, bytes, writable] : arguments.buffers)
+    if (writable)
+      add(path, bytes);
   if (!options.reportFile.empty())
-    writeFile(options.reportFile, std::string_view(mlaSimReport(device, MLA_SIM_REPORT_JSON)));
+    add(options.reportFile, std::string_view(mlaSimReport(device, MLA_SIM_REPORT_JSON)));
   if (!options.listingFile.empty())
-    writeFile(options.listingFile,
-              std::string_view(mlaSimReport(device, MLA_SIM_REPORT_DISASSEMBLY)));
+    add(options.listingFile, std::string_view(mlaSimReport(device, MLA_SIM_REPORT_DISASSEMBLY)));
+  for (const auto &file : files)
+    if (!file->commit(error))
+      throw std::runtime_error(error);
 }
 
 void run(const Options &options) {
@@ -84,19 +118,28 @@ void run(const Options &options) {
       std::cout << name << "\n";
     return;
   }
-  launch(device.get(), module, options);
+  Arguments arguments;
+  for (const std::string &text : options.arguments)
+    arguments.append(text);
+  checkFilesDiffer(options, arguments);
+  launch(device.get(), module, options, arguments);
   report(device.get(), options);
+  writeFiles(device.get(), options, arguments);
 }
 
 } // namespace
 
 int main(int argc, char **argv) {
+  // Exceeding the limit on file sizes is then an error that can be cleaned up after.
+  std::signal(SIGXFSZ, SIG_IGN);
   try {
     Options options({argv + 1, argv + argc});
     if (options.help)
       std::cout << usage;
     else
       run(options);
+    if (!std::cout.flush())
+      throw std::runtime_error("cannot write to standard output");
     return 0;
   } catch (const Failure &failure) {
     std::cerr << "mla-sim: error: " << failure.what() << "\n";

@@ -41,7 +41,8 @@ private:
 
 /// Written under a temporary name, and renamed by `commit`: until then, and on
 /// any failure, whatever was at the path stays as it was. A path that is no
-/// regular file, such as a pipe, is written directly.
+/// regular file, such as a pipe, or that names an open descriptor, such as
+/// /dev/stdout, is written directly.
 class OutputFile {
 public:
   static std::unique_ptr<OutputFile> create(const std::string &path, std::string &error);
@@ -58,6 +59,12 @@ private:
   std::string path, temporaryPath;
   int descriptor = -1;
 };
+
+/// Writes an `OutputFile` in one step.
+[[nodiscard]] bool saveBytes(const std::string &path, Bytes bytes, std::string &error);
+
+/// Whether two paths lead to one regular file, or would once it is written.
+bool isSameFile(const std::string &first, const std::string &second);
 
 } // namespace mla::safetensors
 

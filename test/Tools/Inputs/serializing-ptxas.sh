@@ -1,4 +1,4 @@
 #!/bin/sh
 echo "ptxas info    : (C7510) Potential Performance Loss: wgmma.mma_async instructions are serialized" \
   "due to ill formed pipeline stage in the function 'square_0'"
-echo "ptxas info    : Compiling entry function 'square_0' for 'sm_90a'"
+exec ptxas "$@"
