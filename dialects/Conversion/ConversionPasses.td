@@ -27,6 +27,18 @@ def ConvertTileToLane : Pass<"convert-tile-to-lane", "::mlir::ModuleOp"> {
                            "::mlir::vector::VectorDialect"];
 }
 
+def LaneExpandMath : Pass<"lane-expand-math", "::mlir::ModuleOp"> {
+  let summary = "Spell out the `math` ops that the target has no instruction or library for";
+  let description = [{
+    Leaves transcendental functions only on single f32 values: `exp`, `exp2`, `log` and `log2`, and on
+    gfx950 those of the ROCm device libraries. Refuses the `arith` and `math` ops, types and rounding
+    modes that no target has. Both conversions to a target start with this, so run it by itself only to
+    see the result, or to check it with `mla-eval`.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::math::MathDialect",
+                           "::mlir::vector::VectorDialect"];
+}
+
 def ConvertLaneToAMDGPU : Pass<"convert-lane-to-amdgpu", "::mlir::ModuleOp"> {
   let summary = "Select gfx950 instructions";
   let description = [{

@@ -13,8 +13,10 @@ def Host_Dialect : Dialect {
   let summary = "What the runtime does around the kernels";
   let description = [{
     An entry point is a public `func.func` over memrefs. Its body, outside the kernels, is
-    straight-line integer `arith` and these ops. `mla-translate` writes that body into the code
-    object as its manifest, so an object describes itself and the runtime knows no kernel by name.
+    straight-line integer `arith` and these ops. A sum or product of 32 bits or more does not wrap
+    there: a call is refused if its overflow could change a result. `mla-translate` writes that body
+    into the code object as its manifest, so an object describes itself and the runtime knows no
+    kernel by name.
 
     Arguments carry up to three attributes: `host.name`, the tensor's name; `host.access`, one of
     `"in"`, `"out"` and `"inout"`; and `host.align`, the bytes that the base address and every
@@ -73,7 +75,8 @@ def Host_ScratchOp : Host_Op<"scratch"> {
   let summary = "A part of the caller's workspace";
   let description = [{
     A dense array whose first axis has `length` entries; the other axes are static. It may hold
-    anything, unless it is `zeroed`.
+    anything, unless it is `zeroed`. It may stand wherever a tensor may, but preconditions on its
+    contents are not checked.
   }];
   let arguments = (ins I32:$length, UnitAttr:$zeroed);
   let results = (outs Res<AnyMemRef, "", [MemAlloc]>:$result);
@@ -104,7 +107,7 @@ def Host_RequireOffsetsOp : Host_Op<"require_offsets"> {
     The entries start at 0 or above, never decrease and end at `limit` or below. With `step`, no two
     neighbours differ by more. Preconditions on contents are checked only where the host can see them.
   }];
-  let arguments = (ins MemRefRankOf<[I32], [1]>:$tensor, I32:$limit, OptionalAttr<I32Attr>:$step);
+  let arguments = (ins MemRefRankOf<[I32, I64], [1]>:$tensor, I32:$limit, OptionalAttr<I32Attr>:$step);
   let assemblyFormat = "$tensor `le` $limit (`step` $step^)? attr-dict `:` type($tensor)";
 }
 
@@ -118,8 +121,8 @@ def Host_RequireEntriesOp : Host_Op<"require_entries"> {
     | `nonempty` | entry i, where `guide[i + 1] > guide[i]` |
     | `leading` | the first ceil(`guide[r]` / `divisor`) of row r |
   }];
-  let arguments = (ins MemRefOf<[I32]>:$tensor, I32:$low, I32:$high, Host_Selection:$selection,
-                       Optional<MemRefRankOf<[I32], [1]>>:$guide,
+  let arguments = (ins MemRefOf<[I32, I64]>:$tensor, I32:$low, I32:$high, Host_Selection:$selection,
+                       Optional<MemRefRankOf<[I32, I64], [1]>>:$guide,
                        DefaultValuedAttr<ConfinedAttr<I32Attr, [IntPositive]>, "1">:$divisor);
   let assemblyFormat = [{
     $tensor `in` `[` $low `,` $high `]` $selection (`(` $guide^ `:` type($guide) `)`)? attr-dict

@@ -42,8 +42,10 @@ static Shape shapeOf(const safetensors::Tensor &tensor, size_t rank) {
 static FailureOr<Array> convert(const safetensors::Tensor &tensor, const Argument &argument) {
   Location loc = argument.value.getLoc();
   Type element = argument.getType().getElementType();
-  bool narrows = element.isInteger(32) && tensor.dtype == "I64";
-  if (!narrows && !holds(tensor.dtype, element))
+  unsigned width = safetensors::elementBits(tensor.dtype);
+  bool resizes = (element.isInteger(32) && tensor.dtype == "I64") ||
+                 (element.isInteger(64) && tensor.dtype == "I32");
+  if (!resizes && !holds(tensor.dtype, element))
     return emitError(loc) << argument.name << " has elements of " << tensor.dtype << ", but needs "
                           << dtypeOf(element);
   Shape shape = shapeOf(tensor, argument.getType().getRank());
@@ -51,12 +53,12 @@ static FailureOr<Array> convert(const safetensors::Tensor &tensor, const Argumen
     return failure();
   Array array(element, shape);
   const auto *bytes = reinterpret_cast<const uint8_t *>(tensor.data.data());
-  if (!narrows) {
+  if (!resizes) {
     std::copy_n(bytes, array.bytes.size(), array.bytes.begin());
     return array;
   }
   for (int64_t index = 0; index < array.size(); ++index) {
-    auto value = static_cast<int64_t>(readBits(bytes, index, 64));
+    int64_t value = llvm::SignExtend64(readBits(bytes, index, width), width);
     if (!llvm::isInt<32>(value))
       return emitError(loc) << "element " << index << " of " << argument.name << " is " << value
                             << ", but must fit 32 bits";

@@ -13,7 +13,7 @@ enum { FORMAT_VERSION = 1, MAX_THREADS = 1024, NOT_FOUND = -1 };
 // Each list is in the order of the enumeration that it spells.
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 #define DIRECTIONS WORDS("in", "out", "inout")
-#define TYPES WORDS("bf16", "f16", "f32", "i32", "e4m3", "u8")
+#define TYPES WORDS("bf16", "f16", "f32", "i32", "e4m3", "u8", "f64", "i64")
 #define OPTIONS WORDS("splits", "batch_invariant", "units")
 #define RELATIONS WORDS("eq", "ge", "le")
 #define SELECTIONS WORDS("all", "between", "nonempty", "leading")
@@ -63,12 +63,13 @@ static uint32_t parseTensorName(Scanner *s, const Manifest *m) {
   return 0;
 }
 
-/// An i32 input of the given rank, or of any if that is negative.
+/// An i32 or i64 input of the given rank, or of any if that is negative.
 static uint32_t parseIndexTensorName(Scanner *s, const Manifest *m, int rank) {
   uint32_t index = parseTensorName(s, m);
   const MlaParameter *tensor = &m->tensors[index];
-  if (tensor->type != MLA_I32 || tensor->direction == MLA_OUT)
-    mlaScanError(s, "the contents of '%s' cannot be checked: it is no i32 input", tensor->name);
+  if ((tensor->type != MLA_I32 && tensor->type != MLA_I64) || tensor->direction == MLA_OUT)
+    mlaScanError(s, "the contents of '%s' cannot be checked: it is no i32 or i64 input",
+                 tensor->name);
   if (rank >= 0 && tensor->rank != (uint32_t)rank)
     mlaScanError(s, "'%s' has rank %u, expected %d", tensor->name, tensor->rank, rank);
   return index;
@@ -171,6 +172,20 @@ static void parseSpan(Scanner *s, Manifest *m) {
   addStep(s, m, step);
 }
 
+static void parseRequire(Scanner *s, Manifest *m) {
+  const char *name = mlaScanName(s, "a part of scratch");
+  int index = findScratch(m, name);
+  if (index == NOT_FOUND)
+    mlaScanError(s, "no scratch '%s' has been declared", name);
+  Step step = {.scratch = index};
+  step.operands[0] = parseValue(s, m);
+  step.operation = OP_REQUIRE_EQ + mlaScanChoice(s, "eq, ge or le", RELATIONS);
+  step.operands[1] = parseValue(s, m);
+  step.needsOutputs =
+      valueNeedsOutputs(m, step.operands[0]) || valueNeedsOutputs(m, step.operands[1]);
+  addStep(s, m, step);
+}
+
 static void addContentCheck(Scanner *s, Manifest *m, ContentCheck check) {
   m->contentChecks[claim(s, &m->contentCheckCount, MAX_CONTENT_CHECKS, "content checks")] = check;
 }
@@ -261,7 +276,7 @@ static void parseStatement(Scanner *s, Manifest *m) {
       {"target", parseTarget},   {"entry", parseEntry},     {"tensor", parseTensor},
       {"let", parseLet},         {"size", parseSize},       {"span", parseSpan},
       {"offsets", parseOffsets}, {"entries", parseEntries}, {"scratch", parseScratch},
-      {"launch", parseLaunch},
+      {"launch", parseLaunch},   {"require", parseRequire},
   };
   for (size_t i = 0; i < sizeof statements / sizeof *statements; ++i) {
     if (mlaScanOptional(s, statements[i].keyword)) {

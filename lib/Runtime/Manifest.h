@@ -50,16 +50,19 @@ typedef enum Operation {
   OP_SIZE_GE,
   OP_SIZE_LE,
   OP_SPAN,
+  OP_REQUIRE_EQ,
+  OP_REQUIRE_GE,
+  OP_REQUIRE_LE,
 } Operation;
 
 typedef enum Option { OPTION_SPLITS, OPTION_BATCH_INVARIANT, OPTION_UNITS, OPTION_COUNT } Option;
 
-/// A `let`, `size` or `span`. They run in order, so a precondition guards what follows it.
+/// A `let`, `size`, `span` or `require`. They run in order, so a precondition guards what follows.
 typedef struct Step {
   Operation operation;
   uint32_t line;
   uint32_t result;
-  uint32_t tensor, axis;
+  uint32_t tensor, axis, scratch;
   Option option;
   Value operands[3];
   /// Whether the step needs the shape or strides of an `out` tensor.

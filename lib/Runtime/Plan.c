@@ -93,13 +93,22 @@ static MlaStatus runLet(Plan *plan, const Step *step) {
                 mlaDescribeValue(plan, step->operands[1]).text);
 }
 
+/// Null if `found` is `bound`, or lies on a side of it that is allowed. Otherwise the words for
+/// what was expected.
+static const char *unmetRelation(int64_t found, int64_t bound, bool mayBeLarger,
+                                 bool mayBeSmaller) {
+  if (found == bound || (found > bound ? mayBeLarger : mayBeSmaller))
+    return NULL;
+  return mayBeLarger ? "at least " : mayBeSmaller ? "at most " : "";
+}
+
 static MlaStatus checkSize(const Plan *plan, const Step *step) {
   const MlaTensor *tensor = &plan->tensors[step->tensor];
-  int64_t size = tensor->shape[step->axis], bound = valueOf(plan, step->operands[0]);
-  bool mayBeLarger = step->operation == OP_SIZE_GE, mayBeSmaller = step->operation == OP_SIZE_LE;
-  if (size == bound || (size > bound ? mayBeLarger : mayBeSmaller))
+  const char *relation =
+      unmetRelation(tensor->shape[step->axis], valueOf(plan, step->operands[0]),
+                    step->operation == OP_SIZE_GE, step->operation == OP_SIZE_LE);
+  if (!relation)
     return MLA_OK;
-  const char *relation = mayBeLarger ? "at least " : mayBeSmaller ? "at most " : "";
   return REFUSE("tensor '%s': expected axis %u to have size %s%s, found shape %s",
                 plan->manifest->tensors[step->tensor].name, step->axis, relation,
                 mlaDescribeValue(plan, step->operands[0]).text,
@@ -117,9 +126,23 @@ static MlaStatus checkSpan(const Plan *plan, const Step *step) {
                 mlaDescribeValue(plan, step->operands[0]).text, bytes);
 }
 
+static MlaStatus checkScratch(const Plan *plan, const Step *step) {
+  const char *relation =
+      unmetRelation(valueOf(plan, step->operands[0]), valueOf(plan, step->operands[1]),
+                    step->operation == OP_REQUIRE_GE, step->operation == OP_REQUIRE_LE);
+  if (!relation)
+    return MLA_OK;
+  return REFUSE("scratch '%s': expected a size of %s%s, found %s",
+                plan->manifest->scratches[step->scratch].name, relation,
+                mlaDescribeValue(plan, step->operands[1]).text,
+                mlaDescribeValue(plan, step->operands[0]).text);
+}
+
 static MlaStatus runStep(Plan *plan, const Step *step) {
   if (step->operation <= OP_SELECT)
     return runLet(plan, step);
+  if (step->operation >= OP_REQUIRE_EQ)
+    return checkScratch(plan, step);
   return step->operation == OP_SPAN ? checkSpan(plan, step) : checkSize(plan, step);
 }
 

@@ -43,9 +43,9 @@ module attributes {tile.target = "sm_90a"} {
 
 module attributes {tile.target = "sm_90a"} {
   module @kernels {
-    func.func @no_library(%x: f32) attributes {lane.threads = 64, lane.shared_bytes = 0} {
-      // expected-error @+1 {{of ('f32') is not supported on sm_90a}}
-      %0 = math.erf %x : f32
+    func.func @double(%x: f64) attributes {lane.threads = 64, lane.shared_bytes = 0} {
+      // expected-error @+1 {{of ('f64') is not supported on sm_90a: it takes only f32, f16 and bf16}}
+      %0 = math.erf %x : f64
       return
     }
   }

@@ -26,9 +26,9 @@
 // RUN: %if ptxas %{ mla-run %t.cubin --describe | FileCheck %s --check-prefix=OBJECT -DTARGET=sm_90a %}
 // OBJECT: [[TARGET]]
 
-// This stand-in for ptxas only reports that it has serialized the matrix instructions.
-// RUN: env MLA_PTXAS=%S/Inputs/serializing-ptxas.sh mla-translate --mla-to-cubin %t.nv -o %t.slow 2>&1 \
-// RUN:   | FileCheck %s --check-prefix=SERIAL
+// This wrapper of ptxas reports that it has serialized the matrix instructions.
+// RUN: %if ptxas %{ env MLA_PTXAS=%S/Inputs/serializing-ptxas.sh mla-translate --mla-to-cubin %t.nv \
+// RUN:   -o %t.slow 2>&1 | FileCheck %s --check-prefix=SERIAL %}
 // SERIAL: warning: square_0 waits for each matrix instruction in turn
 
 // Remarks change nothing in the object.
@@ -47,10 +47,12 @@
 // RUN: head -n 8 %t.amd | %{refuse} --mla-to-hsaco | FileCheck %s -DCAUSE="expected"
 // RUN: %{refuse} --mla-to-hsaco %t.hsaco | FileCheck %s -DCAUSE="unexpected character"
 // RUN: env MLA_PTXAS=%t.missing %{refuse} --mla-to-cubin %t.nv | FileCheck %s -DCAUSE=".missing failed"
+// RUN: env MLA_PTXAS=/bin/true %{refuse} --mla-to-cubin %t.nv | FileCheck %s -DCAUSE="would not load this object"
 // RUN: sed '$a func.func @second() { return }' %s | %{edited} -DCAUSE="has 2 public functions"
-// RUN: sed 's/f32/f64/g' %s | %{edited} -DCAUSE="must be a memref of bf16,"
-// RUN: sed 's/^  return/  %%0 = math.ctlz %%rows : i32 host.require_size %%x[0] ge %%0 : !rows return/' %s \
-// RUN:   | %{edited} -DCAUSE="cannot run on the host"
+// RUN: sed 's/x256xf32>/x256xf8E5M2>/g' %t.amd | %{refuse} --mla-to-hsaco \
+// RUN:   | FileCheck %s -DCAUSE="must be a memref of bf16,"
+// RUN: sed 's/^    return/    %%9 = math.ctlz %%0 : i32 return/' %t.amd | %{refuse} --mla-to-hsaco \
+// RUN:   | FileCheck %s -DCAUSE="cannot run on the host"
 // RUN: test ! -e %t.refused
 // CHECK: error: {{.*}}[[CAUSE]]
 

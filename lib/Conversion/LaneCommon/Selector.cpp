@@ -1,5 +1,10 @@
 #include "mla/Conversion/LaneCommon/Selector.h"
 
+#include "mla/Dialect/Host/IR/EntryPoint.h"
+#include "mla/Dialect/Host/IR/HostDialect.h"
+
+#include "ExpandMath.h"
+
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -12,15 +17,6 @@ using namespace mlac::lane;
 
 namespace {
 constexpr unsigned kGlobalSpace = 1, kSharedSpace = 3;
-
-/// The `math` ops that LLVM does not select by itself.
-bool isTranscendental(Operation *op) {
-  return isa_and_nonnull<math::MathDialect>(op->getDialect()) &&
-         !isa<math::AbsFOp, math::AbsIOp, math::CeilOp, math::FloorOp, math::TruncOp, math::RoundOp,
-              math::RoundEvenOp, math::FmaOp, math::SqrtOp, math::RsqrtOp, math::CopySignOp,
-              math::IsNaNOp, math::IsFiniteOp, math::CtPopOp, math::CountLeadingZerosOp,
-              math::CountTrailingZerosOp>(op);
-}
 
 const Atom *atomOf(MmaOp op, const Target &target) {
   return target.findAtom(op.getAtom(), op.getLhs().getType().getElementType(),
@@ -173,11 +169,6 @@ Value Selector::selectMath(Operation *op) {
       .Case([&](math::Log2Op) { return log2(x); })
       .Case([&](math::ExpOp) { return exp(x); })
       .Case([&](math::LogOp) { return e.mul(log2(x), std::numbers::ln2); })
-      .Case([&](math::TanhOp) {
-        auto quotient = arith::DivFOp::create(b, e.f32(2), e.add(exp(e.add(x, x)), 1),
-                                              arith::FastMathFlags::afn);
-        return e.sub(1, quotient);
-      })
       .Default([&](Operation *) { return callLibrary(op); });
 }
 
@@ -206,15 +197,9 @@ Value Selector::selectAny(Operation *op) {
 
 /// What the dialect's verifiers cannot know: whether this target has the instruction.
 LogicalResult Selector::check(Operation *op) {
-  if (isTranscendental(op)) {
-    bool builtIn = isa<math::Exp2Op, math::Log2Op, math::ExpOp, math::LogOp, math::TanhOp>(op);
-    auto isF32 = [](Type type) { return type.isF32(); };
-    if (!llvm::all_of(op->getOperandTypes(), isF32) || op->getNumResults() != 1 ||
-        !isF32(op->getResultTypes().front()) ||
-        (!builtIn && libraryFunction(op->getName().stripDialect()).empty()))
-      return op->emitOpError() << "of (" << op->getOperandTypes() << ") is not supported on "
-                               << target.name;
-  }
+  if (isTranscendental(op) && !isa<math::Exp2Op, math::Log2Op, math::ExpOp, math::LogOp>(op) &&
+      libraryFunction(op->getName().stripDialect()).empty())
+    return op->emitOpError() << "is not supported on " << target.name;
   if (auto mma = dyn_cast<MmaOp>(op)) {
     const Atom *atom = atomOf(mma, target);
     auto holds = [](Value value, const Layout &layout) {
@@ -281,6 +266,12 @@ LogicalResult lane::selectKernels(ModuleOp module, const Target &target,
   if (!kernels)
     return emitError(module.getLoc()) << "the module has no kernel: it needs an 'mla' op or a "
                                          "'tile.grid', lowered by --convert-tile-to-lane";
+  for (func::FuncOp function : module.getOps<func::FuncOp>())
+    if (function.isPublic() && !function.getOps<host::LaunchOp>().empty() &&
+        failed(host::checkEntryPoint(function)))
+      return failure();
+  if (failed(expandMath(kernels, target)))
+    return failure();
   return success(
       llvm::all_of(llvm::to_vector(kernels.getOps<func::FuncOp>()), [&](func::FuncOp kernel) {
         FailureOr<LLVM::LLVMFuncOp> function = toLLVMFunction(kernel);

@@ -3,6 +3,7 @@
 #include "Kernel.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -134,6 +135,43 @@ Fragment convertPlain(Kernel &k, const Fragment &source, Type type) {
                       [&](ValueRange values) { return k.e.convert(values[0], type); });
 }
 
+/// Whether a scalar or a vector holds only finite constants.
+bool isFiniteConstant(Value value) {
+  if (Operation *op = value.getDefiningOp();
+      isa_and_nonnull<vector::FromElementsOp, vector::BroadcastOp>(op))
+    return llvm::all_of(op->getOperands(), isFiniteConstant);
+  APFloat constant(0.0F);
+  return matchPattern(value, m_ConstantFloat(&constant)) && constant.isFinite();
+}
+
+/// False only if `factor` is 1. It tests the y of `exp2(y)` or `exp2(y * constant)`, so that LLVM
+/// can leave the rest to the branch that needs the factor.
+Value mayNotBeOne(Emitter &e, Value factor) {
+  auto power = factor.getDefiningOp<math::Exp2Op>();
+  if (!power)
+    return e.ne(factor, 1);
+  Value exponent = power.getOperand();
+  auto part = exponent.getDefiningOp<vector::ExtractOp>();
+  if (auto product = (part ? part.getSource() : exponent).getDefiningOp<arith::MulFOp>();
+      product && isFiniteConstant(product.getRhs()))
+    exponent = part ? e.b.createOrFold<vector::ExtractOp>(product.getLhs(), part.getMixedPosition())
+                    : product.getLhs();
+  return e.ne(exponent, 0);
+}
+
+/// The instructions for fp8 and fp4 have f32, f16 or bf16 on their other side, and one rounding.
+LogicalResult checkConversion(Operation *op) {
+  Type from = getElementTypeOrSelf(op->getOperand(0)), to = getElementTypeOrSelf(op->getResult(0));
+  auto truncation = dyn_cast<arith::TruncFOp>(op);
+  constexpr auto kNearest = arith::RoundingMode::to_nearest_even;
+  if (isa<Float32Type, Float16Type, BFloat16Type>(isNarrowFloat(from) ? to : from) &&
+      (!truncation || truncation.getRoundingmode().value_or(kNearest) == kNearest))
+    return success();
+  return op->emitOpError()
+         << "of " << from << " to " << to << " is not supported: f8E4M3FN and "
+         << "f4E2M1FN convert only to and from f32, f16 and bf16, to_nearest_even";
+}
+
 template <typename Op>
 LogicalResult lowerScaling(Kernel &k, Op op, bool divides) {
   Fragment source = expand(k.fragment(op.getSource()), op.getType(),
@@ -189,7 +227,7 @@ LogicalResult lane::lower(Kernel &k, tile::RescaleOp last) {
   };
   Value differs = e.constant(k.b.getI1Type(), 0);
   for (Value element : scalarsOf(factor))
-    differs = e.bitOr(differs, e.ne(element, 1));
+    differs = e.bitOr(differs, mayNotBeOne(e, element));
   SmallVector<Value> kept, scaled;
   for (tile::RescaleOp op : ops)
     kept.append(scalarsOf(k.fragment(op.getSource())));
@@ -236,6 +274,8 @@ LogicalResult lane::lowerElementwise(Kernel &k, Operation *op) {
   };
   bool narrows = isa<arith::ExtFOp, arith::TruncFOp>(op) &&
                  (isNarrowFloat(type) || isNarrowFloat(getElementTypeOrSelf(op->getOperand(0))));
+  if (narrows && failed(checkConversion(op)))
+    return failure();
   if (!narrows && !tile::isTile(result.getType())) {
     k.define(result, cloneOn(llvm::map_to_vector(op->getOperands(),
                                                  [&](Value value) { return k.scalar(value); }),

@@ -32,6 +32,14 @@ void describeArguments(func::FuncOp function) {
   }
 }
 
+/// A code object holds no data that its kernels could read.
+WalkResult refuseConstantTable(Operation *op) {
+  if (!isa<memref::GetGlobalOp, arith::ConstantOp>(op) || op->use_empty() ||
+      !isa<MemRefType>(op->getResultTypes().front()))
+    return WalkResult::advance();
+  return op->emitOpError("is not supported: pass a table as an argument of the function");
+}
+
 LogicalResult checkInputs(tile::GridOp grid) {
   LogicalResult result = success();
   visitUsedValuesDefinedAbove(grid.getRegion(), [&](OpOperand *use) {
@@ -110,6 +118,9 @@ struct ConvertTileToLane : impl::ConvertTileToLaneBase<ConvertTileToLane> {
                                  << " is reserved for the kernels";
       return signalPassFailure();
     }
+
+    if (module.walk(refuseConstantTable).wasInterrupted())
+      return signalPassFailure();
 
     for (func::FuncOp function : module.getOps<func::FuncOp>())
       describeArguments(function);

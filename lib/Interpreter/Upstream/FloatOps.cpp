@@ -4,6 +4,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/TypeUtilities.h"
 
 #include <cmath>
 
@@ -80,6 +81,23 @@ LogicalResult truncate(arith::TruncFOp op, Frame &frame) {
   return success();
 }
 
+void isNormal(math::IsNormalOp op, Frame &frame) {
+  auto type = cast<FloatType>(getElementTypeOrSelf(op.getOperand()));
+  double least = APFloat::getSmallestNormalized(type.getFloatSemantics()).convertToDouble();
+  mapElements(op, frame, [&](double x) { return std::isfinite(x) && std::fabs(x) >= least; });
+}
+
+void powerOfInteger(math::FPowIOp op, Frame &frame) {
+  const FloatCodec &codec = FloatCodec::of(op.getType());
+  unsigned width = widthOf(op.getRhs().getType());
+  for (auto [result, base, bits] :
+       llvm::zip_equal(frame.define(op), frame.get(op.getLhs()), frame.get(op.getRhs()))) {
+    double x = codec.decode(base);
+    double size = std::pow(std::fabs(x), static_cast<double>(llvm::SignExtend64(bits, width)));
+    result = codec.encode(bits % 2 ? std::copysign(size, x) : size);
+  }
+}
+
 void compareFloats(arith::CmpFOp op, Frame &frame) {
   auto holds = [&](double x, double y) {
     return arith::applyCmpPredicate(op.getPredicate(), APFloat(x), APFloat(y));
@@ -131,15 +149,16 @@ void addFloatOps(Semantics &semantics) {
                 unary<RoundOp, std::round>, unary<RoundEvenOp, std::nearbyint>,
                 unary<TruncOp, std::trunc>, unary<IsNaNOp, isNaN>, unary<IsInfOp, isInf>,
                 unary<IsFiniteOp, isFinite>, binary<CopySignOp, std::copysign>,
-                ternary<FmaOp, std::fma>, ternary<ClampFOp, clamp>>();
+                ternary<FmaOp, std::fma>, ternary<ClampFOp, clamp>, isNormal>();
   semantics.add<unary<ExpOp, std::exp>, unary<Exp2Op, std::exp2>, unary<ExpM1Op, std::expm1>,
                 unary<LogOp, std::log>, unary<Log2Op, std::log2>, unary<Log10Op, std::log10>,
                 unary<Log1pOp, std::log1p>, unary<SqrtOp, std::sqrt>, unary<RsqrtOp, rsqrt>,
                 unary<CbrtOp, std::cbrt>, unary<ErfOp, std::erf>, unary<ErfcOp, std::erfc>,
-                binary<PowFOp, std::pow>>();
+                binary<PowFOp, std::pow>, powerOfInteger>();
   semantics.add<unary<SinOp, std::sin>, unary<CosOp, std::cos>, unary<TanOp, std::tan>,
                 unary<AsinOp, std::asin>, unary<AcosOp, std::acos>, unary<AtanOp, std::atan>,
                 unary<SinhOp, std::sinh>, unary<CoshOp, std::cosh>, unary<TanhOp, std::tanh>,
+                unary<AsinhOp, std::asinh>, unary<AcoshOp, std::acosh>, unary<AtanhOp, std::atanh>,
                 binary<Atan2Op, std::atan2>>();
 }
 

@@ -48,6 +48,16 @@ void define(Semantics &semantics, Function) {
 
 bool divides(Int x, Int y) { return y.u != 0 && (x.s != INT64_MIN || y.s != -1); }
 
+/// A negative power rounds toward zero.
+Bits power(Int base, Int exponent) {
+  if (exponent.s < 0 && base.s != 1 && base.s != -1)
+    return 0;
+  Bits product = 1;
+  for (Bits square = base.u, rest = exponent.u; rest; square *= square, rest /= 2)
+    product *= rest % 2 ? square : 1;
+  return product;
+}
+
 void compareInts(arith::CmpIOp op, Frame &frame) {
   arith::CmpIPredicate predicate = op.getPredicate();
   mapElements(op, frame, [&](Int x, Int y) {
@@ -89,6 +99,7 @@ void addIntegerOps(Semantics &s) {
   define<ExtUIOp, TruncIOp, IndexCastUIOp, BitcastOp>(s, [](Int x) { return x.u; });
   define<ExtSIOp, IndexCastOp>(s, [](Int x) { return x.s; });
   define<math::AbsIOp>(s, [](Int x) { return x.s < 0 ? -x.u : x.u; });
+  define<math::IPowIOp>(s, [](Int x, Int y) { return power(x, y); });
   define<math::CtPopOp>(s, [](Int x) { return llvm::popcount(x.u); });
   define<math::CountLeadingZerosOp>(s, [](Int x) { return x.wide().countl_zero(); });
   define<math::CountTrailingZerosOp>(s, [](Int x) { return x.wide().countr_zero(); });

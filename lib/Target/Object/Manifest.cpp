@@ -1,10 +1,12 @@
 #include "Manifest.h"
 
+#include "mla/Dialect/Host/IR/EntryPoint.h"
 #include "mla/Dialect/Host/IR/HostDialect.h"
 #include "mla/Dialect/Lane/IR/LaneDialect.h"
 
-#include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "mlir/IR/Matchers.h"
+#include "HostArithmetic.h"
+
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -14,75 +16,63 @@ using namespace mlac;
 namespace {
 constexpr int kFormatVersion = 1;
 
-StringRef nameOfElement(Type type) {
-  return llvm::TypeSwitch<Type, StringRef>(type)
-      .Case([](BFloat16Type) { return "bf16"; })
-      .Case([](Float16Type) { return "f16"; })
-      .Case([](Float32Type) { return "f32"; })
-      .Case([](Float8E4M3FNType) { return "e4m3"; })
-      .Case([](Float8E8M0FNUType) { return "u8"; })
-      .Default([](Type other) {
-        return other.isInteger(32) ? "i32" : other.isInteger(8) ? "u8" : "";
-      });
+/// The runtime packs the arguments and starts the threads that a launch names, whatever the kernel.
+LogicalResult checkKernel(host::LaunchOp op) {
+  auto kernel = SymbolTable::lookupNearestSymbolFrom<LLVM::LLVMFuncOp>(op, op.getKernel());
+  if (!kernel || kernel.isExternal() || op.getKernel().getNestedReferences().size() != 1 ||
+      op.getKernel().getRootReference() != lane::kKernelModule ||
+      !llvm::all_of(kernel.getName(), [](char c) { return llvm::isAlnum(c) || c == '_'; }))
+    return op.emitOpError() << "kernel " << op.getKernel() << " must be a lowered function of @"
+                            << lane::kKernelModule << ", with an identifier as its name";
+  auto arrivesAs = [](Type passed, Type taken) {
+    return isa<MemRefType>(passed) ? isa<LLVM::LLVMPointerType>(taken) : passed == taken;
+  };
+  if (!llvm::equal(op.getArguments().getTypes(), kernel.getArgumentTypes(), arrivesAs))
+    return op.emitOpError() << "passes (" << op.getArguments().getTypes()
+                            << "), but the kernel takes (" << kernel.getArgumentTypes() << ")";
+  if (auto needed = kernel->getAttrOfType<IntegerAttr>(lane::kThreadsAttr);
+      needed && needed.getInt() != op.getThreads())
+    return op.emitOpError() << "starts " << op.getThreads() << " threads, but the kernel needs "
+                            << needed.getInt();
+  return success();
 }
 
-/// The manifest's name for an integer op. Its arithmetic is exact, and conditions are 0 or 1.
-StringRef nameOfOperation(Operation *op) {
-  bool onConditions = op->getNumResults() == 1 && op->getResultTypes().front().isInteger(1);
-  return llvm::TypeSwitch<Operation *, StringRef>(op)
-      .Case([](arith::AddIOp) { return "add"; })
-      .Case([](arith::SubIOp) { return "sub"; })
-      .Case([](arith::MulIOp) { return "mul"; })
-      .Case<arith::DivUIOp, arith::DivSIOp>([](auto) { return "div"; })
-      .Case<arith::CeilDivUIOp, arith::CeilDivSIOp>([](auto) { return "ceildiv"; })
-      .Case<arith::RemUIOp, arith::RemSIOp>([](auto) { return "rem"; })
-      .Case([](arith::MinSIOp) { return "min"; })
-      .Case([](arith::MaxSIOp) { return "max"; })
-      .Case([](arith::SelectOp) { return "select"; })
-      .Case([&](arith::AndIOp) { return onConditions ? "min" : ""; })
-      .Case([&](arith::OrIOp) { return onConditions ? "max" : ""; })
-      .Case([&](arith::XOrIOp) { return onConditions ? "ne" : ""; })
-      .Default(StringRef());
-}
+bool isScratch(Value tensor) { return tensor && tensor.getDefiningOp<host::ScratchOp>(); }
 
 class ManifestWriter {
 public:
-  explicit ManifestWriter(const Target &target) : target(target), os(text) {}
+  explicit ManifestWriter(const Target &target) : target(target), os(text), numbers(os) {}
 
   FailureOr<std::string> write(func::FuncOp entry) {
-    if (!host::isPlainName(entry.getName()) || entry.getNumResults() ||
-        !entry.getBody().hasOneBlock())
-      return entry.emitOpError("must have one block, no results, and a name that is an identifier "
-                               "of at most 64 characters");
+    auto launches = entry.getOps<host::LaunchOp>();
+    if (failed(host::checkEntryPoint(entry)) ||
+        !llvm::all_of(launches, [](host::LaunchOp op) { return succeeded(checkKernel(op)); }))
+      return failure();
     os << "mla-object " << kFormatVersion << "\ntarget " << target.name << "\nentry "
        << entry.getName() << '\n';
     for (BlockArgument tensor : entry.getArguments())
       if (failed(writeTensor(entry, tensor)))
         return failure();
     for (Operation &op : entry.front().without_terminator())
-      if (failed(writeOp(&op)))
-        return failure();
+      writeOp(&op);
     return text;
   }
 
 private:
   LogicalResult writeTensor(func::FuncOp entry, BlockArgument tensor) {
     unsigned number = tensor.getArgNumber();
-    auto type = dyn_cast<MemRefType>(tensor.getType());
+    auto type = cast<MemRefType>(tensor.getType());
     auto name = entry.getArgAttrOfType<StringAttr>(number, host::kNameAttr);
     auto access = entry.getArgAttrOfType<StringAttr>(number, host::kAccessAttr);
     auto alignment = entry.getArgAttrOfType<IntegerAttr>(number, host::kAlignAttr);
     auto refuse = [&] { return emitError(tensor.getLoc()) << "argument " << number << " "; };
-    if (!type || !type.isStrided() || nameOfElement(type.getElementType()).empty())
-      return refuse() << "is " << tensor.getType()
-                      << ", but must be a memref of bf16, f16, f32, f8E4M3FN, f8E8M0FNU, i32 or i8";
     if (!name || !access)
       return refuse() << "has no name or no access; run --mla-lower first";
     if (!taken.insert(name).second)
       return refuse() << "is named " << name << ", as an earlier one is";
 
-    os << "tensor " << (words[tensor] = name.str()) << ' ' << access.getValue() << ' '
-       << nameOfElement(type.getElementType()) << ' '
+    os << "tensor " << (names[tensor] = name.str()) << ' ' << access.getValue() << ' '
+       << host::nameOfElement(type.getElementType()) << ' '
        << (alignment ? alignment.getInt() : type.getElementTypeBitWidth() / 8);
     SmallVector<int64_t> strides = type.getStridesAndOffset().first;
     for (auto [axis, size, stride] : llvm::enumerate(type.getShape(), strides)) {
@@ -100,6 +90,10 @@ private:
     return success();
   }
 
+  std::string wordOf(Value value) const {
+    return isa<MemRefType>(value.getType()) ? names.at(value) : numbers.exact(value).word;
+  }
+
   template <typename... Words>
   void line(const Words &...parts) {
     llvm::ListSeparator space(" ");
@@ -110,60 +104,80 @@ private:
   template <typename T>
   auto spell(const T &part) {
     if constexpr (std::is_convertible_v<T, Value>)
-      return words.at(part);
+      return wordOf(part);
     else
       return part;
   }
 
-  template <typename... Words>
-  std::string let(const Words &...parts) {
-    std::string name = "%" + std::to_string(lets++);
-    line("let", name, parts...);
-    return name;
+  /// The runtime knows only the bytes of a part of scratch, so its shape is settled here.
+  HostArithmetic::Number sizeOfScratch(Value tensor, unsigned axis) {
+    auto scratch = tensor.getDefiningOp<host::ScratchOp>();
+    return axis ? scratch.getType().getDimSize(axis) : numbers.checked(scratch.getLength());
   }
 
-  LogicalResult writeArithmetic(Operation *op) {
-    std::string word;
-    auto compare = dyn_cast<arith::CmpIOp>(op);
-    if (APInt value; matchPattern(op, m_ConstantInt(&value))) {
-      word = std::to_string(value.getBitWidth() == 1 ? static_cast<int64_t>(value.getZExtValue())
-                                                     : value.getSExtValue());
-    } else if (isa<arith::ExtUIOp, arith::ExtSIOp, arith::IndexCastOp>(op)) {
-      word = words.at(op->getOperand(0));
-    } else if (compare) {
-      // "sgt" and the like: drop the signedness, and turn "greater" around.
-      std::string relation =
-          arith::stringifyCmpIPredicate(compare.getPredicate()).take_back(2).str();
-      bool turned = relation[0] == 'g';
-      word = let(turned ? "l" + relation.substr(1) : relation, op->getOperand(turned),
-                 op->getOperand(!turned));
-    } else if (StringRef name = nameOfOperation(op);
-               !name.empty() && op->getResultTypes().front().isIntOrIndex()) {
-      word = let(name, llvm::join(llvm::map_range(op->getOperands(),
-                                                  [&](Value value) { return words.at(value); }),
-                                  " "));
-    } else {
-      return op->emitOpError("cannot run on the host, which has only integer arithmetic and host "
-                             "ops; has --mla-lower run?");
-    }
-    words[op->getResult(0)] = word;
-    return success();
+  static int64_t strideOfScratch(Value tensor, unsigned axis) {
+    return ShapedType::getNumElements(
+        cast<MemRefType>(tensor.getType()).getShape().drop_front(axis + 1));
+  }
+
+  static int64_t strideBytesOfScratch(Value tensor, unsigned axis) {
+    return llvm::divideCeilSigned(strideOfScratch(tensor, axis) *
+                                      cast<MemRefType>(tensor.getType()).getElementTypeBitWidth(),
+                                  8);
   }
 
   void writeScratch(host::ScratchOp op) {
-    MemRefType type = op.getType();
-    int64_t rowBytes = ShapedType::getNumElements(type.getShape().drop_front()) *
-                       type.getElementTypeBitWidth() / 8;
-    std::string bytes = let("mul", op.getLength(), rowBytes), name;
+    std::string name,
+        bytes = numbers.mul(numbers.exact(op.getLength()), strideBytesOfScratch(op, 0)).word;
     for (unsigned number = 0; name.empty() || !taken.insert(name).second; ++number)
       name = "scratch" + std::to_string(number);
-    line("scratch", words[op] = name, bytes + (op.getZeroed() ? " zeroed" : ""));
+    line("scratch", names[op] = name, bytes + (op.getZeroed() ? " zeroed" : ""));
+  }
+
+  void writeDim(host::DimOp op) {
+    if (isScratch(op.getTensor()))
+      numbers.define(op, sizeOfScratch(op.getTensor(), op.getAxis()));
+    else
+      numbers.writeQuery(op, "dim " + wordOf(op.getTensor()) + " " + Twine(op.getAxis()));
+  }
+
+  void writeStride(host::StrideOp op) {
+    if (isScratch(op.getTensor()))
+      numbers.define(op, strideOfScratch(op.getTensor(), op.getAxis()));
+    else
+      numbers.writeQuery(op, "stride " + wordOf(op.getTensor()) + " " + Twine(op.getAxis()));
+  }
+
+  void writeSize(host::RequireSizeOp op) {
+    StringRef relation = stringifyRelation(op.getRelation());
+    std::string needed = numbers.checked(op.getSize()).word;
+    if (!isScratch(op.getTensor()))
+      line("size", op.getTensor(), op.getAxis(), relation, needed);
+    else if (std::string found = sizeOfScratch(op.getTensor(), op.getAxis()).word; found != needed)
+      line("require", op.getTensor(), found, relation, needed);
+  }
+
+  void writeSpan(host::RequireSpanOp op) {
+    if (!isScratch(op.getTensor()))
+      line("span", op.getTensor(), op.getAxis(), op.getBytes());
+    else if (int64_t found = strideBytesOfScratch(op.getTensor(), op.getAxis());
+             found > op.getBytes())
+      line("require", op.getTensor(), found, "le", op.getBytes());
+  }
+
+  // What scratch holds, only the kernels see.
+  void writeOffsets(host::RequireOffsetsOp op) {
+    if (!isScratch(op.getTensor()))
+      line("offsets", op.getTensor(), op.getLimit(),
+           static_cast<int32_t>(op.getStep().value_or(-1)));
   }
 
   void writeEntries(host::RequireEntriesOp op) {
+    if (isScratch(op.getTensor()) || isScratch(op.getGuide()))
+      return;
     std::string selection = stringifySelection(op.getSelection()).str();
     if (op.getGuide())
-      selection += " " + words.at(op.getGuide());
+      selection += " " + wordOf(op.getGuide());
     if (op.getSelection() == host::Selection::leading)
       selection += " " + std::to_string(op.getDivisor());
     line("entries", op.getTensor(), op.getLow(), op.getHigh(), selection);
@@ -180,43 +194,34 @@ private:
       rest += (isa<MemRefType>(argument.getType()) ? " ptr:"
                : argument.getType().isInteger(32)  ? " i32:"
                                                    : " i64:") +
-              words.at(argument);
+              wordOf(argument);
     line("launch", op.getKernel().getLeafReference().getValue(), "grid", op.getWorkgroups(),
          "1 1 block", op.getThreads(), "shared", nvidia && bytes ? bytes.getInt() : 0, rest);
   }
 
-  LogicalResult writeOp(Operation *any) {
-    LogicalResult result = success();
+  void writeOp(Operation *any) {
     llvm::TypeSwitch<Operation *>(any)
-        .Case([&](host::DimOp op) { words[op] = let("dim", op.getTensor(), op.getAxis()); })
-        .Case([&](host::StrideOp op) { words[op] = let("stride", op.getTensor(), op.getAxis()); })
-        .Case(
-            [&](host::OptionOp op) { words[op] = let("option", stringifyOption(op.getOption())); })
-        .Case([&](host::RequireSizeOp op) {
-          line("size", op.getTensor(), op.getAxis(), stringifyRelation(op.getRelation()),
-               op.getSize());
+        .Case([&](host::DimOp op) { writeDim(op); })
+        .Case([&](host::StrideOp op) { writeStride(op); })
+        .Case([&](host::OptionOp op) {
+          numbers.writeQuery(op, "option " + stringifyOption(op.getOption()));
         })
-        .Case([&](host::RequireSpanOp op) {
-          line("span", op.getTensor(), op.getAxis(), op.getBytes());
-        })
-        .Case([&](host::RequireOffsetsOp op) {
-          line("offsets", op.getTensor(), op.getLimit(),
-               static_cast<int32_t>(op.getStep().value_or(-1)));
-        })
+        .Case([&](host::RequireSizeOp op) { writeSize(op); })
+        .Case([&](host::RequireSpanOp op) { writeSpan(op); })
+        .Case([&](host::RequireOffsetsOp op) { writeOffsets(op); })
         .Case([&](host::RequireEntriesOp op) { writeEntries(op); })
         .Case([&](host::ScratchOp op) { writeScratch(op); })
         .Case([&](host::LaunchOp op) { writeLaunch(op); })
-        .Default([&](Operation *op) { result = writeArithmetic(op); });
-    return result;
+        .Default([&](Operation *op) { numbers.write(op); });
   }
 
   const Target &target;
   std::string text;
   llvm::raw_string_ostream os;
-  /// How the manifest spells each value.
-  DenseMap<Value, std::string> words;
+  HostArithmetic numbers;
+  /// What the manifest calls each tensor and each part of scratch.
+  DenseMap<Value, std::string> names;
   llvm::StringSet<> taken;
-  unsigned lets = 0;
 };
 } // namespace
 

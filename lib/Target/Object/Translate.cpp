@@ -5,7 +5,9 @@
 #include "mla/Dialect/Lane/IR/LaneDialect.h"
 
 #include "Backend.h"
+#include "Contraction.h"
 #include "Manifest.h"
+#include "ReadBack.h"
 
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
@@ -71,7 +73,7 @@ llvm::Expected<std::string> generate(llvm::Module &module, const Backend &backen
   std::string errors;
   llvm::Triple triple(backend.triple);
   llvm::TargetOptions options;
-  options.AllowFPOpFusion = llvm::FPOpFusion::Fast;
+  options.AllowFPOpFusion = llvm::FPOpFusion::Standard;
   options.MCOptions.AsmVerbose = true;
   std::unique_ptr<llvm::TargetMachine> machine(
       llvm::TargetRegistry::lookupTarget(triple, errors)
@@ -84,6 +86,7 @@ llvm::Expected<std::string> generate(llvm::Module &module, const Backend &backen
     return error;
   if (llvm::Error error = optimize(module, *machine, backend.passes))
     return error;
+  allowContraction(module);
 
   llvm::SmallString<0> code;
   llvm::raw_svector_ostream os(code);
@@ -159,6 +162,8 @@ LogicalResult mlac::translate(ModuleOp module, OutputKind kind, bool remarks, ra
   FailureOr<std::string> manifest = writeManifest(module, *target);
   if (failed(manifest))
     return failure();
+  if (llvm::Error error = readBackManifest(*manifest))
+    return emitError(module.getLoc()) << llvm::toString(std::move(error));
   if (kind == OutputKind::Manifest) {
     os << *manifest;
     return success();
@@ -177,6 +182,10 @@ LogicalResult mlac::translate(ModuleOp module, OutputKind kind, bool remarks, ra
   llvm::Expected<std::string> output = generate(*exported, backend, kind, resources);
   if (!output)
     return emitError(module.getLoc()) << llvm::toString(output.takeError());
+  // A linker or an assembler may have met a full disk without saying so.
+  if (kind == OutputKind::Hsaco || kind == OutputKind::Cubin)
+    if (llvm::Error error = readBackObject(*output, target->name, *manifest))
+      return emitError(module.getLoc()) << llvm::toString(std::move(error));
   for (const Resources &used : resources)
     report(kernels, used, *target, remarks);
   os << *output;
