@@ -5,6 +5,10 @@ from dataclasses import dataclass, fields
 from ._flags import CHOICES, Flags
 
 
+CALL_FLAGS = "wide_format", "kv_rope", "topk_len", "pad", "sinks_in_lse", "lse_base_2", "strided", "types"
+"""Those that only fit a kernel to the way its caller passes tensors."""
+
+
 def _spell(value: object) -> str:
     return value if isinstance(value, str) else str(value).lower()
 

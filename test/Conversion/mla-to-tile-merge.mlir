@@ -11,8 +11,8 @@
 // CHECK-DAG:     tile.load %arg0[{{.*}}] if({{.*}} -> tensor<4x128xf32>
 // CHECK-DAG:     tile.load %arg1[{{.*}}] if({{.*}} -> tensor<4xf32>
 // CHECK-DAG:     tile.load %arg2[
-// CHECK:         math.log2
 // CHECK:         tile.store %{{.+}}, %arg3[{{.*}}] if(
+// CHECK:         math.log2
 func.func @merge(%parts: !rows, %part_lse: !sums, %sinks: memref<4xf32>,
                  %out: memref<1x4x128xf32>, %lse: memref<1x4xf32>) {
   %c0 = arith.constant 0 : i32

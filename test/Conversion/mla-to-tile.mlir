@@ -29,7 +29,8 @@
 // CHECK-NEXT:        scf.yield
 // CHECK:           tile.reduce max %[[SCORES]] dims [0]
 // CHECK:           %[[EXPONENTS:.+]] = math.fma {{.*}} : tensor<16x32xf32>
-// CHECK-NEXT:      %[[WEIGHTS:.+]] = math.exp2 %[[EXPONENTS]]
+// CHECK:           %[[SELDOM:.+]] = tile.rescale %[[EXPONENTS]]
+// CHECK-NEXT:      %[[WEIGHTS:.+]] = math.exp2 %[[SELDOM]]
 // CHECK:           tile.roundable %[[WEIGHTS]] accurate :
 // CHECK:           %[[ACC:.+]] = tile.rescale {{.*}} : tensor<16x128xf32>
 // CHECK:           tile.dot %{{.+}}, %[[KV]], %[[ACC]]

@@ -18,7 +18,7 @@
 // Token 13 is the first that pads the batch.
 // RUN: sed '/mla.pad/d' %t/algebra.mlir > %t/unpadded.mlir
 // RUN: not %{compare}=%t/unpadded.mlir 2>&1 | FileCheck %s --check-prefix=PADDING
-// RUN: sed 's/causal false/& keep_padding/' %t/attention.mlir > %t/kept.mlir
+// RUN: sed 's/causal false/& pad none/' %t/attention.mlir > %t/kept.mlir
 // RUN: not %{compare}=%t/kept.mlir 2>&1 | FileCheck %s --check-prefix=PADDING
 // PADDING: error: element 0 of lse[13] is nan, but the first program gives -inf
 // PADDING: error: element 0 of out[13, 0] is nan, but the first program gives 0
@@ -75,7 +75,7 @@ func.func @attention(%q: !q, %qo_indptr: memref<?xi32>, %k: !k, %v: memref<?x2x4
   %v_cache = mla.cache bf16 %v heads : memref<?x2x40xbf16>
   %keys = mla.ragged %k_cache[%kv_indptr]
   %values = mla.ragged %v_cache[%kv_indptr]
-  mla.pad %out, %lse after %qo_indptr : !out, !lse
+  mla.pad %out, %lse around [%qo_indptr] : !out, !lse
   tile.grid %requests <waves = 1> {
   ^bb0(%request: i32):
     %next = arith.addi %request, %c1 : i32

@@ -77,6 +77,42 @@ def draw_attention(rng):
     )
 
 
+def draw_call(rng, kernel):
+    """The ways in which a caller may pass the same tensors."""
+    lists = {
+        "ragged": ["qo_indptr", "kv_indptr"],
+        "paged": ["qo_indptr", "kv_indptr", "kv_indices", "kv_last_page_len"],
+        "block-table": ["qo_indptr", "block_table", "kv_len"],
+        "sparse": ["indices"],
+    }[kernel.layout]
+    floats = {
+        "sm_scale": True,
+        "q_scale": kernel.q_format == "fp8",
+        "kv_scale": kernel.kv_format == "fp8",
+        "sinks": kernel.sinks,
+        "alibi_slopes": kernel.alibi,
+    }
+    types = [f"{name}:i64" for name in lists]
+    types += [f"{name}:{rng.choice(['bf16', 'f16', 'f64'])}" for name, used in floats.items() if used]
+    options = {
+        "types": ",".join(choice for choice in types if rng.random() < 0.4),
+        "strided": rng.random() < 0.3,
+        "sinks_in_lse": not kernel.sinks or rng.random() < 0.5,
+        "lse_base_2": kernel.precision == "accurate" and rng.random() < 0.2,
+    }
+    if kernel.is_latent:
+        plain, sparse = kernel.kv_format in ("bf16", "fp16", "fp8"), kernel.layout == "sparse"
+        divisors = [count for count in (1, 2, 3, 4) if kernel.heads % count == 0]
+        options |= {
+            "wide_format": "bf16" if kernel.kv_format in ("bf16", "fp16") else rng.choice(["bf16", "fp16"]),
+            "kv_heads": rng.choice([0, divisors[-1]]) if plain else 0,
+            "kv_rope": plain and kernel.rope_dim > 0 and rng.random() < 0.5,
+            "topk_len": sparse and rng.random() < 0.5,
+            "pad": "none" if sparse else rng.choice(["none", "both"]),
+        }
+    return replace(kernel, **options)
+
+
 def draw_problem(rng, kernel):
     def length():
         near_a_border = rng.choice([32, 64, 128, kernel.page_size]) * rng.randint(1, 2) + rng.randint(-1, 1)
@@ -99,7 +135,7 @@ def draw_problem(rng, kernel):
         scores=rng.choice(list(SCORES)) if kernel.precision != "fp4" else "gaussian",
         seed=rng.getrandbits(32),
         scale_padding=rng.choice([0, 1, 6]),
-        padding=0 if kernel.is_latent else rng.choice([0, 0, 1, 70]),
+        padding=0 if kernel.is_latent and kernel.pad == "none" else rng.choice([0, 0, 1, 70]),
         shared_pages=0 if kernel.layout == "ragged" else rng.choice([0, 0, 2]),
     )
 
@@ -114,8 +150,11 @@ def draw(seed):
     """A problem, flags for its run, and options for its lowering."""
     rng = random.Random(seed)
     draw_kernel = draw_attention if seed % 2 else draw_decode
-    while underflows(problem := draw_problem(rng, draw_kernel(rng))):
-        pass
+    while True:
+        kernel = draw_kernel(rng)
+        problem = draw_problem(rng, draw_call(rng, kernel) if rng.random() < 0.5 else kernel)
+        if not underflows(problem):
+            break
     flags = rng.choice([[], [], ["--batch-invariant"], ["--splits=1"], [f"--splits={rng.randint(2, 9)}"]])
     options = rng.choice(["", "", "", "schedule='launches = 1'"])
     print(problem.kernel, problem.tensors.get("qo_indptr"), *flags, options)

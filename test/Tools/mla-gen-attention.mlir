@@ -3,7 +3,7 @@
 // PLAIN: %k: memref<?x4x128xbf16, strided<[?, ?, 1]>>
 // PLAIN: %v: memref<?x4x128xbf16, strided<[?, ?, 1]>>
 // PLAIN: %out: memref<?x4x128xbf16, strided<[?, ?, 1]>>
-// PLAIN: %lse: memref<?x4xf32, strided<[?, 1]>>
+// PLAIN: %lse: memref<?x4xf32, strided<[?, ?]>>
 // PLAIN: mla.attention %q[%qo_indptr], %keys, %values, %sm_scale -> %out, %lse{{$}}
 
 // RUN: mla-gen --op=attention --heads=6 --kv-heads=2 --head-dim=192 --v-dim=72 --kv-format=fp16 \
@@ -13,8 +13,8 @@
 // ALL: %k: memref<?x48x2x192xf16, strided<[?, ?, ?, 1]>>
 // ALL: %v: memref<?x48x2x72xf16, strided<[?, ?, ?, 1]>>
 // ALL: %out: memref<?x6x72xbf16
-// ALL: host.require_size %mask[0] eq %tokens
 // ALL: host.require_size %alibi_slopes[0] eq %requests
+// ALL: host.require_size %mask[0] eq %tokens
 // ALL: causal false max_q_len 1 window 9 window_right 0
 
 // RUN: mla-gen --heads=256 --max-q-len=4096 | FileCheck %s --check-prefix=DECODE

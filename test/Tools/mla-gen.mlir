@@ -32,7 +32,16 @@
 // RUN: %{refuse} --op=merge --window=8 | FileCheck %s -DCAUSE="--window applies only to --op=decode"
 // RUN: %{refuse} --padding-slot=0 | FileCheck %s -DCAUSE="--padding-slot applies only to --op=append"
 // RUN: %{refuse} --op=quantize --kv-format=mxfp4 --scale=given | FileCheck %s -DCAUSE="--scale applies only to"
-// RUN: %{refuse} --kv-heads=2 | FileCheck %s -DCAUSE="--kv-heads applies only to --op=attention, --op=append-kv"
+// RUN: %{refuse} --op=merge --kv-heads=2 | FileCheck %s -DCAUSE="--kv-heads applies only to --op=decode, --op=attention"
+// RUN: %{refuse} --kv-heads=2 --kv-format=mxfp4 | FileCheck %s -DCAUSE="must be bf16, fp16 or fp8"
+// RUN: %{refuse} --wide-format=fp16 | FileCheck %s -DCAUSE="--wide-format applies only beside a narrow cache"
+// RUN: %{refuse} --kv-rope --rope-dim=0 | FileCheck %s -DCAUSE="--kv-rope needs a --rope-dim"
+// RUN: %{refuse} --topk-len | FileCheck %s -DCAUSE="--topk-len needs --layout=sparse"
+// RUN: %{refuse} --layout=sparse --pad=both | FileCheck %s -DCAUSE="it takes no --pad"
+// RUN: %{refuse} --sinks-in-lse=false | FileCheck %s -DCAUSE="--sinks-in-lse=false needs --sinks"
+// RUN: %{refuse} --types=sinks:bf16 | FileCheck %s -DCAUSE="--types has sinks:bf16, but takes"
+// RUN: %{refuse} --types=kv_indptr:f16 | FileCheck %s -DCAUSE="--types has kv_indptr:f16, but takes"
+// RUN: %{refuse} --types=sm_scale:f16,sm_scale:f64 | FileCheck %s -DCAUSE="--types has sm_scale:f64, but takes"
 // RUN: %{refuse} --op=merge --head-dim=128 | FileCheck %s -DCAUSE="takes its width from --v-dim"
 // RUN: %{refuse} --op=attention --rope-dim=32 | FileCheck %s -DCAUSE="--rope-dim applies only to"
 // RUN: %{refuse} --op=attention --kv-heads=3 | FileCheck %s -DCAUSE="--kv-heads is 3, but must divide --heads, which is 16"
@@ -42,6 +51,7 @@
 // RUN: %{refuse} --op=attention --request-slopes | FileCheck %s -DCAUSE="--request-slopes needs --alibi"
 // RUN: test ! -e %t.refused
 
-// RUN: not mla-gen -o %t.missing/decode.mlir 2>&1 | FileCheck %s -DCAUSE="cannot open output file"
+// RUN: not mla-gen -o %t.missing/decode.mlir 2>&1 | FileCheck %s --check-prefix=NO-FOLDER
+// NO-FOLDER: error: cannot write '{{.*}}decode.mlir': No such file
 
 // CHECK: mla-gen: {{.*}}[[CAUSE]]

@@ -72,7 +72,8 @@ void mlac::gen::writeDecode(Writer &w, const Options &options) {
            clauses, options.maxQLen > 1 ? "" : " max_q_len 1", options.pad);
   else
     w.line("mla.decode %q{0}, %keys, {1} -> %out, %lse{2}", offsets, scale, clauses);
-  w.line("    : {0} -> {1}, {2}", q, out, lse);
+  w.line("    : {0}", q);
+  w.line("    -> {0}, {1}", out, lse);
   writeScore(w, options);
 }
 

@@ -54,7 +54,7 @@ std::string Writer::list(llvm::StringRef name) {
 
 std::string Writer::scalar(llvm::StringRef name) {
   std::string type = elements(name, {}, "f32");
-  return ("%" + name + (type == memref({}, "f32") ? "" : " : " + type)).str();
+  return type == memref({}, "f32") ? "%" + name.str() : ("(%" + name + " : " + type + ")").str();
 }
 
 void Writer::cache(bool exactScales) {

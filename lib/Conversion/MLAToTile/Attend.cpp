@@ -83,13 +83,13 @@ private:
     return e.both(seen, e.both(e.le(first, tokens()), e.lt(tokens(), last)));
   }
 
-  /// Whether some row may miss some token of this tile.
-  Value emitIsEdge() {
+  /// Whether some row may miss some token of this tile, if none saw those from `limit` on.
+  Value emitIsEdge(Value limit) {
     Value end = e.add(run.begin, run.size);
     if (op.getVisible().empty())
-      return e.lt(run.end, end);
+      return e.lt(limit, end);
     Value first = e.reduce(Combiner::max, op.getVisible()[0]);
-    Value last = e.min(e.reduce(Combiner::min, op.getVisible()[1]), run.end);
+    Value last = e.min(e.reduce(Combiner::min, op.getVisible()[1]), limit);
     return e.bitOr(e.lt(run.begin, first), e.lt(last, end));
   }
 
@@ -120,7 +120,7 @@ private:
     };
     if (rows.hasHoles)
       return {masked().front(), scale};
-    Value isEdge = e.select(usual, emitIsEdge(), e.constant(b.getI1Type(), 1));
+    Value isEdge = emitIsEdge(e.min(run.end, e.select(usual, INT32_MAX, 0)));
     return {e.emitChoice(isEdge, masked, [&] { return SmallVector{products}; }).front(), scale};
   }
 

@@ -7,6 +7,7 @@ from dataclasses import fields
 
 from .._flags import CHOICES, OPS
 from .._torch import require_torch
+from ..options import CALL_FLAGS
 from ..spec import Spec
 from .case import Case
 from .lengths import Lengths, parse_lengths
@@ -51,6 +52,8 @@ def _read_kernel(arguments: argparse.Namespace) -> Spec:
     for name in given:
         if op not in OPS.get(name, _OPS):
             raise ValueError(f"{_flag(name)} is no flag of --op={op}")
+        if name in CALL_FLAGS or (op, name) == ("decode", "kv_heads"):
+            raise ValueError(f"{_flag(name)}: the benchmark makes its own tensors, and not in this way")
     return Spec.parse(shlex.join(f"{_flag(name)}={value}" for name, value in given.items()))
 
 

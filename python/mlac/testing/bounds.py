@@ -44,7 +44,7 @@ def measure_error(result: Tensors, expected: Tensors) -> Error:
     norms = np.linalg.norm(expected["out"], axis=-1)
     _refuse_where(~np.isfinite(out) | ((norms == 0)[..., None] & (out != 0)), "out", out, expected["out"])
     finite = np.isfinite(expected["lse"])
-    _refuse_where(np.where(finite, ~np.isfinite(lse), lse != -inf), "lse", lse, expected["lse"])
+    _refuse_where(np.where(finite, ~np.isfinite(lse), lse != expected["lse"]), "lse", lse, expected["lse"])
     misses = np.linalg.norm(out - expected["out"], axis=-1)
     return Error(
         worst_row=float(np.max(misses[norms > 0] / norms[norms > 0], initial=0)),

@@ -1,7 +1,7 @@
 """Seeded random inputs for any kernel."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 
@@ -72,6 +72,12 @@ def _draw_keys(rng: Generator, kernel: Kernel, count: int, scores: str) -> Array
 def _make_cache(
     rng: Generator, kernel: Kernel, placement: Placement, scores: str, scale_padding: int
 ) -> Tensors:
+    if kernel.kv_heads:
+        heads = [
+            _make_cache(rng, replace(kernel, kv_heads=0), placement, scores, 0)
+            for _ in range(kernel.kv_heads)
+        ]
+        return heads[0] | {"kv": np.stack([head["kv"] for head in heads], -2)}
     cache = {}
     for name, sample in encode_rows(kernel.kv_format, np.zeros((1, kernel.key_dim), np.float32)).items():
         row_bytes = sample.nbytes + (scale_padding if name == "kv_scale" else 0)
@@ -153,7 +159,7 @@ def make_problem(
         q_gain: multiplies `q` and divides `sm_scale`, which leaves the answer alone.
         scale_padding: unused bytes after each row of MXFP4 scales.
         shared_pages: how many leading pages all requests have in common.
-        padding: query tokens of NaN after those of the last request; not for decode.
+        padding: query tokens of NaN after those of the last request; decode needs `pad="both"`.
     """
     q_lens = [1] * len(kv_lens) if q_lens is None else q_lens
     if len(q_lens) != len(kv_lens):
@@ -162,8 +168,8 @@ def make_problem(
         raise ValueError(f"scores: expected one of {list(SCORES)}, found {scores!r}")
     if shared_pages and kernel.layout == "ragged":
         raise ValueError("shared_pages: the ragged layout has no pages")
-    if padding and kernel.is_latent:
-        raise ValueError("padding: decode does not write the results of padding tokens")
+    if padding and kernel.is_latent and kernel.pad != "both":
+        raise ValueError("padding: this decode does not write the results of padding tokens")
 
     rng = np.random.default_rng(seed)
     if kernel.layout == "ragged":
@@ -175,8 +181,15 @@ def make_problem(
         tensors |= _make_cache(rng, kernel, placement, scores, scale_padding)
     else:
         tensors |= _make_pools(rng, kernel, placement, scores)
-        unused = np.full((padding, kernel.heads, kernel.key_dim), np.nan, kernel.wide_dtype)
-        tensors["q"] = np.concatenate([tensors["q"], unused])
+    unused = np.full((padding, kernel.heads, kernel.key_dim), np.nan, tensors["q"].dtype)
+    tensors["q"] = np.concatenate([tensors["q"], unused])
     if kernel.layout != "sparse":
         tensors["qo_indptr"] = offsets_of(q_lens)
-    return Problem(kernel, tensors | _make_score_inputs(rng, kernel, kv_lens, len(tensors["q"])))
+    tensors |= _make_score_inputs(rng, kernel, kv_lens, len(tensors["q"]))
+    if kernel.topk_len:
+        rows, width = tensors["indices"].shape
+        tensors["kv_len"] = rng.integers(width // 2, width + 3, rows, np.int32)
+    if kernel.kv_rope:
+        tensors["kv"], tensors["kv_rope"] = np.split(tensors["kv"], [kernel.latent_dim], -1)
+    converted = {name: tensors[name].astype(dtype) for name, dtype in kernel.other_dtypes.items()}
+    return Problem(kernel, tensors | converted)

@@ -34,9 +34,10 @@ def to_numpy(tensor: torch.Tensor) -> Array:
 
 def decode_arguments(problem: Problem, device: torch.device) -> dict[str, Any]:
     """The problem, as keywords for `mlac.decode`."""
-    options = "max_q_len", "causal", "window", "chunk", "softcap", "precision"
+    options = "max_q_len", "causal", "window", "chunk", "softcap", "precision", "sinks_in_lse", "lse_base_2"
     tensors = {name: to_torch(array, device) for name, array in problem.tensors.items()}
-    return tensors | {name: getattr(problem.kernel, name) for name in options}
+    heads = {"kv_heads": problem.kernel.key_heads} if problem.kernel.is_latent else {}
+    return tensors | heads | {name: getattr(problem.kernel, name) for name in options}
 
 
 def attention_arguments(problem: Problem, device: torch.device) -> dict[str, Any]:

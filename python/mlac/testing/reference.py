@@ -29,8 +29,12 @@ def _request_slots(kernel: Kernel, tensors: Tensors, request: int) -> Array:
 def _requests(kernel: Kernel, tensors: Tensors) -> Iterator[tuple[range, Array]]:
     """Each run of query tokens, with the slots that they attend to."""
     if kernel.layout == "sparse":
+        rows, width = tensors["indices"].shape
+        lengths = tensors["kv_len"] if kernel.topk_len else np.full(rows, width)
+        slots = len(tensors["kv"]) * kernel.page_size
         for token, row in enumerate(tensors["indices"]):
-            yield range(token, token + 1), row[row != -1]
+            listed = row[: max(lengths[token * len(lengths) // rows], 0)]
+            yield range(token, token + 1), listed[(listed >= 0) & (listed < slots)]
     else:
         for request, (begin, end) in enumerate(pairwise(tensors["qo_indptr"])):
             yield range(begin, end), _request_slots(kernel, tensors, request)
@@ -39,7 +43,10 @@ def _requests(kernel: Kernel, tensors: Tensors) -> Iterator[tuple[range, Array]]
 def _keys_and_values(kernel: Kernel, tensors: Tensors, slots: Array) -> tuple[Array, Array]:
     """Each is [KV heads, tokens, channels]."""
     if kernel.is_latent:
-        rows = decode_rows(kernel.kv_format, tensors, slots)[None]
+        pools = [tensors[name] for name in ("kv", "kv_rope") if name in tensors]
+        pool = np.concatenate(pools, -1) if kernel.kv_rope else tensors["kv"]
+        heads = np.moveaxis(pool, -2, 0) if kernel.kv_heads else pool[None]
+        rows = np.stack([decode_rows(kernel.kv_format, tensors | {"kv": head}, slots) for head in heads])
         return rows, rows[..., : kernel.latent_dim]
     where = np.unravel_index(slots, tensors["k"].shape[:-2])
     keys, values = (tensors[name][where].astype(np.float64).swapaxes(0, 1) for name in "kv")
@@ -70,13 +77,24 @@ def _visible(kernel: Kernel, tensors: Tensors, query: _Query, length: int) -> Ar
 
 
 def _modify_scores(kernel: Kernel, tensors: Tensors, query: _Query, visible: Array, scores: Array) -> Array:
-    if kernel.softcap:
+    if 0 < kernel.softcap < np.inf:
         scores = kernel.softcap * np.tanh(scores / kernel.softcap)
     if kernel.alibi:
         slopes = tensors["alibi_slopes"][query.request] if kernel.request_slopes else tensors["alibi_slopes"]
         offsets = visible - query.position
-        scores = scores + slopes[:, None] * (offsets if kernel.is_latent else -np.abs(offsets))
+        scores = scores + slopes[:, None].astype(np.float64) * (
+            offsets if kernel.is_latent else -np.abs(offsets)
+        )
     return scores
+
+
+def _softmax(logits: Array) -> tuple[Array, Array]:
+    """The weights and the log-sum-exp of each row. A logit of +inf takes all the weight."""
+    top = logits.max(axis=1, keepdims=True, initial=-np.inf)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        terms = np.where(logits == -np.inf, 0, np.where(logits == top, 1, np.exp(logits - top)))
+        total = terms.sum(axis=1, keepdims=True)
+        return terms / np.maximum(total, 1), (top + np.log(total))[:, 0]
 
 
 def _attend_token(
@@ -87,13 +105,12 @@ def _attend_token(
     products = q.reshape(*groups, -1) @ keys[:, visible].swapaxes(1, 2)
     scores = float(tensors["sm_scale"].item()) * products.reshape(kernel.heads, len(visible))
     scores = _modify_scores(kernel, tensors, query, visible, scores)
-    logits = np.column_stack([scores, tensors["sinks"]]) if kernel.sinks else scores
-    if logits.size == 0:
-        return np.zeros((kernel.heads, kernel.value_dim)), np.full(kernel.heads, -np.inf)
-    top = logits.max(axis=1, keepdims=True)
-    total = np.exp(logits - top).sum(axis=1, keepdims=True)
-    out = (np.exp(scores - top) / total).reshape(*groups, len(visible)) @ values[:, visible]
-    return out.reshape(kernel.heads, kernel.value_dim), (top + np.log(total))[:, 0]
+    sinks = tensors["sinks"].astype(np.float64) if kernel.sinks else np.full(kernel.heads, -np.inf)
+    weights, lse = _softmax(np.column_stack([scores, sinks]))
+    if not kernel.sinks_in_lse:
+        lse = _softmax(scores)[1]
+    out = weights[:, :-1].reshape(*groups, len(visible)) @ values[:, visible]
+    return out.reshape(kernel.heads, kernel.value_dim), lse * np.log2(np.e) if kernel.lse_base_2 else lse
 
 
 def attend(kernel: Kernel, tensors: Tensors) -> Tensors:

@@ -8,9 +8,9 @@ func.func @pool_rank(%k: memref<?x64xbf16>) {
 
 // -----
 
-func.func @narrow_heads(%k: memref<?x2x64xf8E4M3FN>, %scale: memref<f32>) {
-  // expected-error @+1 {{format is fp8, but a cache with heads must be bf16 or fp16}}
-  %0 = mla.cache fp8 %k heads scale(%scale : memref<f32>) : memref<?x2x64xf8E4M3FN>
+func.func @narrow_heads(%k: memref<?x2x656xi8>) {
+  // expected-error @+1 {{format is fp8_block, but a cache with heads or of two tensors must be bf16, fp16 or fp8}}
+  %0 = mla.cache fp8_block %k heads : memref<?x2x656xi8>
   return
 }
 
@@ -336,5 +336,49 @@ func.func @latent_append(%c: memref<?x128xbf16>, %k: memref<?x1x128xbf16>, %slot
   %cache = mla.cache bf16 %k heads : memref<?x1x128xbf16>
   // expected-error @+1 {{needs a cache without heads}}
   mla.append %c -> %cache[%slots] : memref<?x128xbf16>
+  return
+}
+
+// -----
+
+func.func @concat_as_a_tensor(%kv: memref<?x128xbf16>, %rope: memref<?x32xbf16>) {
+  // expected-error @+1 {{is used by 'host.dim', but may only be the pool of an 'mla.cache'}}
+  %pool = mla.concat %kv, %rope : memref<?x128xbf16>, memref<?x32xbf16> -> memref<?x160xbf16>
+  %0 = host.dim %pool[0] : memref<?x160xbf16>
+  return
+}
+
+// -----
+
+func.func @concat_pages(%kv: memref<?x16x128xbf16>, %rope: memref<?x8x32xbf16>) {
+  // expected-error @+1 {{axis 1 of rope has size 8, but needs 16}}
+  %pool = mla.concat %kv, %rope : memref<?x16x128xbf16>, memref<?x8x32xbf16> -> memref<?x16x160xbf16>
+  return
+}
+
+// -----
+
+func.func @concat_width(%kv: memref<?x128xbf16>, %rope: memref<?x8xbf16>) {
+  // expected-error @+1 {{the rope size is 8, but must be one of 32, 64}}
+  %pool = mla.concat %kv, %rope : memref<?x128xbf16>, memref<?x8xbf16> -> memref<?x136xbf16>
+  return
+}
+
+// -----
+
+func.func @append_to_concat(%kv: memref<?x128xbf16>, %rope: memref<?x32xbf16>, %slots: memref<?xi64>) {
+  %pool = mla.concat %kv, %rope : memref<?x128xbf16>, memref<?x32xbf16> -> memref<?x160xbf16>
+  %cache = mla.cache bf16 %pool : memref<?x160xbf16>
+  // expected-error @+1 {{cannot write to a pool of 'mla.concat'}}
+  mla.append %kv, %rope -> %cache[%slots : memref<?xi64>] : memref<?x128xbf16>, memref<?x32xbf16>
+  return
+}
+
+// -----
+
+func.func @short_offsets(%kv: memref<?x128xbf16>, %list: memref<?xi16>) {
+  %cache = mla.cache bf16 %kv : memref<?x128xbf16>
+  // expected-error @+1 {{must be a memref<?xi32> or memref<?xi64> of any stride}}
+  %0 = mla.ragged %cache[%list : memref<?xi16>]
   return
 }

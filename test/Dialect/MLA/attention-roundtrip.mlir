@@ -24,10 +24,10 @@ func.func @attention(%q: !q, %k: !k, %v: !v, %list: memref<?xi32>, %scale: memre
   mla.attention %q, %keys, %values, %scale -> %out, %lse : !q -> !out, !lse
   // CHECK: mla.attention %arg0[%arg3], %[[KEYS]], %[[VALUES]], %arg4 -> %arg5, %arg6
   // CHECK-SAME: sinks(%arg7 : memref<6xf32>) precision fast max_q_len 8192 causal false window 100
-  // CHECK-SAME: window_right 0 chunk 64 keep_padding schedule <tile = 32, setup = 3>
+  // CHECK-SAME: window_right 0 chunk 64 pad none schedule <tile = 32, setup = 3>
   // CHECK-SAME: score {
   // CHECK: mla.yield %{{.+}}, %true
-  mla.attention %q[%list], %keys, %values, %scale -> %out, %lse keep_padding chunk 64 window_right 0
+  mla.attention %q[%list], %keys, %values, %scale -> %out, %lse pad none chunk 64 window_right 0
       window 100 causal false max_q_len 8192 precision fast sinks(%sinks : memref<6xf32>)
       schedule <tile = 32, setup = 3> : !q -> !out, !lse score {
   ^bb0(%score: f32, %request: i32, %head: i32, %i: i32, %p: i32, %j: i32):
@@ -64,8 +64,8 @@ func.func @work(%k: !k, %v: !v, %list: memref<?xi32>, %out: !out, %lse: !lse, %n
   %v_cache = mla.cache bf16 %v heads : !v
   %keys = mla.paged %k_cache[%list, %list, %list]
   %values = mla.paged %v_cache[%list, %list, %list]
-  // CHECK: mla.pad %arg3, %arg4 after %arg2 : memref<?x6x40xf16>, memref<?x6xf32>
-  mla.pad %out, %lse after %list : !out, !lse
+  // CHECK: mla.pad %arg3, %arg4 around[%arg2] : memref<?x6x40xf16>, memref<?x6xf32>
+  mla.pad %out, %lse around [%list] : !out, !lse
   tile.grid %n <waves = 1> {
   // CHECK: ^bb0(%[[REQUEST:.+]]: i32):
   ^bb0(%request: i32):
@@ -112,5 +112,26 @@ func.func @append_kv(%key: memref<?x2x72xbf16>, %value: memref<?x2x40xbf16>, %k:
 func.func @merge_results(%out: !out, %lse: !lse) {
   // CHECK: mla.merge_results {{.*}} -> memref<?x6x40xf16>, memref<?x6xf32>
   mla.merge_results (%out, %lse), (%out, %lse) -> %out, %lse : (!out, !lse), (!out, !lse) -> !out, !lse
+  return
+}
+
+// A type is written only where it is not the usual one.
+// CHECK-LABEL: func.func @other_types
+func.func @other_types(%q: memref<?x4x160xf8E4M3FN>, %kv: memref<?x1x2x128xf16>, %rope: memref<?x1x2x32xf16>,
+                       %slots: memref<?x?xi64>, %list: memref<?xi64, strided<[?]>>, %half: memref<bf16>,
+                       %single: memref<f32>, %sinks: memref<4xf64>, %out: memref<?x4x128xf16>,
+                       %lse: memref<?x4xf32, strided<[1, ?]>>) {
+  // CHECK: mla.concat %arg1, %arg2 : memref<?x1x2x128xf16>, memref<?x1x2x32xf16> -> memref<?x1x2x160xf16>
+  // CHECK: mla.sparse %{{.+}}[%arg3, %arg4 : memref<?xi64, strided<[?]>>] : memref<?x?xi64>
+  // CHECK: (%arg5 : memref<bf16>) -> %arg8, %arg9 q_scale %arg6 sinks(%arg7 : memref<4xf64>) pad lse keys_only base2 :
+  // CHECK: %arg6 -> %arg8, %arg9 q_scale (%arg5 : memref<bf16>) :
+  %pool = mla.concat %kv, %rope : memref<?x1x2x128xf16>, memref<?x1x2x32xf16> -> memref<?x1x2x160xf16>
+  %cache = mla.cache fp16 %pool heads : memref<?x1x2x160xf16>
+  %keys = mla.sparse %cache[%slots, %list : memref<?xi64, strided<[?]>>] : memref<?x?xi64>
+  mla.attention %q, %keys, %keys, (%half : memref<bf16>) -> %out, %lse base2 keys_only pad lse
+      sinks(%sinks : memref<4xf64>) q_scale %single
+      : memref<?x4x160xf8E4M3FN> -> memref<?x4x128xf16>, memref<?x4xf32, strided<[1, ?]>>
+  mla.attention %q, %keys, %keys, %single -> %out, %lse q_scale (%half : memref<bf16>)
+      : memref<?x4x160xf8E4M3FN> -> memref<?x4x128xf16>, memref<?x4xf32, strided<[1, ?]>>
   return
 }

@@ -38,7 +38,7 @@ func.func @block_row(%kv: memref<?x576xi8>) {
 // -----
 
 func.func @pool_stride(%kv: memref<?x576xbf16, strided<[?, 2]>>) {
-  // expected-error @+1 {{but needs no offset and a last stride of 1}}
+  // expected-error @+1 {{but needs a last stride of 1}}
   %0 = mla.cache bf16 %kv : memref<?x576xbf16, strided<[?, 2]>>
   return
 }
@@ -103,11 +103,11 @@ func.func @paged_slots(%kv: memref<?x576xbf16>, %list: memref<?xi32>) {
 
 // -----
 
-func.func @table_stride(%kv: memref<?x16x576xbf16>, %table: memref<?x?xi32, strided<[?, 2]>>,
+func.func @table_stride(%kv: memref<?x16x576xbf16>, %table: memref<?x?xi32, strided<[?, 1], offset: 2>>,
     %list: memref<?xi32>) {
   %cache = mla.cache bf16 %kv : memref<?x16x576xbf16>
-  // expected-error @+1 {{table is 'memref<?x?xi32, strided<[?, 2]>>', but needs no offset}}
-  %0 = mla.block_table %cache[%table, %list] : memref<?x?xi32, strided<[?, 2]>>
+  // expected-error @+1 {{table is 'memref<?x?xi32, strided<[?, 1], offset: 2>>', but needs strides and no offset}}
+  %0 = mla.block_table %cache[%table, %list] : memref<?x?xi32, strided<[?, 1], offset: 2>>
   return
 }
 

@@ -164,14 +164,14 @@ func.func @work_without_grid(%n: i32) {
 
 func.func @pad_width(%out: memref<?x6x20xbf16>, %lse: memref<?x6xf32>, %list: memref<?xi32>) {
   // expected-error @+1 {{the head size of out is 20, but must be a multiple of 8 from 32 to 512}}
-  mla.pad %out, %lse after %list : memref<?x6x20xbf16>, memref<?x6xf32>
+  mla.pad %out, %lse around [%list] : memref<?x6x20xbf16>, memref<?x6xf32>
   return
 }
 
 // -----
 
-func.func @pad_heads(%out: memref<?x6x32xbf16>, %lse: memref<?x4xf32>, %list: memref<?xi32>) {
-  // expected-error @+1 {{axis 1 of lse has size 4, but needs 6}}
-  mla.pad %out, %lse after %list : memref<?x6x32xbf16>, memref<?x4xf32>
+func.func @pad_type(%lse: memref<?x4xf16>, %list: memref<?xi32>) {
+  // expected-error @+1 {{lse has elements of 'f16', but needs 'f32'}}
+  mla.pad %lse around [%list] : memref<?x4xf16>
   return
 }

@@ -9,7 +9,8 @@
 // CHECK:      tile.dot %{{.+}}, transposed
 // CHECK-NOT:  {{tile.write|tile.barrier}}
 // CHECK:      %[[EXPONENTS:.+]] = math.fma {{.*}} : tensor<64x64xf32
-// CHECK-NEXT: %[[WEIGHTS:.+]] = math.exp2 %[[EXPONENTS]]
+// CHECK:      %[[SELDOM:.+]] = tile.rescale %[[EXPONENTS]]
+// CHECK-NEXT: %[[WEIGHTS:.+]] = math.exp2 %[[SELDOM]]
 // CHECK-NOT:  {{tile.write|tile.barrier}}
 // CHECK:      arith.truncf %[[WEIGHTS]]
 // CHECK-NOT:  {{tile.write|tile.barrier}}

@@ -11,42 +11,44 @@ using namespace mlac::mla;
 
 //===- Operands whose usual type is left out ----------------------------------------------------===
 
-static ParseResult parseTyped(OpAsmParser &parser, OpAsmParser::UnresolvedOperand &operand,
-                              Type &type, Type usual) {
-  type = usual;
-  return failure(parser.parseOperand(operand) ||
-                 (succeeded(parser.parseOptionalColon()) && parser.parseType(type)));
-}
-
-static ParseResult parseTyped(OpAsmParser &parser,
-                              std::optional<OpAsmParser::UnresolvedOperand> &operand, Type &type,
-                              Type usual) {
-  return parseTyped(parser, operand.emplace(), type, usual);
-}
-
-static void printTyped(OpAsmPrinter &printer, Value operand, Type usual) {
-  printer << operand;
-  if (operand.getType() != usual)
-    printer << " : " << operand.getType();
-}
-
 static Type usualList(Builder b) { return MemRefType::get({ShapedType::kDynamic}, b.getI32Type()); }
 static Type usualScalar(Builder b) { return MemRefType::get({}, b.getF32Type()); }
 
+/// `operand` may be an optional one.
+static ParseResult parseOperand(OpAsmParser &parser, auto &operand) {
+  OpAsmParser::UnresolvedOperand parsed;
+  ParseResult result = parser.parseOperand(parsed);
+  operand = parsed;
+  return result;
+}
+
+/// `%list` or `%list : type`, which stands in brackets.
 static ParseResult parseList(OpAsmParser &parser, auto &operand, Type &type) {
-  return parseTyped(parser, operand, type, usualList(parser.getBuilder()));
+  type = usualList(parser.getBuilder());
+  return failure(parseOperand(parser, operand) ||
+                 (succeeded(parser.parseOptionalColon()) && parser.parseType(type)));
 }
 
+static void printList(OpAsmPrinter &printer, Operation *op, Value operand, Type type) {
+  printer << operand;
+  if (type != usualList(Builder(op)))
+    printer << " : " << type;
+}
+
+/// `%scalar` or `(%scalar : type)`.
 static ParseResult parseScalar(OpAsmParser &parser, auto &operand, Type &type) {
-  return parseTyped(parser, operand, type, usualScalar(parser.getBuilder()));
+  type = usualScalar(parser.getBuilder());
+  if (failed(parser.parseOptionalLParen()))
+    return parseOperand(parser, operand);
+  return failure(parseOperand(parser, operand) || parser.parseColonType(type) ||
+                 parser.parseRParen());
 }
 
-static void printList(OpAsmPrinter &printer, Operation *op, Value operand, Type) {
-  printTyped(printer, operand, usualList(Builder(op)));
-}
-
-static void printScalar(OpAsmPrinter &printer, Operation *op, Value operand, Type) {
-  printTyped(printer, operand, usualScalar(Builder(op)));
+static void printScalar(OpAsmPrinter &printer, Operation *op, Value operand, Type type) {
+  if (type == usualScalar(Builder(op)))
+    printer << operand;
+  else
+    printer << "(" << operand << " : " << type << ")";
 }
 
 //===- The dialect ------------------------------------------------------------------------------===
