@@ -3,7 +3,9 @@
 #include "mla/Safetensors/Files.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cerrno>
+#include <csignal>
 #include <cstdint>
 #include <cstdio>
 #include <cstring>
@@ -90,11 +92,38 @@ static bool namesDescriptor(const std::string &path) {
   return path.starts_with("/dev/std") || path.starts_with("/dev/fd/") || path.starts_with("/proc/");
 }
 
+namespace {
+/// Every temporary file of this process. The list only grows, so a signal may walk it at any time.
+struct Temporary {
+  std::string path;
+  const Temporary *earlier;
+};
+std::atomic<const Temporary *> temporaries;
+struct sigaction earlierActions[NSIG];
+} // namespace
+
+static void removeTemporaries(int number) {
+  for (const Temporary *each = temporaries; each; each = each->earlier)
+    unlink(each->path.c_str());
+  sigaction(number, &earlierActions[number], nullptr);
+  std::raise(number);
+}
+
+static void removeOnSignal(const std::string &path) {
+  if (!temporaries)
+    for (int number : {SIGHUP, SIGINT, SIGTERM})
+      if (sigaction(number, nullptr, &earlierActions[number]) == 0 &&
+          earlierActions[number].sa_handler != SIG_IGN)
+        std::signal(number, removeTemporaries);
+  temporaries = new Temporary{path, temporaries};
+}
+
 /// Creates a file beside `path` under a name that nothing else has.
 static int createBeside(const std::string &path, std::string &temporaryPath) {
   std::string stem = path.substr(0, path.rfind('/') + 1) + ".mla-" + std::to_string(getpid());
   for (unsigned attempt = 0;; ++attempt) {
     std::string candidate = stem + "-" + std::to_string(attempt) + ".tmp";
+    removeOnSignal(candidate);
     int descriptor = open(candidate.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (descriptor >= 0)
       temporaryPath = candidate;

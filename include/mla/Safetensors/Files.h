@@ -40,7 +40,8 @@ private:
 };
 
 /// Written under a temporary name, and renamed by `commit`: until then, and on
-/// any failure, whatever was at the path stays as it was. A path that is no
+/// any failure, whatever was at the path stays as it was. A signal that ends the
+/// process removes the temporary. A path that is no
 /// regular file, such as a pipe, or that names an open descriptor, such as
 /// /dev/stdout, is written directly.
 class OutputFile {
