@@ -25,9 +25,10 @@ COUNTED = [
     Kernel(kv_format="mxfp4"),
 ]
 RIVALS = {
-    "fp8-persistent": Kernel(kv_format="fp8", precision="fast", q_format="fp8", layout="paged"),
-    "bf16": Kernel(layout="paged"),
+    ("fp8-persistent", "fp8"): Kernel(kv_format="fp8", precision="fast", q_format="fp8", layout="paged"),
+    ("bf16",): Kernel(layout="paged"),
 }
+"""Each of our kernels is held against the fastest of these of AITER's."""
 SHORT, LONG = Shape(1, 2048), Shape(1, 6144)
 TOOLS = Tools(target="gfx950", device="sim")
 
@@ -105,8 +106,10 @@ def print_comparison(aiter: dict[tuple[str, str], Rival], shapes: list[Shape], s
     print_head("Shape (modelled, us)", "Our fp8", "AITER's", "Ratio", "Our bf16", "AITER's", "Ratio")
     for shape in shapes:
         cells: list[object] = []
-        for name, kernel in RIVALS.items():
-            theirs = aiter.get((name, str(shape)))
+        for names, kernel in RIVALS.items():
+            theirs = min(
+                (aiter[name, str(shape)] for name in names if (name, str(shape)) in aiter), default=None
+            )
             ours = modelled(kernel, shape, *([f"--splits={theirs.splits}"] if theirs and same_splits else []))
             cells += [ours, theirs.time, f"{ours / theirs.time:.3f}"] if theirs else [ours, "", ""]
         print_row(shape, *cells)

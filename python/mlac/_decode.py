@@ -196,7 +196,7 @@ def decode(
         else:
             requests = shape_of("qo_indptr", qo_indptr, 1)[0] - 1
             hint, one_token = _choose_hint(max_q_len, tokens, requests, batch_invariant), False
-    pad = _PADDED[out is None][lse is None] if may_be_padded else "none"
+    pad = _PADDED[int(out is None)][int(lse is None)] if may_be_padded else "none"
     if out is None:
         out = q.new_empty(tokens, heads, latent_dim, dtype=_choose_out_type(q, kv))
     shape_of("out", out, 0)

@@ -4,7 +4,6 @@ from dataclasses import dataclass, fields
 
 from ._flags import CHOICES, Flags
 
-
 CALL_FLAGS = "wide_format", "kv_rope", "topk_len", "pad", "sinks_in_lse", "lse_base_2", "strided", "types"
 """Those that only fit a kernel to the way its caller passes tensors."""
 

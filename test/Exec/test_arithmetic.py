@@ -124,7 +124,8 @@ def program(cases, element):
 !i = tensor<1x{WIDTH}xi32>
 !in = memref<?x{WIDTH}x{element}>
 !out = memref<?x{len(cases) * WIDTH}x{element}>
-func.func @compute(%xs: !in {{host.name = "x"}}, %ys: !in {{host.name = "y"}}, %out: !out {{host.name = "out"}}) {{
+func.func @compute(%xs: !in {{host.name = "x"}}, %ys: !in {{host.name = "y"}},
+    %out: !out {{host.name = "out"}}) {{
   %c0 = arith.constant 0 : i32
   %rows = host.dim %xs[0] : !in
   host.require_size %out[0] eq %rows : !out
@@ -339,7 +340,8 @@ REFUSED = {
     r"'arith.scaling_extf' op": f"""%a = arith.truncf %x : !t to {HALF}
         %r = arith.scaling_extf %a, %a : {HALF}, {HALF} to !t""",
     r"'arith.constant' op .*table": f"%r = arith.constant dense<[{[1.0 * n for n in range(WIDTH)]}]> : !t",
-    r"'arith.constant' op .*table as an argument": """%table = arith.constant dense<[1.0, 2.0]> : memref<2xf32>
+    r"'arith.constant' op .*table as an argument": """
+        %table = arith.constant dense<[1.0, 2.0]> : memref<2xf32>
         %i = arith.fptosi %x : !t to !i
         %r = tile.load %table[%i : !i] : memref<2xf32> -> !t""",
     r"'memref.get_global' op .*table as an argument": """%table = memref.get_global @table : memref<2xf32>

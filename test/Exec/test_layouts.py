@@ -111,8 +111,6 @@ def test_append_past_4_gib(caller):
         ("block-table", "block_table", 12, 11),
         ("block-table", "block_table", -1, 11),
         ("block-table", "kv_len", 193, 192),
-        ("sparse", "indices", 288, 287),
-        ("sparse", "indices", -2, 287),
     ],
 )
 def test_an_index_outside_its_range_is_refused(tools, layout, name, entry, most):
@@ -121,3 +119,12 @@ def test_an_index_outside_its_range_is_refused(tools, layout, name, entry, most)
     problem.tensors[name].flat[0] = entry
     with pytest.raises(ToolError, match=rf"'{name}'.*\b{most}\b.*found {entry}\b"):
         tools.solve(problem)
+
+
+@pytest.mark.parametrize("entry", [288, -2, 2**31 - 1, -(2**31)])
+def test_what_is_no_slot_is_skipped(tools, entry):
+    problem = make_problem(kernel_for("sparse"), KV_LENS)
+    indices = problem.tensors["indices"]
+    assert (indices < 0).any()
+    changed = problem.tensors | {"indices": np.where(indices < 0, np.int32(entry), indices)}
+    check_result(problem, tools.run(tools.compile(problem.kernel), changed))

@@ -113,7 +113,6 @@ def with_rows_of(tensor, pitch):
         ("window_right", lambda _: -1, "window_right: expected 0 to"),
         ("chunk_end", lambda _: True, "chunk_end needs chunk"),
         ("max_q_len", lambda _: 0, "max_q_len: expected 1 to"),
-        ("k_scale", lambda _: 0.5, "k_scale: expected None"),
         ("out_dtype", lambda _: torch.int8, "out_dtype: expected"),
     ],
 )

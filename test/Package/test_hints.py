@@ -1,5 +1,7 @@
 """Which kernel serves a query length, and that no length after the first compiles one."""
 
+from dataclasses import replace
+
 import pytest
 import torch
 
@@ -90,3 +92,13 @@ def test_a_released_kernel_serves_no_hint_above_its_own(hint, one_token, causal,
     images = {Spec(max_q_len=own): f"\noffsets qo_indptr %3 {own}\n".encode() for own in (1, 4)}
     found = _hints._choose_bundled(images, Spec(max_q_len=hint, causal=causal), one_token, False)
     assert found == (chosen and Spec(max_q_len=chosen))
+
+
+def test_a_bundle_of_attention_serves_every_hint():
+    general = Spec(op="attention", heads=2, head_dim=32)
+    assert _hints._choose_bundled({general: b""}, replace(general, max_q_len=1), False, False) == general
+
+
+def test_a_causal_kernel_stands_in_only_for_one_query_token():
+    for one_token, chosen in (True, Spec()), (False, None):
+        assert _hints._choose_bundled({Spec(): b""}, Spec(causal=False), one_token, False) == chosen

@@ -1,11 +1,9 @@
 """The disk cache, and bundles."""
 
-import re
 import shutil
 import subprocess
 import sys
 import zipfile
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -248,25 +246,6 @@ def test_spec_round_trip():
 def test_one_kernel_has_one_spec(spelled, usual):
     spec = Spec.parse(spelled)
     assert spec == Spec.parse(usual) == Spec.parse(str(spec))
-
-
-def test_bundle_of_attention_serves_every_hint(tmp_path, monkeypatch):
-    general = Spec(op="attention", heads=2, head_dim=32)
-    assert replace(general, max_q_len=1) != general
-    mlac.save_bundle(path := tmp_path / "kernels.zip", ["gfx950"], [general])
-    monkeypatch.setattr(bundles, "_images", {})
-    mlac.load_bundle(path)
-    assert bundles.find_image(replace(general, max_q_len=1), "gfx950") == compile_kernel(general, "gfx950")
-
-
-def test_causal_object_stands_in_only_if_it_takes_one_query_token(monkeypatch):
-    """Release 0.1.0 stored it for calls with causal=False too."""
-    today = compile_kernel(Spec(), "gfx950")
-    released, count = re.subn(rb"(\noffsets qo_indptr \S+) -1\n", rb"\1 1\n", today)
-    assert count == 1
-    for image, expected in (released, released), (today, compile_kernel(Spec(causal=False), "gfx950")):
-        monkeypatch.setattr(bundles, "_images", {(Spec(), "gfx950"): image})
-        assert bundles.find_image(Spec(causal=False), "gfx950") == expected
 
 
 def test_one_version():

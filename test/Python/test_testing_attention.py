@@ -48,7 +48,7 @@ def test_what_no_request_owns_is_nan_and_reaches_no_answer():
 
 
 def test_decode_takes_no_padding():
-    with pytest.raises(ValueError, match="padding: decode does not write"):
+    with pytest.raises(ValueError, match="padding: this decode does not write"):
         make_problem(Kernel(), [1], padding=1)
 
 

@@ -26,4 +26,4 @@
 // APPEND: mla.append_kv %key, %value -> %k_cache, %v_cache[%slot_mapping] padding 0
 
 // RUN: mla-gen --op=merge --v-dim=72 | FileCheck %s --check-prefix=MERGE
-// MERGE: %out: memref<?x16x72xbf16>
+// MERGE: %out: memref<?x16x72xbf16, strided<[?, ?, 1]>>

@@ -105,9 +105,14 @@ def test_full_device_is_an_error(shell, command):
 
 
 @pytest.mark.parametrize(
-    "command", ["mla-opt raw -o lowered", "mla-opt source --mla-lower=target=none -o lowered",
-                "mla-translate source --mla-to-hsaco -o object", "mla-opt source --mla-lower=target=none -o source"]
-)  # fmt: skip
+    "command",
+    [
+        "mla-opt raw -o lowered",
+        "mla-opt source --mla-lower=target=none -o lowered",
+        "mla-translate source --mla-to-hsaco -o object",
+        "mla-opt source --mla-lower=target=none -o source",
+    ],
+)
 def test_error_keeps_the_old_file(shell, folder, command):
     (folder / "raw").write_text("not IR")
     before = contents(folder)

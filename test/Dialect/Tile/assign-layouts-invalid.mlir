@@ -104,7 +104,7 @@ module attributes {tile.target = "gfx950"} {
   func.func @not_a_splat(%n: i32) {
     tile.grid %n <waves = 1> {
     ^bb0(%id: i32):
-      // expected-error @+1 {{has no rule for layouts}}
+      // expected-error @+1 {{pass a table as an argument}}
       %0 = arith.constant dense<[1, 2]> : tensor<2xi32>
     }
     return

@@ -141,12 +141,16 @@ LogicalResult checkGrid(GridOp grid, const Target &target) {
            << "the schedule asks for " << schedule.getWaves() << " waves, but " << target.name
            << " allows " << target.maxWaves;
   WalkResult result = grid.walk([&](Operation *op) -> WalkResult {
-    SplatElementsAttr splat;
-    for (Value operand : op->getOperands())
-      if (isa<TensorType>(operand.getType()) &&
-          !grid->isAncestor(operand.getParentBlock()->getParentOp()) &&
-          !matchPattern(operand, m_Constant(&splat)))
+    for (Value value : llvm::concat<Value>(op->getOperands(), op->getResults())) {
+      SplatElementsAttr splat;
+      if (!isa<TensorType>(value.getType()) || matchPattern(value, m_Constant(&splat)))
+        continue;
+      if (matchPattern(value, m_Constant()))
+        return value.getDefiningOp()->emitOpError(
+            "is not supported: pass a table as an argument of the function");
+      if (!grid->isAncestor(value.getParentBlock()->getParentOp()))
         return op->emitOpError("uses a tile from outside its grid");
+    }
     auto isTensor = llvm::IsaPred<TensorType>;
     if (llvm::none_of(op->getResultTypes(), isTensor) &&
         llvm::none_of(op->getOperandTypes(), isTensor))
@@ -154,7 +158,7 @@ LogicalResult checkGrid(GridOp grid, const Target &target) {
     bool known = isa<TileDialect>(op->getDialect()) ||
                  isa<scf::ForOp, scf::IfOp, scf::YieldOp>(op) ||
                  (op->hasTrait<OpTrait::Elementwise>() && op->getNumResults() == 1) ||
-                 matchPattern(op, m_Constant(&splat));
+                 matchPattern(op, m_Constant());
     if (!known || llvm::any_of(op->getResultTypes(),
                                [&](Type type) { return isTensor(type) && !isTile(type); }))
       return op->emitOpError("has no rule for layouts: it is not a tile op, an elementwise op on "
