@@ -12,7 +12,8 @@ def Lane_Dialect : Dialect {
   let summary = "The program of one thread";
   let description = [{
     A kernel is a `func.func` in the nested module `@kernels`, with the attributes `lane.threads`,
-    `lane.shared_bytes` and `lane.occupancy`, the workgroups that should fit a compute unit. It
+    `lane.shared_bytes`, `lane.occupancy`, the workgroups that should fit a compute unit, and
+    optionally `lane.ahead`, the matrix instructions by which reads should precede their use. It
     works on scalars and short vectors with `arith`, `math`, `vector` and
     `scf`. Addresses count bytes. Ops that exchange data between lanes need the whole wave to be
     active. Where an op names an instruction, the target's description defines it.
@@ -248,6 +249,29 @@ def Lane_BarrierOp : Lane_Op<"barrier"> {
   }];
   let arguments = (ins UnitAttr:$global, UnitAttr:$fenced);
   let assemblyFormat = "(`global` $global^)? (`fenced` $fenced^)? attr-dict";
+}
+
+def Lane_PhaseOp : Lane_Op<"phase"> {
+  let summary = "A barrier that meets the other waves at whichever `lane.phase` they come to";
+  let description = "From here on, the wave is preferred to those of a lower `priority`.";
+  let arguments = (ins ConfinedAttr<I32Attr, [IntNonNegative, IntMaxValue<3>]>:$priority);
+  let assemblyFormat = "`priority` $priority attr-dict";
+}
+
+//===- Hints, which change no result ------------------------------------------------------------===
+
+def Lane_FenceOp : Lane_Op<"fence"> {
+  let summary = "Keep the back end from moving instructions across this point";
+  let description = "With `memory`, arithmetic may still cross.";
+  let arguments = (ins UnitAttr:$memory);
+  let assemblyFormat = "(`memory` $memory^)? attr-dict";
+}
+
+def Lane_AwaitReadsOp : Lane_Op<"await_reads"> {
+  let summary = "Wait here for all but the `pending` newest reads of shared memory";
+  let description = "That spares the back end a wait before the use of each. It is a fence too.";
+  let arguments = (ins ConfinedAttr<I32Attr, [IntNonNegative]>:$pending);
+  let assemblyFormat = "`pending` $pending attr-dict";
 }
 
 #endif

@@ -386,6 +386,18 @@ def Tile_DotSharedOp : Tile_Op<"dot_shared", [AttrSizedOperandSegments, Tile_Dot
   }];
 }
 
+def Tile_PhaseOp : Tile_Op<"phase"> {
+  let summary = "A boundary at which the two halves of the workgroup change places";
+  let description = [{
+    A loop with phases in its body is *staggered*: the second half of the waves runs one phase behind
+    the first. So it takes two of these to order what one `tile.barrier` does. From here on, a wave is
+    preferred to those of a lower `priority`, which changes no result.
+  }];
+  let arguments = (ins ConfinedAttr<I32Attr, [IntNonNegative, IntMaxValue<3>]>:$priority);
+  let assemblyFormat = "`priority` $priority attr-dict";
+  let hasVerifier = 1;
+}
+
 def Tile_BarrierOp : Tile_Op<"barrier"> {
   let summary = "Order the waves' earlier accesses to shared memory before their later ones";
   let description = [{

@@ -46,8 +46,8 @@ def TileStageShared : Tile_Pass<"tile-stage-shared"> {
     one `tile.read` for each use, so that every use can have its own layout while memory is read once.
     Loads that are too small or too poorly aligned for the target's copies stay as they are.
 
-    An lhs from outside the loop goes to a buffer too, if it and the carried tiles would take over
-    two thirds of the registers, unless `tile-stage-operands` will put it there anyway.
+    An lhs from outside the loop goes to a buffer too, if it and the carried tiles would leave under a
+    third of the registers and under 100 a thread, unless `tile-stage-operands` will put it there anyway.
   }];
 }
 
@@ -84,6 +84,17 @@ def TilePlanShared : Tile_Pass<"tile-plan-shared"> {
   }];
 }
 
+def TileStagger : Tile_Pass<"tile-stagger"> {
+  let summary = "Let half of the waves multiply while the other half works between the products";
+  let description = [{
+    With `phases = 2` in the schedule, a loop in which one set of dots makes the lhs of another gets a
+    `tile.phase` after the first set and one before the second. The second set and the first set of the
+    next iteration are then one phase, and the arithmetic between them is the other.
+
+    A remark says why, if the target or the grid cannot be staggered.
+  }];
+}
+
 def TilePipeline : Tile_Pass<"tile-pipeline"> {
   let summary = "Start a loop's copies and loads some iterations ahead of their use";
   let description = [{
@@ -95,6 +106,10 @@ def TilePipeline : Tile_Pass<"tile-pipeline"> {
     On a target whose loads and copies complete in one order, using a load would wait for all but the
     newest copies. So with a `depth` of 4 or more, and no address that depends on a load, loads run two
     iterations ahead, and the loop is unrolled once to give each iteration its own registers.
+
+    In a staggered loop a tile must land two phases before it is read, and its slot is free two phases
+    after. So the wait goes before the first phase and the copies after the last, and a ring that is
+    read only before the phases is filled one iteration further ahead.
 
     Leaves a loop alone if `depth` is 1, if it stores, or if an address depends on a carried value.
   }];
@@ -117,8 +132,8 @@ def TileSynchronize : Tile_Pass<"tile-synchronize"> {
     Buffers share space only if they would not fit otherwise, and those of a block with dots last of
     all. A barrier goes as late as possible: before a read of what was written or has landed, and
     before a write or copy over what was read or written. The last one before a `tile.dot_shared` is
-    `fenced` if an operand has changed since the fence before. Refuses a kernel that needs more shared
-    memory than the target has.
+    `fenced` if an operand has changed since the fence before. Two of `tile.phase` count as a barrier.
+    Refuses a kernel that needs more shared memory than the target has.
   }];
 }
 

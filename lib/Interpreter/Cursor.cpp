@@ -94,7 +94,7 @@ FailureOr<Operation *> Cursor::resume() {
       startBranch(op);
     else if (failed(isa<scf::ForOp>(op) ? startLoop(op) : frame.execute(op)))
       return failure();
-    else if (isa<lane::BarrierOp>(op))
+    else if (isa<lane::BarrierOp, lane::PhaseOp>(op))
       return op;
   }
 }

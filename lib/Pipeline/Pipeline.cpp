@@ -31,12 +31,14 @@ constexpr Stage kSharedStages[] = {
     // No CSE here: until they have layouts, the reads for different uses look the same.
     {"tile-stage-shared", "tile-stage-shared"},
     {"tile-assign-layouts", "tile-assign-layouts,cse"},
+    {"tile-stagger", "tile-stagger"},
     {"tile-pipeline", "tile-pipeline,cse,canonicalize"},
     {"tile-stage-operands", "tile-stage-operands"},
     {"tile-plan-shared", "tile-plan-shared"},
     {"tile-synchronize", "tile-synchronize"},
     {"convert-tile-to-lane", "convert-tile-to-lane,cse"},
     {"lane-interleave", "lane-interleave"},
+    {"lane-schedule", "lane-schedule"},
 };
 
 /// Rollback takes a third of the conversions' time, and CSE halves the text that is handed on.

@@ -23,7 +23,7 @@ using Level = SourceMgrDiagnosticVerifierHandler::Level;
 struct Options {
   std::string input, output, inputMarker, outputMarker;
   OutputKind kind;
-  bool remarks, unregistered, explicitModule, errorsOnly;
+  bool remarks, lineTables, unregistered, explicitModule, errorsOnly;
   std::optional<Level> verify;
 };
 
@@ -41,6 +41,7 @@ struct Flags {
   cl::opt<bool> remarks{
       "mla-remarks",
       cl::desc("With a code object, report each kernel's registers, shared memory and occupancy")};
+  cl::opt<bool> lineTables{"g", cl::desc("Write line tables, from the locations of the ops")};
 
   cl::opt<bool> unregistered{"allow-unregistered-dialect", cl::desc("Parse unknown ops")};
   cl::opt<bool> explicitModule{"no-implicit-module", cl::desc("Require a module at the top")};
@@ -63,6 +64,7 @@ struct Flags {
             outputMarker,
             kind,
             remarks,
+            lineTables,
             unregistered,
             explicitModule,
             errorsOnly,
@@ -84,8 +86,11 @@ LogicalResult translatePart(const Options &options, const DialectRegistry &regis
     if (!top)
       return failure();
     auto module = dyn_cast<ModuleOp>(*top);
-    return module ? translate(module, options.kind, options.remarks, os)
-                  : top->emitOpError("must be inside a module");
+    if (!module)
+      return top->emitOpError("must be inside a module");
+    if (options.lineTables && failed(requestLineTables(module)))
+      return failure();
+    return translate(module, options.kind, options.remarks, os);
   };
   if (options.verify) {
     context.printOpOnDiagnostic(false);

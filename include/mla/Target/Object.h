@@ -14,6 +14,9 @@ enum class OutputKind { Manifest, LLVMIR, Assembly, Hsaco, Cubin };
 mlir::LogicalResult translate(mlir::ModuleOp module, OutputKind kind, bool remarks,
                               llvm::raw_ostream &os);
 
+/// Has `translate` write line tables, which give the location of the op behind each instruction.
+mlir::LogicalResult requestLineTables(mlir::ModuleOp module);
+
 /// Registers what `translate` needs beyond the dialects themselves.
 void registerTranslations(mlir::DialectRegistry &registry);
 

@@ -114,6 +114,14 @@ struct Target {
   std::vector<LaneSwap> swaps = {};
   /// Whether waiting for a load also waits for the copies that were started before it.
   bool ordersLoads = false;
+  /// Whether reads of shared memory are waited for by an instruction that counts them.
+  bool countsReads = false;
+  /// Whether waves that stand at different barriers meet, which `lane.phase` needs.
+  bool staggers = false;
+  /// Workgroups go to this many dies in turn, each of which has an L2 of its own.
+  unsigned dies = 1;
+  /// The most rows that pay for a workgroup with a long request.
+  unsigned mostRows = 128;
 
   /// The atom for these types that has `m` rows, or the smallest if `m` is 0.
   const Atom *findAtom(Type lhs, Type rhs, unsigned m) const;

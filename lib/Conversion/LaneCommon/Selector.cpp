@@ -176,10 +176,11 @@ Value Selector::selectAny(Operation *op) {
   return llvm::TypeSwitch<Operation *, Value>(op)
       .Case<ThreadOp, WorkgroupOp, ReduceOp, SwapOp, AnyOp, ConvertOp, LoadOp, ReadOp, AtomicAddOp>(
           [&](auto known) { return select(known); })
-      .Case<WriteOp, CopyAsyncOp, CommitOp, WaitOp, BarrierOp>([&](auto known) {
-        select(known);
-        return Value();
-      })
+      .Case<WriteOp, CopyAsyncOp, CommitOp, WaitOp, BarrierOp, PhaseOp, FenceOp, AwaitReadsOp>(
+          [&](auto known) {
+            select(known);
+            return Value();
+          })
       .Case([&](MmaOp mma) { return select(mma, *atomOf(mma, target)); })
       .Case([&](MmaSharedOp mma) { return select(mma, *mma.findAtom(target)); })
       .Case([&](WaveOp) { return uniform(e.div(select(ThreadOp()), target.lanes)); })
@@ -229,6 +230,8 @@ LogicalResult Selector::check(Operation *op) {
   if (auto reduce = dyn_cast<ReduceOp>(op); reduce && reduce.getDistance() >= target.lanes)
     return op->emitOpError() << "distance is " << reduce.getDistance() << ", but a wave has "
                              << target.lanes << " lanes";
+  if (isa<PhaseOp>(op) && !target.staggers)
+    return op->emitOpError() << "is not supported on " << target.name;
   if (auto swap = dyn_cast<SwapOp>(op); swap && !target.findSwap(swap.getDistance()))
     return op->emitOpError() << target.name << " has no swap at distance " << swap.getDistance();
   return success();

@@ -11,27 +11,6 @@ void lane::pretendToUse(ImplicitLocOpBuilder &b, Value value) {
   LLVM::CallIntrinsicOp::create(b, b.getStringAttr("llvm.fake.use"), ValueRange(value));
 }
 
-void lane::sortCopies(Block *block) {
-  SmallVector<CopyAsyncOp> copies;
-  auto sort = [&] {
-    Operation *end = copies.empty() ? nullptr : copies.back()->getNextNode();
-    llvm::sort(copies, [](CopyAsyncOp x, CopyAsyncOp y) {
-      return x.getDisplacement() == y.getDisplacement() ? x->isBeforeInBlock(y)
-                                                        : x.getDisplacement() < y.getDisplacement();
-    });
-    for (CopyAsyncOp copy : std::exchange(copies, {}))
-      copy->moveBefore(end);
-  };
-  for (Operation &op : *block) {
-    auto copy = dyn_cast<CopyAsyncOp>(op);
-    if (copy ? !copies.empty() && copy.getDestination() != copies.back().getDestination()
-             : !isMemoryEffectFree(&op))
-      sort();
-    if (copy)
-      copies.push_back(copy);
-  }
-}
-
 void lane::widenCarriedBytes(scf::ForOp loop) {
   ImplicitLocOpBuilder b(loop.getLoc(), loop);
   Emitter e(b);

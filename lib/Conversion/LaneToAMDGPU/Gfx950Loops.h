@@ -12,10 +12,6 @@ namespace mlac::lane {
 /// A use of `value` that LLVM respects, but that becomes no instruction and no wait.
 void pretendToUse(ImplicitLocOpBuilder &b, Value value);
 
-/// Puts the copies that fill one buffer together in the order of their places in it, which changes
-/// M0 least.
-void sortCopies(Block *block);
-
 /// A load clears the rest of a byte's register, but LLVM forgets that from one iteration to the
 /// next, and masks the byte at each use. So the loop carries such bytes as words.
 void widenCarriedBytes(scf::ForOp loop);

@@ -187,7 +187,6 @@ private:
   }
 
   Value select(SwapOp op) override {
-    finishReads();
     unsigned distance = op.getDistance();
     Value first = elementOf(op.getWords(), 0), second = elementOf(op.getWords(), 1);
     if (distance >= kRowLanes)
@@ -195,15 +194,6 @@ private:
     Value lower = e.eq(e.bitAnd(select(ThreadOp()), distance), 0);
     return vectorOf({e.select(lower, first, fromPartner(second, distance)),
                      e.select(lower, fromPartner(first, distance), second)});
-  }
-
-  /// Left alone, LLVM would break up a batch of reads, and wait for each just before its use.
-  void finishReads() {
-    if (std::exchange(readsInFlight, 0) > 1) {
-      amdgpu::SchedBarrierOp::create(b, amdgpu::sched_barrier_opt_enum::none);
-      waitFor({}, 0);
-      amdgpu::SchedBarrierOp::create(b, amdgpu::sched_barrier_opt_enum::none);
-    }
   }
 
   /// The instruction ignores the other bytes of a scale's register, so none is spent on clearing
@@ -219,7 +209,6 @@ private:
 
   /// The atom's lhs is the instruction's B.
   Value select(MmaOp op, const Atom &atom) override {
-    finishReads();
     if (atom.lhsScale)
       return amdgpu::ScaledMFMAOp::create(b, op.getType(), atom.n, atom.m, atom.k, op.getRhs(),
                                           op.getLhs(), op.getAcc(), inLowByte(op.getRhsScale()),
@@ -243,7 +232,6 @@ private:
       return e.constant(pairs == 2 ? b.getI1Type() : b.getI32Type(), static_cast<double>(pair));
     };
     if (bitsOfValue(from) < bitsOfValue(to)) {
-      finishReads();
       Value word = reinterpret(op.getSource(), b.getI32Type());
       SmallVector<Value> elements;
       for (int64_t pair = 0; pair < pairs; ++pair) {
@@ -360,12 +348,25 @@ private:
                         /*hasSideEffects=*/result.empty());
   }
 
-  /// Arithmetic may cross, to fill the wait state after each write of M0.
   void select(CommitOp) override {
     justCommitted = true;
     readsAreFenced = false;
-    amdgpu::SchedBarrierOp::create(b, amdgpu::sched_barrier_opt_enum::salu |
-                                          amdgpu::sched_barrier_opt_enum::valu);
+  }
+
+  void select(FenceOp op) override {
+    using Crossing = amdgpu::sched_barrier_opt_enum;
+    amdgpu::SchedBarrierOp::create(b, op.getMemory() ? Crossing::salu | Crossing::valu
+                                                     : Crossing::none);
+  }
+
+  void fence() { amdgpu::SchedBarrierOp::create(b, amdgpu::sched_barrier_opt_enum::none); }
+
+  void select(AwaitReadsOp op) override {
+    // The counter's largest value, 15, waits for nothing.
+    constexpr unsigned kMost = 14;
+    fence();
+    waitFor({}, std::min(op.getPending(), kMost));
+    fence();
   }
 
   void waitFor(std::optional<unsigned> loads, std::optional<unsigned> lds) {
@@ -381,12 +382,20 @@ private:
   }
 
   /// A fence of workgroup scope would drain the copies. These only keep LLVM from moving accesses.
-  void select(BarrierOp op) override {
-    waitFor(op.getGlobal() ? std::optional(0U) : std::nullopt, 0);
+  void meet(bool global) {
+    waitFor(global ? std::optional(0U) : std::nullopt, 0);
     LLVM::FenceOp::create(b, LLVM::AtomicOrdering::release, "wavefront");
-    readsInFlight = 0;
     ROCDL::SBarrierOp::create(b);
     LLVM::FenceOp::create(b, LLVM::AtomicOrdering::acquire, "wavefront");
+  }
+
+  void select(BarrierOp op) override { meet(op.getGlobal()); }
+
+  void select(PhaseOp op) override {
+    fence();
+    meet(/*global=*/false);
+    ROCDL::SetPrioOp::create(b, op.getPriority());
+    fence();
   }
 
   /// LLVM 22 does not wait for a release's write-back if no store is in flight, so the wait is
@@ -407,7 +416,6 @@ private:
     readsAreFenced = false;
     Value pointer = sharedAddress(op.getAddress(), op.getImmediate());
     Type type = carrier(op.getType());
-    ++readsInFlight;
     Operation *read = nullptr;
     if (!op.getInstruction())
       read = LLVM::LoadOp::create(b, type, pointer, bitsOfValue(type) / 8);
@@ -437,12 +445,10 @@ private:
   DenseMap<Operation *, unsigned> youngerLoads;
   DenseSet<Operation *> prefetches;
   bool readsAreFenced = false, justCommitted = false;
-  unsigned readsInFlight = 0;
 };
 
 struct ConvertLaneToAMDGPU : impl::ConvertLaneToAMDGPUBase<ConvertLaneToAMDGPU> {
   void runOnOperation() override {
-    getOperation().walk(sortCopies);
     getOperation().walk(recomputeAddresses);
     if (failed(selectKernels(getOperation(), getGfx950(),
                              [](LLVM::LLVMFuncOp kernel) { return Gfx950Selector(kernel).run(); })))

@@ -4,6 +4,8 @@
 
 #include "Softmax.h"
 
+#include "mlir/IR/Matchers.h"
+
 #include <limits>
 
 using namespace mlac;
@@ -74,13 +76,24 @@ private:
   Value overTokens(Value perToken) { return e.broadcast(perToken, scoreType.getShape(), 1); }
   Value tokens() { return overTokens(e.add(e.iota(run.size), run.begin)); }
 
+  /// A row's bounds are made relative to the tile, so that each costs a score one comparison.
   Value emitSeen(const Rows &rows) {
-    Value seen = rows.hasHoles ? overTokens(rows.mask)
-                               : e.lt(overTokens(e.iota(run.size)), e.sub(run.end, run.begin));
+    Value place = overTokens(e.iota(run.size));
     if (op.getVisible().empty())
-      return seen;
-    Value first = overRows(op.getVisible()[0]), last = overRows(op.getVisible()[1]);
-    return e.both(seen, e.both(e.le(first, tokens()), e.lt(tokens(), last)));
+      return rows.hasHoles ? overTokens(rows.mask) : e.lt(place, e.sub(run.end, run.begin));
+    Value first = op.getVisible()[0], last = e.min(op.getVisible()[1], run.end);
+    Value seen = e.lt(place, overRows(e.sub(last, run.begin)));
+    if (hasFirst())
+      seen = e.both(seen, e.le(overRows(e.sub(first, run.begin)), place));
+    return rows.hasHoles ? e.both(seen, overTokens(rows.mask)) : seen;
+  }
+
+  /// Whether some row may start after its request's first token.
+  bool hasFirst() {
+    Value first = op.getVisible()[0];
+    if (auto splat = first.getDefiningOp<tile::BroadcastOp>())
+      first = splat.getSource();
+    return !matchPattern(first, m_Zero());
   }
 
   /// Whether some row may miss some token of this tile, if none saw those from `limit` on.
@@ -88,9 +101,10 @@ private:
     Value end = e.add(run.begin, run.size);
     if (op.getVisible().empty())
       return e.lt(limit, end);
-    Value first = e.reduce(Combiner::max, op.getVisible()[0]);
-    Value last = e.min(e.reduce(Combiner::min, op.getVisible()[1]), limit);
-    return e.bitOr(e.lt(run.begin, first), e.lt(last, end));
+    Value endsEarly = e.lt(e.min(e.reduce(Combiner::min, op.getVisible()[1]), limit), end);
+    if (!hasFirst())
+      return endsEarly;
+    return e.bitOr(e.lt(run.begin, e.reduce(Combiner::max, op.getVisible()[0])), endsEarly);
   }
 
   Value hide(Value scores, Value seen) {
@@ -109,6 +123,15 @@ private:
     return hide(results[0], e.both(seen, results[1]));
   }
 
+  /// Rows that differ in what they see have several edges, which makes a branch worth while.
+  Value applyRareFactor(Value products, Value factor) {
+    if (op.getVisible().empty())
+      return e.mul(products, factor);
+    constexpr int64_t kRowAxis[] = {0};
+    return tile::RescaleOp::create(b, products, e.broadcast(factor, scoreType.getShape().front()),
+                                   kRowAxis);
+  }
+
   Scores emitScores(Value products, const Rows &rows) {
     if (!op.getScore().empty())
       return {applyRegion(e.mul(products, op.getScale()), emitSeen(rows)), e.f32(1)};
@@ -116,7 +139,8 @@ private:
     // The step applies a usual scale by itself. Any other makes an edge of every tile.
     Value usual = isUsualScale(e, op.getScale()), scale = e.select(usual, op.getScale(), 1);
     auto masked = [&] {
-      return SmallVector{hide(e.mul(products, e.select(usual, 1, op.getScale())), emitSeen(rows))};
+      return SmallVector{
+          hide(applyRareFactor(products, e.select(usual, 1, op.getScale())), emitSeen(rows))};
     };
     if (rows.hasHoles)
       return {masked().front(), scale};

@@ -1,13 +1,33 @@
-// `scf.for` and `scf.if`, with each tile that they carry spread over several values.
+// Barriers, and `scf.for` and `scf.if` with each tile that they carry spread over several values.
 
 #include "Signature.h"
 
 using namespace mlac;
 using namespace mlac::lane;
 
+LogicalResult lane::lower(Kernel &k, tile::BarrierOp op) {
+  if (!tile::runsStaggered(op)) {
+    BarrierOp::create(k.b, /*global=*/false, op.getFenced());
+    return success();
+  }
+  if (op.getFenced())
+    return op.emitOpError("cannot be fenced in a staggered loop");
+  PhaseOp::create(k.b, 0);
+  PhaseOp::create(k.b, 0);
+  return success();
+}
+
+/// One half of the waves passes a phase more, and so falls behind or lets the other catch up.
+static void shiftHalf(Kernel &k, scf::ForOp loop, bool firstHalf) {
+  if (tile::isStaggered(loop))
+    k.e.emitIf(k.e.eq(k.isWaveBelow(tile::getSchedule(loop).getWaves() / 2), firstHalf),
+               [&] { PhaseOp::create(k.b, 0); });
+}
+
 LogicalResult lane::lower(Kernel &k, scf::ForOp op) {
   Signature signature(k, op.getInitArgs());
   SmallVector<Value> initial = signature.flatten(op.getInitArgs());
+  shiftHalf(k, op, /*firstHalf=*/false);
   auto loop = scf::ForOp::create(
       k.b, k.scalar(op.getLowerBound()), k.scalar(op.getUpperBound()), k.scalar(op.getStep()),
       initial, [](OpBuilder &, Location, Value, ValueRange) {}, op.getUnsignedCmp());
@@ -18,6 +38,7 @@ LogicalResult lane::lower(Kernel &k, scf::ForOp op) {
     return failure();
   scf::YieldOp::create(k.b, signature.flatten(op.getYieldedValues()));
   k.b.setInsertionPointAfter(loop);
+  shiftHalf(k, op, /*firstHalf=*/true);
   signature.define(op.getResults(), loop.getResults());
   return success();
 }

@@ -29,9 +29,12 @@ Fragment mapRegisters(Kernel &k, ArrayRef<Fragment> operands, Type type, unsigne
   return result;
 }
 
-/// Targets have packed forms of these, so they go two at a time.
+/// Targets have packed forms of these, so they go two at a time. Packed f32 takes the matrix unit's
+/// multipliers, which in a staggered loop the other waves are using.
 bool worksOnPairs(Operation *op, ArrayRef<Fragment> operands) {
-  if (isa<arith::AddFOp, arith::SubFOp, arith::MulFOp, arith::TruncFOp, math::FmaOp>(op))
+  if (isa<arith::TruncFOp>(op) ||
+      (isa<arith::AddFOp, arith::SubFOp, arith::MulFOp, math::FmaOp>(op) &&
+       !tile::runsStaggered(op)))
     return true;
   const Fragment &first = operands.front();
   return bitsPerElement(first.type) == 16 && first.elements.front().packedSize() == 2;

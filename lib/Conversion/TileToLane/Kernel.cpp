@@ -128,13 +128,11 @@ LogicalResult Kernel::lowerOp(Operation *op) {
       .Case<tile::IotaOp, tile::BroadcastOp, tile::ConvertLayoutOp, tile::ReduceOp, tile::ScanOp,
             tile::RescaleOp, tile::DequantOp, tile::QuantizeOp, tile::DotOp, tile::DotSharedOp,
             tile::LoadOp, tile::StoreOp, tile::ArriveOp, tile::CopyAsyncOp, tile::ReadOp,
-            tile::WriteOp, memref::LoadOp, memref::StoreOp, scf::ForOp, scf::IfOp>(
+            tile::WriteOp, tile::BarrierOp, memref::LoadOp, memref::StoreOp, scf::ForOp, scf::IfOp>(
           [&](auto known) { return lower(*this, known); })
       .Case([&](tile::CommitOp) { return emits(CommitOp::create(b)); })
       .Case([&](tile::WaitOp wait) { return emits(WaitOp::create(b, wait.getPending())); })
-      .Case([&](tile::BarrierOp barrier) {
-        return emits(BarrierOp::create(b, /*global=*/false, barrier.getFenced()));
-      })
+      .Case([&](tile::PhaseOp phase) { return emits(PhaseOp::create(b, phase.getPriority())); })
       .Case<tile::AllocOp, scf::YieldOp>(emits)
       .Default([&](Operation *) { return lowerElementwise(*this, op); });
 }

@@ -97,6 +97,7 @@ LogicalResult lower(Kernel &k, tile::CopyAsyncOp op);
 LogicalResult lower(Kernel &k, tile::ReadOp op);
 LogicalResult lower(Kernel &k, tile::WriteOp op);
 
+LogicalResult lower(Kernel &k, tile::BarrierOp op);
 LogicalResult lower(Kernel &k, scf::ForOp op);
 LogicalResult lower(Kernel &k, scf::IfOp op);
 

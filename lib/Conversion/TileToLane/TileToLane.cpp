@@ -91,6 +91,8 @@ LogicalResult outline(tile::GridOp grid, ModuleOp kernels, const Target &target)
   function->setAttr(lane::kSharedBytesAttr, b.getI32IntegerAttr(*sharedBytes));
   function->setAttr(lane::kOccupancyAttr,
                     b.getI32IntegerAttr(tile::getSchedule(grid).getOccupancy()));
+  if (unsigned ahead = tile::getSchedule(grid).getAhead(); ahead > 1)
+    function->setAttr(lane::kAheadAttr, b.getI32IntegerAttr(ahead));
 
   lane::Kernel kernel(grid, function, target);
   if (failed(kernel.lowerBlock(*grid.getBody())))

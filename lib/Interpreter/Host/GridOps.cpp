@@ -84,10 +84,11 @@ LogicalResult runWaves(ArrayRef<std::unique_ptr<Frame>> frames, Block &body,
     auto *barrier = llvm::find_if(stops, [](Operation *stop) { return stop; });
     if (barrier == stops.end())
       return success();
-    if (!llvm::all_equal(stops))
+    if (!llvm::all_equal(stops) && !llvm::all_of(stops, llvm::IsaAndPresentPred<lane::PhaseOp>))
       return (*barrier)->emitOpError() << "is reached by " << llvm::count(stops, *barrier)
                                        << " waves, but needs all " << stops.size();
-    shared.passBarrier(cast<lane::BarrierOp>(*barrier).getFenced());
+    auto whole = dyn_cast<lane::BarrierOp>(*barrier);
+    shared.passBarrier(whole && whole.getFenced());
   }
 }
 

@@ -71,6 +71,9 @@ LogicalResult uniform(lane::UniformOp op, Frame &frame) {
 }
 
 LogicalResult barrier(lane::BarrierOp op, Frame &frame) { return requireWholeWave(op, frame); }
+LogicalResult phase(lane::PhaseOp op, Frame &frame) { return requireWholeWave(op, frame); }
+void fence(lane::FenceOp, Frame &) {}
+void awaitReads(lane::AwaitReadsOp, Frame &) {}
 
 /// A matrix that is spread over a wave, as [rows][columns] or, if `transposed`, the other way.
 struct Fragment {
@@ -171,7 +174,8 @@ LogicalResult convert(lane::ConvertOp op, Frame &frame) {
 } // namespace
 
 void addLaneOps(Semantics &semantics) {
-  semantics.add<thread, wave, workgroup, reduce, swapWords, any, uniform, barrier, mma, convert>();
+  semantics.add<thread, wave, workgroup, reduce, swapWords, any, uniform, barrier, phase, fence,
+                awaitReads, mma, convert>();
 }
 
 } // namespace mlac::eval

@@ -154,6 +154,7 @@ void wait(tile::WaitOp op, Frame &frame) {
 }
 
 void barrier(tile::BarrierOp, Frame &) {}
+void phase(tile::PhaseOp, Frame &) {}
 
 } // namespace
 
@@ -168,7 +169,7 @@ FailureOr<std::vector<Bits>> readSlot(Operation *op, Frame &frame, Value buffer,
 }
 
 void addTileMemoryOps(Semantics &semantics) {
-  semantics.add<load, store, write, read, arrive, alloc, copyAsync, commit, wait, barrier>();
+  semantics.add<load, store, write, read, arrive, alloc, copyAsync, commit, wait, barrier, phase>();
 }
 
 } // namespace mlac::eval

@@ -102,6 +102,10 @@ const Target &mlac::getGfx950() {
                 {16, true, 32, {1, 2, 4}}},
       .swaps = {{1, 4}, {2, 4}, {16, 1}, {32, 1}},
       .ordersLoads = true,
+      .countsReads = true,
+      .staggers = true,
+      .dies = 8,
+      .mostRows = 256,
   };
   return target;
 }

@@ -45,6 +45,9 @@ protected:
   virtual void select(CommitOp op) = 0;
   virtual void select(WaitOp op) = 0;
   virtual void select(BarrierOp op) = 0;
+  virtual void select(PhaseOp) { llvm_unreachable("the target does not stagger"); }
+  virtual void select(FenceOp) {}
+  virtual void select(AwaitReadsOp) {}
 
   virtual Value uniform(Value value) = 0;
   virtual Value exp2(Value x) = 0;

@@ -86,3 +86,10 @@ LogicalResult LoadOp::verify() {
 }
 
 LogicalResult CopyAsyncOp::verify() { return verifyAddress(*this); }
+
+unsigned lane::getAhead(Block *block) {
+  for (Operation *op = block->getParentOp(); op; op = op->getParentOp())
+    if (auto ahead = op->getAttrOfType<IntegerAttr>(kAheadAttr))
+      return ahead.getValue().getLimitedValue(UINT8_MAX);
+  return 0;
+}

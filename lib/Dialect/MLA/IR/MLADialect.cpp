@@ -95,7 +95,7 @@ Value mla::loadScale(ImplicitLocOpBuilder &b, Value scalar) {
 
 LogicalResult StateType::verify(function_ref<InFlightDiagnostic()> emitError, int64_t rows,
                                 int64_t width) {
-  constexpr int64_t kMaxRows = 128, kMaxWidth = 2048;
+  constexpr int64_t kMaxRows = 256, kMaxWidth = 2048;
   bool cuts = llvm::isPowerOf2_64(width) || (width > kMinHeadDim && width % kHeadDimStep == 0);
   if (!llvm::isPowerOf2_64(rows) || !cuts || rows < 1 || width < 1 || rows > kMaxRows ||
       width > kMaxWidth)

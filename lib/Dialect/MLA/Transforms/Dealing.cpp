@@ -2,6 +2,8 @@
 // so they read its keys at the same time, and the longest causal block comes first. If there are
 // fewer items than workers, each is split evenly instead.
 
+#include "mla/Dialect/Host/IR/HostDialect.h"
+
 #include "Partials.h"
 #include "PrefixSums.h"
 
@@ -11,6 +13,8 @@ using namespace mlac::mla;
 namespace {
 /// A part with fewer tiles than this saves less than its merge costs.
 constexpr int64_t kShortestPart = 4;
+/// A request with no more rows for each KV head may belong to another grid.
+constexpr int64_t kMostShortRows = 64;
 
 class Dealer {
 public:
@@ -22,19 +26,46 @@ public:
     LaunchOptions options(e);
     Value resident = e.mul(options.computeUnits, schedule.getOccupancy());
     workers = e.mul(e.min(work.grid.getCount(), 1), resident);
+    Value usual = e.select(e.lt(emitExpectedItems(), resident), resident, 1);
     mostParts =
-        e.select(options.invariant, 1, e.select(e.lt(0, options.splits), options.splits, resident));
+        e.select(options.invariant, 1, e.select(e.lt(0, options.splits), options.splits, usual));
     Value mergers = e.select(e.lt(1, mostParts), workers, 0);
     Partials partials(e, work, workers, mergers);
 
     auto grid = tile::GridOp::createEmpty(b, workers, work.grid.getSchedule());
     b.setInsertionPointToStart(grid.getBody());
-    emitWorker(grid.getWorkgroup(), partials);
+    emitWorker(emitSeat(grid.getWorkgroup()), partials);
     b.setInsertionPoint(work.grid);
     partials.emitMergeGrid(mergers, /*oftenNeeded=*/false);
   }
 
 private:
+  /// From shapes alone, so that the merge need not be launched where no item will be split. That
+  /// takes half as many items as workers, which leaves room for as much padding as tokens.
+  Value emitExpectedItems() {
+    TypedValue<MemRefType> out = work.finalize.getOut();
+    if (!isa<BlockArgument>(out) || out.getType().isDynamicDim(1))
+      return e.i32(0);
+    int64_t heads = out.getType().getDimSize(1),
+            group = llvm::divideCeilSigned(heads, work.op.getHeads());
+    int64_t shortTokens = std::max<int64_t>(kMostShortRows / group, 1);
+    Value tokens = host::DimOp::create(b, out, 0);
+    tokens =
+        e.sub(tokens, e.mul(e.min(work.grid.getCount(), e.div(tokens, shortTokens)), shortTokens));
+    return e.div(e.mul(tokens, heads), schedule.getRows());
+  }
+
+  /// Workgroups go to the dies in turn, so this gives each die runs of neighbouring items.
+  Value emitSeat(Value workgroup) {
+    const Target *target = tile::findTargetOf(work.grid);
+    int64_t dies = target ? target->dies : 1, block = dies * kMostInGang;
+    if (dies == 1)
+      return workgroup;
+    Value place = e.rem(workgroup, block), first = e.sub(workgroup, place);
+    Value seat = e.add(first, e.add(e.mul(e.rem(place, dies), kMostInGang), e.div(place, dies)));
+    return e.select(e.le(e.add(first, block), workers), seat, workgroup);
+  }
+
   void emitWorker(Value id, Partials &partials) {
     PrefixSums items(e, schedule.getWaves(), e.i32(0), work.grid.getCount(),
                      [&](Value requests, Value mask) {

@@ -31,6 +31,16 @@ std::optional<int64_t> shapedQueries(AttentionOp op) {
   return hint <= kMaxShapedQueries ? std::optional(hint) : std::nullopt;
 }
 
+/// The most rows take twice the waves. Those leave no registers for a score region, and are too
+/// many to share the copy of a narrow part of a head. Sums and queries must leave over half of the
+/// registers.
+bool suitsMostRows(AttentionOp op, const Target &target) {
+  constexpr int64_t kNarrowestPart = 64;
+  int64_t keys = getCacheOf(op.getKeys()).getWidth(), values = op.getOut().getType().getDimSize(2);
+  return op.getScore().empty() && keys % kNarrowestPart == 0 && values % kNarrowestPart == 0 &&
+         target.mostRows * (2 * values + keys) < target.registers;
+}
+
 /// What a tuning table can match on.
 llvm::json::Object describe(AttentionOp op, bool isLong, const Target &target,
                             tile::ScheduleAttr chosen) {
@@ -45,6 +55,8 @@ llvm::json::Object describe(AttentionOp op, bool isLong, const Target &target,
       kFewestRows, kRows);
   if (isLong)
     rows = op.isLatent() || headDim == kMaxHeadDim ? kRows : kPrefillRows;
+  if (rows == kPrefillRows && suitsMostRows(op, target))
+    rows = target.mostRows;
   return llvm::json::Object{{"target", target.name},
                             {"op", op.isLatent() ? "decode"
                                    : isLong      ? "prefill"

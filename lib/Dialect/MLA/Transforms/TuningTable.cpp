@@ -51,7 +51,7 @@ json::Array valuesOf(StringRef key) {
     for (unsigned number = 0; number <= tile::getMaxEnumValForPrecision(); ++number)
       values.push_back(stringifyPrecision(static_cast<tile::Precision>(number)));
   else if (key == "rows")
-    values = json::Array{1, 2, 4, 8, 16, 32, 64, 128};
+    values = json::Array{1, 2, 4, 8, 16, 32, 64, 128, 256};
   else if (key == "head_dim")
     values = json::Array{64, 128, 256, 512};
   else

@@ -3,6 +3,7 @@
 #include "mla/Dialect/Tile/IR/TileDialect.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -310,4 +311,25 @@ LogicalResult ReadOp::verify() {
 
 LogicalResult WriteOp::verify() {
   return verifyContents(*this, "value", getValue().getType(), getBuffer().getType());
+}
+
+bool tile::isStaggered(Operation *op) {
+  auto loop = dyn_cast<scf::ForOp>(op);
+  return loop && !loop.getOps<PhaseOp>().empty();
+}
+
+bool tile::runsStaggered(Operation *op) {
+  while ((op = op->getParentOp()))
+    if (isStaggered(op))
+      return true;
+  return false;
+}
+
+LogicalResult PhaseOp::verify() {
+  Operation *loop = (*this)->getParentOp();
+  if (!isa<scf::ForOp>(loop) || runsStaggered(loop))
+    return emitOpError("must be directly in an 'scf.for' that is in no other staggered loop");
+  if (loop->walk([](ArriveOp) { return WalkResult::interrupt(); }).wasInterrupted())
+    return emitOpError("cannot be in a loop with a 'tile.arrive', which needs all waves at once");
+  return success();
 }

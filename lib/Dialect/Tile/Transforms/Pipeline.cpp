@@ -35,7 +35,7 @@ bool canRunAhead(Operation *access, scf::ForOp loop) {
 bool isCandidate(scf::ForOp loop) {
   auto impedes = [&](Operation *op) {
     bool nested = op->getParentOp() != loop && isa<CopyAsyncOp, ReadOp, CommitOp, WaitOp>(op);
-    bool stores = !isa<CopyAsyncOp, CommitOp, WaitOp>(op) && !op->getNumRegions() &&
+    bool stores = !isa<CopyAsyncOp, CommitOp, WaitOp, PhaseOp>(op) && !op->getNumRegions() &&
                   !wouldOpBeTriviallyDead(op) && !op->hasTrait<OpTrait::IsTerminator>();
     return op != loop && (nested || stores) ? WalkResult::interrupt() : WalkResult::advance();
   };
@@ -79,6 +79,36 @@ bool writesOnlyOwnScalars(Operation *branch, Operation *later) {
   return isa<scf::IfOp>(branch) && !branch->walk(check).wasInterrupted();
 }
 
+/// The copies of a staggered loop, by when their rings are last read.
+struct PhasedCopies {
+  PhaseOp first, last;
+  /// Only before the first phase; or later too.
+  SmallVector<Operation *> early = {}, late = {};
+  /// The groups that may stay in flight at the first phase.
+  unsigned pending = 0;
+
+  /// None if the loop has no two phases, or if its rings are too short to be filled in that way.
+  static std::optional<PhasedCopies> sort(scf::ForOp loop, unsigned depth) {
+    SmallVector<PhaseOp> phases = llvm::to_vector(loop.getOps<PhaseOp>());
+    if (phases.size() != 2)
+      return std::nullopt;
+    PhasedCopies copies{phases.front(), phases.back()};
+    unsigned landed = 2;
+    for (CopyAsyncOp copy : loop.getOps<CopyAsyncOp>()) {
+      bool isEarly = false, isLate = false;
+      for (Operation *read :
+           llvm::make_filter_range(copy.getBuffer().getUsers(), llvm::IsaPred<ReadOp>))
+        (read->isBeforeInBlock(copies.first) ? isEarly : isLate) = true;
+      (isLate ? copies.late : copies.early).push_back(copy);
+      // Such a ring is filled as a late one, but needed as soon as an early one.
+      if (isEarly && isLate)
+        landed = 3;
+    }
+    copies.pending = depth - landed;
+    return depth >= landed ? std::optional(copies) : std::nullopt;
+  }
+};
+
 class Pipeliner {
 public:
   Pipeliner(scf::ForOp loop, unsigned depth)
@@ -86,7 +116,8 @@ public:
 
   void run(bool ordersLoads) {
     Operation *lastBefore = loop->getPrevNode();
-    bool loadsHoldBackCopies = ordersLoads && depth > 3 && hasOnlyDirectLoads(loop);
+    bool loadsHoldBackCopies =
+        ordersLoads && depth > 3 && !isStaggered(loop) && hasOnlyDirectLoads(loop);
     if (!loop.getOps<CopyAsyncOp>().empty())
       pipelineCopies();
     if (loadsHoldBackCopies)
@@ -156,12 +187,35 @@ private:
     return loop.getRegionIterArgs().back();
   }
 
-  void issueGroup(ArrayRef<Operation *> copies, Value at, Value slot) {
+  void issueCopies(ArrayRef<Operation *> copies, Value at, Value slot) {
     for (Operation *copy : issue(copies, at)) {
       cast<CopyAsyncOp>(copy).getSlotMutable().assign(slot);
       firstCopy = firstCopy ? firstCopy : copy;
     }
+  }
+
+  void issueGroup(ArrayRef<Operation *> copies, Value at, Value slot) {
+    issueCopies(copies, at, slot);
     commits.push_back(CommitOp::create(b));
+  }
+
+  /// The slots that an iteration reads, and that the one before it read.
+  struct Slots {
+    Value current, spent;
+  };
+
+  /// Gives each read of `rings` its slot. It replaces `loop`.
+  Slots carrySlots(ArrayRef<Value> rings) {
+    Value firstSlot = e.i32(0), lastSlot = e.i32(depth - 1);
+    Value slot = carry(firstSlot, [&](Value now) {
+      return depth == 2 ? e.bitXor(now, 1) : e.select(e.eq(now, depth - 1), 0, e.add(now, 1));
+    });
+    Value spent = carry(lastSlot, [&](Value) { return slot; });
+    slot = loop.getRegionIterArgs().drop_back().back();
+    for (ReadOp read : loop.getOps<ReadOp>())
+      if (llvm::is_contained(rings, read.getBuffer()))
+        read.getSlotMutable().assign(slot);
+    return {slot, spent};
   }
 
   void pipelineCopies() {
@@ -175,18 +229,20 @@ private:
           b.getType<SharedType>(ring.getType().getTile(), depth, ring.getType().getSwizzle()));
       rings.push_back(ring);
     }
+    if (std::optional<PhasedCopies> phased = PhasedCopies::sort(loop, depth))
+      fillInPhases(*phased, rings);
+    else
+      fillInStep(copies, rings);
+    for (Operation *old : llvm::concat<Operation *>(copies, SmallVector<Operation *>{commit, wait}))
+      old->erase();
+    b.setInsertionPointAfter(loop);
+    WaitOp::create(b, 0);
+  }
+
+  void fillInStep(ArrayRef<Operation *> copies, ArrayRef<Value> rings) {
     for (unsigned slot = 0; slot + 1 < depth; ++slot)
       issueGroup(copies, stepsAfter(loop.getLowerBound(), slot), e.i32(slot));
-
-    Value firstSlot = e.i32(0), lastSlot = e.i32(depth - 1);
-    Value slot = carry(firstSlot, [&](Value now) {
-      return depth == 2 ? e.bitXor(now, 1) : e.select(e.eq(now, depth - 1), 0, e.add(now, 1));
-    });
-    Value spent = carry(lastSlot, [&](Value) { return slot; });
-    slot = loop.getRegionIterArgs().drop_back().back();
-    for (ReadOp read : loop.getOps<ReadOp>())
-      if (llvm::is_contained(rings, read.getBuffer()))
-        read.getSlotMutable().assign(slot);
+    auto [slot, spent] = carrySlots(rings);
 
     // Waiting first lets one barrier serve both the wait and the reuse of a slot. With two slots
     // that would leave nothing in flight, so there the copy goes first, unless the lead waves would
@@ -200,10 +256,25 @@ private:
                depth == 2 ? e.bitXor(slot, 1) : spent);
     if (!waitsFirst)
       WaitOp::create(b, 1);
-    for (Operation *old : llvm::concat<Operation *>(copies, SmallVector<Operation *>{commit, wait}))
-      old->erase();
-    b.setInsertionPointAfter(loop);
-    WaitOp::create(b, 0);
+  }
+
+  /// A group holds what one run of products reads: the late tiles of an iteration, and the early
+  /// tiles of the next.
+  void fillInPhases(const PhasedCopies &copies, ArrayRef<Value> rings) {
+    for (unsigned slot = 0; slot < depth; ++slot) {
+      if (slot > 0)
+        issueCopies(copies.late, stepsAfter(loop.getLowerBound(), slot - 1), e.i32(slot - 1));
+      issueGroup(copies.early, stepsAfter(loop.getLowerBound(), slot), e.i32(slot));
+    }
+    WaitOp::create(b, copies.pending + 1);
+    BarrierOp::create(b);
+    auto [slot, spent] = carrySlots(rings);
+
+    b.setInsertionPoint(copies.first);
+    WaitOp::create(b, copies.pending);
+    b.setInsertionPointAfter(copies.last);
+    issueCopies(copies.late, stepsAfter(loop.getInductionVar(), depth - 1), spent);
+    issueGroup(copies.early, stepsAfter(loop.getInductionVar(), depth), slot);
   }
 
   /// Loads each iteration's value during the one before, and returns that load. It goes before the

@@ -103,7 +103,9 @@ void stageInvariants(scf::ForOp loop, const Target &target) {
     words += wordsOf(carried);
   for (DotOp dot : dots)
     words += copies * wordsOf(dot.getLhs());
-  if (3 * words <= 2 * static_cast<int64_t>(target.registers))
+  constexpr int64_t kAmple = 100;
+  int64_t left = target.registers - words;
+  if (3 * left >= target.registers || left >= kAmple * schedule.getWaves() * target.lanes)
     return;
 
   for (DotOp dot : dots) {

@@ -9,32 +9,42 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
-#include "llvm/ADT/SetOperations.h"
 
 namespace mlac::tile {
 #define GEN_PASS_DEF_TILESYNCHRONIZE
 #include "mla/Dialect/Tile/Transforms/Passes.h.inc"
 
 namespace {
+/// Buffers, each with the count of phases that must yet pass until its access is ordered.
+using Accesses = DenseMap<Value, unsigned>;
+constexpr unsigned kPhasesInBarrier = 2;
+
 /// The buffers that some wave may have accessed since the last barrier.
 struct Unordered {
-  DenseSet<Value> read, written, landed;
+  Accesses read, written, landed;
 
   void join(const Unordered &other) {
-    llvm::set_union(read, other.read);
-    llvm::set_union(written, other.written);
-    llvm::set_union(landed, other.landed);
+    for (Accesses Unordered::*kind : {&Unordered::read, &Unordered::written, &Unordered::landed})
+      for (auto [buffer, phases] : other.*kind)
+        (this->*kind)[buffer] = std::max((this->*kind).lookup(buffer), phases);
+  }
+
+  void passPhase() {
+    for (Accesses *kind : {&read, &written, &landed})
+      for (unsigned &phases : llvm::make_second_range(*kind))
+        phases -= phases > 0;
   }
 };
 
-bool overlaps(Value buffer, const DenseSet<Value> &others) {
+bool overlaps(Value buffer, const Accesses &others) {
   auto extent = [](Value value) {
     auto alloc = value.getDefiningOp<AllocOp>();
     return std::pair<int64_t, int64_t>(*alloc.getOffset(),
                                        *alloc.getOffset() + alloc.getType().getBytes());
   };
-  return llvm::any_of(others, [&](Value other) {
-    return extent(other).first < extent(buffer).second &&
+  return llvm::any_of(others, [&](std::pair<Value, unsigned> access) {
+    auto [other, phases] = access;
+    return phases > 0 && extent(other).first < extent(buffer).second &&
            extent(buffer).first < extent(other).second;
   });
 }
@@ -52,7 +62,7 @@ bool mayWrite(Operation *op, Value buffer) {
 class Synchronizer {
 public:
   explicit Synchronizer(GridOp grid) : grid(grid) {
-    grid.walk([&](CopyAsyncOp copy) { copied.insert(copy.getBuffer()); });
+    grid.walk([&](CopyAsyncOp copy) { copied[copy.getBuffer()] = kPhasesInBarrier; });
   }
 
   void run() {
@@ -87,7 +97,7 @@ private:
   Operation *findConflict(Region &region, Unordered &state) {
     for (Operation &op : region.getOps()) {
       if (isa<BarrierOp>(op) || barriersBefore.contains(&op))
-        state = {};
+        state = Unordered();
       if (Operation *conflict = op.getNumRegions() ? findInRegions(&op, state) : step(&op, state))
         return conflict;
     }
@@ -109,6 +119,8 @@ private:
   }
 
   Operation *step(Operation *op, Unordered &state) {
+    if (isa<PhaseOp>(op))
+      state.passPhase();
     if (isa<WaitOp>(op))
       state.landed = copied;
     SmallVector<Value> buffers = llvm::filter_to_vector(
@@ -120,16 +132,18 @@ private:
           (mayWrite(op, buffer) && overlaps(buffer, state.read)))
         return op;
     // An arrival has a barrier of its own between its write and its read.
-    if (isa<ArriveOp>(op) && !buffers.empty())
-      state = {.read = {buffers.front()}, .written = {}, .landed = {}};
-    else if (!isa<CopyAsyncOp>(op))
+    if (isa<ArriveOp>(op) && !buffers.empty()) {
+      state = Unordered();
+      state.read[buffers.front()] = kPhasesInBarrier;
+    } else if (!isa<CopyAsyncOp>(op)) {
       for (Value buffer : buffers)
-        (mayWrite(op, buffer) ? state.written : state.read).insert(buffer);
+        (mayWrite(op, buffer) ? state.written : state.read)[buffer] = kPhasesInBarrier;
+    }
     return nullptr;
   }
 
   GridOp grid;
-  DenseSet<Value> copied;
+  Accesses copied;
   DenseSet<Operation *> barriersBefore;
 };
 

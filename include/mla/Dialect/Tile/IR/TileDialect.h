@@ -46,6 +46,10 @@ std::optional<Layout> layoutOf(Type type);
 RankedTensorType withLayout(Type tile, const Layout &layout);
 /// Whether `type` is a tile that only the lead waves of the grid around `scope` hold.
 bool isLeading(Type type, Operation *scope);
+/// Whether `op` is a loop with phases in its body.
+bool isStaggered(Operation *op);
+/// Whether `op` lies within such a loop.
+bool runsStaggered(Operation *op);
 /// Reports the first tile in `root` whose layout is missing or is for other threads than its
 /// grid's.
 LogicalResult requireLayouts(Operation *root, const Target &target);

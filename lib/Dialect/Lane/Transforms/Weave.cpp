@@ -1,0 +1,148 @@
+// A wave issues in order, and has time for a few other instructions between two products. So all
+// else that a run of products needs is spread among them.
+
+#include "mla/Dialect/Tile/Utils/Slice.h"
+
+#include "Runs.h"
+
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/PatternMatch.h"
+
+using namespace mlac;
+using namespace mlac::lane;
+
+namespace {
+/// A run, and what is to go before each of its products.
+class Weaver {
+public:
+  Weaver(Run ops, unsigned ahead)
+      : run(std::move(ops)), products(llvm::filter_to_vector(run, llvm::IsaPred<MmaOp>)),
+        before(products.size() + 1), ahead(ahead) {
+    int64_t passed = 0;
+    for (Operation *op : orderBy(products, run)) {
+      if (isa<ReadOp>(op))
+        add(op, passed - ahead);
+      if (isa<ReadOp>(op) && passed < ahead)
+        leadingReads.emplace_back(cast<ReadOp>(op), passed);
+      passed += isa<MmaOp>(op);
+    }
+    spreadCopies();
+  }
+
+  bool multiplies() const { return !products.empty(); }
+  bool startsBlock() const { return !run.front()->getPrevNode(); }
+  bool endsBlock() const { return run.back()->getNextNode()->hasTrait<OpTrait::IsTerminator>(); }
+
+  /// Has `last`, the run that ends the body of `loop`, make this run's first reads for the next
+  /// iteration. The last iteration makes them in vain, so they may not step with the loop.
+  void readAcross(scf::ForOp loop, Weaver &last) {
+    auto isSteady = [&](std::pair<ReadOp, int64_t> leading) {
+      Run slice = sliceOf(leading.first.getResult(), loop.getBody());
+      return llvm::none_of(slice, [&](Operation *op) {
+        return llvm::is_contained(op->getOperands(), loop.getInductionVar()) ||
+               (op != leading.first && !isPure(op));
+      });
+    };
+    if (leadingReads.empty() || !llvm::all_of(leadingReads, isSteady))
+      return;
+    SmallVector<Value> reads = llvm::map_to_vector(llvm::make_first_range(leadingReads),
+                                                   [](ReadOp read) { return read.getResult(); });
+    IRRewriter b(loop);
+    auto readFor = [&](ValueRange carried) {
+      IRMapping mapping;
+      mapping.map(loop.getRegionIterArgs(), carried);
+      return cloneSlice(b, reads, loop.getBody(), mapping);
+    };
+    SmallVector<Value> initial = readFor(loop.getInitArgs());
+    Operation *yield = loop.getBody()->getTerminator();
+    b.setInsertionPoint(yield);
+    SmallVector<Value> next = readFor(yield->getOperands());
+    while (last.run.back()->getNextNode() != yield)
+      last.run.push_back(last.run.back()->getNextNode());
+    for (auto [read, user] : llvm::zip_equal(next, llvm::make_second_range(leadingReads)))
+      last.add(read.getDefiningOp(), static_cast<int64_t>(last.products.size()) + user - ahead);
+
+    auto grown = loop.replaceWithAdditionalYields(
+        b, initial, false, [&](OpBuilder &, Location, ArrayRef<BlockArgument>) { return next; });
+    for (auto [read, carried] :
+         llvm::zip_equal(reads, grown->getRegionIterArgs().take_back(reads.size()))) {
+      read.replaceAllUsesWith(carried);
+      llvm::erase(run, read.getDefiningOp());
+      llvm::erase(before.front(), read.getDefiningOp());
+      read.getDefiningOp()->erase();
+    }
+  }
+
+  void apply() {
+    Run leaders;
+    for (auto [ops, product] : llvm::zip(before, products)) {
+      leaders.append(ops);
+      leaders.push_back(product);
+    }
+    Operation *next = run.back()->getNextNode();
+    run = reorder(leaders, run);
+    if (auto phase = dyn_cast<PhaseOp>(isa<WaitOp>(next) ? next->getNextNode() : next))
+      finishAfter(phase);
+  }
+
+private:
+  void add(Operation *op, int64_t product) { before[std::max<int64_t>(product, 0)].push_back(op); }
+
+  /// A copy's start and its limit each take several instructions, and so a gap of their own.
+  void spreadCopies() {
+    Run copies = llvm::filter_to_vector(run, llvm::IsaPred<CopyAsyncOp, CommitOp>);
+    for (auto [number, op] : llvm::enumerate(copies)) {
+      auto product = static_cast<int64_t>(number * products.size() / copies.size());
+      if (auto copy = dyn_cast<CopyAsyncOp>(op)) {
+        add(copy.getOffset().getDefiningOp(), product - 2);
+        add(copy.getLimit().getDefiningOp(), product - 1);
+      }
+      add(op, product);
+    }
+  }
+
+  /// The last products fill the time in which the other waves wait for their first reads. Their own
+  /// reads have had half of their lead to arrive in.
+  void finishAfter(PhaseOp phase) {
+    if (ahead < 2 || products.size() < ahead)
+      return;
+    ArrayRef<Operation *> tail(llvm::find(run, products[products.size() - ahead / 2]), run.end());
+    if (llvm::all_of(tail, isMemoryEffectFree))
+      for (Operation *op : llvm::reverse(tail))
+        op->moveAfter(phase);
+  }
+
+  Run run, products;
+  SmallVector<Run> before;
+  /// The reads that too few products precede, each with the number of the one that needs it.
+  SmallVector<std::pair<ReadOp, int64_t>> leadingReads;
+  unsigned ahead;
+};
+
+/// Whether `run` may take `op` in, to issue it later. No read may then be left behind it. A gather
+/// stays, since on gfx950 it has to wait for all reads.
+bool mayDelay(Operation *op, ArrayRef<Operation *> run) {
+  auto copy = dyn_cast<CopyAsyncOp>(op);
+  return (copy ? static_cast<bool>(copy.getPosition()) : isa<CommitOp>(op)) &&
+         llvm::none_of(run, llvm::IsaPred<ReadOp>);
+}
+} // namespace
+
+void lane::weave(Block *block, unsigned ahead) {
+  SmallVector<Run> runs(1);
+  for (Operation &op : *block) {
+    if (isMovable(&op) || mayDelay(&op, runs.back()))
+      runs.back().push_back(&op);
+    else
+      runs.emplace_back();
+  }
+  std::vector<Weaver> weavers;
+  for (Run &run : runs)
+    if (Weaver weaver(std::move(run), ahead); weaver.multiplies())
+      weavers.push_back(std::move(weaver));
+  auto loop = dyn_cast<scf::ForOp>(block->getParentOp());
+  if (loop && weavers.size() > 1 && weavers.front().startsBlock() && weavers.back().endsBlock())
+    weavers.front().readAcross(loop, weavers.back());
+  for (Weaver &weaver : llvm::reverse(weavers))
+    weaver.apply();
+}
