@@ -13,7 +13,9 @@ from typing import Any
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "test" / "Simulator"))
 
-from aiter_kernels import COMPUTE_UNITS, KERNELS, AiterKernel
+from aiter_mla import MLA_KERNELS as KERNELS
+from aiter_mla import MlaKernel
+from aiter_objects import COMPUTE_UNITS
 from decode_problem import FP8, DecodeProblem, make_decode_problem
 from simdevice import Device
 from triton_cases import time_merge
@@ -21,20 +23,20 @@ from triton_cases import time_merge
 SHAPES = [f"{batch}x{length}" for batch in (4, 32, 64, 256) for length in (1024, 8192)]
 
 
-def split_counts(kernel: AiterKernel, batch: int, length: int) -> list[int]:
+def split_counts(kernel: MlaKernel, batch: int, length: int) -> list[int]:
     """Powers of two that give from half a workgroup to two for each compute unit, if there are tiles."""
     most = min(length // kernel.tile, max(2 * COMPUTE_UNITS // batch, 1))
     return [1 << power for power in range(most.bit_length())][-3:]
 
 
-def second_launch(kernel: AiterKernel, batch: int, splits: int, launch_us: float) -> float:
+def second_launch(kernel: MlaKernel, batch: int, splits: int, launch_us: float) -> float:
     """With one split, only the bf16 kernel leaves f32 results. The persistent one gets an idle launch."""
     if splits > 1 or kernel.dtype is not FP8:
         return time_merge(batch, splits)
     return launch_us if kernel.persistent else 0
 
 
-def measure(kernel: AiterKernel, folder: Path, problem: DecodeProblem, splits: int) -> dict[str, Any]:
+def measure(kernel: MlaKernel, folder: Path, problem: DecodeProblem, splits: int) -> dict[str, Any]:
     with Device(strict=False) as device:
         kernel.run(device, folder, problem, splits)
         launch = device.report()["launches"][0]
@@ -52,13 +54,12 @@ def measure(kernel: AiterKernel, folder: Path, problem: DecodeProblem, splits: i
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--objects", type=Path, default=os.environ.get("MLA_AITER_DIR"), help="their folder")
-    parser.add_argument("--kernels", nargs="+", choices=KERNELS, default=list(KERNELS))
+    parser.add_argument("--kernels", nargs="+", choices=KERNELS, default=["fp8", "fp8-persistent", "bf16"])
     parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=SHAPES, help="batch x tokens")
     parser.add_argument("--json", type=Path, help="also write the rows to this file")
     options = parser.parse_args()
-    for name in options.kernels:
-        if not options.objects or not (options.objects / KERNELS[name].file).exists():
-            parser.error(f"--objects or MLA_AITER_DIR must name a folder that holds {KERNELS[name].file}")
+    if not options.objects:
+        parser.error("--objects or MLA_AITER_DIR must name a copy of AITER's hsa/gfx950")
 
     print(
         "| Kernel | Shape | Splits | Instructions a token (counted) | Bytes read / cache (counted) ", end=""
@@ -69,7 +70,7 @@ def main() -> None:
         kernel = KERNELS[name]
         for shape in options.shapes:
             batch, length = map(int, shape.split("x"))
-            problem = make_decode_problem(kernel.dtype, [length] * batch, shuffled=False)
+            problem = make_decode_problem(kernel.dtype, [length] * batch, heads=kernel.heads, shuffled=False)
             tried = [
                 measure(kernel, options.objects, problem, n) for n in split_counts(kernel, batch, length)
             ]

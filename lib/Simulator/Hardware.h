@@ -17,9 +17,10 @@ constexpr unsigned maxWavesPerSimd = 8;
 constexpr unsigned ldsBytesPerComputeUnit = 160 * 1024;
 constexpr unsigned ldsAllocationUnit = 1280;
 
-/// Vector registers: v0..v255, then a0..a255.
+/// VGPRs and AGPRs are one file. v0 is its first register, and a kernel's descriptor says which is
+/// a0. An instruction can name this many of each kind.
 constexpr unsigned numVectorRegisters = 512;
-constexpr unsigned firstAgpr = 256;
+constexpr unsigned numNamedRegisters = 256;
 
 /// Scalar registers, numbered as instructions encode them.
 constexpr unsigned numScalarRegisters = 128;

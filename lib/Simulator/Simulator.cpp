@@ -149,6 +149,11 @@ const char *mlaSimKernelName(const MlaSimModule *module, uint32_t index) {
   return index < kernels.size() ? kernels[index].name.c_str() : nullptr;
 }
 
+const char *mlaSimUnsupported(MlaSimDevice *device, const MlaSimModule *module) {
+  guard(device, MLA_SIM_INVALID, [&] { device->report = module->decoded.describeDefects(); });
+  return device->report.c_str();
+}
+
 MlaSimStatus mlaSimLaunch(MlaSimDevice *device, const MlaSimModule *module,
                           const MlaSimLaunch *launch) {
   MlaSimStatus failure = MLA_SIM_INVALID;

@@ -362,6 +362,11 @@ def conversions():
     for t in ("f16", "bf16"):
         yield op(f"v_cvt_pk_{t}_f32", f"f32 f32 -> {t}x2", lambda a, b: (a, b))
     yield op("v_pack_b32_f16", "f16x2 f16 -> f16x2", lambda a, b: (a[1], b), "op_sel:[1,0,0]")
+    yield op(
+        "v_cvt_pk_u8_f32",
+        "f32 u32 u32 -> u32",
+        lambda a, b, c: insert(c, b % 4 * 8, 8, 0 if a != a else round(float(clamp(a, "u8")))),
+    )
     yield op("v_cvt_pk_u16_u32", "u32 u32 -> u16x2", lambda a, b: (clamp(a, "u16"), clamp(b, "u16")))
 
 

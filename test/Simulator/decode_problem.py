@@ -1,5 +1,6 @@
-"""Small MLA decode problems for other people's kernels: 16 heads, one-token pages."""
+"""Small MLA decode problems for other people's kernels, with one-token pages."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,21 +30,33 @@ class DecodeProblem:
         for request, q in enumerate(self.q.astype(np.float64)):
             pages = self.pages[self.indptr[request] : self.indptr[request + 1]]
             keys = self.kv[pages].astype(np.float64) * kv_scale
-            scores = q @ keys.T * (q_scale * SM_SCALE)
-            weights = np.exp(scores - scores.max(axis=1, keepdims=True))
-            rows.append(weights @ keys[:, :LATENT] / weights.sum(axis=1, keepdims=True))
+            rows.append(attend(q * (q_scale * SM_SCALE), keys, keys[:, :LATENT]))
         return np.stack(rows)
 
 
-def make_decode_problem(dtype: Any, lengths: list[int], *, shuffled: bool = True) -> DecodeProblem:
+def attend(q: Array, k: Array, v: Array, visible: Array | bool = True) -> Array:
+    """Each is [..., token, width], and `q` is already scaled."""
+    scores = np.where(visible, q @ k.swapaxes(-1, -2), -np.inf)
+    weights = np.exp(scores - scores.max(axis=-1, keepdims=True))
+    return np.asarray(weights @ v / weights.sum(axis=-1, keepdims=True))
+
+
+def gaussian(rng: np.random.Generator, shape: tuple[int, ...], dtype: Any) -> Array:
+    """A read-only array. A large one repeats its rows, which keeps it quick to make."""
+    rows = min(math.prod(shape[:-1]), 4099)
+    array = np.resize(rng.standard_normal((rows, shape[-1])).astype(dtype), shape)
+    array.flags.writeable = False
+    return array
+
+
+def make_decode_problem(
+    dtype: Any, lengths: list[int], *, heads: int = HEADS, shuffled: bool = True
+) -> DecodeProblem:
     rng = np.random.default_rng(sum(lengths))
     tokens = sum(lengths)
-    # Large caches repeat their rows, which keeps them quick to make.
-    kv = np.resize(rng.standard_normal((min(tokens, 4099), WIDTH)).astype(dtype), (tokens, WIDTH))
-    kv.flags.writeable = False
     return DecodeProblem(
-        q=rng.standard_normal((len(lengths), HEADS, WIDTH)).astype(dtype),
-        kv=kv,
+        kv=gaussian(rng, (tokens, WIDTH), dtype),
+        q=gaussian(rng, (len(lengths), heads, WIDTH), dtype),
         indptr=np.cumsum([0, *lengths], dtype=np.int32),
         pages=(rng.permutation(tokens) if shuffled else np.arange(tokens)).astype(np.int32),
     )

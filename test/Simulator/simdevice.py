@@ -87,8 +87,8 @@ class Device:
     ) -> None:
         self._api = ctypes.CDLL(str(library))
         self._api.mlaSimCreate.restype = ctypes.c_void_p
-        for function in (self._api.mlaSimLastError, self._api.mlaSimReport, self._api.mlaSimKernelName):
-            function.restype = ctypes.c_char_p
+        for name in ("mlaSimLastError", "mlaSimReport", "mlaSimKernelName", "mlaSimUnsupported"):
+            getattr(self._api, name).restype = ctypes.c_char_p
         disabled = sum(1 << CHECKS.index(name) for name in without)
         options = _Options(disabled, threads, shuffle, instruction_limit, strict)
         with mock.patch.dict(os.environ, MLA_SIM_STRICT_ERRATA=str(int(strict_errata))):
@@ -126,6 +126,10 @@ class Device:
             self._call("mlaSimLoadModule", image, ctypes.c_size_t(len(image)), ctypes.byref(module))
             self._modules[image] = module
         return self._modules[image]
+
+    def unsupported(self, image: bytes) -> list[str]:
+        """A line for each instruction of the object that the simulator cannot execute."""
+        return str(self._api.mlaSimUnsupported(self._handle, self.load(image)).decode()).splitlines()
 
     def launch(
         self,

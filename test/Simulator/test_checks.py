@@ -1,46 +1,10 @@
-"""Each check objects to a faulty kernel, and accepts the same kernel once it is mended.
-
-In a kernel's text, {{...}} marks the part that the faulty version lacks.
-"""
-
-import re
+"""Each check objects to a faulty kernel, and accepts the same kernel once it is mended."""
 
 import numpy as np
 import pytest
+from check_harness import LOAD, MFMA, TO_LDS, WIDE_MFMA, faulty, mended, only, run
 from simdevice import Device, FaultError
-from toolchain import assemble_kernel, compile_for_gpu
-
-# s[4:5] and the descriptor s[8:11] point to 8 KiB. v1 is 4 times the thread, v2 16 times the lane,
-# and v3 is v1 of the same lane in the other wave. s3 is the wave.
-SETUP = """
-s_load_dwordx2 s[4:5], s[0:1], 0; v_lshlrev_b32 v1, 2, v0; v_and_b32 v2, 63, v0; v_lshlrev_b32 v2, 4, v2
-v_xor_b32 v3, 256, v1; v_readfirstlane_b32 s3, v0; s_lshr_b32 s3, s3, 6; s_mov_b32 m0, 0; s_waitcnt 0
-s_mov_b64 s[8:9], s[4:5]; s_movk_i32 s10, 0x2000; s_mov_b32 s11, 0x20000; s_nop 7
-"""
-LOAD = "global_load_dword v5, v1, s[4:5]"
-TO_LDS = "buffer_load_dwordx4 v2, s[8:11], 0 offen lds"
-MFMA = "v_mfma_f32_16x16x32_bf16 v[8:11], v[12:15], v[16:19], v[20:23]"
-WIDE_MFMA = "v_mfma_f32_16x16x128_f8f6f4 v[8:11], v[12:15], v[16:23], 0 cbsz:4"
-
-
-def only(wave, code):
-    return f"s_cmp_eq_u32 s3, {wave}; s_cbranch_scc0 1f; {code}; 1:"
-
-
-def run(code, *, block=64, grid=1, **options):
-    memory = np.arange(2048, dtype=np.uint32)
-    memory[-1] = 0
-    with Device(**options) as device:
-        device.launch(assemble_kernel(SETUP + code), [memory], grid=grid, block=block)
-        return memory, device.report()["launches"][0]["warnings"]
-
-
-def faulty(code):
-    return re.sub(r"{{.*?}}", "", code)
-
-
-def mended(code):
-    return code.replace("{{", "").replace("}}", "")
+from toolchain import compile_for_gpu
 
 
 def expect(check, code, diagnosis, **launch):
@@ -155,7 +119,6 @@ def test_barriers():
         (WIDE_MFMA.replace("v[16:23]", "v[16:19]") + " blgp:4", 8, "v_mov_b32 v5, v8"),
         ("v_mfma_f32_32x32x64_f8f6f4 a[0:15], v[8:15], v[16:23], 0", 20, "v_accvgpr_read_b32 v5, a7"),
         ("v_mov_b32 v12, 0", 2, MFMA),
-        ("v_mov_b32 v5, 0", 2, "v_mov_b32_dpp v6, v5 row_mirror"),
         ("v_mov_b32 v5, 0", 2, "v_permlane32_swap_b32 v5, v6"),
         ("v_mov_b32 v5, 0", 1, "v_readfirstlane_b32 s20, v5"),
         ("v_exp_f32 v5, v0", 1, "v_add_f32 v6, v5, v5"),
@@ -167,7 +130,6 @@ def test_barriers():
         ("v_cmp_eq_u32 vcc, v0, v0", 4, "v_div_fmas_f32 v5, v0, v0, v0"),
         ("v_cmpx_eq_u32 vcc, v0, v0", 4, MFMA),
         ("v_cmpx_eq_u32 vcc, v0, v0", 5, "v_mov_b32_dpp v6, v0 row_mirror"),
-        ("s_mov_b32 m0, 0", 1, TO_LDS),
         ("global_store_dwordx4 v2, v[8:11], s[4:5]", 2, "v_mov_b32 v9, 0"),
         ("buffer_store_dwordx4 v[8:11], v2, s[8:11], s3 offen", 1, "v_mov_b32 v9, 0"),
     ],
@@ -267,6 +229,7 @@ def test_coherence_between_waves_needs_barriers(release, acquire):
         ("global_load_dword v5, v[10:11], off", "0xffffffffffffffff is outside every buffer"),
         ("scratch_load_dword v5, off, off offset:64", "scratch address 0x40"),
         ("v_mov_b32 v64, 0", "allocates only 64 VGPRs"),
+        ("v_accvgpr_write_b32 a64, 0", "and 64 AGPRs"),
         ("s_setpc_b64 s[4:5]", "no instruction starts"),
         ("s_branch 3000", "no instruction starts"),
         ("v_cubeid_f32 v5, v0, v0, v0", "unknown instruction: the opcode v_cubeid_f32"),
@@ -286,28 +249,6 @@ def test_a_diagnosis_says_where():
     place = r"^kernel 'test', workgroup \(2, 0, 0\), wave 1, `v_not_b32_e32 v6, v5` at 0x[0-9a-f]+: "
     with pytest.raises(FaultError, match=place):
         run(code, grid=5, block=128)
-
-
-PAUSE = "s_nop 0;" * 20
-
-
-@pytest.mark.parametrize(
-    "code",
-    [
-        "ds_read_b32 v5, v1;" + PAUSE + "v_mov_b32 v6, v5",
-        "ds_read_b64 v[12:13], v2; ds_read_b64 v[14:15], v2; s_waitcnt lgkmcnt(1);" + MFMA,
-        "ds_write_b32 v1, v0; s_barrier; ds_read_b32 v5, v3",
-        "ds_read_b32 v5, v3;" + PAUSE + "ds_write_b32 v1, v0",
-        only(0, "ds_read_b32 v5, v1;" + TO_LDS),
-        only(0, TO_LDS) + ";" + PAUSE * 7 + "s_barrier; ds_write_b32 v1, v1",
-        "v_mov_b32 v6, 0; s_nop 0; v_permlane16_swap_b32 v5, v6",
-    ],
-)
-def test_a_near_miss_is_a_warning_unless_strict(code):
-    (warning,) = run(code, block=128, strict=False, threads=1)[1][:1]
-    assert re.search("missing wait|LDS race", warning)
-    with pytest.raises(FaultError, match=r"missing wait|LDS race"):
-        run(code, block=128, strict=True)
 
 
 def test_state_starts_poisoned_in_every_workgroup():

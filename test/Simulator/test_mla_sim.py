@@ -52,6 +52,13 @@ def test_list(mla_sim):
     assert mla_sim("--list").stdout.split() == ["axpy", "idle"]
 
 
+def test_unsupported_instructions(mla_sim, tmp_path):
+    assert mla_sim("--unsupported").stdout == ""
+    (tmp_path / "k.hsaco").write_bytes(assemble_kernel("s_endpgm; v_cubeid_f32 v1, v0, v0, v0"))
+    (line,) = mla_sim("--unsupported").stdout.splitlines()
+    assert line.endswith("the opcode v_cubeid_f32 is not implemented")
+
+
 def test_a_fault_leaves_the_files_alone(mla_sim, tmp_path):
     done = mla_sim(*AXPY, "--grid=5")
     assert done.returncode == 2

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import cycle
 
 import ml_dtypes
 import numpy as np
@@ -148,6 +149,11 @@ def control():
         "s_setprio 1; s_sleep 1; s_barrier; s_branch 1f; v_mov_b32 v17, 0; 1: v_mov_b32 v16, v17",
         lambda v, _: v[1],
     )
+    for bit, skips in ((2, True), (3, False)):
+        code = f"s_setvskip 4, {bit}; v_mov_b32 v16, v17; s_setvskip 0, 0; v_add_u32 v16, 1, v16"
+        yield gives(code, lambda v, _, skips=skips: v[0 if skips else 1] + 1)
+    code = "s_setvskip 1, 0; ds_read_b32 v16, v1; global_store_dword v1, v1, s[6:7]; s_setvskip 0, 0"
+    yield gives(code, lambda v, _: v[0])
     code = "s_getpc_b64 s[20:21]; s_load_dword s22, s[20:21], -4; v_mov_b32 v16, s22"
     yield gives(code, lambda *_: np.full(64, 0xBE941C00))  # The encoding of that s_getpc_b64.
     for dwords in (1, 2, 4, 8, 16):
@@ -158,6 +164,29 @@ def control():
         ):
             code = f"s_mov_b32 s20, 8; {code}, s20 offset:0x20; v_mov_b32 v16, s{31 + dwords}"
             yield gives(code, lambda _, m, n=dwords: np.full(64, m.view(np.uint32)[9 + n]))
+
+
+def scalar_writes():
+    def changes(code, update, old_word=None):
+        """The data is 5, 6, 7 and 8. `update` gives the new words of memory from the eighth on."""
+
+        def effect(v, m):
+            words = m.view(np.uint32)[8:]
+            v[0] = 5 if old_word is None else words[old_word]
+            new = update(words)
+            words[: len(new)] = new
+
+        data = "".join(f"s_mov_b32 s{20 + i}, {5 + i};" for i in range(4))
+        return WaveCase(f"{data} {code}; s_dcache_wb; v_mov_b32 v16, s20", effect)
+
+    for prefix, base in (("s", "s[6:7]"), ("s_buffer", "s[8:11]")):
+        yield changes(f"{prefix}_store_dword s20, {base}, 0x20", lambda _: [5])
+        yield changes(f"{prefix}_store_dwordx4 s[20:23], {base}, 0x20 glc", lambda _: [5, 6, 7, 8])
+        yield changes(f"{prefix}_atomic_add s20, {base}, 0x20", lambda words: words[:1] + 5)
+        yield changes(f"{prefix}_atomic_xor_x2 s[20:21], {base}, 0x20 glc", lambda w: w[:2] ^ [5, 6], 0)
+        swap = f"s_load_dword s21, s[6:7], 0x20; {prefix}_atomic_cmpswap s[20:21], {base}, 0x20 glc"
+        yield changes(swap, lambda _: [5], 0)
+    yield changes("s_buffer_store_dword s20, s[8:11], 0x1000", lambda _: [])
 
 
 AT = 16 * LANE + 32
@@ -303,29 +332,51 @@ MATRIX_TYPES = {
     "bf16": ml_dtypes.bfloat16,
     "fp8": ml_dtypes.float8_e4m3fn,
     "bf8": ml_dtypes.float8_e5m2,
+    "fp6": ml_dtypes.float6_e2m3fn,
+    "bf6": ml_dtypes.float6_e3m2fn,
     "fp4": ml_dtypes.float4_e2m1fn,
+    "i8": np.int8,
 }
+BITS = {"f32": 32, "f16": 16, "bf16": 16, "fp6": 6, "bf6": 6, "fp4": 4}
+EIGHT_BIT_PAIRS = (("fp8", "fp8"), ("fp8", "bf8"), ("bf8", "fp8"), ("bf8", "bf8"))
+
+
+def lane_registers(codes, bits):
+    """Packs the low bits of [lane, element], from the first register's lowest bit up."""
+    stream = (codes[..., None] >> np.arange(bits) & 1).reshape(64, -1)
+    return np.packbits(stream, axis=1, bitorder="little").view(np.uint32).T
 
 
 def operand_registers(matrix, name):
     """[row, k] as registers, by the tables of section 7.1 of the manual."""
     rows, depth = matrix.shape
     groups = 64 // rows
-    runs = 2 if name in ("fp8", "bf8") and depth // groups == 32 else 1
+    bits = BITS.get(name, 8)
+    runs = 2 if bits * depth // groups == 256 else 1
     by_lane = matrix.reshape(rows, runs, groups, -1).transpose(2, 0, 1, 3).reshape(64, -1)
-    raw = by_lane.astype(MATRIX_TYPES[name]).view(np.uint8)
-    return np.ascontiguousarray(raw[:, 0::2] | raw[:, 1::2] << 4 if name == "fp4" else raw).view(np.uint32).T
+    typed = by_lane.astype(MATRIX_TYPES[name])
+    return lane_registers(typed.view(f"u{typed.itemsize}"), bits)
 
 
-def result_registers(matrix):
+def result_registers(matrix, operand_name):
     rows = len(matrix)
     return (
         matrix.reshape(-1, 64 // rows, 4, rows)
         .transpose(0, 2, 1, 3)
         .reshape(-1, 64)
-        .astype(np.float32)
+        .astype(np.int32 if operand_name == "i8" else np.float32)
         .view(np.uint32)
     )
+
+
+def product_case(code, inputs, result):
+    """`inputs` are C, A and B, which start at v16, v32 and v40, then any index for v36."""
+
+    def prepare(_, v):
+        for first, part in zip((0, 16, 24, 20), inputs, strict=False):
+            v[first : first + len(part)] = part
+
+    return WaveCase(code, gives("", lambda *_: result).effect, prepare)
 
 
 def mfma(mnemonic, rows, depth, names, modifiers="", scale_bytes=None):
@@ -333,7 +384,7 @@ def mfma(mnemonic, rows, depth, names, modifiers="", scale_bytes=None):
     rng = np.random.default_rng(depth)
     a, b = rng.integers(-3, 4, (2, rows, depth)).astype(np.float64)
     c = rng.integers(-9, 10, (rows, rows))
-    inputs = [result_registers(c), operand_registers(a, names[0]), operand_registers(b, names[1])]
+    inputs = [result_registers(c, names[0]), operand_registers(a, names[0]), operand_registers(b, names[1])]
     d, left, right = (tuple_of(first, len(part)) for first, part in zip((16, 32, 40), inputs, strict=True))
     code, scales = f"{mnemonic} {d}, {left}, {right}, {d}", ""
     if scale_bytes:
@@ -348,41 +399,73 @@ def mfma(mnemonic, rows, depth, names, modifiers="", scale_bytes=None):
         low, high = ([byte >> bit & 1 for byte in scale_bytes] for bit in (0, 1))
         code += f", v5, v6 op_sel:[{low[0]},{low[1]},0] op_sel_hi:[{high[0]},{high[1]},0]"
 
-    def prepare(_, v):
-        for first, part in zip((0, 16, 24), inputs, strict=True):
-            v[first : first + len(part)] = part
+    return product_case(f"{scales}{code} {modifiers}", inputs, result_registers(c + a @ b.T, names[0]))
 
-    return WaveCase(
-        f"{scales}{code} {modifiers}", gives("", lambda *_: result_registers(c + a @ b.T)).effect, prepare
-    )
+
+def shape_name(rows, depth, suffix):
+    return f"{'i32' if suffix == 'i8' else 'f32'}_{rows}x{rows}x{depth}_{suffix}"
 
 
 def matrix(rows):
     def fixed(per_lane, suffix, names):
         depth = per_lane * 64 // rows
-        return mfma(f"v_mfma_f32_{rows}x{rows}x{depth}_{suffix}", rows, depth, names)
+        return mfma(f"v_mfma_{shape_name(rows, depth, suffix)}", rows, depth, names)
 
     yield fixed(1, "f32", ("f32", "f32"))
     for name in ("f16", "bf16"):
         yield fixed(4, name, (name, name))
         yield fixed(8, name, (name, name))
-    for names in (("fp8", "fp8"), ("fp8", "bf8"), ("bf8", "fp8"), ("bf8", "bf8")):
+    for names in EIGHT_BIT_PAIRS:
         yield fixed(8, "_".join(names), names)
-    depth, codes = 2048 // rows, {"fp8": 0, "bf8": 1, "fp4": 4}
-    for byte, (a, b) in enumerate((("fp8", "bf8"), ("fp4", "fp8"), ("bf8", "fp4"), ("fp4", "fp4"))):
+    yield fixed(8, "i8", ("i8", "i8"))
+    yield fixed(16, "i8", ("i8", "i8"))
+    depth, codes = 2048 // rows, {"fp8": 0, "bf8": 1, "fp6": 2, "bf6": 3, "fp4": 4}
+    pairs = (("fp8", "bf8"), ("fp4", "fp8"), ("bf8", "fp4"), ("fp4", "fp4"), ("fp6", "fp8"), ("fp4", "bf6"))
+    for byte, (a, b) in zip(cycle(range(4)), pairs):
         size, formats = f"f32_{rows}x{rows}x{depth}_f8f6f4", f"cbsz:{codes[a]} blgp:{codes[b]}"
         yield mfma(f"v_mfma_{size}", rows, depth, (a, b), formats)
         yield mfma(f"v_mfma_scale_{size}", rows, depth, (a, b), formats, (byte, 3 - byte))
+
+
+def smfmac(rows, registers, names):
+    """A has `registers` registers. The indices are the last set of their register."""
+    per_lane = registers * 32 // BITS.get(names[0], 8)
+    depth = 2 * per_lane * 64 // rows
+    rng = np.random.default_rng(depth)
+    packed, b = rng.integers(-3, 4, (rows, depth // 2)), rng.integers(-3, 4, (rows, depth))
+    c = rng.integers(-9, 10, (rows, rows))
+    kept = np.sort(rng.random((rows, depth // 4, 4)).argsort()[..., :2])
+    a = np.zeros((rows, depth // 4, 4))
+    np.put_along_axis(a, kept, packed.reshape(kept.shape), axis=2)
+
+    sets = 16 // per_lane
+    indices = np.zeros((64, sets, per_lane), int)
+    indices[:, -1] = kept.reshape(rows, -1, per_lane).swapaxes(0, 1).reshape(64, -1)
+    inputs = [result_registers(c, names[0]), *map(operand_registers, (packed, b), names)]
+    d, left, right = (tuple_of(first, len(part)) for first, part in zip((16, 32, 40), inputs, strict=True))
+    suffix = "_".join(names) if names in EIGHT_BIT_PAIRS else names[0]
+    return product_case(
+        f"v_smfmac_{shape_name(rows, depth, suffix)} {d}, {left}, {right}, v36 abid:{sets - 1}",
+        [*inputs, lane_registers(indices, 2)],
+        result_registers(c + a.reshape(rows, -1) @ b.T, names[0]),
+    )
+
+
+def sparse_matrix():
+    kinds = (("f16", "f16"), ("bf16", "bf16"), ("i8", "i8"), *EIGHT_BIT_PAIRS)
+    return (smfmac(rows, registers, names) for rows in (16, 32) for registers in (2, 4) for names in kinds)
 
 
 CASES = [
     *dpp(),
     *cross_lane(),
     *control(),
+    *scalar_writes(),
     *(case for space in ADDRESSING for case in (*loads(space), *stores(space))),
     *atomics(),
     *data_share(),
     *addressing(),
     *matrix(16),
     *matrix(32),
+    *sparse_matrix(),
 ]

@@ -19,6 +19,7 @@ The kernel's arguments, in order, each at its natural alignment:
 
 Flags:
   --list                    print the object's kernels and stop
+  --unsupported             print the instructions that the simulator cannot execute, and stop
   --kernel=NAME             needed if the object has several
   --grid=X[,Y[,Z]]          workgroups (default 1)
   --block=X[,Y[,Z]]         threads in each (default 64)
@@ -104,6 +105,8 @@ void Options::parseFlag(const std::string &flag, const std::string &value) {
     help = true;
   else if (flag == "--list")
     list = true;
+  else if (flag == "--unsupported")
+    unsupported = true;
   else if (flag == "--table")
     table = true;
   else if (flag == "--strict")

@@ -22,6 +22,7 @@ struct Options {
 
   bool help = false;
   bool list = false;
+  bool unsupported = false;
   bool table = false;
   std::string object;
   std::string kernel;

@@ -118,6 +118,10 @@ void run(const Options &options) {
       std::cout << name << "\n";
     return;
   }
+  if (options.unsupported) {
+    std::cout << mlaSimUnsupported(device.get(), module);
+    return;
+  }
   Arguments arguments;
   for (const std::string &text : options.arguments)
     arguments.append(text);

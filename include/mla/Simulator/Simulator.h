@@ -141,6 +141,10 @@ MLA_SIM_EXPORT MlaSimStatus mlaSimLoadModule(MlaSimDevice *device, const void *i
 /// The name of the module's kernel number `index`, or null past the last.
 MLA_SIM_EXPORT const char *mlaSimKernelName(const MlaSimModule *module, uint32_t index);
 
+/// One line for each of the module's instructions that the simulator cannot
+/// execute. The text is valid until the next call on the device.
+MLA_SIM_EXPORT const char *mlaSimUnsupported(MlaSimDevice *device, const MlaSimModule *module);
+
 /// Runs a kernel to completion.
 MLA_SIM_EXPORT MlaSimStatus mlaSimLaunch(MlaSimDevice *device, const MlaSimModule *module,
                                          const MlaSimLaunch *launch);
@@ -164,6 +168,7 @@ MLA_SIM_EXPORT void mlaSimClearReport(MlaSimDevice *device);
   X(mlaSimUnregisterBuffer)                                                                        \
   X(mlaSimLoadModule)                                                                              \
   X(mlaSimKernelName)                                                                              \
+  X(mlaSimUnsupported)                                                                             \
   X(mlaSimLaunch)                                                                                  \
   X(mlaSimReport)                                                                                  \
   X(mlaSimClearReport)

@@ -23,6 +23,8 @@ void forEachDword(const GlobalAccess::Range &range, Fn visit) {
   }
 }
 
+bool isScalar(const GlobalAccess &access) { return access.inst.kind() == InstructionClass::Smem; }
+
 bool bypassesCache(const GlobalAccess &access) {
   return access.kind == Kind::Atomic || access.inst.memory.coherent;
 }
@@ -121,7 +123,7 @@ std::unique_lock<std::mutex> CoherenceCheck::access(const Wave &wave, const Glob
   if (bypassesCache(access) && writes)
     signal(wave, atomic);
   if (bypassesCache(access) && access.inst.results[0].isPresent())
-    promise(wave, access.kind == Kind::ScalarLoad ? Queue::Scalar : Queue::Memory,
+    promise(wave, isScalar(access) ? Queue::Scalar : Queue::Memory,
             {.observed = ++shared.now, .observedByAtomic = atomic});
   return lock;
 }
@@ -133,8 +135,9 @@ void CoherenceCheck::recordStore(const Wave &wave, const GlobalAccess &access,
     if (!page)
       page = std::make_unique<SharedWrites::Page>();
     SharedWrites::Store &store = (*page)[dword % SharedWrites::dwordsPerPage];
+    // A scalar store has no place in the vector queue. It counts as the next operation there.
     store = {.workgroup = workgroup,
-             .number = wave.waits.issued(Queue::Memory),
+             .number = wave.waits.issued(Queue::Memory) + (isScalar(access) ? 1 : 0),
              .instruction = access.inst.index,
              .wave = static_cast<uint8_t>(wave.index),
              .byteMask = static_cast<uint8_t>(
@@ -157,8 +160,7 @@ void CoherenceCheck::checkRead(const Wave &wave, const GlobalAccess &access,
       auto [x, y, z] = dispatch.coordinates(store.workgroup);
       fail("incoherent read: offset ", range.address - range.buffer->address, " of buffer '",
            range.buffer->name, "' was written by workgroup (", x, ", ", y, ", ", z, "), wave ",
-           store.wave, ", with ", dispatch.module.program[store.instruction].describe(), ", but ",
-           step);
+           store.wave, ", with ", dispatch.program[store.instruction].describe(), ", but ", step);
     }
   });
 }
@@ -191,7 +193,7 @@ const char *CoherenceCheck::missingStep(const Wave &wave, const GlobalAccess &ac
   if (known.invalidated < time)
     return "this wave has not invalidated its caches (buffer_inv sc1) since that workgroup "
            "signalled";
-  if (access.kind == Kind::ScalarLoad && known.scalarInvalidated < time)
+  if (isScalar(access) && known.scalarInvalidated < time)
     return "this wave has not invalidated the scalar cache (s_dcache_inv) since that workgroup "
            "signalled";
   return nullptr;

@@ -27,7 +27,7 @@ struct Dispatch;
 
 /// One instruction's access to a writable buffer.
 struct GlobalAccess {
-  enum class Kind : uint8_t { ScalarLoad, Load, Store, Atomic };
+  enum class Kind : uint8_t { Load, Store, Atomic };
 
   struct Range {
     const Buffer *buffer;

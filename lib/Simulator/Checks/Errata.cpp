@@ -78,7 +78,7 @@ void ErrataCheck::checkNarrowing(const Instruction &inst, Warnings &errata) {
   if (isTooSoon && std::ranges::any_of(inst.uses, readsResult))
     errata.add(inst, [&] {
       return concat("erratum: a conversion has just written part of ",
-                    registerName(numScalarRegisters + narrowed.reg),
+                    inst.nameOf(numScalarRegisters + narrowed.reg),
                     "; a no-op or a write of another VGPR must come between");
     });
   narrowed.pending = inst.kind() != Nop && !inst.results[0].isVector();

@@ -5,6 +5,7 @@
 #include "Error.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace mla::sim {
 namespace {
@@ -87,26 +88,33 @@ bool isSlowRead(const Instruction &inst, const RegisterUse &use) {
          (use.role == Role::StoreData && use.count > 2);
 }
 
-/// Shipped kernels give the second operand of a lane swap one wait state fewer than the manual
-/// asks.
-bool isNearMiss(const Instruction &inst, unsigned id, uint64_t passed, unsigned needed) {
-  return inst.has(LaneSwap) && id == numScalarRegisters + inst.sources[1].reg && passed == 1 &&
-         needed == 2;
-}
-
 } // namespace
 
+/// Whether shipped kernels leave out the same wait states. `event` is the earlier instruction's.
+bool HazardCheck::isNearMiss(const Instruction &inst, const Instruction &earlier,
+                             const Event &event, unsigned id, unsigned missing) const {
+  constexpr unsigned mostThatStallsHide = 4;
+  if (earlier.kind() == Salu)
+    return id == m0Register;
+  if (earlier.kind() == Mfma)
+    return missing <= mostThatStallsHide && stalls - event.stalls >= 2;
+  bool isPermuted = (inst.usesDpp() && id == numScalarRegisters + inst.sources[0].reg) ||
+                    (inst.has(LaneSwap) && id == numScalarRegisters + inst.sources[1].reg);
+  return isPermuted && earlier.kind() == Valu && !earlier.has(DotProduct) && missing == 1;
+}
+
 void HazardCheck::step(const Instruction &inst, const Program &program, Warnings &nearMisses) {
+  stalls += std::exchange(nextInLine, inst.index + 1) != inst.index ? 1 : 0;
   auto require = [&](const Event &event, unsigned id, auto rule) {
     uint64_t passed = now - event.time;
     unsigned needed = passed < longestHazard ? rule(program[event.instruction]) : 0;
     if (passed >= needed)
       return;
     auto describe = [&] {
-      return concat("missing wait states: the use of ", registerName(id), " needs ", needed,
+      return concat("missing wait states: the use of ", inst.nameOf(id), " needs ", needed,
                     " after ", program[event.instruction].describe(), ", but has ", passed);
     };
-    if (!isNearMiss(inst, id, passed, needed))
+    if (!isNearMiss(inst, program[event.instruction], event, id, needed - passed))
       fail(describe());
     nearMisses.add(inst, describe);
   };
@@ -129,7 +137,8 @@ void HazardCheck::step(const Instruction &inst, const Program &program, Warnings
   }
 
   now += inst.waitStates;
-  Event event{.time = now, .instruction = inst.index};
+  stalls += inst.kind() == Mfma || inst.kind() == Barrier ? 1 : 0;
+  Event event{.time = now, .instruction = inst.index, .stalls = stalls};
   for (const RegisterUse &use : inst.uses) {
     if (use.role == Role::Result)
       std::fill_n(&lastWrite[use.first], use.count, event);

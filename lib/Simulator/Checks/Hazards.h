@@ -25,9 +25,16 @@ private:
     /// The wait states that had passed just after the instruction.
     uint64_t time = 0;
     uint32_t instruction = 0;
+    uint32_t stalls = 0;
   };
 
+  bool isNearMiss(const Instruction &inst, const Instruction &earlier, const Event &event,
+                  unsigned id, unsigned missing) const;
+
   uint64_t now = longestHazard;
+  /// MFMAs, barriers and taken branches so far. Each takes longer than its one wait state.
+  uint32_t stalls = 0;
+  uint32_t nextInLine = 0;
   std::array<Event, numRegisters> lastWrite;
   /// Reads that go on after their instruction has issued: MFMA accumulators and wide stores.
   std::array<Event, numRegisters> lastSlowRead;

@@ -14,7 +14,9 @@ namespace mla::sim {
 namespace {
 
 /// For this long after a barrier, waves are taken to keep pace with each other.
-constexpr uint64_t lockstepInstructions = 1024;
+constexpr int64_t lockstepInstructions = 1024;
+/// The positions of at least this many of an origin's latest operations are known.
+constexpr size_t rememberedOperations = 1024;
 
 unsigned originOf(unsigned wave, Queue queue) {
   return queue == Queue::Lds ? wave : maxWavesPerWorkgroup + wave;
@@ -38,14 +40,23 @@ void LdsRaceCheck::reset() {
   std::ranges::fill(byteCells, 0);
   lastWrite.assign(byteCells.size(), {});
   lastReads.assign(byteCells.size() * waves, 0);
-  overdue = {};
   lastConflict = {};
-  passBarrier();
-}
-
-void LdsRaceCheck::passBarrier() {
+  executedAtBarrier = {};
   for (std::vector<Position> &log : positions)
     log.clear();
+}
+
+void LdsRaceCheck::passBarrier(std::span<const Wave> arrived) {
+  for (const Wave &wave : arrived) {
+    uint64_t passed = wave.executed - std::exchange(executedAtBarrier[wave.index], wave.executed);
+    positions[originOf(wave.index, Queue::Lds)].clear();
+    std::vector<Position> &loads = positions[originOf(wave.index, Queue::Memory)];
+    for (Position &load : loads)
+      load.instructions -= static_cast<int64_t>(passed);
+    std::erase_if(loads, [&](const Position &load) {
+      return load.number <= wave.waits.completed(Queue::Memory);
+    });
+  }
 }
 
 LdsRaceCheck::Horizon LdsRaceCheck::horizonOf(const Wave &wave, Queue queue) const {
@@ -69,8 +80,10 @@ LdsRaceCheck::Operation LdsRaceCheck::begin(const Wave &wave, const LdsAccess &a
                       .instruction = access.inst.index,
                       .origin = originOf(wave.index, queue),
                       .atomic = access.kind == LdsAccess::Kind::Atomic ? 1U : 0U};
-  if (uint64_t position = wave.executed - wave.executedAtBarrier; position < lockstepInstructions)
-    positions[operation.origin].push_back({operation.number, static_cast<uint32_t>(position)});
+  std::vector<Position> &log = positions[operation.origin];
+  if (log.size() == 2 * rememberedOperations)
+    log.erase(log.begin(), log.begin() + rememberedOperations);
+  log.push_back({operation.number, static_cast<int64_t>(wave.executed - wave.executedAtBarrier)});
   return operation;
 }
 
@@ -152,7 +165,7 @@ void LdsRaceCheck::checkOverwrite(const Wave &wave, const Horizon &horizon, Oper
   }
 }
 
-std::optional<uint32_t> LdsRaceCheck::positionOf(Operation operation) const {
+std::optional<int64_t> LdsRaceCheck::positionOf(Operation operation) const {
   const std::vector<Position> &log = positions[operation.origin];
   auto entry = std::ranges::lower_bound(log, operation.number, {}, &Position::number);
   return entry != log.end() && entry->number == operation.number
@@ -162,9 +175,18 @@ std::optional<uint32_t> LdsRaceCheck::positionOf(Operation operation) const {
 
 /// Whether the read comes well before the write, provided that waves leave a barrier together.
 bool LdsRaceCheck::outruns(Operation read, Operation write) const {
-  std::optional<uint32_t> readAt = positionOf(read);
-  std::optional<uint32_t> writeAt = positionOf(write);
-  return readAt && writeAt && *readAt + instructionsPerTurn <= *writeAt;
+  std::optional<int64_t> readAt = positionOf(read);
+  std::optional<int64_t> writeAt = positionOf(write);
+  // A load to LDS has a trip to memory ahead of it.
+  int64_t lead = queueOf(write.origin) == Queue::Memory ? 1 : instructionsPerTurn;
+  return readAt && writeAt && *readAt < lockstepInstructions && *readAt + lead <= *writeAt;
+}
+
+/// Whether a load to LDS from before the last barrier has had time to land before the write.
+bool LdsRaceCheck::isOverdue(Operation load, Operation write) const {
+  std::optional<int64_t> loadAt = positionOf(load);
+  std::optional<int64_t> writeAt = positionOf(write);
+  return loadAt && writeAt && *loadAt < 0 && *loadAt + overdueInstructions <= *writeAt;
 }
 
 bool LdsRaceCheck::isNearMiss(Operation current, Operation earlier, Clash clash) const {
@@ -174,7 +196,7 @@ bool LdsRaceCheck::isNearMiss(Operation current, Operation earlier, Clash clash)
       (other == waveOf(current.origin) || earlier.number <= barriers.issued(other, Queue::Lds)))
     return true;
   if (clash == Clash::WriteAfterWrite)
-    return queueOf(earlier.origin) == Queue::Memory && earlier.number <= overdue[other];
+    return queueOf(earlier.origin) == Queue::Memory && isOverdue(earlier, current);
   return clash == Clash::ReadAfterWrite ? outruns(current, earlier) : outruns(earlier, current);
 }
 
@@ -183,7 +205,7 @@ void LdsRaceCheck::conflict(const Wave &wave, uint32_t address, Operation curren
   // The cells of one access mostly clash with the same operation.
   if (std::exchange(lastConflict, {current, earlier}) == std::array{current, earlier})
     return;
-  const Program &program = dispatch.module.program;
+  const Program &program = dispatch.program;
   auto describe = [&] {
     unsigned other = waveOf(earlier.origin);
     Queue queue = queueOf(earlier.origin);

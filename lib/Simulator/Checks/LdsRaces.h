@@ -18,15 +18,16 @@ namespace mla::sim {
 
 struct Dispatch;
 
+/// A load to LDS has very likely landed this many instructions later, though no wait says so.
+constexpr int64_t overdueInstructions = 128;
+
 class LdsRaceCheck {
 public:
   LdsRaceCheck(const Dispatch &dispatch, const BarrierRecord &barriers, Warnings &nearMisses,
                std::span<const uint8_t> contents);
 
   void reset();
-  void passBarrier();
-  /// Notes that a load to LDS has very likely landed, though no wait says so.
-  void markOverdue(unsigned wave, uint32_t number) { overdue[wave] = number; }
+  void passBarrier(std::span<const Wave> arrived);
   void read(const Wave &wave, const LdsAccess &access);
   /// `data` is null for an atomic. A write that changes no byte races with nothing before it.
   void write(const Wave &wave, const LdsAccess &access, const LaneData *data);
@@ -44,10 +45,10 @@ private:
 
     bool operator==(const Operation &) const = default;
   };
-  /// How many instructions after the last barrier an operation was issued.
+  /// How many instructions after the last barrier an operation was issued; negative if before.
   struct Position {
     uint32_t number;
-    uint32_t instructions;
+    int64_t instructions;
   };
   enum class Clash : uint8_t { ReadAfterWrite, WriteAfterRead, WriteAfterWrite };
   /// For each origin, the last operation that is ordered before the current access.
@@ -61,9 +62,9 @@ private:
   bool isOrdered(const Horizon &horizon, uint32_t cell) const;
   void checkOverwrite(const Wave &wave, const Horizon &horizon, Operation write, uint32_t cell,
                       uint32_t address);
-  std::optional<uint32_t> positionOf(Operation operation) const;
+  std::optional<int64_t> positionOf(Operation operation) const;
   bool outruns(Operation read, Operation write) const;
-
+  bool isOverdue(Operation load, Operation write) const;
   bool isNearMiss(Operation current, Operation earlier, Clash clash) const;
   void conflict(const Wave &wave, uint32_t address, Operation current, Operation earlier,
                 Clash clash);
@@ -80,7 +81,8 @@ private:
   /// The number of each wave's last read, cell by cell.
   std::vector<uint32_t> lastReads;
   std::array<std::vector<Position>, numOrigins> positions;
-  std::array<uint32_t, maxWavesPerWorkgroup> overdue{};
+  /// For each wave, the instructions that it had executed at the last barrier.
+  std::array<uint64_t, maxWavesPerWorkgroup> executedAtBarrier{};
   std::array<Operation, 2> lastConflict;
 };
 

@@ -33,8 +33,15 @@ public:
   /// Notes that the latest vector memory operation is a load, though all of it may be clipped.
   void countLoad(unsigned bytes);
   void wait(WaitCounts counts);
-  /// Fails if `inst` touches a register whose load may still be in flight.
-  void step(const Instruction &inst, const Program &program, Warnings &nearMisses);
+  /// Decides what `inst` finds in registers whose loads may still be in flight. Unless
+  /// `nearMisses` is null, each is reported there, or fails.
+  void step(const Instruction &inst, const Program &program, Warnings *nearMisses);
+  /// The vector registers in which the last instruction finds their earlier contents.
+  std::span<const uint16_t> notYetLanded() const { return unchanged; }
+  /// Whether the register's contents come from an LDS read, and nothing has looked at them.
+  bool holdsUnusedRead(unsigned id) const {
+    return lastLoad[id].queue == Queue::Lds && lastLoad[id].isUnused;
+  }
 
   uint32_t issued(Queue queue) const { return progress[index(queue)].issued; }
   uint32_t completed(Queue queue) const { return progress[index(queue)].completed; }
@@ -53,15 +60,28 @@ private:
     uint32_t number = 0;
     uint32_t instruction = 0;
     uint32_t time = 0;
+    /// The number of the unused LDS read whose result it replaces, if any.
+    uint32_t replaces = 0;
     Queue queue = Queue::Memory;
+    bool isUnused = false;
   };
+  /// What an instruction can expect of a load that no wait has covered.
+  enum class Landing : uint8_t { Unknown, Before, After };
 
   static unsigned index(Queue queue) { return static_cast<unsigned>(queue); }
   uint64_t loadedBy(uint32_t number) const { return bytesLoadedBy[number % bytesLoadedBy.size()]; }
   void leaveInFlight(Queue queue, unsigned count);
+  void tick(const Instruction &inst);
+  Landing predict(const Instruction &inst, const RegisterUse &use, unsigned id,
+                  const Program &program) const;
+  void report(const Instruction &inst, const RegisterUse &use, unsigned id, Landing landing,
+              const Program &program, Warnings &nearMisses) const;
 
-  /// In wait states.
+  /// The fewest wait states that the wave can have taken so far, and when its last MFMA lets the
+  /// next one start.
   uint32_t now = 0;
+  uint32_t matrixCoreFree = 0;
+  std::vector<uint16_t> unchanged;
   std::array<Progress, 3> progress;
   std::array<Load, numRegisters> lastLoad;
   uint32_t latestLoad = 0;

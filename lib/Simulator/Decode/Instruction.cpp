@@ -8,11 +8,16 @@
 
 namespace mla::sim {
 
-std::string registerName(unsigned id) {
-  if (id >= numScalarRegisters + firstAgpr)
-    return concat("a", id - numScalarRegisters - firstAgpr);
-  if (id >= numScalarRegisters)
-    return concat("v", id - numScalarRegisters);
+std::string Instruction::nameOf(unsigned id) const {
+  if (id >= numScalarRegisters) {
+    unsigned reg = id - numScalarRegisters;
+    auto namesAsAgpr = [&](const Operand &operand) {
+      return operand.isAgpr && reg - operand.reg < operand.count;
+    };
+    bool isAgpr =
+        std::ranges::any_of(sources, namesAsAgpr) || std::ranges::any_of(results, namesAsAgpr);
+    return isAgpr ? concat("a", reg - firstAgpr) : concat("v", reg);
+  }
   if (id == m0Register)
     return "m0";
   if (id / 2 == vccRegister / 2)
@@ -22,6 +27,7 @@ std::string registerName(unsigned id) {
 
 void Instruction::findUses() {
   uses.clear();
+  vgprsNeeded = registersNeeded = 0;
   auto add = [&](const Operand &operand, Role role) {
     if (operand.isScalar())
       uses.push_back({.first = operand.reg, .count = operand.count, .role = role});
@@ -30,8 +36,9 @@ void Instruction::findUses() {
     uses.push_back({.first = static_cast<uint16_t>(numScalarRegisters + operand.reg),
                     .count = operand.count,
                     .role = role});
-    uint16_t &needed = operand.reg < firstAgpr ? vgprsNeeded : agprsNeeded;
-    needed = std::max<uint16_t>(needed, operand.reg % firstAgpr + operand.count);
+    registersNeeded = std::max<uint16_t>(registersNeeded, operand.reg + operand.count);
+    if (!operand.isAgpr)
+      vgprsNeeded = std::max<uint16_t>(vgprsNeeded, operand.reg + operand.count);
   };
   for (const Operand &source : sources)
     add(source, source.role);
@@ -45,6 +52,17 @@ void Instruction::findUses() {
     add(result, Role::Result);
   if (has(WritesExec))
     add(Operand::scalar(execRegister, 2), Role::Result);
+}
+
+void Instruction::placeAgprs(unsigned first) {
+  auto move = [&](Operand &operand) {
+    if (operand.isAgpr)
+      operand.reg += first - firstAgpr;
+  };
+  std::ranges::for_each(sources, move);
+  std::ranges::for_each(results, move);
+  firstAgpr = first;
+  findUses();
 }
 
 std::string Instruction::describe() const { return concat("`", text, "` at ", hex(address)); }

@@ -16,6 +16,7 @@ struct Instruction;
 struct Wave;
 class Syntax;
 
+/// The vector ones come first.
 enum class InstructionClass : uint8_t { Mfma, Valu, Lds, Vmem, Smem, Salu, Wait, Nop, Barrier };
 constexpr unsigned numInstructionClasses = 9;
 
@@ -42,7 +43,9 @@ struct Operand {
   bool negate = false;
   bool absolute = false;
   bool signExtend = false;
+  bool isAgpr = false;
   BitField field;
+  /// For vector registers, the place in the file.
   uint16_t reg = 0;
   uint16_t count = 0;
   uint64_t value = 0;
@@ -67,9 +70,6 @@ struct RegisterUse {
   Role role;
 };
 constexpr unsigned numRegisters = numScalarRegisters + numVectorRegisters;
-
-/// The assembler's name for a register in that numbering.
-std::string registerName(unsigned id);
 
 /// Properties of an opcode that code outside its handler needs.
 enum Trait : uint32_t {
@@ -99,6 +99,7 @@ enum Trait : uint32_t {
   /// A conversion to a format of 8 bits or fewer, which writes part of a register.
   Narrowing = 1 << 15,
   ScaledConversion = 1 << 16,
+  SetsPriority = 1 << 17,
 };
 
 struct Opcode {
@@ -137,6 +138,8 @@ struct MatrixModifiers {
   std::array<uint8_t, 2> formats{};
   std::array<uint8_t, 2> scaleBytes{};
   uint8_t cycles = 0;
+  /// For a sparse MFMA, the first bit of its index register that counts.
+  uint8_t firstIndexBit = 0;
 };
 
 struct Instruction {
@@ -161,19 +164,26 @@ struct Instruction {
   uint64_t address = 0;
   uint32_t bytes = 0;
   std::vector<RegisterUse> uses;
-  /// One more than the highest register of each kind.
+  /// Where a0 is in the register file.
+  uint16_t firstAgpr = 0;
+  /// How far into that file it reaches under the names of VGPRs, and under any name.
   uint16_t vgprsNeeded = 0;
-  uint16_t agprsNeeded = 0;
+  uint16_t registersNeeded = 0;
   std::string text;
   /// Why the simulator cannot run it, if so.
   std::string defect;
 
   InstructionClass kind() const { return opcode->kind; }
   bool has(unsigned traits) const { return (opcode->traits & traits) != 0; }
+  bool isVector() const { return kind() <= InstructionClass::Vmem; }
   bool usesDpp() const { return !dpp.sourceLane.empty(); }
 
   /// Derives `uses` and the registers needed from the operands.
   void findUses();
+  /// Moves a0 to register `first` of the file.
+  void placeAgprs(unsigned first);
+  /// What this instruction calls a register in the numbering of `uses`.
+  std::string nameOf(unsigned id) const;
   /// The address and text, for a diagnosis.
   std::string describe() const;
 };

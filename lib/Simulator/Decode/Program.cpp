@@ -76,6 +76,22 @@ Program::Program(std::span<const uint8_t> code, uint64_t address) {
       resolveBranch(inst);
 }
 
+Program Program::withAgprsFrom(unsigned first) const {
+  Program copy = *this;
+  for (Instruction &inst : copy.instructions)
+    if (inst.defect.empty())
+      inst.placeAgprs(first);
+  return copy;
+}
+
+std::string Program::describeDefects() const {
+  std::string text;
+  for (const Instruction &inst : std::span(instructions).first(size() - 1))
+    if (!inst.defect.empty())
+      text += concat(inst.describe(), ": ", inst.defect, "\n");
+  return text;
+}
+
 std::optional<uint32_t> Program::indexAt(uint64_t address) const {
   auto inst = std::ranges::lower_bound(instructions, address, {}, &Instruction::address);
   if (inst == instructions.end() || inst->address != address)

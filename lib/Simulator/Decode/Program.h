@@ -15,9 +15,14 @@ public:
   /// is not implemented becomes an instruction that fails if a wave reaches it.
   Program(std::span<const uint8_t> code, uint64_t address);
 
+  /// A copy for a kernel whose a0 is register `first` of the file.
+  Program withAgprsFrom(unsigned first) const;
+
   const Instruction &operator[](size_t index) const { return instructions[index]; }
   size_t size() const { return instructions.size(); }
   std::optional<uint32_t> indexAt(uint64_t address) const;
+  /// One line for each instruction that would fail if a wave reached it.
+  std::string describeDefects() const;
 
 private:
   void resolveBranch(Instruction &inst) const;

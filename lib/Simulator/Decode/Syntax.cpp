@@ -96,8 +96,8 @@ uint64_t constantBits(std::string_view text, Type type) {
   return bits;
 }
 
-/// Reads "7" or "[4:7]" as registers of a file that starts at `base` and has `size` of them.
-void parseRange(std::string_view text, unsigned base, unsigned size, Operand &operand) {
+/// Reads "7" or "[4:7]" as registers of a kind that has `size` of them.
+void parseRange(std::string_view text, unsigned size, Operand &operand) {
   unwrap(text, "[", "]");
   size_t colon = text.find(':');
   auto first = parseNumber<unsigned>(text.substr(0, colon));
@@ -105,7 +105,7 @@ void parseRange(std::string_view text, unsigned base, unsigned size, Operand &op
       colon == std::string_view::npos ? first : parseNumber<unsigned>(text.substr(colon + 1));
   if (last < first || last >= size)
     fail("registers ", text, " do not exist");
-  operand.reg = base + first;
+  operand.reg = first;
   operand.count = last - first + 1;
 }
 
@@ -146,8 +146,8 @@ Operand parseOperand(std::string_view text, Type type) {
   } else if (isNumberedRegister(text)) {
     bool scalar = text[0] == 's';
     operand.kind = scalar ? Operand::Kind::Scalar : Operand::Kind::Vector;
-    parseRange(text.substr(1), text[0] == 'a' ? firstAgpr : 0,
-               scalar ? numGeneralScalarRegisters : firstAgpr, operand);
+    operand.isAgpr = text[0] == 'a';
+    parseRange(text.substr(1), scalar ? numGeneralScalarRegisters : numNamedRegisters, operand);
   } else if (text != "off") {
     const auto *named = std::ranges::find(namedRegisters, text, &NamedRegister::name);
     if (named == namedRegisters.end())

@@ -39,8 +39,8 @@ uint64_t addressAfter(const Wave &wave, const Instruction &inst) {
 }
 
 void jump(Wave &wave, uint64_t address) {
-  const Module &module = wave.group->dispatch.module;
-  std::optional<uint32_t> index = module.program.indexAt(address - module.object.base());
+  const Dispatch &dispatch = wave.group->dispatch;
+  std::optional<uint32_t> index = dispatch.program.indexAt(address - dispatch.module.object.base());
   if (!index)
     fail("out of range: no instruction starts at the target ", hex(address));
   wave.pc = *index;
@@ -123,8 +123,8 @@ void defineWaits(OpcodeTable &table) {
       .kind = Nop};
   table["v_nop"] = {.bind = bindNothing, .execute = doNothing, .kind = Nop};
   // These change only the timing.
-  for (const char *name : {"s_setprio", "s_sleep"})
-    table[name] = {.bind = bindImmediate, .execute = doNothing};
+  table["s_setprio"] = {.bind = bindImmediate, .execute = doNothing, .traits = SetsPriority};
+  table["s_sleep"] = {.bind = bindImmediate, .execute = doNothing};
   for (const char *name : {"s_wakeup", "s_icache_inv"})
     table[name] = {.bind = bindNothing, .execute = doNothing};
 }
@@ -153,6 +153,11 @@ void setMode(Wave &wave, const Instruction &inst) {
     fail("unknown instruction: rounding modes other than to nearest even are not implemented");
 }
 
+void setVectorSkip(Wave &wave, const Instruction &inst) {
+  bool skips = ((wave.read(inst.sources[0]) >> (wave.read(inst.sources[1]) % 32)) & 1) != 0;
+  wave.mode.bits = (wave.mode.bits & ~Mode::vectorSkip) | (skips ? Mode::vectorSkip : 0);
+}
+
 void defineModes(OpcodeTable &table) {
   for (const char *name : {"s_setreg_b32", "s_setreg_imm32_b32"})
     table[name] = {.bind = [](Instruction &inst,
@@ -166,6 +171,13 @@ void defineModes(OpcodeTable &table) {
             BitField field = modeField(inst.immediate);
             wave.write(inst.results[0], extractBits(wave.mode.bits, field.shift, field.bits));
           }};
+
+  table["s_setvskip"] = {.bind =
+                             [](Instruction &inst, Syntax &syntax) {
+                               inst.sources[0] = syntax.takeOperand();
+                               inst.sources[1] = syntax.takeOperand();
+                             },
+                         .execute = setVectorSkip};
 
   table["s_set_gpr_idx_on"] = {.bind =
                                    [](Instruction &inst, Syntax &syntax) {

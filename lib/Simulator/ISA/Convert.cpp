@@ -49,6 +49,11 @@ void defineOrdinary(OpcodeTable &table) {
                [](float a) { return floatToInteger<int32_t>(std::floor(a)); });
   defineVector(table, "v_cvt_rpi_i32_f32",
                [](float a) { return floatToInteger<int32_t>(std::floor(a + 0.5)); });
+  defineVector(table, "v_cvt_pk_u8_f32", [](float a, uint32_t byte, uint32_t old) {
+    uint32_t shift = byte % 4 * 8;
+    return (old & ~(0xffU << shift)) | uint32_t{floatToInteger<uint8_t>(std::nearbyint(a))}
+                                           << shift;
+  });
   defineVector(table, "v_cvt_pk_u16_u32", [](uint32_t a, uint32_t b) {
     return std::min(a, 0xffffU) | std::min(b, 0xffffU) << 16;
   });

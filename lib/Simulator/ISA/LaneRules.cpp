@@ -11,6 +11,8 @@ unsigned operandDepth(unsigned rows, unsigned depth, unsigned elementBits, unsig
   unsigned elements = depth / (waveSize / rows);
   if (elementBits == 8 && elements == 32)
     return 16 * group + element % 16 + depth / 2 * (element / 16);
+  if (elementBits == 16 && elements == 16)
+    return 8 * group + element % 8 + depth / 2 * (element / 8);
   return elements * group + element;
 }
 

@@ -15,19 +15,25 @@
 #include "Machine/Wave.h"
 
 #include <cstring>
+#include <utility>
 
 namespace mla::sim {
 namespace {
 
 /// The first five are numbered as cbsz and blgp encode them.
-enum class Format : uint8_t { E4M3, E5M2, E2M3, E3M2, E2M1, F16, BF16, F32 };
-constexpr std::array<unsigned, 8> formatBits{8, 8, 6, 6, 4, 16, 16, 32};
+enum class Format : uint8_t { E4M3, E5M2, E2M3, E3M2, E2M1, F16, BF16, F32, I8 };
+constexpr std::array<unsigned, 9> formatBits{8, 8, 6, 6, 4, 16, 16, 32, 8};
+
+unsigned bitsOf(Format format) { return formatBits[static_cast<unsigned>(format)]; }
+Format formatOf(const Instruction &inst, unsigned side) {
+  return static_cast<Format>(inst.matrix.formats[side]);
+}
 
 constexpr unsigned maxRows = 32;
 constexpr unsigned maxElementsPerLane = 32;
 constexpr unsigned blockDepth = 32;
 
-enum Source : uint8_t { A, B, C, ScaleA, ScaleB };
+enum Source : uint8_t { A, B, C, ScaleA, ScaleB, SparseIndex = ScaleA };
 
 /// An operand as [k][row].
 using Panel = std::array<float, size_t{maxElementsPerLane} * waveSize>;
@@ -58,7 +64,7 @@ template <typename Decode>
 [[gnu::always_inline]] inline void unpackAs(const Lanes *registers, const Shape &shape,
                                             Format format, float *__restrict panel, Decode decode) {
   constexpr unsigned run = 16;
-  unsigned bits = formatBits[static_cast<unsigned>(format)];
+  unsigned bits = bitsOf(format);
   const uint8_t *depthOf = shape.depthOf[static_cast<unsigned>(format)].data();
   unsigned rows = shape.rows;
   unsigned groups = shape.groups();
@@ -75,6 +81,20 @@ template <typename Decode>
   }
 }
 
+/// These elements can lie across two registers.
+void unpackSixBit(const Lanes *registers, const Shape &shape, Format format, float *panel) {
+  const SmallFloat &type = format == Format::E2M3 ? e2m3 : e3m2;
+  const std::vector<uint8_t> &depthOf = shape.depthOf[static_cast<unsigned>(format)];
+  for (unsigned element = 0; element < shape.elementsPerLane(); ++element) {
+    const Lanes *words = &registers[element * 6 / 32];
+    for (unsigned lane = 0; lane < waveSize; ++lane) {
+      uint64_t pair = words[0][lane] | uint64_t{words[1][lane]} << 32;
+      unsigned k = depthOf[element * shape.groups() + lane / shape.rows];
+      panel[k * shape.rows + lane % shape.rows] = type.decode(pair >> (element * 6 % 32));
+    }
+  }
+}
+
 MLA_SIM_HOT void unpack(const Lanes *registers, const Shape &shape, Format format, float *panel) {
   switch (format) {
   case Format::E4M3:
@@ -83,6 +103,12 @@ MLA_SIM_HOT void unpack(const Lanes *registers, const Shape &shape, Format forma
   case Format::E5M2:
     return unpackAs(registers, shape, format, panel,
                     [](uint32_t bits) { return e5m2.decode(bits); });
+  case Format::E2M3:
+  case Format::E3M2:
+    return unpackSixBit(registers, shape, format, panel);
+  case Format::I8:
+    return unpackAs(registers, shape, format, panel,
+                    [](uint32_t bits) { return static_cast<float>(static_cast<int8_t>(bits)); });
   case Format::E2M1:
     return unpackAs(registers, shape, format, panel,
                     [](uint32_t bits) { return e2m1.decode(bits); });
@@ -153,23 +179,43 @@ void forEachResultRow(const Shape &shape, Sums &sums, Fn visit) {
       visit(reg, group * shape.rows, &sums[size_t{resultRow(shape.rows, group, reg)} * shape.rows]);
 }
 
+void readAccumulator(const Wave &wave, const Instruction &inst, const Shape &shape, Sums &sums) {
+  const Operand &c = inst.sources[C];
+  auto readAs = [&](auto decode) {
+    forEachResultRow(shape, sums, [&](unsigned reg, unsigned lane, double *row) {
+      const uint32_t *words = &wave.vgprs[c.reg + reg][lane];
+      if (c.isVector())
+        std::transform(words, words + shape.rows, row, decode);
+      else
+        std::fill_n(row, shape.rows, decode(c.value));
+    });
+  };
+  if (formatOf(inst, A) == Format::I8)
+    readAs([](uint32_t bits) { return fromBits<int32_t>(bits); });
+  else
+    readAs([](uint32_t bits) { return fromBits<float>(bits); });
+}
+
+void writeResult(Wave &wave, const Instruction &inst, const Shape &shape, Sums &sums) {
+  auto writeAs = [&](auto encode) {
+    forEachResultRow(shape, sums, [&](unsigned reg, unsigned lane, const double *row) {
+      std::transform(row, row + shape.rows, &wave.vgprs[inst.results[0].reg + reg][lane], encode);
+    });
+  };
+  if (formatOf(inst, A) == Format::I8)
+    writeAs([](double sum) { return static_cast<uint32_t>(static_cast<int64_t>(sum)); });
+  else
+    writeAs([](double sum) { return toBits(static_cast<float>(sum)); });
+}
+
 void multiply(Wave &wave, const Instruction &inst, const Shape &shape) {
   alignas(64) std::array<Panel, 2> panels;
   for (Source side : {A, B})
-    unpack(&wave.vgprs[inst.sources[side].reg], shape,
-           static_cast<Format>(inst.matrix.formats[side]), panels[side].data());
+    unpack(&wave.vgprs[inst.sources[side].reg], shape, formatOf(inst, side), panels[side].data());
 
   size_t rows = shape.rows;
   alignas(64) Sums sums;
-  const Operand &c = inst.sources[C];
-  forEachResultRow(shape, sums, [&](unsigned reg, unsigned lane, double *row) {
-    if (c.isVector())
-      std::transform(&wave.vgprs[c.reg + reg][lane], &wave.vgprs[c.reg + reg][lane] + rows, row,
-                     fromBits<float>);
-    else
-      std::fill_n(row, rows, fromBits<float>(c.value));
-  });
-
+  readAccumulator(wave, inst, shape, sums);
   std::array<RowScales, 2> scales;
   for (unsigned k = 0; k < shape.depth; k += blockDepth) {
     for (Source side : {A, B})
@@ -177,11 +223,31 @@ void multiply(Wave &wave, const Instruction &inst, const Shape &shape) {
     accumulate(&panels[A][k * rows], &panels[B][k * rows], rows, std::min(blockDepth, shape.depth),
                scales[A], scales[B], sums.data());
   }
+  writeResult(wave, inst, shape, sums);
+}
 
-  forEachResultRow(shape, sums, [&](unsigned reg, unsigned lane, const double *row) {
-    std::transform(row, row + rows, &wave.vgprs[inst.results[0].reg + reg][lane],
-                   [](double sum) { return toBits(static_cast<float>(sum)); });
-  });
+/// A has the shape `packed`: two of every four values of k. For each of them, two bits in the same
+/// lane of the index register say which of the four it is.
+void multiplySparse(Wave &wave, const Instruction &inst, const Shape &packed, const Shape &shape) {
+  alignas(64) std::array<Panel, 2> panels;
+  unpack(&wave.vgprs[inst.sources[A].reg], packed, formatOf(inst, A), panels[A].data());
+  unpack(&wave.vgprs[inst.sources[B].reg], shape, formatOf(inst, B), panels[B].data());
+
+  size_t rows = shape.rows;
+  Sums sums;
+  readAccumulator(wave, inst, shape, sums);
+  const Lanes &indices = wave.vgprs[inst.sources[SparseIndex].reg];
+  for (size_t place = 0; place < packed.depth; ++place) {
+    size_t firstLane = place / packed.elementsPerLane() * rows;
+    size_t shift = inst.matrix.firstIndexBit + place % packed.elementsPerLane() * 2;
+    for (size_t row = 0; row < rows; ++row) {
+      size_t k = place / 2 * 4 + (indices[firstLane + row] >> shift) % 4;
+      for (size_t column = 0; column < rows; ++column)
+        sums[row * rows + column] +=
+            double{panels[A][place * rows + row]} * panels[B][k * rows + column];
+    }
+  }
+  writeResult(wave, inst, shape, sums);
 }
 
 void bindOperands(Instruction &inst, Syntax &syntax) {
@@ -203,21 +269,50 @@ void defineShape(OpcodeTable &table, const std::string &name, const Shape &shape
       .traits = traits};
 }
 
-std::string sizeOf(const Shape &shape) {
-  return concat("f32_", shape.rows, "x", shape.rows, "x", shape.depth, "_");
+/// The formats of A and B, and how a mnemonic spells them.
+struct Types {
+  const char *name;
+  Format a;
+  Format b;
+
+  MatrixModifiers modifiers(unsigned rows) const {
+    return {.formats = {static_cast<uint8_t>(a), static_cast<uint8_t>(b)},
+            .cycles = static_cast<uint8_t>(rows * (a == Format::F32 ? 2 : 1))};
+  }
+};
+
+std::string mnemonic(const char *prefix, const Shape &shape, const Types &types) {
+  return concat(prefix, types.a == Format::I8 ? "_i32_" : "_f32_", shape.rows, "x", shape.rows, "x",
+                shape.depth, "_", types.name);
 }
 
-void defineFixed(OpcodeTable &table, const Shape &shape, const std::string &types, Format a,
-                 Format b) {
-  bool single = a == Format::F32;
-  MatrixModifiers matrix{.formats = {static_cast<uint8_t>(a), static_cast<uint8_t>(b)},
-                         .cycles = static_cast<uint8_t>(shape.rows * (single ? 2 : 1))};
-  auto bind = [matrix](Instruction &inst, Syntax &syntax) {
+void defineDense(OpcodeTable &table, const Shape &shape, const Types &types) {
+  auto bind = [matrix = types.modifiers(shape.rows)](Instruction &inst, Syntax &syntax) {
     bindOperands(inst, syntax);
     inst.matrix = matrix;
   };
-  defineShape(table, concat("v_mfma_", sizeOf(shape), types), shape, bind,
-              single ? SinglePrecisionMatrix : 0);
+  defineShape(table, mnemonic("v_mfma", shape, types), shape, bind,
+              types.a == Format::F32 ? SinglePrecisionMatrix : 0);
+}
+
+/// The index register stands where C does in a dense MFMA, and the result accumulates in place.
+void defineSparse(OpcodeTable &table, const Shape &packed, const Types &types) {
+  Shape shape(packed.rows, 2 * packed.depth);
+  auto bind = [matrix = types.modifiers(shape.rows),
+               setBits = shape.elementsPerLane()](Instruction &inst, Syntax &syntax) {
+    bindOperands(inst, syntax);
+    inst.sources[SparseIndex] = std::exchange(inst.sources[C], inst.results[0]);
+    std::swap(inst.sources[SparseIndex].role, inst.sources[C].role);
+    int64_t set = syntax.takeInteger("abid").value_or(0);
+    bool choosesSet = syntax.takeInteger("cbsz").value_or(0) % 4 == 0;
+    inst.matrix = matrix;
+    inst.matrix.firstIndexBit = choosesSet ? set * setBits % 32 : 0;
+  };
+  table[mnemonic("v_smfmac", shape, types)] = {
+      .bind = bind,
+      .execute = [=](Wave &wave,
+                     const Instruction &inst) { multiplySparse(wave, inst, packed, shape); },
+      .kind = InstructionClass::Mfma};
 }
 
 /// The f8f6f4 opcodes name their operands' formats in modifiers.
@@ -228,9 +323,9 @@ void bindMixed(Instruction &inst, Syntax &syntax, unsigned rows) {
   inst.matrix.cycles = rows;
   for (Source side : {A, B}) {
     auto format = static_cast<Format>(syntax.takeInteger(side == A ? "cbsz" : "blgp").value_or(0));
-    if (format != Format::E4M3 && format != Format::E5M2 && format != Format::E2M1)
-      fail("operand format ", static_cast<unsigned>(format), " is not implemented");
-    if (format != Format::E2M1)
+    if (format > Format::E2M1)
+      fail("there is no operand format ", static_cast<unsigned>(format));
+    if (bitsOf(format) == 8)
       inst.matrix.cycles = 2 * rows;
     inst.matrix.formats[side] = static_cast<uint8_t>(format);
     inst.matrix.scaleBytes[side] = ((low >> side) & 1) + 2 * ((high >> side) & 1);
@@ -240,23 +335,32 @@ void bindMixed(Instruction &inst, Syntax &syntax, unsigned rows) {
 } // namespace
 
 void defineMatrix(OpcodeTable &table) {
-  constexpr std::array eightBit{std::pair{"fp8", Format::E4M3}, std::pair{"bf8", Format::E5M2}};
+  using enum Format;
+  constexpr std::array<Types, 7> narrowTypes{{{"f16", F16, F16},
+                                              {"bf16", BF16, BF16},
+                                              {"i8", I8, I8},
+                                              {"fp8_fp8", E4M3, E4M3},
+                                              {"fp8_bf8", E4M3, E5M2},
+                                              {"bf8_fp8", E5M2, E4M3},
+                                              {"bf8_bf8", E5M2, E5M2}}};
   for (unsigned rows : {16, 32}) {
     auto withElementsPerLane = [&](unsigned elements) {
       return Shape(rows, elements * waveSize / rows);
     };
-    defineFixed(table, withElementsPerLane(1), "f32", Format::F32, Format::F32);
-    for (unsigned elements : {4, 8}) {
-      defineFixed(table, withElementsPerLane(elements), "f16", Format::F16, Format::F16);
-      defineFixed(table, withElementsPerLane(elements), "bf16", Format::BF16, Format::BF16);
+    defineDense(table, withElementsPerLane(1), {"f32", F32, F32});
+    for (const Types &types : narrowTypes) {
+      for (unsigned registers : {2, 4}) {
+        Shape shape = withElementsPerLane(registers * 32 / bitsOf(types.a));
+        defineSparse(table, shape, types);
+        // The f8f6f4 opcodes take the place of wider ones for fp8.
+        if (registers == 2 || types.a > E2M1)
+          defineDense(table, shape, types);
+      }
     }
-    for (auto [nameA, a] : eightBit)
-      for (auto [nameB, b] : eightBit)
-        defineFixed(table, withElementsPerLane(8), concat(nameA, "_", nameB), a, b);
     Shape deep = withElementsPerLane(maxElementsPerLane);
-    for (const char *prefix : {"v_mfma_", "v_mfma_scale_"})
+    for (const char *prefix : {"v_mfma", "v_mfma_scale"})
       defineShape(
-          table, concat(prefix, sizeOf(deep), "f8f6f4"), deep,
+          table, mnemonic(prefix, deep, {"f8f6f4", E4M3, E4M3}), deep,
           [rows](Instruction &inst, Syntax &syntax) { bindMixed(inst, syntax, rows); },
           MixedMatrix);
   }

@@ -66,6 +66,19 @@ void MemoryTargets::addScratch(unsigned lane, uint32_t address) {
   add(lane, &wave.scratch[lane * size + address], bytes);
 }
 
+/// Shipped kernels fill the last tile of LDS this way.
+void MemoryTargets::reportClippedBySoffset(unsigned lane, uint32_t size, uint32_t offset,
+                                           uint32_t scalarOffset) const {
+  auto describe = [&] {
+    return concat("out of range: lane ", lane, " passes the end of its ", size,
+                  "-byte buffer only once soffset (", scalarOffset, ") is added to its offset (",
+                  offset, "); sources disagree on whether the chip clips it");
+  };
+  if (!inst.memory.toLds)
+    fail(describe());
+  wave.group->nearMisses.add(inst, describe);
+}
+
 void MemoryTargets::resolveBuffer() {
   BufferResource resource(wave, inst.sources[ScalarBase]);
   if (resource.isSwizzled)
@@ -93,9 +106,7 @@ void MemoryTargets::resolveBuffer() {
     unsigned valid = structured ? (index < resource.records ? bytes : 0) : bytesInRange(total);
     if (valid != bytes && !structured && valid != bytesInRange(offset) &&
         wave.group->dispatch.checks(MLA_SIM_CHECK_ADDRESSES))
-      fail("out of range: lane ", lane, " passes the end of its ", resource.records,
-           "-byte buffer only once soffset (", scalarOffset, ") is added to its offset (", offset,
-           "); sources disagree on whether the chip clips it");
+      reportClippedBySoffset(lane, resource.records, offset, scalarOffset);
     if (valid != 0)
       addGlobal(lane, resource.base + uint64_t{index} * resource.stride + total, valid);
   });

@@ -43,6 +43,8 @@ public:
   Lanes ldsAddresses;
 
 private:
+  void reportClippedBySoffset(unsigned lane, uint32_t size, uint32_t offset,
+                              uint32_t scalarOffset) const;
   void resolveBuffer();
   void resolveGlobal();
   void resolveFlat();

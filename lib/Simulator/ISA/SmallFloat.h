@@ -1,4 +1,4 @@
-//===- SmallFloat.h - The OCP 8-bit and 4-bit floats, and scales ----------===//
+//===- SmallFloat.h - The OCP floats of 4 to 8 bits, and scales -----------===//
 
 #ifndef MLA_SIMULATOR_ISA_SMALLFLOAT_H
 #define MLA_SIMULATOR_ISA_SMALLFLOAT_H
@@ -55,6 +55,10 @@ constexpr SmallFloat e4m3{
     .exponentBits = 4, .mantissaBits = 3, .largest = 0x7e, .overflow = 0x7f, .hasInfinity = false};
 constexpr SmallFloat e5m2{
     .exponentBits = 5, .mantissaBits = 2, .largest = 0x7b, .overflow = 0x7c, .hasInfinity = true};
+constexpr SmallFloat e2m3{
+    .exponentBits = 2, .mantissaBits = 3, .largest = 31, .overflow = 31, .hasInfinity = false};
+constexpr SmallFloat e3m2{
+    .exponentBits = 3, .mantissaBits = 2, .largest = 31, .overflow = 31, .hasInfinity = false};
 constexpr SmallFloat e2m1{
     .exponentBits = 2, .mantissaBits = 1, .largest = 7, .overflow = 7, .hasInfinity = false};
 constexpr SmallFloat e5m10{.exponentBits = 5,

@@ -121,18 +121,25 @@ private:
 
 } // namespace
 
-Module::Module(std::string_view file) : object(file), program(object.code(), object.codeOffset()) {
+Module::Module(std::string_view file) : object(file), decoded(object.code(), object.codeOffset()) {
   for (const Kernel &kernel : object.kernels())
-    if (!program.indexAt(kernel.entry))
+    if (!decoded.indexAt(kernel.entry))
       fail("malformed code object: no instruction starts at ", hex(kernel.entry),
            ", the entry of kernel '", kernel.name, "'");
 }
 
+const Program &Module::programOf(const Kernel &kernel) const {
+  if (!placed.contains(kernel.vgprs))
+    placed.emplace(kernel.vgprs, decoded.withAgprsFrom(kernel.vgprs));
+  return placed.at(kernel.vgprs);
+}
+
 Dispatch::Dispatch(const Module &module, const MlaSimLaunch &launch, Memory buffers,
                    const Settings &options, const ModelParameters &model)
-    : module(module), kernel(findKernel(module, launch.kernel)), grid(std::to_array(launch.grid)),
-      block(std::to_array(launch.block)), ldsBytes(kernel.ldsBytes + launch.dynamicLdsBytes),
-      options(options), model(model), memory(std::move(buffers)) {
+    : module(module), kernel(findKernel(module, launch.kernel)), program(module.programOf(kernel)),
+      grid(std::to_array(launch.grid)), block(std::to_array(launch.block)),
+      ldsBytes(kernel.ldsBytes + launch.dynamicLdsBytes), options(options), model(model),
+      memory(std::move(buffers)) {
   if (options.instructionLimit == 0)
     this->options.instructionLimit = defaultInstructionLimit;
   checkShape(launch);

@@ -11,13 +11,22 @@
 
 #include "mla/Simulator/Simulator.h"
 
+#include <map>
+
 namespace mla::sim {
 
 struct Module {
   explicit Module(std::string_view file);
 
+  /// The code with its AGPRs where `kernel` has them. It lives as long as the module.
+  const Program &programOf(const Kernel &kernel) const;
+
   CodeObject object;
-  Program program;
+  Program decoded;
+
+private:
+  /// Keyed by the first AGPR, and filled as kernels are launched.
+  mutable std::map<unsigned, Program> placed;
 };
 
 /// The options that a device was created with, and those that come from elsewhere.
@@ -48,6 +57,7 @@ struct Dispatch {
 
   const Module &module;
   const Kernel &kernel;
+  const Program &program;
   std::array<uint32_t, 3> grid;
   std::array<uint32_t, 3> block;
   uint32_t ldsBytes = 0;

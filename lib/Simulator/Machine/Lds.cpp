@@ -57,10 +57,11 @@ void Lds::read(Wave &wave, LdsAccess access, LaneData &data) {
 
 void Lds::write(Wave &wave, LdsAccess access, const LaneData &data) {
   admit(wave, access);
+  landOverdue(wave);
   races.write(wave, access, &data);
   if (access.kind == LdsAccess::Kind::FromMemory)
-    arrivals[wave.index].push_back({wave.waits.issued(Queue::Memory), wave.executed, access.bytes,
-                                    access.lanes, access.addresses, data});
+    arrivals[wave.index].push_back({wave.waits.issued(Queue::Memory), wave.executed, 0,
+                                    access.bytes, access.lanes, access.addresses, data});
   else
     store(access.addresses, access.lanes, access.bytes, data);
 }
@@ -72,16 +73,20 @@ void Lds::settle(const Wave &wave) {
 }
 
 void Lds::passBarrier(std::span<const Wave> waves) {
-  constexpr uint64_t overdueInstructions = 128;
-  races.passBarrier();
+  races.passBarrier(waves);
   for (const Wave &wave : waves) {
     settle(wave);
-    std::deque<Arrival> &queue = arrivals[wave.index];
-    while (!queue.empty() && wave.executed - queue.front().issuedAt >= overdueInstructions) {
-      races.markOverdue(wave.index, queue.front().number);
-      land(queue);
-    }
+    for (Arrival &arrival : arrivals[wave.index])
+      arrival.ageAtBarrier = wave.executed - arrival.issuedAt;
   }
+}
+
+void Lds::landOverdue(const Wave &writer) {
+  uint64_t sinceBarrier = writer.executed - writer.executedAtBarrier;
+  for (std::deque<Arrival> &queue : arrivals)
+    while (!queue.empty() && queue.front().ageAtBarrier != 0 &&
+           queue.front().ageAtBarrier + sinceBarrier >= overdueInstructions)
+      land(queue);
 }
 
 void Lds::land(std::deque<Arrival> &queue) {
@@ -98,6 +103,7 @@ void Lds::store(const Lanes &addresses, LaneMask lanes, unsigned size, const Lan
 void Lds::modify(Wave &wave, LdsAccess access,
                  const std::function<void(unsigned, uint8_t *)> &update) {
   admit(wave, access);
+  landOverdue(wave);
   races.write(wave, access, nullptr);
   forEachLane(access.lanes, [&](unsigned lane) { update(lane, &bytes[access.addresses[lane]]); });
 }

@@ -19,7 +19,6 @@ public:
 
   /// Poisons the contents for a new workgroup.
   void reset();
-  /// Also lands the loads that have been in flight for so long that they are overdue.
   void passBarrier(std::span<const Wave> waves);
   /// Lands the wave's loads to LDS that are now complete.
   void settle(const Wave &wave);
@@ -31,13 +30,17 @@ public:
 private:
   struct Arrival {
     uint32_t number;
+    /// In instructions of its wave. The age is zero until a barrier follows.
     uint64_t issuedAt;
+    uint64_t ageAtBarrier;
     unsigned bytes;
     LaneMask lanes;
     Lanes addresses;
     LaneData data;
   };
 
+  /// Lands every wave's loads that are overdue by the time that `writer` has reached.
+  void landOverdue(const Wave &writer);
   void land(std::deque<Arrival> &queue);
   void store(const Lanes &addresses, LaneMask lanes, unsigned size, const LaneData &data);
   /// Drops the lanes that are out of range, or fails if that is being checked.

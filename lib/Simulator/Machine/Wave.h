@@ -7,6 +7,7 @@
 #include "Checks/Hazards.h"
 #include "Checks/Waits.h"
 #include "Decode/Instruction.h"
+#include "Machine/LateLoads.h"
 
 namespace mla::sim {
 
@@ -17,6 +18,8 @@ constexpr unsigned instructionsPerTurn = 16;
 
 /// The MODE register.
 struct Mode {
+  static constexpr uint32_t vectorSkip = 1U << 28;
+
   uint32_t bits = 0;
 
   bool roundsToNearest() const { return (bits & 0xf) == 0; }
@@ -25,6 +28,7 @@ struct Mode {
   bool clampsNanToZero() const { return (bits & 0x100) != 0; }
   bool isIeee() const { return (bits & 0x200) != 0; }
   bool saturatesOverflow() const { return (bits & 0x800000) != 0; }
+  bool skipsVectors() const { return (bits & vectorSkip) != 0; }
 };
 
 /// What one execution of an instruction moved, for the counters and the timing model.
@@ -59,6 +63,7 @@ struct Wave {
   Workgroup *group = nullptr;
   unsigned index = 0;
   WaitCounters waits;
+  LateLoads lateLoads;
   HazardCheck hazards;
   ErrataCheck errata;
   Traffic traffic;

@@ -20,7 +20,8 @@ Instruction withIndexedVgprs(Instruction inst, uint32_t m0) {
   auto index = [&](Operand &operand, unsigned enableBit) {
     if (!operand.isVector() || ((m0 >> enableBit) & 1) == 0)
       return;
-    if (operand.reg % firstAgpr + operand.count + (m0 & 0xff) > firstAgpr)
+    unsigned number = operand.reg - (operand.isAgpr ? inst.firstAgpr : 0);
+    if (number + operand.count + (m0 & 0xff) > numNamedRegisters)
       fail("out of range: the register index ", m0 & 0xff, " passes the last register");
     operand.reg += m0 & 0xff;
   };
@@ -36,7 +37,7 @@ Instruction withIndexedVgprs(Instruction inst, uint32_t m0) {
 Workgroup::Workgroup(const Dispatch &dispatch, SharedWrites &shared)
     : dispatch(dispatch), nearMisses(dispatch.options.strict != 0),
       errata(dispatch.options.strictErrata), lds(dispatch, barriers, nearMisses),
-      coherence(dispatch, shared, barriers), counters(dispatch.module.program.size()),
+      coherence(dispatch, shared, barriers), counters(dispatch.program.size()),
       waves(dispatch.waves()), timer(dispatch.model, dispatch.waves()) {
   for (unsigned i = 0; i < waves.size(); ++i) {
     waves[i].group = this;
@@ -47,8 +48,7 @@ Workgroup::Workgroup(const Dispatch &dispatch, SharedWrites &shared)
 
 void Workgroup::start(Wave &wave) const {
   const Kernel &kernel = dispatch.kernel;
-  std::memset(wave.vgprs.data(), poisonByte, kernel.vgprs * sizeof(Lanes));
-  std::memset(&wave.vgprs[firstAgpr], poisonByte, kernel.agprs * sizeof(Lanes));
+  std::memset(wave.vgprs.data(), poisonByte, (kernel.vgprs + kernel.agprs) * sizeof(Lanes));
   std::memset(wave.sgprs.data(), poisonByte, sizeof wave.sgprs);
   std::ranges::fill(wave.scratch, poisonByte);
 
@@ -72,7 +72,7 @@ void Workgroup::start(Wave &wave) const {
   wave.indexesVgprs = false;
   wave.mode = {kernel.mode};
   wave.state = Wave::State::Running;
-  wave.pc = dispatch.module.program.indexAt(kernel.entry).value_or(0);
+  wave.pc = dispatch.program.indexAt(kernel.entry).value_or(0);
   wave.executed = wave.executedAtBarrier = 0;
   wave.waits.reset();
   wave.hazards.reset();
@@ -111,9 +111,13 @@ WorkgroupProfile Workgroup::run(uint32_t id) {
 }
 
 void Workgroup::takeTurn(Wave &wave) {
-  const Program &program = dispatch.module.program;
+  const Program &program = dispatch.program;
   for (unsigned i = 0; i < instructionsPerTurn && wave.state == Wave::State::Running; ++i) {
     const Instruction &inst = program[wave.pc++];
+    if (wave.mode.skipsVectors() && inst.isVector()) {
+      ++counters[inst.index].skipped;
+      continue;
+    }
     try {
       if (wave.indexesVgprs && inst.kind() == InstructionClass::Valu)
         step(wave, withIndexedVgprs(inst, wave.sgprs[m0Register]));
@@ -127,26 +131,39 @@ void Workgroup::takeTurn(Wave &wave) {
   }
 }
 
-void Workgroup::step(Wave &wave, const Instruction &inst) {
+void Workgroup::checkAllocation(const Instruction &inst) {
   const Kernel &kernel = dispatch.kernel;
+  auto describe = [&] {
+    return concat("out of range: the kernel's descriptor allocates only ", kernel.vgprs,
+                  " VGPRs and ", kernel.agprs, " AGPRs");
+  };
+  if (inst.registersNeeded > kernel.vgprs + kernel.agprs)
+    fail(describe());
+  if (inst.vgprsNeeded > kernel.vgprs)
+    nearMisses.add(
+        inst, [&] { return concat(describe(), ", so v", kernel.vgprs, " is the same as a0"); });
+}
+
+void Workgroup::step(Wave &wave, const Instruction &inst) {
   if (++wave.executed > dispatch.options.instructionLimit)
     fail("endless run: the wave is still going after ", dispatch.options.instructionLimit,
          " instructions");
-  if (inst.vgprsNeeded > kernel.vgprs || inst.agprsNeeded > kernel.agprs)
-    fail("out of range: the kernel's descriptor allocates only ", kernel.vgprs, " VGPRs and ",
-         kernel.agprs, " AGPRs");
-  if (dispatch.checks(MLA_SIM_CHECK_WAITS))
-    wave.waits.step(inst, dispatch.module.program, nearMisses);
+  checkAllocation(inst);
+  wave.waits.step(inst, dispatch.program,
+                  dispatch.checks(MLA_SIM_CHECK_WAITS) ? &nearMisses : nullptr);
   if (dispatch.checks(MLA_SIM_CHECK_HAZARDS))
-    wave.hazards.step(inst, dispatch.module.program, nearMisses);
+    wave.hazards.step(inst, dispatch.program, nearMisses);
   if (dispatch.checks(MLA_SIM_CHECK_ERRATA))
     wave.errata.step(inst, wave.exec(), errata);
   wave.traffic = {};
+  wave.lateLoads.keep(inst, wave.waits, wave.vgprs);
+  wave.lateLoads.exchange(wave.waits, wave.vgprs);
   inst.opcode->execute(wave, inst);
+  wave.lateLoads.exchange(wave.waits, wave.vgprs);
 }
 
 void Workgroup::releaseBarrier() {
-  const Program &program = dispatch.module.program;
+  const Program &program = dispatch.program;
   auto ended = std::ranges::find(waves, Wave::State::Ended, &Wave::state);
   if (ended != waves.end() && dispatch.checks(MLA_SIM_CHECK_BARRIERS)) {
     const Wave &waiting = *std::ranges::find(waves, Wave::State::AtBarrier, &Wave::state);
@@ -155,7 +172,6 @@ void Workgroup::releaseBarrier() {
                     program[ended->pc - 1].describe(), " instead of arriving"));
   }
   for (Wave &wave : waves) {
-
     barriers.arrive(wave.index, wave.waits);
     wave.executedAtBarrier = wave.executed;
     if (wave.state == Wave::State::AtBarrier)

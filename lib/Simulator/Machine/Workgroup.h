@@ -12,8 +12,8 @@
 
 namespace mla::sim {
 
-/// Each host thread has one, and reuses it.  Loads to LDS land at the wait that covers them, and
-/// all else at once; it is the checks that notice when a result would depend on timing.
+/// Each host thread has one, and reuses it. Loads to LDS land at the wait that covers them, and
+/// others at once, but for LateLoads. The checks notice when a result would depend on timing.
 class Workgroup {
 public:
   Workgroup(const Dispatch &dispatch, SharedWrites &shared);
@@ -34,6 +34,7 @@ public:
 private:
   void start(Wave &wave) const;
   void takeTurn(Wave &wave);
+  void checkAllocation(const Instruction &inst);
   void step(Wave &wave, const Instruction &inst);
   void releaseBarrier();
   [[noreturn]] void diagnose(const Wave &wave, const Instruction &inst,

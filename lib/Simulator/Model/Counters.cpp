@@ -19,10 +19,11 @@ void Counters::countWait(uint64_t bytesBefore, const WaitCounters &after) {
 }
 
 Counters &Counters::operator+=(const Counters &other) {
-  for (auto member : {&Counters::executed, &Counters::taken, &Counters::bytesRead,
-                      &Counters::bytesWritten, &Counters::bytesMissed, &Counters::ldsCycles,
-                      &Counters::ldsConflictCycles, &Counters::loadWaits, &Counters::drainingWaits,
-                      &Counters::bytesBeforeWaits, &Counters::bytesAfterWaits})
+  for (auto member :
+       {&Counters::executed, &Counters::skipped, &Counters::taken, &Counters::bytesRead,
+        &Counters::bytesWritten, &Counters::bytesMissed, &Counters::ldsCycles,
+        &Counters::ldsConflictCycles, &Counters::loadWaits, &Counters::drainingWaits,
+        &Counters::bytesBeforeWaits, &Counters::bytesAfterWaits})
     this->*member += other.*member;
   return *this;
 }
@@ -38,7 +39,7 @@ unsigned workgroupsPerComputeUnit(const Kernel &kernel, unsigned waves, uint32_t
 }
 
 LaunchRecord::LaunchRecord(const Dispatch &dispatch)
-    : program(&dispatch.module.program), kernel(&dispatch.kernel), grid(dispatch.grid),
+    : program(&dispatch.program), kernel(&dispatch.kernel), grid(dispatch.grid),
       block(dispatch.block), waves(dispatch.waves()), ldsBytes(dispatch.ldsBytes),
       model(dispatch.model), counters(program->size()), profiles(dispatch.workgroups()) {}
 

@@ -15,6 +15,8 @@ struct Dispatch;
 /// Totals over the executions of one instruction, or of several.
 struct Counters {
   uint64_t executed = 0;
+  /// Times that a wave passed over it, under s_setvskip.
+  uint64_t skipped = 0;
   uint64_t taken = 0;
   uint64_t bytesRead = 0;
   uint64_t bytesWritten = 0;

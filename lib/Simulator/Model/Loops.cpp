@@ -20,7 +20,8 @@ public:
           (counters[i].taken != 0 || (counters[i].executed != 0 && inst.target == i + 1)))
         connect(i, inst.target);
       // A call counts as returning.
-      if (!inst.has(Jumps) && counters[i].executed > (branches ? counters[i].taken : 0))
+      if (!inst.has(Jumps) &&
+          counters[i].executed + counters[i].skipped > (branches ? counters[i].taken : 0))
         connect(i, i + 1);
     }
   }

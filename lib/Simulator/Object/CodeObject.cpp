@@ -66,7 +66,7 @@ Kernel describeKernel(std::string_view name, uint64_t address, const Descriptor 
 
   unsigned registers = (field(descriptor.resources1, 0, 6) + 1) * 8;
   kernel.vgprs = std::min((field(descriptor.resources3, 0, 6) + 1) * 4, registers);
-  kernel.agprs = std::min(registers - kernel.vgprs, numVectorRegisters - firstAgpr);
+  kernel.agprs = std::min(registers - kernel.vgprs, numNamedRegisters);
   kernel.mode = field(descriptor.resources1, 12, 8) | field(descriptor.resources1, 21, 1) << 8 |
                 field(descriptor.resources1, 23, 1) << 9 |
                 field(descriptor.resources1, 26, 1) << 23;

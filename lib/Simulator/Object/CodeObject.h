@@ -29,7 +29,7 @@ struct Kernel {
   uint64_t entry = 0;
   uint32_t ldsBytes = 0;
   uint32_t scratchBytesPerLane = 0;
-  /// Registers allocated to each wave.
+  /// Registers allocated to each wave. The AGPRs follow the VGPRs.
   unsigned vgprs = 0;
   unsigned agprs = 0;
   /// Initial value of the MODE register.

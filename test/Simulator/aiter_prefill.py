@@ -1,0 +1,96 @@
+"""Launches AITER's published prefill kernels (ROCm/aiter e4048607, hsa/gfx950/fmha_v3_fwd)."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from aiter_objects import NULL, read_object
+from decode_problem import BF16, FP8, attend, gaussian
+from simdevice import Argument, Array, Device, poisoned
+
+VALUE_WIDTH = 128
+FP8_SCALES = (0.75, 1.25, 1.5)
+"""Of Q, K and V."""
+
+
+@dataclass(frozen=True)
+class PrefillProblem:
+    """Tensors are [request, token, head, width]. A causal mask is aligned bottom right."""
+
+    q: Array
+    k: Array
+    v: Array
+    causal: bool
+
+    @property
+    def operations(self) -> int:
+        """A causal call counts half, as in published rates."""
+        products = self.q[..., 0].size * self.k.shape[1] * (self.q.shape[-1] + VALUE_WIDTH)
+        return int(products if self.causal else 2 * products)
+
+    def solve(self) -> Array:
+        """Attention in float64."""
+        scales = FP8_SCALES if self.q.dtype == FP8 else (1, 1, 1)
+        q, k, v = (
+            tensor.astype(np.float64).swapaxes(1, 2) * scale
+            for tensor, scale in zip((self.q, self.k, self.v), scales, strict=True)
+        )
+        k, v = (np.repeat(tensor, q.shape[1] // k.shape[1], axis=1) for tensor in (k, v))
+        queries, keys = q.shape[2], k.shape[2]
+        visible = np.tri(queries, keys, keys - queries, bool) if self.causal else True
+        return attend(q * q.shape[-1] ** -0.5, k, v, visible).swapaxes(1, 2)
+
+
+@dataclass(frozen=True)
+class PrefillKernel:
+    stem: str
+    dtype: Any
+    width: int
+    rows: int
+    """Of a workgroup. Each wave has 32."""
+
+    def make_problem(
+        self, batch: int, heads: int, kv_heads: int, queries: int, keys: int, *, causal: bool
+    ) -> PrefillProblem:
+        rng = np.random.default_rng(keys)
+        return PrefillProblem(
+            gaussian(rng, (batch, queries, heads, self.width), self.dtype),
+            gaussian(rng, (batch, keys, kv_heads, self.width), self.dtype),
+            gaussian(rng, (batch, keys, kv_heads, VALUE_WIDTH), self.dtype),
+            causal,
+        )
+
+    def run(self, device: Device, folder: Path, problem: PrefillProblem) -> Array:
+        batch, queries, heads, _ = problem.q.shape
+        out = poisoned((batch, queries, heads, VALUE_WIDTH), BF16)
+        image = read_object(folder, "fmha_v3_fwd", f"{self.stem}{'_causal' * problem.causal}.co")
+        # A causal workgroup takes an early tile of queries and a late one.
+        tiles = -(-queries // (self.rows * (2 if problem.causal else 1)))
+        arguments = self._arguments(problem, out)
+        device.launch(image, arguments, grid=(tiles, heads, batch), block=2 * self.rows, slot=16)
+        return out
+
+    def _arguments(self, problem: PrefillProblem, out: Array) -> list[Argument]:
+        """One for each 16-byte slot. The kernels are not asked for the sums of exponentials."""
+        q, k, v = problem.q, problem.k, problem.v
+        _, queries, heads, _ = q.shape
+
+        def strides(tensor: Array) -> list[int]:
+            """Of a token, a head and a request."""
+            return [tensor.strides[axis] for axis in (1, 2, 0)]
+
+        order = 3 if problem.causal and (heads % 8 != 0 or queries > 16384) else 5
+        sizes = [queries, q.strides[1], self.rows * q.strides[1], *strides(q)[1:], heads // k.shape[2]]
+        sizes += [*strides(k), order, 0, k.shape[1], self.width, VALUE_WIDTH, heads]
+        sizes += [*strides(v), *strides(out)]
+        scales = [np.array([scale], np.float32) if self.dtype is FP8 else NULL for scale in FP8_SCALES]
+        softmax_scale = np.float32(self.width**-0.5)
+        return [out, q, k, v, NULL, softmax_scale, *map(np.uint32, sizes), *[NULL] * 5, *scales, *[NULL] * 6]
+
+
+PREFILL_KERNELS = {
+    "bf16-128": PrefillKernel("fwd_hd128_bf16", BF16, 128, 256),
+    "bf16-192": PrefillKernel("fwd_hd192_hd128_bf16", BF16, 192, 128),
+    "fp8-128": PrefillKernel("fwd_hd128_fp8", FP8, 128, 256),
+}
