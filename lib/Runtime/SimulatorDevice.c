@@ -290,6 +290,17 @@ MlaStatus mlaDeviceSimulatorSetModel(MlaDevice *device, const char *name, double
   return status;
 }
 
+MlaStatus mlaDeviceSimulatorSetSampling(MlaDevice *device, uint32_t workgroups) {
+  REQUIRE(device);
+  if (device->kind != MLA_DEVICE_SIM)
+    return REFUSE("sampling needs the simulator, found %s", device->name);
+  Simulator *sim = asSimulator(device);
+  TRY(takeTurn(sim, NULL));
+  sim->mlaSimSetSampling(sim->handle, workgroups);
+  endTurn(sim);
+  return MLA_OK;
+}
+
 MlaStatus mlaDeviceSimulatorReport(MlaDevice *device, MlaSimReportKind kind, char **text) {
   REQUIRE(device);
   REQUIRE(text);

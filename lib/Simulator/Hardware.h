@@ -12,6 +12,9 @@ namespace mla::sim {
 constexpr unsigned waveSize = 64;
 constexpr unsigned maxWavesPerWorkgroup = 16;
 constexpr unsigned computeUnits = 256;
+/// The dies of the chip, each with an L2 cache of its own.
+constexpr unsigned numXcds = 8;
+constexpr unsigned computeUnitsPerXcd = computeUnits / numXcds;
 constexpr unsigned simdsPerComputeUnit = 4;
 constexpr unsigned maxWavesPerSimd = 8;
 constexpr unsigned ldsBytesPerComputeUnit = 160 * 1024;

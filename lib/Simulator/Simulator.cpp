@@ -109,6 +109,11 @@ MlaSimStatus mlaSimSetModelParameter(MlaSimDevice *device, const char *name, dou
   });
 }
 
+void mlaSimSetSampling(MlaSimDevice *device, uint32_t workgroups) {
+  std::scoped_lock lock(changing);
+  device->options.sampleFrom = workgroups;
+}
+
 void mlaSimSetInterrupt(MlaSimDevice *device, MlaSimInterrupt interrupt, void *context) {
   std::scoped_lock lock(changing);
   device->options.interrupt = interrupt;

@@ -173,6 +173,7 @@ def test_damaged_tensor_file(run, contents, complaint):
         (["--no-check=waits,spelling"], "found 'spelling'"),
         (["--model=5"], "--model: expected NAME=NUMBER, found '5'"),
         (["--model=luck=5"], "luck"),
+        (["--sample=64"], "--sample: expected no --output"),
         (["--device=hip", "--shuffle=1"], "--shuffle: expected --device=sim"),
         (["--time"], "--time: expected a GPU"),
         (["second"], "expected one code object"),
@@ -217,6 +218,13 @@ def test_reports(run):
     assert counts[1] == 3 * counts[0] > 0
     assert "s_endpgm" in listing.read_text()
     assert "add_rows" in run.last.stdout
+
+
+def test_sampling(run):
+    run.results(DECREMENT, {"x": rows(16)})
+    command = [*run.command, run.object, f"--input={run.input}", "--sample=16", "--report=/dev/stdout"]
+    launch = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)["launches"][0]
+    assert (math.prod(launch["grid"]), launch["workgroups_run"]) == (16, 2)
 
 
 def test_model_parameters(run):

@@ -78,7 +78,7 @@ class MlaKernel:
         arguments = self._arguments(problem, 1, partial, lse, work, final)
         device.launch(read_object(folder, "mla", self.file), arguments, grid=len(plan), block=256, slot=16)
         result = final.astype(np.float32)
-        for request in np.flatnonzero(counts > 1):
+        for request in np.flatnonzero(counts > 1).tolist():
             result[request] = merge_splits(partial[requests == request], lse[requests == request])
         return result
 

@@ -23,12 +23,6 @@ class PrefillProblem:
     v: Array
     causal: bool
 
-    @property
-    def operations(self) -> int:
-        """A causal call counts half, as in published rates."""
-        products = self.q[..., 0].size * self.k.shape[1] * (self.q.shape[-1] + VALUE_WIDTH)
-        return int(products if self.causal else 2 * products)
-
     def solve(self) -> Array:
         """Attention in float64."""
         scales = FP8_SCALES if self.q.dtype == FP8 else (1, 1, 1)
@@ -39,7 +33,7 @@ class PrefillProblem:
         k, v = (np.repeat(tensor, q.shape[1] // k.shape[1], axis=1) for tensor in (k, v))
         queries, keys = q.shape[2], k.shape[2]
         visible = np.tri(queries, keys, keys - queries, bool) if self.causal else True
-        return attend(q * q.shape[-1] ** -0.5, k, v, visible).swapaxes(1, 2)
+        return np.asarray(attend(q * q.shape[-1] ** -0.5, k, v, visible).swapaxes(1, 2))
 
 
 @dataclass(frozen=True)

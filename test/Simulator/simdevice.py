@@ -110,6 +110,10 @@ class Device:
     def set_model(self, name: str, value: float) -> None:
         self._call("mlaSimSetModelParameter", name.encode(), ctypes.c_double(value))
 
+    def sample_from(self, workgroups: int) -> None:
+        """Launches of at least this size then run only one XCD's workgroups."""
+        self._api.mlaSimSetSampling(self._handle, workgroups)
+
     def register(self, name: str, array: Array) -> None:
         """Kernels may write the array unless NumPy may not."""
         address, size = ctypes.c_void_p(array.ctypes.data), ctypes.c_size_t(array.nbytes)

@@ -8,6 +8,9 @@ from aiter_prefill import PREFILL_KERNELS
 from decode_problem import BF16, FP8, make_decode_problem, relative_error
 from simdevice import Device, FaultError
 
+from bench.aiter_calls import Aiter
+from bench.simulator_published import RUNS
+
 pytestmark = pytest.mark.skipif(FOLDER is None, reason="MLA_AITER_DIR is not set")
 in_two_orders = pytest.mark.parametrize("shuffle", [0, 1])
 
@@ -76,3 +79,15 @@ def test_strict_mode_finds_what_they_leave_to_timing(name):
     kernel = MLA_KERNELS[name]
     with Device(strict=True) as device, pytest.raises(FaultError, match=r"missing wait|LDS race"):
         kernel.run(device, FOLDER, make_decode_problem(kernel.dtype, [512], heads=kernel.heads), 1)
+
+
+@pytest.mark.parametrize("run", [run for run in RUNS if run.published_us < 60], ids=lambda run: run.name)
+def test_the_model_is_near_the_short_published_runs(run):
+    assert run.model(Aiter(FOLDER, sample_from=64)).microseconds == pytest.approx(run.published_us, rel=0.2)
+
+
+def test_the_fastest_mla_call_balances_an_uneven_batch():
+    aiter, lengths = Aiter(FOLDER), [64, 100, 4000]
+    name, call = aiter.fastest_mla_decode(BF16, 64, lengths)
+    assert MLA_KERNELS[name].persistent and call.second_launch_us > 0
+    assert call.microseconds < aiter.mla_decode(MLA_KERNELS[name], lengths, 1).microseconds / 2

@@ -1,30 +1,10 @@
-"""Counters and modelled times of kernels small enough to work out by hand."""
+"""What the simulator counts."""
 
 import numpy as np
 import pytest
-from simdevice import Device, RefusalError
+from simdevice import Device
+from small_kernels import MFMA, SETUP, launch, repeat, stream
 from toolchain import assemble_kernel
-
-SETUP = "s_load_dwordx2 s[4:5], s[0:1], 0; v_and_b32 v0, 63, v0; v_lshlrev_b32 v1, 4, v0; s_waitcnt 0;"
-MFMA = "v_mfma_f32_16x16x128_f8f6f4 v[8:11], v[12:19], v[20:27], v[8:11]"
-
-
-def repeat(count, body, counter="s20"):
-    step = f"s_sub_u32 {counter}, {counter}, 1; s_cmp_lg_u32 {counter}, 0"
-    return f"s_mov_b32 {counter}, {count}; .L{counter}: {body}; {step}; s_cbranch_scc1 .L{counter};"
-
-
-def launch(code, *, grid=1, block=64, megabytes=1, model=None, **kernel):
-    memory = np.zeros(megabytes << 20, np.uint8)
-    with Device() as device:
-        for name, value in (model or {}).items():
-            device.set_model(name, value)
-        device.launch(assemble_kernel(SETUP + code, **kernel), [memory], grid=grid, block=block)
-        return device.report()["launches"][0]
-
-
-def cycles(code, **options):
-    return launch(code, **options)["modelled"]["cycles"]
 
 
 def test_instructions_by_class_in_the_launch_and_its_hottest_loop():
@@ -71,12 +51,6 @@ def test_bank_conflicts(access, stride, total, conflicts):
     assert (report["lds_cycles"], report["lds_conflict_cycles"]) == (total, conflicts)
 
 
-def stream(depth, left, count=50):
-    """Each wave reads its own MiB / 4, `depth` KiB at a time, and waits until `left` are in flight."""
-    loads = "global_load_dwordx4 v[8:11], v1, s[4:5]; v_add_u32 v1, 1024, v1;" * depth
-    return f"v_lshl_add_u32 v1, s2, 18, v1; {repeat(count, f'{loads} s_waitcnt vmcnt({left})')}"
-
-
 def test_bytes_ahead_and_draining_waits():
     drained, kept = (launch(stream(4, left), block=128)["hottest_loop"] for left in (0, 4))
     assert (drained["draining_waits"], drained["bytes_ahead_after_waits"]) == (100, 0)
@@ -106,39 +80,6 @@ def test_occupancy(registers, lds, workgroups):
     )
 
 
-def test_modelled_issue_and_matrix_rates():
-    def per_iteration(body, **options):
-        return round(cycles(repeat(200, body), **options) - cycles(repeat(100, body), **options)) / 100
-
-    assert per_iteration("v_mov_b32 v5, 0") == 4 * 4
-    assert per_iteration(f"{MFMA}; {MFMA}") == 2 * 32
-    assert per_iteration(f"{MFMA}; v_mov_b32 v5, 0") == 32
-    assert per_iteration(f"{MFMA}; {MFMA}", block=512) == pytest.approx(4 * 32, rel=0.01)
-    assert per_iteration("ds_read_b128 v[8:11], v1; s_waitcnt 0") == 4 + 64 + 4 * 4
-
-
-def test_modelled_latency_is_hidden_by_loads_in_flight():
-    assert cycles(stream(1, 0)) == pytest.approx(51 * 790, rel=0.06)
-    assert cycles(stream(1, 0), model={"memory_latency": 1580}) == pytest.approx(51 * 1580, rel=0.06)
-    assert cycles(stream(1, 9)) == pytest.approx(6 * 790, rel=0.1)
-
-
-def test_modelled_bandwidth_is_shared():
-    report = launch(stream(16, 32, count=16), grid=256, megabytes=64)
-    transfer = 64 * 2**20 / 6.9e12 * 2.4e9
-    assert report["modelled"]["bytes_fetched"] == pytest.approx(64 * 2**20, rel=0.001)
-    assert transfer < report["modelled"]["cycles"] < transfer + 2 * 790
-    assert report["modelled"]["microseconds"] == pytest.approx(2.2 + report["modelled"]["cycles"] / 2400)
-
-
-def test_modelled_workgroups_queue_for_compute_units():
-    code = repeat(100, "v_mov_b32 v5, 0")
-    alone = cycles(code, lds=100_000)
-    assert [cycles(code, grid=grid, lds=100_000) / alone for grid in (256, 257)] == pytest.approx(
-        [1, 2], rel=0.01
-    )
-
-
 def test_totals_cover_all_launches_whatever_the_threads():
     reports = []
     for threads in (1, 3):
@@ -149,11 +90,3 @@ def test_totals_cover_all_launches_whatever_the_threads():
             reports.append(device.report())
     assert reports[0] == reports[1]
     assert reports[0]["wave_instructions"] == 9 * (7 + 50 * 8)
-
-
-@pytest.mark.parametrize(
-    ("name", "value", "reason"), [("speed", 1, "no parameter"), ("clock_ghz", 0, "expected")]
-)
-def test_a_bad_model_parameter_is_refused(name, value, reason):
-    with Device() as device, pytest.raises(RefusalError, match=reason):
-        device.set_model(name, value)

@@ -26,6 +26,7 @@ static Device openSimulator(const Options &options) {
   MlaDevice *opened = nullptr;
   check(mlaDeviceOpenSimulator(&options.simulator, &opened));
   Device device(opened);
+  check(mlaDeviceSimulatorSetSampling(opened, options.sampleFrom));
   for (const auto &[name, value] : options.model)
     if (mlaDeviceSimulatorSetModel(opened, name.c_str(), value) != MLA_OK)
       refuse("--model: ", mlaLastError());

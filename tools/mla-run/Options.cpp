@@ -110,6 +110,8 @@ static constexpr Flag simulatorFlags[] = {
      [](Options &o, Value v) { o.simulator.instructionLimit = v.number(1, UINT64_MAX); }},
     {"--model", "NAME=NUMBER", "Change an assumption of the timing model",
      [](Options &o, Value v) { o.model.push_back(v.assignment()); }},
+    {"--sample", "N", "Model launches of N or more workgroups from an eighth of them",
+     [](Options &o, Value v) { o.sampleFrom = v.number(1, UINT32_MAX); }},
     {"--no-check", "LIST", "Skip waits, lds-races, barriers, hazards, addresses, coherence or all",
      [](Options &o, Value v) { o.simulator.disabledChecks |= v.checks(); }},
 };
@@ -171,6 +173,8 @@ static void checkConsistent(Options &options) {
     refuse("--input: expected a safetensors file, found none");
   if (options.output.empty() && !options.time && options.simulatorFlag.empty())
     refuse("--output: expected a file for the results, found none");
+  if (options.sampleFrom != 0 && !options.output.empty())
+    refuse("--sample: expected no --output, since the results would be incomplete");
   checkFilesDiffer(options);
   if (!options.simulatorFlag.empty()) {
     if (options.device.value_or(MLA_DEVICE_SIM) != MLA_DEVICE_SIM)

@@ -18,6 +18,10 @@ MLA_EXPORT MlaStatus mlaDeviceOpenSimulator(const MlaSimOptions *options, MlaDev
 /// Changes one assumption of the timing model, as mlaSimSetModelParameter does.
 MLA_EXPORT MlaStatus mlaDeviceSimulatorSetModel(MlaDevice *device, const char *name, double value);
 
+/// Makes large launches quicker to model and their results incomplete, as
+/// mlaSimSetSampling does.
+MLA_EXPORT MlaStatus mlaDeviceSimulatorSetSampling(MlaDevice *device, uint32_t workgroups);
+
 /// Describes every launch so far. The caller releases `text` with free().
 MLA_EXPORT MlaStatus mlaDeviceSimulatorReport(MlaDevice *device, MlaSimReportKind kind,
                                               char **text);

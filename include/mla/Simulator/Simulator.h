@@ -119,6 +119,11 @@ MLA_SIM_EXPORT uint32_t mlaSimComputeUnits(const MlaSimDevice *device);
 MLA_SIM_EXPORT MlaSimStatus mlaSimSetModelParameter(MlaSimDevice *device, const char *name,
                                                     double value);
 
+/// Later launches of at least `workgroups` workgroups run only those of one XCD,
+/// an eighth, and are modelled as if the other XCDs did the same. Their results
+/// and counts are incomplete. 0, the default, runs every workgroup.
+MLA_SIM_EXPORT void mlaSimSetSampling(MlaSimDevice *device, uint32_t workgroups);
+
 /// Applies to later launches. Null lets them run to their end.
 MLA_SIM_EXPORT void mlaSimSetInterrupt(MlaSimDevice *device, MlaSimInterrupt interrupt,
                                        void *context);
@@ -163,6 +168,7 @@ MLA_SIM_EXPORT void mlaSimClearReport(MlaSimDevice *device);
   X(mlaSimLastError)                                                                               \
   X(mlaSimComputeUnits)                                                                            \
   X(mlaSimSetModelParameter)                                                                       \
+  X(mlaSimSetSampling)                                                                             \
   X(mlaSimSetInterrupt)                                                                            \
   X(mlaSimRegisterBuffer)                                                                          \
   X(mlaSimUnregisterBuffer)                                                                        \

@@ -67,7 +67,8 @@ unsigned availableCores() {
 class Runner {
 public:
   explicit Runner(const Dispatch &dispatch)
-      : dispatch(dispatch), order(dispatch.workgroups()), record(dispatch) {
+      : dispatch(dispatch), order(dispatch.workgroupsToRun()), profiles(order.size()),
+        record(dispatch) {
     std::iota(order.begin(), order.end(), 0);
     if (dispatch.options.shuffleSeed != 0)
       std::ranges::shuffle(order, std::mt19937_64(dispatch.options.shuffleSeed));
@@ -83,6 +84,7 @@ public:
     }
     if (failure)
       std::rethrow_exception(failure);
+    record.timing = timeLaunch(dispatch, profiles);
     return std::move(record);
   }
 
@@ -92,7 +94,7 @@ private:
     try {
       Workgroup workgroup(dispatch, shared);
       while ((position = next++) < order.size())
-        record.profiles[order[position]] = workgroup.run(order[position]);
+        profiles[order[position]] = workgroup.run(order[position] * dispatch.idStride());
       std::scoped_lock lock(mutex);
       for (size_t i = 0; i < record.counters.size(); ++i)
         record.counters[i] += workgroup.counters[i];
@@ -111,6 +113,7 @@ private:
 
   const Dispatch &dispatch;
   std::vector<uint32_t> order;
+  std::vector<WorkgroupProfile> profiles;
   std::atomic<size_t> next = 0;
   SharedWrites shared;
   std::mutex mutex;

@@ -34,6 +34,8 @@ struct Settings : MlaSimOptions {
   bool isInterrupted() const { return interrupt != nullptr && interrupt(interruptContext) != 0; }
 
   bool strictErrata = false;
+  /// Launches of at least this many workgroups are sampled; none if it is 0.
+  uint32_t sampleFrom = 0;
   MlaSimInterrupt interrupt = nullptr;
   void *interruptContext = nullptr;
 };
@@ -51,6 +53,10 @@ struct Dispatch {
   unsigned threads() const { return block[0] * block[1] * block[2]; }
   unsigned waves() const { return (threads() + waveSize - 1) / waveSize; }
   uint32_t workgroups() const { return grid[0] * grid[1] * grid[2]; }
+  /// Whether only the workgroups of the first XCD run.
+  bool isSampled() const { return options.sampleFrom != 0 && workgroups() >= options.sampleFrom; }
+  uint32_t idStride() const { return isSampled() ? numXcds : 1; }
+  uint32_t workgroupsToRun() const { return (workgroups() + idStride() - 1) / idStride(); }
   std::array<uint32_t, 3> coordinates(uint32_t id) const {
     return {id % grid[0], id / grid[0] % grid[1], id / grid[0] / grid[1]};
   }

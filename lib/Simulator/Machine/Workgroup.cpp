@@ -84,7 +84,6 @@ WorkgroupProfile Workgroup::run(uint32_t id) {
   barriers = {};
   lds.reset();
   coherence.reset(id);
-  cache.reset();
   timer.reset();
   for (Wave &wave : waves)
     start(wave);
@@ -107,7 +106,7 @@ WorkgroupProfile Workgroup::run(uint32_t id) {
     if (!any(Wave::State::Running) && any(Wave::State::AtBarrier))
       releaseBarrier();
   }
-  return timer.finish();
+  return {.phases = timer.finish(), .fetches = cache.finish()};
 }
 
 void Workgroup::takeTurn(Wave &wave) {

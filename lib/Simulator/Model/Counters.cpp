@@ -40,7 +40,8 @@ unsigned workgroupsPerComputeUnit(const Kernel &kernel, unsigned waves, uint32_t
 
 LaunchRecord::LaunchRecord(const Dispatch &dispatch)
     : program(&dispatch.program), kernel(&dispatch.kernel), grid(dispatch.grid),
-      block(dispatch.block), waves(dispatch.waves()), ldsBytes(dispatch.ldsBytes),
-      model(dispatch.model), counters(program->size()), profiles(dispatch.workgroups()) {}
+      block(dispatch.block), workgroups(dispatch.workgroups()),
+      workgroupsRun(dispatch.workgroupsToRun()), waves(dispatch.waves()),
+      ldsBytes(dispatch.ldsBytes), model(dispatch.model), counters(program->size()) {}
 
 } // namespace mla::sim

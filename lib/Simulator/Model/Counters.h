@@ -4,8 +4,7 @@
 #define MLA_SIMULATOR_MODEL_COUNTERS_H
 
 #include "Machine/Wave.h"
-#include "Model/Parameters.h"
-#include "Model/WorkgroupTimer.h"
+#include "Model/LaunchTimer.h"
 #include "Object/CodeObject.h"
 
 namespace mla::sim {
@@ -56,6 +55,9 @@ struct LaunchRecord {
   const Kernel *kernel;
   std::array<uint32_t, 3> grid;
   std::array<uint32_t, 3> block;
+  uint32_t workgroups;
+  /// Fewer if the launch was sampled.
+  uint32_t workgroupsRun;
   unsigned waves;
   uint32_t ldsBytes;
   ModelParameters model;
@@ -64,8 +66,7 @@ struct LaunchRecord {
   /// Near misses and errata, keyed by instruction.
   std::map<uint32_t, std::string> warnings;
   std::map<uint32_t, std::string> errata;
-  /// One for each workgroup.
-  std::vector<WorkgroupProfile> profiles;
+  LaunchTiming timing;
 };
 
 } // namespace mla::sim

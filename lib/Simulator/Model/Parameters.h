@@ -11,6 +11,9 @@ namespace mla::sim {
 /// Latencies are in cycles. docs/timing-model.md gives the source of each value.
 struct ModelParameters {
   double clockGhz = 2.4;
+  /// With all matrix cores busy, the clock is slower by a factor of one plus this.
+  double matrixClockDrop = 0.68;
+  double l2Bytes = 4 * 1024 * 1024;
   double memoryTerabytesPerSecond = 6.9;
   double memoryLatency = 790;
   double cacheLatency = 200;
@@ -27,8 +30,10 @@ struct NamedParameter {
   double ModelParameters::*member;
 };
 
-constexpr std::array<NamedParameter, 7> namedParameters{{
+constexpr std::array<NamedParameter, 9> namedParameters{{
     {"clock_ghz", &ModelParameters::clockGhz},
+    {"matrix_clock_drop", &ModelParameters::matrixClockDrop},
+    {"l2_bytes", &ModelParameters::l2Bytes},
     {"memory_tb_per_s", &ModelParameters::memoryTerabytesPerSecond},
     {"memory_latency", &ModelParameters::memoryLatency},
     {"cache_latency", &ModelParameters::cacheLatency},

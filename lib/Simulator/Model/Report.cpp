@@ -8,6 +8,8 @@
 #include "llvm/Support/Format.h"
 #include "llvm/Support/JSON.h"
 
+#include <cmath>
+
 namespace mla::sim {
 namespace {
 
@@ -34,6 +36,7 @@ void writeLaunch(OStream &json, const LaunchRecord &launch, const LaunchSummary 
   json.attribute("kernel", llvm::json::fixUTF8(launch.kernel->name));
   json.attribute("grid", llvm::json::Array(launch.grid));
   json.attribute("block", llvm::json::Array(launch.block));
+  json.attribute("workgroups_run", launch.workgroupsRun);
   json.attributeObject("resources", [&] { writeFigures(json, summary.resources); });
   writeCounts(json, summary.counts);
   if (summary.loops.empty())
@@ -58,8 +61,11 @@ void writeLaunch(OStream &json, const LaunchRecord &launch, const LaunchSummary 
   });
   json.attributeObject("modelled", [&] {
     json.attribute("microseconds", summary.modelledMicroseconds);
-    json.attribute("cycles", summary.modelledCycles);
+    json.attribute("cycles", launch.timing.cycles);
+    json.attribute("mean_clock_ghz",
+                   launch.model.clockGhz * launch.timing.clockCycles / launch.timing.cycles);
     json.attribute("bytes_fetched", summary.modelledBytesFetched);
+    json.attribute("bytes_from_memory", std::llround(launch.timing.bytesFromMemory));
     json.attributeObject("parameters", [&] {
       for (const NamedParameter &parameter : namedParameters)
         json.attribute(parameter.name, launch.model.*parameter.member);
@@ -72,7 +78,11 @@ std::string heading(const LaunchRecord &launch) {
     return concat(extents[0], "x", extents[1], "x", extents[2]);
   };
   return concat("kernel ", launch.kernel->name, ", grid ", size(launch.grid), ", block ",
-                size(launch.block), "\n");
+                size(launch.block),
+                launch.workgroupsRun == launch.workgroups
+                    ? ""
+                    : concat(", counted in a sample of ", launch.workgroupsRun, " workgroups"),
+                "\n");
 }
 
 void printRow(llvm::raw_ostream &out, std::string label, const std::string &whole,

@@ -3,7 +3,6 @@
 #include "Model/Summary.h"
 
 #include "Decode/Syntax.h"
-#include "Model/LaunchTimer.h"
 #include "Model/Loops.h"
 
 #include <algorithm>
@@ -17,7 +16,7 @@ constexpr std::array<std::string_view, numInstructionClasses> classNames{
 /// The workgroups that share a compute unit, given how many the launch has.
 uint64_t residentWorkgroups(const LaunchRecord &launch) {
   return std::min<uint64_t>(launch.occupancy(),
-                            (launch.profiles.size() + computeUnits - 1) / computeUnits);
+                            (launch.workgroups + computeUnits - 1) / computeUnits);
 }
 
 RegionSummary summarize(const LaunchRecord &launch, const std::vector<uint32_t> &instructions) {
@@ -79,9 +78,8 @@ LaunchSummary::LaunchSummary(const LaunchRecord &launch) {
                {"workgroups_per_cu", launch.occupancy()},
                {"waves_per_simd", (launch.occupancy() * launch.waves + simdsPerComputeUnit - 1) /
                                       simdsPerComputeUnit}};
-  modelledCycles = sim::modelledCycles(launch);
   modelledMicroseconds =
-      launch.model.launchMicroseconds + modelledCycles / launch.model.clockGhz / 1000;
+      launch.model.launchMicroseconds + launch.timing.cycles / launch.model.clockGhz / 1000;
 }
 
 } // namespace mla::sim

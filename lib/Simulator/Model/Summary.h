@@ -37,7 +37,6 @@ struct LaunchSummary {
   std::map<std::string, uint64_t> opcodes;
 
   uint64_t modelledBytesFetched = 0;
-  double modelledCycles = 0;
   double modelledMicroseconds = 0;
 };
 

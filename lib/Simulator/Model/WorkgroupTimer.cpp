@@ -26,27 +26,28 @@ void waitFor(std::deque<double> &queue, size_t count, double &now) {
 void Phase::absorb(Phase &other) {
   for (unsigned unit = 0; unit < NumUnits; ++unit)
     busy[unit] += other.busy[unit];
-  memoryBytes += other.memoryBytes;
+  bytesWritten += other.bytesWritten;
   other = {};
 }
 
 void WorkgroupTimer::reset() {
   for (WaveClock &wave : waves) {
     wave.now = wave.scalarDone = 0;
+    wave.priority = 0;
     wave.memory.clear();
     wave.lds.clear();
   }
   simds = {};
   ldsPort = memoryPort = lastReturn = 0;
   firstLoad.reset();
-  profile = {};
+  phases = {};
 }
 
 void WorkgroupTimer::advance() {
   while (true) {
     WaveClock *earliest = nullptr;
     for (WaveClock &wave : waves)
-      if (wave.next < wave.trace.size() && (earliest == nullptr || wave.now < earliest->now))
+      if (wave.next < wave.trace.size() && (earliest == nullptr || wave.goesBefore(*earliest)))
         earliest = &wave;
     if (earliest == nullptr)
       break;
@@ -76,6 +77,8 @@ void WorkgroupTimer::step(WaveClock &wave, Simd &simd) {
     wave.scalarDone =
         std::max(wave.scalarDone,
                  wave.now + (traffic.bytesMissed != 0 ? model.memoryLatency : model.ldsLatency));
+  } else if (inst->has(SetsPriority)) {
+    wave.priority = inst->immediate % 4;
   } else if (inst->kind() == Wait) {
     WaitCounts counts(inst->immediate);
     waitFor(wave.memory, counts.vm, wave.now);
@@ -87,7 +90,7 @@ void WorkgroupTimer::step(WaveClock &wave, Simd &simd) {
 }
 
 void WorkgroupTimer::issueToVectorAlu(WaveClock &wave, Simd &simd, const Instruction &inst) {
-  Phase &phase = profile.back();
+  Phase &phase = phases.back();
   double cycles = inst.has(Transcendental) ? transcendentalCycles : issueCycles;
   if (inst.kind() == Mfma) {
     cycles = matrixIssueCycles;
@@ -102,7 +105,7 @@ void WorkgroupTimer::issueToLds(WaveClock &wave, Traffic traffic) {
   waitFor(wave.lds, WaitCounts::maxLgkm - 1, wave.now);
   ldsPort = std::max(ldsPort, wave.now) + traffic.ldsCycles;
   wave.lds.push_back(ldsPort + model.ldsLatency);
-  profile.back().busy[Phase::LdsPort] += traffic.ldsCycles;
+  phases.back().busy[Phase::LdsPort] += traffic.ldsCycles;
 }
 
 void WorkgroupTimer::issueToMemory(WaveClock &wave, const Instruction &inst, Traffic traffic) {
@@ -120,17 +123,17 @@ void WorkgroupTimer::issueToMemory(WaveClock &wave, const Instruction &inst, Tra
   double done = memoryPort + (reachesMemory ? model.memoryLatency : model.cacheLatency);
   wave.memory.push_back(done);
 
-  Phase &phase = profile.back();
+  Phase &phase = phases.back();
   if (traffic.bytesRead != 0 && !firstLoad) {
     firstLoad = wave.now;
-    profile[0].absorb(phase);
+    phases[0].absorb(phase);
   }
   phase.busy[Phase::MemoryPort] += cycles;
   phase.busy[Phase::LdsPort] += traffic.ldsCycles;
-  phase.memoryBytes += memoryBytes;
+  phase.bytesWritten += inst.has(Scratch) ? 0 : traffic.bytesWritten;
   if (traffic.bytesRead != 0) {
     lastReturn = std::max(lastReturn, done);
-    profile[1].absorb(phase);
+    phases[1].absorb(phase);
   }
 }
 
@@ -141,15 +144,15 @@ void WorkgroupTimer::passBarrier() {
     wave.now = release;
 }
 
-WorkgroupProfile WorkgroupTimer::finish() {
+WorkgroupProfile::Phases WorkgroupTimer::finish() {
   advance();
   for (WaveClock &wave : waves)
     waitFor(wave.memory, 0, wave.now);
   passBarrier();
-  profile[0].cycles = firstLoad.value_or(0);
-  profile[1].cycles = lastReturn - profile[0].cycles;
-  profile[2].cycles = waves.front().now - lastReturn;
-  return profile;
+  phases[0].cycles = firstLoad.value_or(0);
+  phases[1].cycles = lastReturn - phases[0].cycles;
+  phases[2].cycles = waves.front().now - lastReturn;
+  return phases;
 }
 
 } // namespace mla::sim

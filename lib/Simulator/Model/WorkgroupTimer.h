@@ -4,6 +4,7 @@
 #define MLA_SIMULATOR_MODEL_WORKGROUPTIMER_H
 
 #include "Machine/Wave.h"
+#include "Model/LineCache.h"
 #include "Model/Parameters.h"
 
 #include <deque>
@@ -17,13 +18,20 @@ struct Phase {
   double cycles = 0;
   /// Cycles for which each unit of the compute unit is busy.
   std::array<double, NumUnits> busy{};
-  double memoryBytes = 0;
+  double bytesWritten = 0;
 
   void absorb(Phase &other);
 };
 
-/// Before the first vector load, until the last one returns, and after.
-using WorkgroupProfile = std::array<Phase, 3>;
+struct WorkgroupProfile {
+  static constexpr unsigned loading = 1;
+
+  /// Before the first vector load, until the last one returns, and after.
+  using Phases = std::array<Phase, 3>;
+
+  Phases phases;
+  Fetches fetches;
+};
 
 /// Waves are not executed in the order of time, so their instructions are first recorded, and then
 /// replayed here in the order of their modelled times.
@@ -38,7 +46,7 @@ public:
   /// Replays what has been recorded.
   void advance();
   void passBarrier();
-  WorkgroupProfile finish();
+  WorkgroupProfile::Phases finish();
 
 private:
   struct Event {
@@ -53,6 +61,11 @@ private:
     std::deque<double> memory;
     std::deque<double> lds;
     double scalarDone = 0;
+    unsigned priority = 0;
+
+    bool goesBefore(const WaveClock &other) const {
+      return now != other.now ? now < other.now : priority > other.priority;
+    }
   };
   /// When each unit is next free.
   struct Simd {
@@ -73,7 +86,7 @@ private:
   std::optional<double> firstLoad;
   double lastReturn = 0;
   /// The last phase collects everything, until a load shows that it belongs to an earlier one.
-  WorkgroupProfile profile;
+  WorkgroupProfile::Phases phases;
 };
 
 } // namespace mla::sim
