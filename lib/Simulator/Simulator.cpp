@@ -4,7 +4,7 @@
 
 #include "Error.h"
 #include "Machine/Dispatch.h"
-#include "Model/Report.h"
+#include "Report/Report.h"
 
 #include <algorithm>
 #include <cmath>
@@ -178,11 +178,13 @@ const char *mlaSimReport(MlaSimDevice *device, MlaSimReportKind kind) {
     if (kind == MLA_SIM_REPORT_TABLE)
       device->report = tableReport(device->launches);
     else if (kind == MLA_SIM_REPORT_WARNINGS)
-      device->report = warningReport(device->launches);
+      device->report = findingsReport(device->launches, &LaunchRecord::warnings);
     else if (kind == MLA_SIM_REPORT_ERRATA)
-      device->report = errataReport(device->launches);
+      device->report = findingsReport(device->launches, &LaunchRecord::errata);
     else if (kind == MLA_SIM_REPORT_DISASSEMBLY)
       device->report = disassemblyReport(device->launches);
+    else if (kind == MLA_SIM_REPORT_TIMELINE)
+      device->report = timelineReport(device->launches);
     else
       device->report = jsonReport(device->launches);
   });

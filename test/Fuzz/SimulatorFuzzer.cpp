@@ -28,8 +28,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
                         .arguments = arguments.data(),
                         .argumentBytes = sizeof arguments};
     mlaSimLaunch(device, module, &launch);
-    for (MlaSimReportKind kind :
-         {MLA_SIM_REPORT_JSON, MLA_SIM_REPORT_TABLE, MLA_SIM_REPORT_DISASSEMBLY})
+    for (MlaSimReportKind kind : {MLA_SIM_REPORT_JSON, MLA_SIM_REPORT_TABLE,
+                                  MLA_SIM_REPORT_DISASSEMBLY, MLA_SIM_REPORT_TIMELINE})
       mlaSimReport(device, kind);
   }
   mlaSimDestroy(device);

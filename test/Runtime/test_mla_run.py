@@ -220,6 +220,12 @@ def test_reports(run):
     assert "add_rows" in run.last.stdout
 
 
+def test_timeline(run):
+    run.results(DECREMENT, {"x": rows(1)}, f"--timeline={run.folder / 'timeline'}")
+    events = json.loads((run.folder / "timeline").read_text())["traceEvents"]
+    assert {"add_rows", "s_endpgm"} <= {event["name"] for event in events}
+
+
 def test_sampling(run):
     run.results(DECREMENT, {"x": rows(16)})
     command = [*run.command, run.object, f"--input={run.input}", "--sample=16", "--report=/dev/stdout"]

@@ -17,7 +17,7 @@ __attribute__((amdgpu_kernel, visibility("default"))) void copy(int *to) {
 
 
 def main(folder):
-    images = [compile_for_gpu(WITH_METADATA, "c")]
+    images = [compile_for_gpu(WITH_METADATA, "c", flag) for flag in ("-g0", "-gline-tables-only")]
     for start in range(0, len(alu_cases.CASES), 12):
         cases = alu_cases.CASES[start : start + 12]
         images.append(assemble_kernel("; s_nop 3;".join(case.code for case in cases)))

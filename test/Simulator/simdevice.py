@@ -162,6 +162,12 @@ class Device:
     def listing(self) -> str:
         return str(self._api.mlaSimReport(self._handle, 2).decode())
 
+    def table(self) -> str:
+        return str(self._api.mlaSimReport(self._handle, 1).decode())
+
+    def timeline(self) -> Any:
+        return json.loads(self._api.mlaSimReport(self._handle, 5))
+
     def executed(self) -> list[str]:
         """The text of every instruction that some wave has executed."""
         return re.findall(r"^ *[1-9]\d*  0x\w+  (.*?)(?:  ;.*)?$", self.listing(), re.MULTILINE)

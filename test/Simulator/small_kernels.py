@@ -1,5 +1,7 @@
 """Kernels small enough for their counters and modelled times to be worked out by hand."""
 
+from contextlib import contextmanager
+
 import numpy as np
 from simdevice import Device
 from toolchain import assemble_kernel
@@ -13,13 +15,19 @@ def repeat(count, body, counter="s20"):
     return f"s_mov_b32 {counter}, {count}; .L{counter}: {body}; {step}; s_cbranch_scc1 .L{counter};"
 
 
-def launch(code, *, grid=1, block=64, megabytes=1, model=None, sample_from=0, **kernel):
+@contextmanager
+def device_after(code, *, grid=1, block=64, megabytes=1, model=None, sample_from=0, **kernel):
     memory = np.zeros(megabytes << 20, np.uint8)
     with Device() as device:
         device.sample_from(sample_from)
         for name, value in (model or {}).items():
             device.set_model(name, value)
         device.launch(assemble_kernel(SETUP + code, **kernel), [memory], grid=grid, block=block)
+        yield device
+
+
+def launch(code, **options):
+    with device_after(code, **options) as device:
         return device.report()["launches"][0]
 
 

@@ -48,6 +48,12 @@ def test_a_launch_and_its_reports(mla_sim, tmp_path):
     assert "modelled microseconds" in done.stdout
 
 
+def test_a_timeline(mla_sim, tmp_path):
+    assert mla_sim(*AXPY, "--grid=2", "--timeline=t.json").returncode == 0
+    names = {event["name"] for event in json.loads((tmp_path / "t.json").read_text())["traceEvents"]}
+    assert {"axpy", "workgroup 1", "s_endpgm", "stall: memory"} <= names
+
+
 def test_list(mla_sim):
     assert mla_sim("--list").stdout.split() == ["axpy", "idle"]
 
@@ -105,6 +111,7 @@ def test_errata_are_warnings_unless_the_environment_says_otherwise(mla_sim, tmp_
         (["--kernel=idle", "in=none.bin"], "cannot read none.bin"),
         (["--kernel=idle", "out=o.bin"], "not a kernel argument"),
         (["--kernel=idle", f"out=o.bin:{2**62}"], "do not fit in memory"),
+        (["--kernel=idle", "--timeline=k.hsaco"], "which is also the object"),
         (["--kernel=idle", "--report=no/such/folder"], "cannot write 'no/such/folder'"),
     ],
 )

@@ -53,8 +53,9 @@ def kernel_source(body, name="test", *, lds=4096, registers=128):
 
 
 @cache
-def assemble(source, *, chip="gfx950", link=True):
-    return _build(["llvm-mc-22", "-triple=amdgcn-amd-amdhsa", f"-mcpu={chip}", "-filetype=obj"], source, link)
+def assemble(source, *flags, chip="gfx950", link=True):
+    target = ["-triple=amdgcn-amd-amdhsa", f"-mcpu={chip}"]
+    return _build(["llvm-mc-22", *target, "-filetype=obj", *flags], source, link)
 
 
 def assemble_kernel(body, **options):

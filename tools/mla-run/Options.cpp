@@ -98,10 +98,12 @@ static constexpr Flag generalFlags[] = {
 static constexpr Flag simulatorFlags[] = {
     {"--report", "FILE", "Write the counters as JSON",
      [](Options &o, Value v) { o.report = v.text; }},
-    {"--table", "", "Print the counters as a table",
+    {"--table", "", "Print the counters, and what bounds the modelled time",
      [](Options &o, Value v) { o.table = v.boolean(); }},
-    {"--listing", "FILE", "Write the disassembly, annotated with counts",
+    {"--listing", "FILE", "Write the disassembly, with counts and stalls",
      [](Options &o, Value v) { o.listing = v.text; }},
+    {"--timeline", "FILE", "Write the modelled time as a trace for Perfetto",
+     [](Options &o, Value v) { o.timeline = v.text; }},
     {"--shuffle", "SEED", "Shuffle workgroups and waves (0 keeps their order)",
      [](Options &o, Value v) { o.simulator.shuffleSeed = v.number(0, UINT64_MAX); }},
     {"--threads", "N", "Host threads (default: every core)",
@@ -155,7 +157,8 @@ static void checkFilesDiffer(const Options &options) {
                             {"--input", &options.input},
                             {"--output", &options.output},
                             {"--report", &options.report},
-                            {"--listing", &options.listing}}) {
+                            {"--listing", &options.listing},
+                            {"--timeline", &options.timeline}}) {
     for (const auto &[otherFlag, otherPath] : seen)
       if (mla::safetensors::isSameFile(*path, otherPath))
         refuse(flag, ": expected a file of its own, found '", *path, "', which is also ",

@@ -23,7 +23,7 @@ struct Options {
       .disabledChecks = 0, .threads = 0, .shuffleSeed = 0, .instructionLimit = 0, .strict = 1};
   std::vector<std::pair<std::string, double>> model;
   uint32_t sampleFrom = 0;
-  std::string report, listing;
+  std::string report, listing, timeline;
   bool table = false;
   /// One of the given flags that only the simulator can honour, if any.
   std::string simulatorFlag;

@@ -65,6 +65,7 @@ static void writeFiles(const Options &options, MlaDevice *device, const Results 
   };
   addReport("--report", options.report, MLA_SIM_REPORT_JSON);
   addReport("--listing", options.listing, MLA_SIM_REPORT_DISASSEMBLY);
+  addReport("--timeline", options.timeline, MLA_SIM_REPORT_TIMELINE);
   if (!options.output.empty()) {
     files.push_back(createOutput("--output", options.output));
     if (!safetensors::write(*files.back(), results.tensors, error))

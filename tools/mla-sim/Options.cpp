@@ -24,9 +24,10 @@ Flags:
   --grid=X[,Y[,Z]]          workgroups (default 1)
   --block=X[,Y[,Z]]         threads in each (default 64)
   --lds=BYTES               dynamic LDS
-  --table                   print the counters
+  --table                   print the counters, and what bounds the modelled time
   --report=FILE             write them as JSON
-  --listing=FILE            write the disassembly with counts
+  --listing=FILE            write the disassembly with counts and stalls
+  --timeline=FILE           write the modelled time as a trace for Perfetto
   --model=NAME=VALUE        change an assumption of the timing model
   --strict                  treat near misses as errors, not warnings
   --shuffle=SEED            run workgroups and waves in a random order
@@ -117,6 +118,8 @@ void Options::parseFlag(const std::string &flag, const std::string &value) {
     reportFile = text();
   else if (flag == "--listing")
     listingFile = text();
+  else if (flag == "--timeline")
+    timelineFile = text();
   else if (flag == "--grid")
     grid = parseExtents(text(), flag);
   else if (flag == "--block")

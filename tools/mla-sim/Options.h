@@ -28,6 +28,7 @@ struct Options {
   std::string kernel;
   std::string reportFile;
   std::string listingFile;
+  std::string timelineFile;
   std::array<uint32_t, 3> grid{1, 1, 1};
   std::array<uint32_t, 3> block{64, 1, 1};
   uint32_t ldsBytes = 0;

@@ -34,6 +34,7 @@ void checkFilesDiffer(const Options &options, const Arguments &arguments) {
     files.push_back({buffer.writable ? "an output" : "an input", buffer.path, buffer.writable});
   files.push_back({"--report", options.reportFile, true});
   files.push_back({"--listing", options.listingFile, true});
+  files.push_back({"--timeline", options.timelineFile, true});
   for (const File &file : files)
     for (const File &other : files)
       if (file.written && &file != &other && mla::safetensors::isSameFile(file.path, other.path))
@@ -98,10 +99,11 @@ void writeFiles(MlaSimDevice *device, const Options &options, const Arguments &a
   for (const auto &[path, bytes, writable] : arguments.buffers)
     if (writable)
       add(path, bytes);
-  if (!options.reportFile.empty())
-    add(options.reportFile, std::string_view(mlaSimReport(device, MLA_SIM_REPORT_JSON)));
-  if (!options.listingFile.empty())
-    add(options.listingFile, std::string_view(mlaSimReport(device, MLA_SIM_REPORT_DISASSEMBLY)));
+  for (const auto &[path, kind] : {std::pair{options.reportFile, MLA_SIM_REPORT_JSON},
+                                   {options.listingFile, MLA_SIM_REPORT_DISASSEMBLY},
+                                   {options.timelineFile, MLA_SIM_REPORT_TIMELINE}})
+    if (!path.empty())
+      add(path, std::string_view(mlaSimReport(device, kind)));
   for (const auto &file : files)
     if (!file->commit(error))
       throw std::runtime_error(error);

@@ -89,12 +89,14 @@ typedef enum MlaSimReportKind {
   /// `wave_instructions` totals all launches; `launches` has the detail.
   MLA_SIM_REPORT_JSON = 0,
   MLA_SIM_REPORT_TABLE = 1,
-  /// Each launched kernel's instructions, with how often each was executed.
+  /// Each launched kernel's instructions, with their counts and stalls.
   MLA_SIM_REPORT_DISASSEMBLY = 2,
   /// One line for each instruction that had a near miss.
   MLA_SIM_REPORT_WARNINGS = 3,
   /// One line for each instruction that MLA_SIM_CHECK_ERRATA warns of.
   MLA_SIM_REPORT_ERRATA = 4,
+  /// Modelled time, as a JSON trace that Perfetto opens.
+  MLA_SIM_REPORT_TIMELINE = 5,
 } MlaSimReportKind;
 
 /// Says whether to end a launch early. Each of the launch's host threads asks

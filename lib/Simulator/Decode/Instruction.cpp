@@ -65,6 +65,8 @@ void Instruction::placeAgprs(unsigned first) {
   findUses();
 }
 
-std::string Instruction::describe() const { return concat("`", text, "` at ", hex(address)); }
+std::string Instruction::describe() const {
+  return concat("`", text, "` at ", hex(address), source.empty() ? "" : concat(" (", source, ")"));
+}
 
 } // namespace mla::sim

@@ -170,11 +170,15 @@ struct Instruction {
   uint16_t vgprsNeeded = 0;
   uint16_t registersNeeded = 0;
   std::string text;
+  /// "file:line", if the object says.
+  std::string source;
   /// Why the simulator cannot run it, if so.
   std::string defect;
 
   InstructionClass kind() const { return opcode->kind; }
   bool has(unsigned traits) const { return (opcode->traits & traits) != 0; }
+  /// With the suffix that names the encoding.
+  std::string_view mnemonic() const { return std::string_view(text).substr(0, text.find(' ')); }
   bool isVector() const { return kind() <= InstructionClass::Vmem; }
   bool usesDpp() const { return !dpp.sourceLane.empty(); }
 
@@ -184,7 +188,7 @@ struct Instruction {
   void placeAgprs(unsigned first);
   /// What this instruction calls a register in the numbering of `uses`.
   std::string nameOf(unsigned id) const;
-  /// The address and text, for a diagnosis.
+  /// The text, address and source line, for a diagnosis.
   std::string describe() const;
 };
 

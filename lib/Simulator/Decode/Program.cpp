@@ -54,11 +54,12 @@ Instruction decode(const Disassembler &disassembler, std::span<const uint8_t> co
 
 } // namespace
 
-Program::Program(std::span<const uint8_t> code, uint64_t address) {
+Program::Program(std::span<const uint8_t> code, uint64_t address, const LineTable &lines) {
   Disassembler disassembler;
   auto append = [&](Instruction inst) {
     inst.index = instructions.size();
     inst.address = address;
+    inst.source = lines.at(address);
     address += inst.bytes;
     instructions.push_back(std::move(inst));
   };

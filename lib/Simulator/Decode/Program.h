@@ -4,6 +4,7 @@
 #define MLA_SIMULATOR_DECODE_PROGRAM_H
 
 #include "Decode/Instruction.h"
+#include "Object/LineTable.h"
 
 #include <optional>
 
@@ -13,7 +14,7 @@ class Program {
 public:
   /// Decodes `code`, whose first byte has the ELF address `address`. What cannot be decoded or
   /// is not implemented becomes an instruction that fails if a wave reaches it.
-  Program(std::span<const uint8_t> code, uint64_t address);
+  Program(std::span<const uint8_t> code, uint64_t address, const LineTable &lines);
 
   /// A copy for a kernel whose a0 is register `first` of the file.
   Program withAgprsFrom(unsigned first) const;

@@ -96,8 +96,11 @@ private:
       while ((position = next++) < order.size())
         profiles[order[position]] = workgroup.run(order[position] * dispatch.idStride());
       std::scoped_lock lock(mutex);
-      for (size_t i = 0; i < record.counters.size(); ++i)
+      for (size_t i = 0; i < record.counters.size(); ++i) {
         record.counters[i] += workgroup.counters[i];
+        record.waveCycles[i] += workgroup.timer.waveCycles[i];
+      }
+      record.longestWorkgroup.keepLonger(workgroup.timer.longest);
       record.warnings.merge(workgroup.nearMisses.found);
       record.errata.merge(workgroup.errata.found);
     } catch (...) {
@@ -124,7 +127,8 @@ private:
 
 } // namespace
 
-Module::Module(std::string_view file) : object(file), decoded(object.code(), object.codeOffset()) {
+Module::Module(std::string_view file)
+    : object(file), decoded(object.code(), object.codeOffset(), object.lines()) {
   for (const Kernel &kernel : object.kernels())
     if (!decoded.indexAt(kernel.entry))
       fail("malformed code object: no instruction starts at ", hex(kernel.entry),

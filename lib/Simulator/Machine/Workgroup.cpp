@@ -38,7 +38,7 @@ Workgroup::Workgroup(const Dispatch &dispatch, SharedWrites &shared)
     : dispatch(dispatch), nearMisses(dispatch.options.strict != 0),
       errata(dispatch.options.strictErrata), lds(dispatch, barriers, nearMisses),
       coherence(dispatch, shared, barriers), counters(dispatch.program.size()),
-      waves(dispatch.waves()), timer(dispatch.model, dispatch.waves()) {
+      timer(dispatch.model, dispatch.waves(), dispatch.program.size()), waves(dispatch.waves()) {
   for (unsigned i = 0; i < waves.size(); ++i) {
     waves[i].group = this;
     waves[i].index = i;
@@ -84,7 +84,7 @@ WorkgroupProfile Workgroup::run(uint32_t id) {
   barriers = {};
   lds.reset();
   coherence.reset(id);
-  timer.reset();
+  timer.reset(id);
   for (Wave &wave : waves)
     start(wave);
 

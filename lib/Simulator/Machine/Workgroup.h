@@ -30,6 +30,7 @@ public:
   LineCache cache;
   /// For each instruction of the program, summed over the workgroups run so far.
   std::vector<Counters> counters;
+  WorkgroupTimer timer;
 
 private:
   void start(Wave &wave) const;
@@ -41,7 +42,6 @@ private:
                              std::string_view problem) const;
 
   std::vector<Wave> waves;
-  WorkgroupTimer timer;
   std::array<uint32_t, 3> coordinates{};
 };
 

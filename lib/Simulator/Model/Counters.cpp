@@ -42,6 +42,7 @@ LaunchRecord::LaunchRecord(const Dispatch &dispatch)
     : program(&dispatch.program), kernel(&dispatch.kernel), grid(dispatch.grid),
       block(dispatch.block), workgroups(dispatch.workgroups()),
       workgroupsRun(dispatch.workgroupsToRun()), waves(dispatch.waves()),
-      ldsBytes(dispatch.ldsBytes), model(dispatch.model), counters(program->size()) {}
+      ldsBytes(dispatch.ldsBytes), model(dispatch.model), counters(program->size()),
+      waveCycles(program->size()) {}
 
 } // namespace mla::sim

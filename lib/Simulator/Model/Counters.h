@@ -66,6 +66,9 @@ struct LaunchRecord {
   /// Near misses and errata, keyed by instruction.
   std::map<uint32_t, std::string> warnings;
   std::map<uint32_t, std::string> errata;
+  /// The rest is modelled. These are for each instruction, with workgroups timed alone.
+  std::vector<WaveCycles> waveCycles;
+  WaveTimeline longestWorkgroup;
   LaunchTiming timing;
 };
 

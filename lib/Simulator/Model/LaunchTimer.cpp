@@ -15,11 +15,15 @@ namespace {
 /// A workgroup's fetches reach L2 this far ahead of its progress, or at least half as far.
 constexpr double linesAhead = 512;
 
+/// These bound the size of a timeline.
+constexpr size_t maxStays = 1 << 15;
+constexpr size_t maxHistory = 1 << 10;
+
 /// A workgroup on a compute unit.
 class Resident {
 public:
-  Resident(const WorkgroupProfile &profile, unsigned computeUnit)
-      : computeUnit(computeUnit), profile(&profile) {}
+  Resident(const WorkgroupProfile &profile, unsigned computeUnit, size_t ordinal)
+      : computeUnit(computeUnit), ordinal(ordinal), profile(&profile) {}
 
   const Phase &phase() const { return profile->phases[phaseIndex]; }
   bool hasEnded() const { return phaseIndex == profile->phases.size(); }
@@ -42,10 +46,10 @@ public:
 
   /// To and from memory, if the whole phase went on as it does now.
   double memoryBytes() const { return phase().bytesWritten + bytesOwed / (horizon - done); }
-  double cyclesToHorizon() const { return (horizon - done) / speed; }
+  double cyclesToHorizon() const { return (horizon - done) / speeds.back(); }
 
   void advance(double cycles) {
-    double progress = cycles * speed;
+    double progress = cycles * speeds.back();
     bytesOwed *= std::max(0.0, 1 - progress / (horizon - done));
     done += progress;
     if (constexpr double nothing = 1e-9; horizon < 1 || done < 1 - nothing)
@@ -55,8 +59,10 @@ public:
   }
 
   unsigned computeUnit;
-  /// The part of its phase that it does in each cycle.
-  double speed = 0;
+  /// How many workgroups started before it.
+  size_t ordinal;
+  /// The part of its phase that it does in each cycle, once each kind of sharing has slowed it.
+  std::array<double, LaunchTiming::NumSharings> speeds{};
 
 private:
   const WorkgroupProfile *profile;
@@ -70,9 +76,11 @@ private:
 };
 
 class Chip {
+  using enum LaunchTiming::Sharing;
+
 public:
   Chip(const Dispatch &dispatch, std::span<const WorkgroupProfile> profiles)
-      : model(dispatch.model), profiles(profiles),
+      : model(dispatch.model), profiles(profiles), idStride(dispatch.idStride()),
         capacity(workgroupsPerComputeUnit(dispatch.kernel, dispatch.waves(), dispatch.ldsBytes)),
         weight(dispatch.workgroups() / static_cast<double>(profiles.size())) {
     for (size_t i = 0; i < std::min<size_t>(dispatch.isSampled() ? 1 : numXcds, profiles.size());
@@ -86,10 +94,11 @@ public:
         timing.bytesFromMemory +=
             weight * resident.lookAhead(xcds[resident.computeUnit / computeUnitsPerXcd].cache);
       shareComputeUnits();
-      slowAll(1 + model.matrixClockDrop * matrixLoad());
+      lowerClock();
       shareMemory();
       advance();
     }
+    timing.history.push_back(timing);
     return timing;
   }
 
@@ -110,44 +119,52 @@ private:
         if (emptiest == capacity)
           break;
         ++emptiest;
-        running.emplace_back(profiles[next], &emptiest - residents.data());
+        start(next, &emptiest - residents.data());
       }
     }
+  }
+
+  void start(uint32_t index, unsigned computeUnit) {
+    running.emplace_back(profiles[index], computeUnit, started);
+    if (started++ < maxStays)
+      timing.stays.push_back({index * idStride, computeUnit, timing.cycles, timing.cycles});
   }
 
   void shareComputeUnits() {
     std::array<std::array<double, Phase::NumUnits>, computeUnits> demand{};
     for (Resident &resident : running) {
       const Phase &phase = resident.phase();
-      resident.speed = 1 / std::max({phase.cycles, std::ranges::max(phase.busy), 1.0});
+      resident.speeds[Alone] = 1 / std::max({phase.cycles, std::ranges::max(phase.busy), 1.0});
       for (unsigned unit = 0; unit < Phase::NumUnits; ++unit)
-        demand[resident.computeUnit][unit] += phase.busy[unit] * resident.speed;
+        demand[resident.computeUnit][unit] += phase.busy[unit] * resident.speeds[Alone];
     }
     for (Resident &resident : running)
-      resident.speed /= std::max(1.0, std::ranges::max(demand[resident.computeUnit]));
+      resident.speeds[ComputeUnit] =
+          resident.speeds[Alone] / std::max(1.0, std::ranges::max(demand[resident.computeUnit]));
   }
 
-  /// The part of the chip's matrix cores that the present speeds keep busy.
-  double matrixLoad() const {
+  /// The part of the chip's matrix cores that is busy at the speeds after `sharing`.
+  double matrixLoad(LaunchTiming::Sharing sharing) const {
     double busy = 0;
     for (const Resident &resident : running)
-      busy += resident.phase().busy[Phase::MatrixCore] * resident.speed;
+      busy += resident.phase().busy[Phase::MatrixCore] * resident.speeds[sharing];
     return weight * busy / computeUnits;
   }
 
-  void slowAll(double factor) {
+  void lowerClock() {
+    double slowdown = 1 + model.matrixClockDrop * matrixLoad(ComputeUnit);
     for (Resident &resident : running)
-      resident.speed /= factor;
+      resident.speeds[Clock] = resident.speeds[ComputeUnit] / slowdown;
   }
 
   void shareMemory() {
     double bytesPerCycle = 0;
     for (const Resident &resident : running)
-      bytesPerCycle += weight * resident.memoryBytes() * resident.speed;
+      bytesPerCycle += weight * resident.memoryBytes() * resident.speeds[Clock];
     double slowdown = std::max(1.0, bytesPerCycle / model.memoryBytesPerCycle());
     for (Resident &resident : running)
-      if (resident.memoryBytes() != 0)
-        resident.speed /= slowdown;
+      resident.speeds[Memory] =
+          resident.speeds[Clock] / (resident.memoryBytes() != 0 ? slowdown : 1);
   }
 
   /// Goes on until some workgroup finishes a phase, or has to look further ahead.
@@ -155,24 +172,64 @@ private:
     double cycles = std::numeric_limits<double>::infinity();
     for (const Resident &resident : running)
       cycles = std::min(cycles, resident.cyclesToHorizon());
-    timing.cycles += cycles;
-    timing.clockCycles += cycles * (1 - model.matrixClockDrop * matrixLoad());
+    account(cycles);
     for (Resident &resident : running) {
       resident.advance(cycles);
-      if (resident.hasEnded())
-        --residents[resident.computeUnit];
+      if (!resident.hasEnded())
+        continue;
+      --residents[resident.computeUnit];
+      if (resident.ordinal < maxStays)
+        timing.stays[resident.ordinal].end = timing.cycles;
     }
     std::erase_if(running, std::mem_fn(&Resident::hasEnded));
   }
 
+  /// Adds the next `cycles` at the present speeds to the result.
+  void account(double cycles) {
+    timing.cycles += cycles;
+    timing.clockCycles += cycles * (1 - model.matrixClockDrop * matrixLoad(Memory));
+    auto occupied = static_cast<double>(computeUnits - std::ranges::count(residents, 0U));
+    timing.occupiedCycles += cycles * std::min<double>(weight * occupied, computeUnits);
+    for (const Resident &resident : running) {
+      double progress = weight * cycles * resident.speeds.back();
+      timing.memoryBytes += progress * resident.memoryBytes();
+      for (unsigned unit = 0; unit < Phase::NumUnits; ++unit)
+        timing.busyCycles[unit] += progress * resident.phase().busy[unit];
+      double before = 0;
+      for (unsigned sharing = 0; sharing < NumSharings; ++sharing) {
+        double needed = progress / resident.speeds[sharing];
+        timing.workgroupCycles[sharing] += needed - std::exchange(before, needed);
+      }
+    }
+    extendHistory();
+  }
+
+  /// When the history is full, it keeps every other entry and goes on at half the rate.
+  void extendHistory() {
+    std::vector<ChipTotals> &history = timing.history;
+    if (++steps % historyStride == 0)
+      history.push_back(timing);
+    if (history.size() < maxHistory)
+      return;
+    for (size_t i = 0; i < maxHistory / 2; ++i)
+      history[i] = history[2 * i + 1];
+    history.resize(maxHistory / 2);
+    historyStride *= 2;
+  }
+
   const ModelParameters &model;
   std::span<const WorkgroupProfile> profiles;
+  uint32_t idStride;
   unsigned capacity;
   /// How many of the launch's workgroups each profile stands for.
   double weight;
   std::vector<Xcd> xcds;
   std::vector<Resident> running;
   std::array<unsigned, computeUnits> residents{};
+  size_t started = 0;
+  /// The history has every so many of the steps.
+  uint64_t steps = 0;
+  uint64_t historyStride = 1;
   LaunchTiming timing;
 };
 

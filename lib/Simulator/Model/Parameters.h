@@ -22,6 +22,7 @@ struct ModelParameters {
   double maxBytesInFlight = 32 * 1024;
   double launchMicroseconds = 2.2;
 
+  double microseconds(double cycles) const { return cycles / clockGhz / 1000; }
   double memoryBytesPerCycle() const { return memoryTerabytesPerSecond * 1000 / clockGhz; }
 };
 

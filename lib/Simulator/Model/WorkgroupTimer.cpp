@@ -3,6 +3,7 @@
 #include "Model/WorkgroupTimer.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace mla::sim {
 namespace {
@@ -15,12 +16,6 @@ constexpr double transcendentalCycles = 8;
 constexpr double matrixIssueCycles = 8;
 constexpr double portBytesPerCycle = 64;
 
-/// Waits until at most `count` operations are in flight.
-void waitFor(std::deque<double> &queue, size_t count, double &now) {
-  for (; queue.size() > count; queue.pop_front())
-    now = std::max(now, queue.front());
-}
-
 } // namespace
 
 void Phase::absorb(Phase &other) {
@@ -30,7 +25,7 @@ void Phase::absorb(Phase &other) {
   other = {};
 }
 
-void WorkgroupTimer::reset() {
+void WorkgroupTimer::reset(uint32_t workgroup) {
   for (WaveClock &wave : waves) {
     wave.now = wave.scalarDone = 0;
     wave.priority = 0;
@@ -41,6 +36,29 @@ void WorkgroupTimer::reset() {
   ldsPort = memoryPort = lastReturn = 0;
   firstLoad.reset();
   phases = {};
+  timeline.workgroup = workgroup;
+  timeline.spans.clear();
+}
+
+void WorkgroupTimer::spend(WaveClock &wave, Activity activity, double until) {
+  if (until <= wave.now)
+    return;
+  waveCycles[wave.instruction].of(activity) += std::floor(until) - std::floor(wave.now);
+  if (timeline.spans.size() < WaveTimeline::maxSpans)
+    timeline.spans.push_back({.start = wave.now,
+                              .end = until,
+                              .instruction = wave.instruction,
+                              .wave = static_cast<uint8_t>(&wave - waves.data()),
+                              .activity = activity});
+  wave.now = until;
+}
+
+void WorkgroupTimer::waitFor(WaveClock &wave, Activity queue, size_t count) {
+  std::deque<double> &inFlight = queue == Activity::Lds ? wave.lds : wave.memory;
+  double done = 0;
+  for (; inFlight.size() > count; inFlight.pop_front())
+    done = std::max(done, inFlight.front());
+  spend(wave, queue, done);
 }
 
 void WorkgroupTimer::advance() {
@@ -61,12 +79,17 @@ void WorkgroupTimer::advance() {
 
 void WorkgroupTimer::step(WaveClock &wave, Simd &simd) {
   const auto &[inst, traffic] = wave.trace[wave.next];
+  wave.instruction = inst->index;
+  wave.isAtBarrier = inst->kind() == Barrier;
   if (inst->kind() == Valu || inst->kind() == Mfma) {
     bool needsMatrixCore = inst->kind() == Mfma || inst->has(PackedF32);
     double ready = std::max(simd.vectorAlu, needsMatrixCore ? simd.matrixCore : 0);
     if (ready > wave.now) {
-      wave.now = ready; // Another wave may get there first.
-      return;
+      spend(wave,
+            needsMatrixCore && ready == simd.matrixCore ? Activity::MatrixCore
+                                                        : Activity::VectorAlu,
+            ready);
+      return; // Another wave may get there first.
     }
     issueToVectorAlu(wave, simd, *inst);
   } else if (inst->kind() == Lds) {
@@ -81,11 +104,11 @@ void WorkgroupTimer::step(WaveClock &wave, Simd &simd) {
     wave.priority = inst->immediate % 4;
   } else if (inst->kind() == Wait) {
     WaitCounts counts(inst->immediate);
-    waitFor(wave.memory, counts.vm, wave.now);
-    waitFor(wave.lds, counts.lgkm, wave.now);
-    wave.now = std::max(wave.now, counts.lgkm == 0 ? wave.scalarDone : 0);
+    waitFor(wave, Activity::Memory, counts.vm);
+    waitFor(wave, Activity::Lds, counts.lgkm);
+    spend(wave, Activity::ScalarLoad, counts.lgkm == 0 ? wave.scalarDone : 0);
   }
-  wave.now += issueCycles * inst->waitStates;
+  spend(wave, Activity::Issue, wave.now + issueCycles * inst->waitStates);
   ++wave.next;
 }
 
@@ -102,14 +125,14 @@ void WorkgroupTimer::issueToVectorAlu(WaveClock &wave, Simd &simd, const Instruc
 }
 
 void WorkgroupTimer::issueToLds(WaveClock &wave, Traffic traffic) {
-  waitFor(wave.lds, WaitCounts::maxLgkm - 1, wave.now);
+  waitFor(wave, Activity::Lds, WaitCounts::maxLgkm - 1);
   ldsPort = std::max(ldsPort, wave.now) + traffic.ldsCycles;
   wave.lds.push_back(ldsPort + model.ldsLatency);
   phases.back().busy[Phase::LdsPort] += traffic.ldsCycles;
 }
 
 void WorkgroupTimer::issueToMemory(WaveClock &wave, const Instruction &inst, Traffic traffic) {
-  waitFor(wave.memory, WaitCounts::maxVm - 1, wave.now);
+  waitFor(wave, Activity::Memory, WaitCounts::maxVm - 1);
   double memoryBytes = inst.has(Scratch) ? 0 : traffic.bytesMissed + traffic.bytesWritten;
   // By Little's law, a cap on the bytes in flight is a cap on the rate.
   double cycles = std::max((traffic.bytesRead + traffic.bytesWritten) / portBytesPerCycle,
@@ -137,21 +160,27 @@ void WorkgroupTimer::issueToMemory(WaveClock &wave, const Instruction &inst, Tra
   }
 }
 
+double WorkgroupTimer::latest() const {
+  return std::ranges::max_element(waves, {}, &WaveClock::now)->now;
+}
+
 void WorkgroupTimer::passBarrier() {
   advance();
-  double release = std::ranges::max_element(waves, {}, &WaveClock::now)->now;
+  double release = latest();
   for (WaveClock &wave : waves)
-    wave.now = release;
+    if (wave.isAtBarrier)
+      spend(wave, Activity::Barrier, release);
 }
 
 WorkgroupProfile::Phases WorkgroupTimer::finish() {
   advance();
   for (WaveClock &wave : waves)
-    waitFor(wave.memory, 0, wave.now);
-  passBarrier();
+    waitFor(wave, Activity::Memory, 0);
   phases[0].cycles = firstLoad.value_or(0);
   phases[1].cycles = lastReturn - phases[0].cycles;
-  phases[2].cycles = waves.front().now - lastReturn;
+  phases[2].cycles = latest() - lastReturn;
+  timeline.cycles = latest();
+  longest.keepLonger(timeline);
   return phases;
 }
 

@@ -6,6 +6,7 @@
 #include "Machine/Wave.h"
 #include "Model/LineCache.h"
 #include "Model/Parameters.h"
+#include "Model/WaveTime.h"
 
 #include <deque>
 
@@ -37,9 +38,10 @@ struct WorkgroupProfile {
 /// replayed here in the order of their modelled times.
 class WorkgroupTimer {
 public:
-  WorkgroupTimer(const ModelParameters &model, unsigned waves) : model(model), waves(waves) {}
+  WorkgroupTimer(const ModelParameters &model, unsigned waves, size_t instructions)
+      : waveCycles(instructions), model(model), waves(waves) {}
 
-  void reset();
+  void reset(uint32_t workgroup);
   void record(unsigned wave, const Instruction &inst, Traffic traffic) {
     waves[wave].trace.push_back({&inst, traffic});
   }
@@ -47,6 +49,11 @@ public:
   void advance();
   void passBarrier();
   WorkgroupProfile::Phases finish();
+
+  /// For each instruction of the program, summed over the workgroups timed so far.
+  std::vector<WaveCycles> waveCycles;
+  /// Of those workgroups.
+  WaveTimeline longest;
 
 private:
   struct Event {
@@ -62,6 +69,9 @@ private:
     std::deque<double> lds;
     double scalarDone = 0;
     unsigned priority = 0;
+    /// The instruction that it has reached.
+    uint32_t instruction = 0;
+    bool isAtBarrier = false;
 
     bool goesBefore(const WaveClock &other) const {
       return now != other.now ? now < other.now : priority > other.priority;
@@ -73,6 +83,11 @@ private:
     double matrixCore = 0;
   };
 
+  /// Moves the wave's clock on, if `until` is later, and charges the time to its instruction.
+  void spend(WaveClock &wave, Activity activity, double until);
+  /// Waits until at most `count` of its vector memory, or LDS, operations are in flight.
+  void waitFor(WaveClock &wave, Activity queue, size_t count);
+  double latest() const;
   void step(WaveClock &wave, Simd &simd);
   void issueToVectorAlu(WaveClock &wave, Simd &simd, const Instruction &inst);
   void issueToLds(WaveClock &wave, Traffic traffic);
@@ -87,6 +102,7 @@ private:
   double lastReturn = 0;
   /// The last phase collects everything, until a load shows that it belongs to an earlier one.
   WorkgroupProfile::Phases phases;
+  WaveTimeline timeline;
 };
 
 } // namespace mla::sim

@@ -50,6 +50,10 @@ bool fits(uint64_t offset, uint64_t bytes, uint64_t size) {
   return offset <= size && bytes <= size - offset;
 }
 
+std::string_view stringAt(std::string_view table, size_t offset) {
+  return table.substr(offset, table.find('\0', offset) - offset);
+}
+
 Kernel describeKernel(std::string_view name, uint64_t address, const Descriptor &descriptor) {
   Kernel kernel;
   kernel.name = name;
@@ -115,6 +119,7 @@ public:
            ", expected a shared object (link it with ld.lld -shared)");
     segments = table<Elf64_Phdr>(header.e_phoff, header.e_phnum, "program headers");
     sections = table<Elf64_Shdr>(header.e_shoff, header.e_shnum, "section headers");
+    sectionNames = header.e_shstrndx;
     readSymbols();
   }
 
@@ -141,8 +146,7 @@ public:
   std::string_view name(const Elf64_Sym &symbol) const {
     if (symbol.st_name >= names.size())
       fail("malformed code object: a symbol's name lies outside the string table");
-    std::string_view tail = names.substr(symbol.st_name);
-    return tail.substr(0, tail.find('\0'));
+    return stringAt(names, symbol.st_name);
   }
 
   std::map<std::string, KernelMetadata> metadata() const {
@@ -164,6 +168,22 @@ public:
     return kernels;
   }
 
+  /// The contents of those that have a name, lie within the file and are not compressed.
+  std::map<std::string_view, std::string_view> sectionsByName() const {
+    auto contents = [&](const Elf64_Shdr &section) {
+      bool isReadable = fits(section.sh_offset, section.sh_size, file.size()) &&
+                        (section.sh_flags & SHF_COMPRESSED) == 0;
+      return isReadable ? file.substr(section.sh_offset, section.sh_size) : std::string_view();
+    };
+    std::string_view strings =
+        sectionNames < sections.size() ? contents(sections[sectionNames]) : "";
+    std::map<std::string_view, std::string_view> named;
+    for (const Elf64_Shdr &section : sections)
+      if (section.sh_name < strings.size())
+        named[stringAt(strings, section.sh_name)] = contents(section);
+    return named;
+  }
+
   std::vector<Elf64_Phdr> segments;
   std::vector<Elf64_Shdr> sections;
   std::vector<Elf64_Sym> symbols;
@@ -180,6 +200,7 @@ private:
 
   std::string_view file;
   std::string_view names;
+  size_t sectionNames = 0;
 };
 
 CodeObject::CodeObject(std::string_view file) : storage(nullptr, std::free) {
@@ -187,6 +208,7 @@ CodeObject::CodeObject(std::string_view file) : storage(nullptr, std::free) {
   loadSegments(reader);
   relocate(reader);
   findKernels(reader);
+  lineTable = LineTable(reader.sectionsByName());
 }
 
 void CodeObject::loadSegments(const Reader &reader) {

@@ -3,6 +3,7 @@
 #ifndef MLA_SIMULATOR_OBJECT_CODEOBJECT_H
 #define MLA_SIMULATOR_OBJECT_CODEOBJECT_H
 
+#include "Object/LineTable.h"
 #include "Object/Metadata.h"
 
 #include <array>
@@ -65,6 +66,7 @@ public:
   uint64_t codeOffset() const { return text.offset; }
   std::span<const uint8_t> code() const { return image.subspan(text.offset, text.bytes); }
   const std::vector<Kernel> &kernels() const { return found; }
+  const LineTable &lines() const { return lineTable; }
 
 private:
   class Reader;
@@ -78,6 +80,7 @@ private:
   std::vector<Segment> loaded;
   Segment text;
   std::vector<Kernel> found;
+  LineTable lineTable;
 };
 
 } // namespace mla::sim

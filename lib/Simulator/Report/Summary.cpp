@@ -1,9 +1,9 @@
 //===- Summary.cpp - The figures that reports give ------------------------===//
 
-#include "Model/Summary.h"
+#include "Report/Summary.h"
 
 #include "Decode/Syntax.h"
-#include "Model/Loops.h"
+#include "Report/Loops.h"
 
 #include <algorithm>
 
@@ -30,6 +30,7 @@ RegionSummary summarize(const LaunchRecord &launch, const std::vector<uint32_t> 
     const Instruction &inst = (*launch.program)[index];
     const Counters &counters = launch.counters[index];
     total += counters;
+    summary.waveCycles += launch.waveCycles[index];
     summary.byClass[static_cast<unsigned>(inst.kind())].second += counters.executed;
     mfmaCycles += counters.executed * inst.matrix.cycles;
     scratchAccesses += inst.has(Scratch) ? counters.executed : 0;
@@ -52,21 +53,30 @@ RegionSummary summarize(const LaunchRecord &launch, const std::vector<uint32_t> 
   return summary;
 }
 
+std::vector<uint32_t> executedInstructions(const LaunchRecord &launch) {
+  std::vector<uint32_t> executed;
+  for (uint32_t i = 0; i < launch.counters.size(); ++i)
+    if (launch.counters[i].executed != 0)
+      executed.push_back(i);
+  return executed;
+}
+
 } // namespace
 
-LaunchSummary::LaunchSummary(const LaunchRecord &launch) {
+LaunchSummary::LaunchSummary(const LaunchRecord &launch)
+    : counts(summarize(launch, executedInstructions(launch))),
+      bottleneck(launch, counts.waveCycles) {
   const Program &program = *launch.program;
-  std::vector<uint32_t> executed;
-  for (uint32_t i = 0; i < program.size(); ++i) {
-    if (launch.counters[i].executed == 0)
-      continue;
-    executed.push_back(i);
+  auto stalled = [&](uint32_t i) { return launch.waveCycles[i].stalled(); };
+  for (uint32_t i : executedInstructions(launch)) {
     opcodes[std::string(Syntax(program[i].text, 0).mnemonic())] += launch.counters[i].executed;
     modelledBytesFetched += launch.counters[i].bytesMissed;
+    if (stalled(i) != 0)
+      stalling.push_back(i);
   }
-  counts = summarize(launch, executed);
+  std::ranges::sort(stalling, {}, [&](uint32_t i) { return std::pair(-stalled(i), i); });
   for (const Loop &loop : findLoops(launch))
-    loops.push_back({.address = program[loop.header].address,
+    loops.push_back({.header = &program[loop.header],
                      .waveIterations = launch.counters[loop.header].executed,
                      .counts = summarize(launch, loop.body)});
 
@@ -79,7 +89,7 @@ LaunchSummary::LaunchSummary(const LaunchRecord &launch) {
                {"waves_per_simd", (launch.occupancy() * launch.waves + simdsPerComputeUnit - 1) /
                                       simdsPerComputeUnit}};
   modelledMicroseconds =
-      launch.model.launchMicroseconds + launch.timing.cycles / launch.model.clockGhz / 1000;
+      launch.model.launchMicroseconds + launch.model.microseconds(launch.timing.cycles);
 }
 
 } // namespace mla::sim

@@ -1,9 +1,10 @@
 //===- Summary.h - The figures that reports give --------------------------===//
 
-#ifndef MLA_SIMULATOR_MODEL_SUMMARY_H
-#define MLA_SIMULATOR_MODEL_SUMMARY_H
+#ifndef MLA_SIMULATOR_REPORT_SUMMARY_H
+#define MLA_SIMULATOR_REPORT_SUMMARY_H
 
 #include "Model/Counters.h"
+#include "Report/Bottleneck.h"
 
 #include <map>
 
@@ -12,15 +13,17 @@ namespace mla::sim {
 /// A figure's name, as JSON spells it, and its value.
 using Figures = std::vector<std::pair<std::string_view, uint64_t>>;
 
-/// Counts for a whole launch, or for one loop of it.
+/// Sums for a whole launch, or for one loop of it.
 struct RegionSummary {
   uint64_t waveInstructions = 0;
   Figures byClass;
   Figures figures;
+  /// Modelled, with workgroups timed alone.
+  WaveCycles waveCycles{};
 };
 
 struct LoopSummary {
-  uint64_t address;
+  const Instruction *header;
   /// Times that a wave went through its header.
   uint64_t waveIterations;
   RegionSummary counts;
@@ -38,8 +41,11 @@ struct LaunchSummary {
 
   uint64_t modelledBytesFetched = 0;
   double modelledMicroseconds = 0;
+  Bottleneck bottleneck;
+  /// Indices of the instructions that stall; those that lose the most time come first.
+  std::vector<uint32_t> stalling;
 };
 
 } // namespace mla::sim
 
-#endif // MLA_SIMULATOR_MODEL_SUMMARY_H
+#endif // MLA_SIMULATOR_REPORT_SUMMARY_H

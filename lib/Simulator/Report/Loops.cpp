@@ -1,6 +1,6 @@
 //===- Loops.cpp - The loops that a launch went round ---------------------===//
 
-#include "Model/Loops.h"
+#include "Report/Loops.h"
 
 #include <algorithm>
 

@@ -1,7 +1,7 @@
 //===- Loops.h - The loops that a launch went round -----------------------===//
 
-#ifndef MLA_SIMULATOR_MODEL_LOOPS_H
-#define MLA_SIMULATOR_MODEL_LOOPS_H
+#ifndef MLA_SIMULATOR_REPORT_LOOPS_H
+#define MLA_SIMULATOR_REPORT_LOOPS_H
 
 #include "Model/Counters.h"
 
@@ -21,4 +21,4 @@ std::vector<Loop> findLoops(const LaunchRecord &launch);
 
 } // namespace mla::sim
 
-#endif // MLA_SIMULATOR_MODEL_LOOPS_H
+#endif // MLA_SIMULATOR_REPORT_LOOPS_H
