@@ -54,7 +54,9 @@ class Aiter:
         problem = kernel.make_problem(kv_heads, lengths)
         return Call(self._launch(lambda device: kernel.run(device, self.folder, problem)))
 
-    def mla_decode(self, kernel: MlaKernel, lengths: list[int], splits: int, *, shuffled: bool = False) -> Call:
+    def mla_decode(
+        self, kernel: MlaKernel, lengths: list[int], splits: int, *, shuffled: bool = False
+    ) -> Call:
         """Cuts every request into `splits` pieces."""
         problem = make_decode_problem(kernel.dtype, lengths, heads=kernel.heads, shuffled=shuffled)
         launch = self._launch(lambda device: kernel.run(device, self.folder, problem, splits))

@@ -170,7 +170,7 @@ def test_damaged_tensor_file(run, contents, complaint):
         (["--splits"], "--splits: expected a value"),
         (["--device=tpu"], "--device: expected one of sim, hip, cuda; found 'tpu'"),
         (["--batch-invariant=maybe"], "found 'maybe'"),
-        (["--no-check=waits,spelling"], "found 'spelling'"),
+        (["--no-check=waits,errata,spelling"], "found 'spelling'"),
         (["--model=5"], "--model: expected NAME=NUMBER, found '5'"),
         (["--model=luck=5"], "luck"),
         (["--sample=64"], "--sample: expected no --output"),

@@ -61,6 +61,7 @@ struct Value {
         {"hazards", MLA_SIM_CHECK_HAZARDS},
         {"addresses", MLA_SIM_CHECK_ADDRESSES},
         {"coherence", MLA_SIM_CHECK_COHERENCE},
+        {"errata", MLA_SIM_CHECK_ERRATA},
         {"all", UINT32_MAX},
     });
     return comma == text.npos ? first : first | Value{flag, text.substr(comma + 1)}.checks();
@@ -114,7 +115,8 @@ static constexpr Flag simulatorFlags[] = {
      [](Options &o, Value v) { o.model.push_back(v.assignment()); }},
     {"--sample", "N", "Model launches of N or more workgroups from an eighth of them",
      [](Options &o, Value v) { o.sampleFrom = v.number(1, UINT32_MAX); }},
-    {"--no-check", "LIST", "Skip waits, lds-races, barriers, hazards, addresses, coherence or all",
+    {"--no-check", "LIST",
+     "Skip waits, lds-races, barriers, hazards, addresses, coherence, errata or all",
      [](Options &o, Value v) { o.simulator.disabledChecks |= v.checks(); }},
 };
 

@@ -292,7 +292,7 @@ void defineDense(OpcodeTable &table, const Shape &shape, const Types &types) {
     inst.matrix = matrix;
   };
   defineShape(table, mnemonic("v_mfma", shape, types), shape, bind,
-              types.a == Format::F32 ? SinglePrecisionMatrix : 0);
+              types.a == Format::F32 ? unsigned{SinglePrecisionMatrix} : 0U);
 }
 
 /// The index register stands where C does in a dense MFMA, and the result accumulates in place.
