@@ -4,7 +4,7 @@
 
 #include "Error.h"
 #include "Machine/Dispatch.h"
-#include "Model/Report.h"
+#include "Report/Report.h"
 
 #include <algorithm>
 #include <cmath>
@@ -109,6 +109,11 @@ MlaSimStatus mlaSimSetModelParameter(MlaSimDevice *device, const char *name, dou
   });
 }
 
+void mlaSimSetSampling(MlaSimDevice *device, uint32_t workgroups) {
+  std::scoped_lock lock(changing);
+  device->options.sampleFrom = workgroups;
+}
+
 void mlaSimSetInterrupt(MlaSimDevice *device, MlaSimInterrupt interrupt, void *context) {
   std::scoped_lock lock(changing);
   device->options.interrupt = interrupt;
@@ -149,6 +154,11 @@ const char *mlaSimKernelName(const MlaSimModule *module, uint32_t index) {
   return index < kernels.size() ? kernels[index].name.c_str() : nullptr;
 }
 
+const char *mlaSimUnsupported(MlaSimDevice *device, const MlaSimModule *module) {
+  guard(device, MLA_SIM_INVALID, [&] { device->report = module->decoded.describeDefects(); });
+  return device->report.c_str();
+}
+
 MlaSimStatus mlaSimLaunch(MlaSimDevice *device, const MlaSimModule *module,
                           const MlaSimLaunch *launch) {
   MlaSimStatus failure = MLA_SIM_INVALID;
@@ -168,11 +178,13 @@ const char *mlaSimReport(MlaSimDevice *device, MlaSimReportKind kind) {
     if (kind == MLA_SIM_REPORT_TABLE)
       device->report = tableReport(device->launches);
     else if (kind == MLA_SIM_REPORT_WARNINGS)
-      device->report = warningReport(device->launches);
+      device->report = findingsReport(device->launches, &LaunchRecord::warnings);
     else if (kind == MLA_SIM_REPORT_ERRATA)
-      device->report = errataReport(device->launches);
+      device->report = findingsReport(device->launches, &LaunchRecord::errata);
     else if (kind == MLA_SIM_REPORT_DISASSEMBLY)
       device->report = disassemblyReport(device->launches);
+    else if (kind == MLA_SIM_REPORT_TIMELINE)
+      device->report = timelineReport(device->launches);
     else
       device->report = jsonReport(device->launches);
   });

@@ -87,8 +87,8 @@ class Device:
     ) -> None:
         self._api = ctypes.CDLL(str(library))
         self._api.mlaSimCreate.restype = ctypes.c_void_p
-        for function in (self._api.mlaSimLastError, self._api.mlaSimReport, self._api.mlaSimKernelName):
-            function.restype = ctypes.c_char_p
+        for name in ("mlaSimLastError", "mlaSimReport", "mlaSimKernelName", "mlaSimUnsupported"):
+            getattr(self._api, name).restype = ctypes.c_char_p
         disabled = sum(1 << CHECKS.index(name) for name in without)
         options = _Options(disabled, threads, shuffle, instruction_limit, strict)
         with mock.patch.dict(os.environ, MLA_SIM_STRICT_ERRATA=str(int(strict_errata))):
@@ -110,6 +110,10 @@ class Device:
     def set_model(self, name: str, value: float) -> None:
         self._call("mlaSimSetModelParameter", name.encode(), ctypes.c_double(value))
 
+    def sample_from(self, workgroups: int) -> None:
+        """Launches of at least this size then run only one XCD's workgroups."""
+        self._api.mlaSimSetSampling(self._handle, workgroups)
+
     def register(self, name: str, array: Array) -> None:
         """Kernels may write the array unless NumPy may not."""
         address, size = ctypes.c_void_p(array.ctypes.data), ctypes.c_size_t(array.nbytes)
@@ -126,6 +130,10 @@ class Device:
             self._call("mlaSimLoadModule", image, ctypes.c_size_t(len(image)), ctypes.byref(module))
             self._modules[image] = module
         return self._modules[image]
+
+    def unsupported(self, image: bytes) -> list[str]:
+        """A line for each instruction of the object that the simulator cannot execute."""
+        return str(self._api.mlaSimUnsupported(self._handle, self.load(image)).decode()).splitlines()
 
     def launch(
         self,
@@ -153,6 +161,12 @@ class Device:
 
     def listing(self) -> str:
         return str(self._api.mlaSimReport(self._handle, 2).decode())
+
+    def table(self) -> str:
+        return str(self._api.mlaSimReport(self._handle, 1).decode())
+
+    def timeline(self) -> Any:
+        return json.loads(self._api.mlaSimReport(self._handle, 5))
 
     def executed(self) -> list[str]:
         """The text of every instruction that some wave has executed."""

@@ -61,6 +61,7 @@ struct Value {
         {"hazards", MLA_SIM_CHECK_HAZARDS},
         {"addresses", MLA_SIM_CHECK_ADDRESSES},
         {"coherence", MLA_SIM_CHECK_COHERENCE},
+        {"errata", MLA_SIM_CHECK_ERRATA},
         {"all", UINT32_MAX},
     });
     return comma == text.npos ? first : first | Value{flag, text.substr(comma + 1)}.checks();
@@ -98,10 +99,12 @@ static constexpr Flag generalFlags[] = {
 static constexpr Flag simulatorFlags[] = {
     {"--report", "FILE", "Write the counters as JSON",
      [](Options &o, Value v) { o.report = v.text; }},
-    {"--table", "", "Print the counters as a table",
+    {"--table", "", "Print the counters, and what bounds the modelled time",
      [](Options &o, Value v) { o.table = v.boolean(); }},
-    {"--listing", "FILE", "Write the disassembly, annotated with counts",
+    {"--listing", "FILE", "Write the disassembly, with counts and stalls",
      [](Options &o, Value v) { o.listing = v.text; }},
+    {"--timeline", "FILE", "Write the modelled time as a trace for Perfetto",
+     [](Options &o, Value v) { o.timeline = v.text; }},
     {"--shuffle", "SEED", "Shuffle workgroups and waves (0 keeps their order)",
      [](Options &o, Value v) { o.simulator.shuffleSeed = v.number(0, UINT64_MAX); }},
     {"--threads", "N", "Host threads (default: every core)",
@@ -110,7 +113,10 @@ static constexpr Flag simulatorFlags[] = {
      [](Options &o, Value v) { o.simulator.instructionLimit = v.number(1, UINT64_MAX); }},
     {"--model", "NAME=NUMBER", "Change an assumption of the timing model",
      [](Options &o, Value v) { o.model.push_back(v.assignment()); }},
-    {"--no-check", "LIST", "Skip waits, lds-races, barriers, hazards, addresses, coherence or all",
+    {"--sample", "N", "Model launches of N or more workgroups from an eighth of them",
+     [](Options &o, Value v) { o.sampleFrom = v.number(1, UINT32_MAX); }},
+    {"--no-check", "LIST",
+     "Skip waits, lds-races, barriers, hazards, addresses, coherence, errata or all",
      [](Options &o, Value v) { o.simulator.disabledChecks |= v.checks(); }},
 };
 
@@ -153,7 +159,8 @@ static void checkFilesDiffer(const Options &options) {
                             {"--input", &options.input},
                             {"--output", &options.output},
                             {"--report", &options.report},
-                            {"--listing", &options.listing}}) {
+                            {"--listing", &options.listing},
+                            {"--timeline", &options.timeline}}) {
     for (const auto &[otherFlag, otherPath] : seen)
       if (mla::safetensors::isSameFile(*path, otherPath))
         refuse(flag, ": expected a file of its own, found '", *path, "', which is also ",
@@ -171,6 +178,8 @@ static void checkConsistent(Options &options) {
     refuse("--input: expected a safetensors file, found none");
   if (options.output.empty() && !options.time && options.simulatorFlag.empty())
     refuse("--output: expected a file for the results, found none");
+  if (options.sampleFrom != 0 && !options.output.empty())
+    refuse("--sample: expected no --output, since the results would be incomplete");
   checkFilesDiffer(options);
   if (!options.simulatorFlag.empty()) {
     if (options.device.value_or(MLA_DEVICE_SIM) != MLA_DEVICE_SIM)

@@ -89,12 +89,14 @@ typedef enum MlaSimReportKind {
   /// `wave_instructions` totals all launches; `launches` has the detail.
   MLA_SIM_REPORT_JSON = 0,
   MLA_SIM_REPORT_TABLE = 1,
-  /// Each launched kernel's instructions, with how often each was executed.
+  /// Each launched kernel's instructions, with their counts and stalls.
   MLA_SIM_REPORT_DISASSEMBLY = 2,
   /// One line for each instruction that had a near miss.
   MLA_SIM_REPORT_WARNINGS = 3,
   /// One line for each instruction that MLA_SIM_CHECK_ERRATA warns of.
   MLA_SIM_REPORT_ERRATA = 4,
+  /// Modelled time, as a JSON trace that Perfetto opens.
+  MLA_SIM_REPORT_TIMELINE = 5,
 } MlaSimReportKind;
 
 /// Says whether to end a launch early. Each of the launch's host threads asks
@@ -119,6 +121,11 @@ MLA_SIM_EXPORT uint32_t mlaSimComputeUnits(const MlaSimDevice *device);
 MLA_SIM_EXPORT MlaSimStatus mlaSimSetModelParameter(MlaSimDevice *device, const char *name,
                                                     double value);
 
+/// Later launches of at least `workgroups` workgroups run only those of one XCD,
+/// an eighth, and are modelled as if the other XCDs did the same. Their results
+/// and counts are incomplete. 0, the default, runs every workgroup.
+MLA_SIM_EXPORT void mlaSimSetSampling(MlaSimDevice *device, uint32_t workgroups);
+
 /// Applies to later launches. Null lets them run to their end.
 MLA_SIM_EXPORT void mlaSimSetInterrupt(MlaSimDevice *device, MlaSimInterrupt interrupt,
                                        void *context);
@@ -141,6 +148,10 @@ MLA_SIM_EXPORT MlaSimStatus mlaSimLoadModule(MlaSimDevice *device, const void *i
 /// The name of the module's kernel number `index`, or null past the last.
 MLA_SIM_EXPORT const char *mlaSimKernelName(const MlaSimModule *module, uint32_t index);
 
+/// One line for each of the module's instructions that the simulator cannot
+/// execute. The text is valid until the next call on the device.
+MLA_SIM_EXPORT const char *mlaSimUnsupported(MlaSimDevice *device, const MlaSimModule *module);
+
 /// Runs a kernel to completion.
 MLA_SIM_EXPORT MlaSimStatus mlaSimLaunch(MlaSimDevice *device, const MlaSimModule *module,
                                          const MlaSimLaunch *launch);
@@ -159,11 +170,13 @@ MLA_SIM_EXPORT void mlaSimClearReport(MlaSimDevice *device);
   X(mlaSimLastError)                                                                               \
   X(mlaSimComputeUnits)                                                                            \
   X(mlaSimSetModelParameter)                                                                       \
+  X(mlaSimSetSampling)                                                                             \
   X(mlaSimSetInterrupt)                                                                            \
   X(mlaSimRegisterBuffer)                                                                          \
   X(mlaSimUnregisterBuffer)                                                                        \
   X(mlaSimLoadModule)                                                                              \
   X(mlaSimKernelName)                                                                              \
+  X(mlaSimUnsupported)                                                                             \
   X(mlaSimLaunch)                                                                                  \
   X(mlaSimReport)                                                                                  \
   X(mlaSimClearReport)

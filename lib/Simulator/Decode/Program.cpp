@@ -54,11 +54,12 @@ Instruction decode(const Disassembler &disassembler, std::span<const uint8_t> co
 
 } // namespace
 
-Program::Program(std::span<const uint8_t> code, uint64_t address) {
+Program::Program(std::span<const uint8_t> code, uint64_t address, const LineTable &lines) {
   Disassembler disassembler;
   auto append = [&](Instruction inst) {
     inst.index = instructions.size();
     inst.address = address;
+    inst.source = lines.at(address);
     address += inst.bytes;
     instructions.push_back(std::move(inst));
   };
@@ -74,6 +75,22 @@ Program::Program(std::span<const uint8_t> code, uint64_t address) {
   for (Instruction &inst : instructions)
     if (inst.target != Instruction::noTarget)
       resolveBranch(inst);
+}
+
+Program Program::withAgprsFrom(unsigned first) const {
+  Program copy = *this;
+  for (Instruction &inst : copy.instructions)
+    if (inst.defect.empty())
+      inst.placeAgprs(first);
+  return copy;
+}
+
+std::string Program::describeDefects() const {
+  std::string text;
+  for (const Instruction &inst : std::span(instructions).first(size() - 1))
+    if (!inst.defect.empty())
+      text += concat(inst.describe(), ": ", inst.defect, "\n");
+  return text;
 }
 
 std::optional<uint32_t> Program::indexAt(uint64_t address) const {

@@ -67,7 +67,8 @@ unsigned availableCores() {
 class Runner {
 public:
   explicit Runner(const Dispatch &dispatch)
-      : dispatch(dispatch), order(dispatch.workgroups()), record(dispatch) {
+      : dispatch(dispatch), order(dispatch.workgroupsToRun()), profiles(order.size()),
+        record(dispatch) {
     std::iota(order.begin(), order.end(), 0);
     if (dispatch.options.shuffleSeed != 0)
       std::ranges::shuffle(order, std::mt19937_64(dispatch.options.shuffleSeed));
@@ -83,6 +84,7 @@ public:
     }
     if (failure)
       std::rethrow_exception(failure);
+    record.timing = timeLaunch(dispatch, profiles);
     return std::move(record);
   }
 
@@ -92,10 +94,13 @@ private:
     try {
       Workgroup workgroup(dispatch, shared);
       while ((position = next++) < order.size())
-        record.profiles[order[position]] = workgroup.run(order[position]);
+        profiles[order[position]] = workgroup.run(order[position] * dispatch.idStride());
       std::scoped_lock lock(mutex);
-      for (size_t i = 0; i < record.counters.size(); ++i)
+      for (size_t i = 0; i < record.counters.size(); ++i) {
         record.counters[i] += workgroup.counters[i];
+        record.waveCycles[i] += workgroup.timer.waveCycles[i];
+      }
+      record.longestWorkgroup.keepLonger(workgroup.timer.longest);
       record.warnings.merge(workgroup.nearMisses.found);
       record.errata.merge(workgroup.errata.found);
     } catch (...) {
@@ -111,6 +116,7 @@ private:
 
   const Dispatch &dispatch;
   std::vector<uint32_t> order;
+  std::vector<WorkgroupProfile> profiles;
   std::atomic<size_t> next = 0;
   SharedWrites shared;
   std::mutex mutex;
@@ -121,18 +127,26 @@ private:
 
 } // namespace
 
-Module::Module(std::string_view file) : object(file), program(object.code(), object.codeOffset()) {
+Module::Module(std::string_view file)
+    : object(file), decoded(object.code(), object.codeOffset(), object.lines()) {
   for (const Kernel &kernel : object.kernels())
-    if (!program.indexAt(kernel.entry))
+    if (!decoded.indexAt(kernel.entry))
       fail("malformed code object: no instruction starts at ", hex(kernel.entry),
            ", the entry of kernel '", kernel.name, "'");
 }
 
+const Program &Module::programOf(const Kernel &kernel) const {
+  if (!placed.contains(kernel.vgprs))
+    placed.emplace(kernel.vgprs, decoded.withAgprsFrom(kernel.vgprs));
+  return placed.at(kernel.vgprs);
+}
+
 Dispatch::Dispatch(const Module &module, const MlaSimLaunch &launch, Memory buffers,
                    const Settings &options, const ModelParameters &model)
-    : module(module), kernel(findKernel(module, launch.kernel)), grid(std::to_array(launch.grid)),
-      block(std::to_array(launch.block)), ldsBytes(kernel.ldsBytes + launch.dynamicLdsBytes),
-      options(options), model(model), memory(std::move(buffers)) {
+    : module(module), kernel(findKernel(module, launch.kernel)), program(module.programOf(kernel)),
+      grid(std::to_array(launch.grid)), block(std::to_array(launch.block)),
+      ldsBytes(kernel.ldsBytes + launch.dynamicLdsBytes), options(options), model(model),
+      memory(std::move(buffers)) {
   if (options.instructionLimit == 0)
     this->options.instructionLimit = defaultInstructionLimit;
   checkShape(launch);

@@ -4,8 +4,7 @@
 #define MLA_SIMULATOR_MODEL_COUNTERS_H
 
 #include "Machine/Wave.h"
-#include "Model/Parameters.h"
-#include "Model/WorkgroupTimer.h"
+#include "Model/LaunchTimer.h"
 #include "Object/CodeObject.h"
 
 namespace mla::sim {
@@ -15,6 +14,8 @@ struct Dispatch;
 /// Totals over the executions of one instruction, or of several.
 struct Counters {
   uint64_t executed = 0;
+  /// Times that a wave passed over it, under s_setvskip.
+  uint64_t skipped = 0;
   uint64_t taken = 0;
   uint64_t bytesRead = 0;
   uint64_t bytesWritten = 0;
@@ -54,6 +55,9 @@ struct LaunchRecord {
   const Kernel *kernel;
   std::array<uint32_t, 3> grid;
   std::array<uint32_t, 3> block;
+  uint32_t workgroups;
+  /// Fewer if the launch was sampled.
+  uint32_t workgroupsRun;
   unsigned waves;
   uint32_t ldsBytes;
   ModelParameters model;
@@ -62,8 +66,10 @@ struct LaunchRecord {
   /// Near misses and errata, keyed by instruction.
   std::map<uint32_t, std::string> warnings;
   std::map<uint32_t, std::string> errata;
-  /// One for each workgroup.
-  std::vector<WorkgroupProfile> profiles;
+  /// The rest is modelled. These are for each instruction, with workgroups timed alone.
+  std::vector<WaveCycles> waveCycles;
+  WaveTimeline longestWorkgroup;
+  LaunchTiming timing;
 };
 
 } // namespace mla::sim

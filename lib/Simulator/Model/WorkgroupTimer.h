@@ -4,7 +4,9 @@
 #define MLA_SIMULATOR_MODEL_WORKGROUPTIMER_H
 
 #include "Machine/Wave.h"
+#include "Model/LineCache.h"
 #include "Model/Parameters.h"
+#include "Model/WaveTime.h"
 
 #include <deque>
 
@@ -17,28 +19,41 @@ struct Phase {
   double cycles = 0;
   /// Cycles for which each unit of the compute unit is busy.
   std::array<double, NumUnits> busy{};
-  double memoryBytes = 0;
+  double bytesWritten = 0;
 
   void absorb(Phase &other);
 };
 
-/// Before the first vector load, until the last one returns, and after.
-using WorkgroupProfile = std::array<Phase, 3>;
+struct WorkgroupProfile {
+  static constexpr unsigned loading = 1;
+
+  /// Before the first vector load, until the last one returns, and after.
+  using Phases = std::array<Phase, 3>;
+
+  Phases phases;
+  Fetches fetches;
+};
 
 /// Waves are not executed in the order of time, so their instructions are first recorded, and then
 /// replayed here in the order of their modelled times.
 class WorkgroupTimer {
 public:
-  WorkgroupTimer(const ModelParameters &model, unsigned waves) : model(model), waves(waves) {}
+  WorkgroupTimer(const ModelParameters &model, unsigned waves, size_t instructions)
+      : waveCycles(instructions), model(model), waves(waves) {}
 
-  void reset();
+  void reset(uint32_t workgroup);
   void record(unsigned wave, const Instruction &inst, Traffic traffic) {
     waves[wave].trace.push_back({&inst, traffic});
   }
   /// Replays what has been recorded.
   void advance();
   void passBarrier();
-  WorkgroupProfile finish();
+  WorkgroupProfile::Phases finish();
+
+  /// For each instruction of the program, summed over the workgroups timed so far.
+  std::vector<WaveCycles> waveCycles;
+  /// Of those workgroups.
+  WaveTimeline longest;
 
 private:
   struct Event {
@@ -53,6 +68,14 @@ private:
     std::deque<double> memory;
     std::deque<double> lds;
     double scalarDone = 0;
+    unsigned priority = 0;
+    /// The instruction that it has reached.
+    uint32_t instruction = 0;
+    bool isAtBarrier = false;
+
+    bool goesBefore(const WaveClock &other) const {
+      return now != other.now ? now < other.now : priority > other.priority;
+    }
   };
   /// When each unit is next free.
   struct Simd {
@@ -60,6 +83,11 @@ private:
     double matrixCore = 0;
   };
 
+  /// Moves the wave's clock on, if `until` is later, and charges the time to its instruction.
+  void spend(WaveClock &wave, Activity activity, double until);
+  /// Waits until at most `count` of its vector memory, or LDS, operations are in flight.
+  void waitFor(WaveClock &wave, Activity queue, size_t count);
+  double latest() const;
   void step(WaveClock &wave, Simd &simd);
   void issueToVectorAlu(WaveClock &wave, Simd &simd, const Instruction &inst);
   void issueToLds(WaveClock &wave, Traffic traffic);
@@ -73,7 +101,8 @@ private:
   std::optional<double> firstLoad;
   double lastReturn = 0;
   /// The last phase collects everything, until a load shows that it belongs to an earlier one.
-  WorkgroupProfile profile;
+  WorkgroupProfile::Phases phases;
+  WaveTimeline timeline;
 };
 
 } // namespace mla::sim
