@@ -8,12 +8,13 @@ import argparse
 import json
 import sys
 import tempfile
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "python"))
 
-from mlac.testing import Kernel, Tools, save_tensors
+from mlac.testing import Kernel, Tensors, Tools, make_problem, save_tensors
 from mlac.tune.workload import BENCHMARK_SHAPES, Shape, cache_bytes, make_batch
 
 COUNTED = [
@@ -30,6 +31,8 @@ RIVALS = {
 }
 """Each of our kernels is held against the fastest of these of AITER's."""
 SHORT, LONG = Shape(1, 2048), Shape(1, 6144)
+PRODUCTS_A_CYCLE = 2048
+"""Of bf16, on one compute unit."""
 TOOLS = Tools(target="gfx950", device="sim")
 
 
@@ -38,14 +41,34 @@ class Rival(NamedTuple):
     splits: int
 
 
-def simulate(kernel: Kernel, shape: Shape, *flags: str) -> dict[str, Any]:
-    """The simulator's report, with the size of the cache as `cache_bytes`."""
-    tensors = make_batch(kernel, shape)
+def _report(kernel: Kernel, tensors: Tensors, *flags: str) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as folder:
         inputs, report = Path(folder, "inputs"), Path(folder, "report")
         save_tensors(inputs, tensors)
         TOOLS.call("mla-run", TOOLS.compile(kernel), f"--input={inputs}", f"--report={report}", *flags)
-        return {**json.loads(report.read_text()), "cache_bytes": cache_bytes(tensors)}
+        return dict(json.loads(report.read_text()))
+
+
+def simulate(kernel: Kernel, shape: Shape, *flags: str) -> dict[str, Any]:
+    """The simulator's report, with the size of the cache as `cache_bytes`."""
+    tensors = make_batch(kernel, shape)
+    return _report(kernel, tensors, *flags) | {"cache_bytes": cache_bytes(tensors)}
+
+
+def count_prefill_loop(kernel: Kernel) -> dict[str, float]:
+    """For each pair of a query and a key, from one block of rows at two lengths."""
+    rows, fewer, more = 256, 1024, 2048
+    problems = (make_problem(kernel, [keys], [rows], scores="gaussian") for keys in (fewer, more))
+    short, long = (_report(kernel, each.tensors, "--splits=1")["launches"][-1] for each in problems)
+    loop, pairs = long["hottest_loop"], rows * (more - fewer)
+    cycles = long["modelled"]["cycles"] - short["modelled"]["cycles"]
+    return {
+        "instructions": (long["wave_instructions"] - short["wave_instructions"]) / pairs,
+        "spilled_bytes": long["resources"]["scratch_bytes_per_lane"],
+        "draining_waits": loop["draining_waits"],
+        "conflicts": loop["lds_conflict_cycles"] / loop["lds_cycles"],
+        "matrix_busy": pairs * (kernel.key_dim + kernel.value_dim) / PRODUCTS_A_CYCLE / cycles,
+    }
 
 
 def count_main_loop(kernel: Kernel) -> dict[str, float]:
@@ -102,6 +125,26 @@ def print_counts() -> None:
         )
 
 
+def print_prefill() -> None:
+    print_head(
+        "Prefill",
+        "Instructions a pair (counted)",
+        "Spilled bytes",
+        "Bank conflicts",
+        "Matrix cores busy (modelled)",
+    )
+    for head_dim, causal in product((128, 192), (False, True)):
+        loop = count_prefill_loop(
+            Kernel(op="attention", heads=1, head_dim=head_dim, v_dim=128, causal=causal)
+        )
+        print_row(
+            f"{head_dim}/128, {'causal' if causal else 'full'}",
+            f"{loop['instructions']:.4f}",
+            loop["spilled_bytes"],
+            *(f"{loop[name]:.1%}" for name in ("conflicts", "matrix_busy")),
+        )
+
+
 def print_comparison(aiter: dict[tuple[str, str], Rival], shapes: list[Shape], same_splits: bool) -> None:
     print_head("Shape (modelled, us)", "Our fp8", "AITER's", "Ratio", "Our bf16", "AITER's", "Ratio")
     for shape in shapes:
@@ -125,7 +168,10 @@ def print_formats(shape: Shape) -> None:
 
 
 def main() -> None:
-    tables, shapes = ("counts", "aiter", "formats"), {str(shape): shape for shape in BENCHMARK_SHAPES}
+    tables, shapes = (
+        ("counts", "prefill", "aiter", "formats"),
+        {str(shape): shape for shape in BENCHMARK_SHAPES},
+    )
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "--aiter", type=Path, metavar="FILE", help="AITER's figures; else its columns are empty"
@@ -144,6 +190,8 @@ def main() -> None:
 
     if "counts" in options.tables:
         print_counts()
+    if "prefill" in options.tables:
+        print_prefill()
     if "aiter" in options.tables:
         print_comparison(aiter, [shapes[name] for name in options.shapes], options.same_splits)
     if "formats" in options.tables:

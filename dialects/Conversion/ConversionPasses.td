@@ -39,6 +39,17 @@ def LaneExpandMath : Pass<"lane-expand-math", "::mlir::ModuleOp"> {
                            "::mlir::vector::VectorDialect"];
 }
 
+def LaneGuideLLVM : Pass<"lane-guide-llvm", "::mlir::ModuleOp"> {
+  let summary = "Work around what LLVM's back end does badly or wrongly on gfx950";
+  let description = [{
+    Computes addresses again where a main loop needs their registers, carries loaded bytes as words,
+    loads arguments before the first loop, keeps a loop's loads of scratch together, and waits for all
+    reads before a copy that gathers. A staggered loop gets masks that need no registers, and has its
+    sums set early. `convert-lane-to-amdgpu` starts with this, so run it by itself only to see the result.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::LLVM::LLVMDialect"];
+}
+
 def ConvertLaneToAMDGPU : Pass<"convert-lane-to-amdgpu", "::mlir::ModuleOp"> {
   let summary = "Select gfx950 instructions";
   let description = [{

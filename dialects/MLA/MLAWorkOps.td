@@ -40,16 +40,17 @@ def MLA_WorkOp : MLA_Op<"work", [AttrSizedOperandSegments, NoTerminator, SingleB
   }];
 }
 
-def MLA_PadOp : MLA_Op<"pad", [HasParent<"::mlir::func::FuncOp">]> {
+def MLA_PadOp : MLA_Op<"pad", [AttrSizedOperandSegments, HasParent<"::mlir::func::FuncOp">]> {
   let summary = "Write out = 0 and lse = -inf for the tokens that `indptr` gives to no request";
   let description = [{
     A tensor of rank 3 is an `out`, and one of rank 2 an `lse`. `mla-split-kv` gives this to the
-    workgroups of the grid that follows it.
+    workgroups of the grid that follows it. It does nothing if `condition` is false.
   }];
   let arguments = (ins Arg<Variadic<AnyMemRef>, "", [MemWrite]>:$tensors,
-                       Arg<MLA_List, "", [MemRead]>:$indptr);
+                       Arg<MLA_List, "", [MemRead]>:$indptr, Optional<I1>:$condition);
   let assemblyFormat = [{
-    $tensors `around` `[` custom<List>($indptr, type($indptr)) `]` attr-dict `:` type($tensors)
+    $tensors `around` `[` custom<List>($indptr, type($indptr)) `]` (`if` $condition^)? attr-dict `:`
+    type($tensors)
   }];
   let hasVerifier = 1;
 }

@@ -109,7 +109,8 @@ def Tile_ScheduleAttr : Tile_Attr<"Schedule", "schedule"> {
     Tile_Choice<"steps of the main loop that take as long as starting another">:$setup,
     Tile_Choice<"1 if copied bytes are read once, 2 if other workgroups read them too">:$reuse,
     Tile_Choice<"2 if half of the waves multiply while the other half does the rest">:$phases,
-    Tile_Choice<"matrix instructions by which reads of shared memory run ahead">:$ahead);
+    Tile_Choice<"matrix instructions by which reads of shared memory run ahead">:$ahead,
+    Tile_Choice<"the most workgroups of a second launch for each one of the first">:$mergers);
   let assemblyFormat = "`<` struct(params) `>`";
   let genVerifyDecl = 1;
   let extraClassDeclaration = [{

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from bench.gfx950 import count_main_loop, simulate
+from bench.gfx950 import count_main_loop, count_prefill_loop, simulate
 from mlac.testing import Kernel
 from mlac.tune.space import all_kernels
 from mlac.tune.workload import Shape
@@ -37,6 +37,25 @@ def test_main_loop(kernel):
     assert loop["fetched"] <= 1.02
     assert 1 <= loop["fetched_in_all"] <= 1.02
     assert 1 <= loop["requested"] <= 1.02
+
+
+@pytest.mark.parametrize("causal", [False, True])
+@pytest.mark.parametrize(("head_dim", "instructions"), [(128, 0.149), (192, 0.162)])
+def test_prefill_loop(head_dim, instructions, causal):
+    loop = count_prefill_loop(Kernel(op="attention", heads=1, head_dim=head_dim, v_dim=128, causal=causal))
+    assert loop["instructions"] == pytest.approx(instructions, rel=0.03)
+    assert head_dim > 128 or loop["instructions"] <= 0.150
+    assert loop["spilled_bytes"] == loop["draining_waits"] == 0
+    assert loop["conflicts"] < 0.02
+    assert loop["matrix_busy"] > 0.88
+
+
+def test_128_heads_read_the_cache_once():
+    report = simulate(Kernel(heads=128, kv_format="fp8", precision="fast"), Shape(8, 1024), "--splits=1")
+    modelled = report["launches"][0]["modelled"]
+    queries = 8 * 128 * 576 * 2
+    assert modelled["bytes_fetched"] >= 2 * report["cache_bytes"]
+    assert modelled["bytes_from_memory"] - queries <= 1.02 * report["cache_bytes"]
 
 
 # Page numbers and scales wait in registers for their iteration, so these are the first to suffer from a lack.

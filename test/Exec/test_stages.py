@@ -24,6 +24,7 @@ PASSES = (
     "tile-split-k",
     "tile-stage-shared",
     "tile-assign-layouts",
+    "tile-stagger",
     "tile-pipeline",
     "tile-stage-operands",
     "tile-plan-shared",

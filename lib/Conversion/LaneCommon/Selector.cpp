@@ -238,15 +238,15 @@ LogicalResult Selector::check(Operation *op) {
 }
 
 LogicalResult Selector::run() {
+  if (kernel.walk([&](Operation *op) { return WalkResult(check(op)); }).wasInterrupted())
+    return failure();
+  b.setInsertionPointToStart(&kernel.front());
+  prepare();
   SmallVector<Operation *> ops;
   kernel.walk([&](Operation *op) {
     if (isa_and_nonnull<LaneDialect>(op->getDialect()) || isTranscendental(op))
       ops.push_back(op);
   });
-  if (!llvm::all_of(ops, [&](Operation *op) { return succeeded(check(op)); }))
-    return failure();
-  b.setInsertionPointToStart(&kernel.front());
-  prepare();
   for (Operation *op : ops) {
     b.setInsertionPoint(op);
     b.setLoc(op->getLoc());

@@ -73,3 +73,12 @@ unsigned lane::countYoungerLoads(WaitOp wait) {
   constexpr unsigned kMost = 62;
   return std::min(countBefore(wait, std::min(wait.getPending(), kMost), {}), kMost);
 }
+
+bool lane::mayFollowAccess(PhaseOp phase) {
+  auto check = [](Operation *op) { return WalkResult(failure(isa<ReadOp, WriteOp>(op))); };
+  for (Operation *op = phase->getPrevNode(); op && !op->walk(check).wasInterrupted();
+       op = op->getPrevNode())
+    if (isa<BarrierOp, PhaseOp>(op))
+      return false;
+  return true;
+}

@@ -15,6 +15,9 @@ Value carriedResultOf(LoadOp load);
 /// Carried loads are among them, so the caller must keep LLVM from dropping any.
 unsigned countYoungerLoads(WaitOp wait);
 
+/// Whether a read or write of shared memory may have come since the barrier or phase before.
+bool mayFollowAccess(PhaseOp phase);
+
 } // namespace mlac::lane
 
 #endif

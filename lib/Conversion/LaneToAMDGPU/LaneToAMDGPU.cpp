@@ -2,8 +2,8 @@
 
 #include "mla/Conversion/Passes.h"
 
-#include "Gfx950Loops.h"
 #include "Gfx950Waits.h"
+#include "GuideLLVM.h"
 #include "mla/Conversion/LaneCommon/Selector.h"
 
 #include "mlir/Dialect/AMDGPU/IR/AMDGPUDialect.h"
@@ -11,7 +11,6 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
-#include "mlir/IR/Dominance.h"
 #include "mlir/IR/Matchers.h"
 
 namespace mlac {
@@ -21,19 +20,6 @@ namespace mlac {
 using namespace lane;
 
 namespace {
-/// Moves after `point` the arithmetic of its block that nothing before it needs.
-void sinkBelow(Operation *point) {
-  Block *block = point->getBlock();
-  auto isLater = [&](Operation *user) {
-    return point->isBeforeInBlock(block->findAncestorOpInBlock(*user));
-  };
-  for (Operation *op = point->getPrevNode(); op;) {
-    Operation *current = std::exchange(op, op->getPrevNode());
-    if (isMemoryEffectFree(current) && llvm::all_of(current->getUsers(), isLater))
-      current->moveAfter(point);
-  }
-}
-
 class Gfx950Selector : public Selector {
 public:
   explicit Gfx950Selector(LLVM::LLVMFuncOp kernel) : Selector(kernel, getGfx950()) {}
@@ -54,78 +40,19 @@ private:
     copyScope = b.getArrayAttr(
         LLVM::AliasScopeAttr::get(b.getContext(), b.getStringAttr("copies"), domain, StringAttr()));
     countWaits();
-    kernel.walk(widenCarriedBytes);
-    preloadArguments();
-    loadConstantsEarly();
-    kernel.walk([&](scf::ForOp loop) { batchLoads(loop); });
-  }
-
-  /// The first arguments arrive in registers, which spares the kernel's first load an access to
-  /// memory.
-  void preloadArguments() {
-    constexpr unsigned kFreeUserBytes = 14 * 4;
-    uint64_t end = 0;
-    for (auto [number, type] : llvm::enumerate(kernel.getArgumentTypes())) {
-      unsigned bytes = type.isIntOrFloat() ? llvm::divideCeil(type.getIntOrFloatBitWidth(), 8)
-                                           : sizeof(uint64_t);
-      end = llvm::alignTo(end, bytes) + bytes;
-      if (end <= kFreeUserBytes)
-        kernel.setArgAttr(number, kPreloaded, b.getUnitAttr());
-    }
-  }
-
-  /// LLVM sinks the load of an argument or a scale to its first use, which then waits for memory.
-  /// A use at the end of the first loop puts it before that loop, in the shadow of the loop's
-  /// loads.
-  void loadConstantsEarly() {
-    scf::ForOp loop;
-    kernel.walk<WalkOrder::PreOrder>([&](scf::ForOp first) {
-      loop = first;
-      return WalkResult::interrupt();
-    });
-    if (!loop)
-      return;
-    SmallVector<Value> constants;
-    for (BlockArgument argument : kernel.getArguments())
-      if (!argument.use_empty() && !kernel.getArgAttr(argument.getArgNumber(), kPreloaded))
-        constants.push_back(argument);
-    DominanceInfo dominance(kernel);
-    kernel.walk([&](LoadOp load) {
-      if (load.getInvariant() && load.getType().isF32() && !load.getMask() && !load.getPosition() &&
-          matchPattern(load.getOffset(), m_Constant()) &&
-          dominance.properlyDominates(load.getOperation(), loop))
-        constants.push_back(load);
-    });
-    OpBuilder::InsertionGuard guard(b);
-    b.setInsertionPoint(loop.getBody()->getTerminator());
-    for (Value constant : constants)
-      emptyAssembly({}, constant, "s");
-  }
-
-  /// Puts all the loads of scratch that a loop makes in flight together. LLVM would save registers
-  /// by waiting for each, and make scalar loads of some, which cannot be waited for singly.
-  void batchLoads(scf::ForOp loop) {
-    auto loads = llvm::filter_to_vector(loop.getOps<LoadOp>(), [&](LoadOp load) {
-      return !load.getInvariant() && loop.isDefinedOutsideOfLoop(load.getBase());
-    });
-    if (loads.size() < 2)
-      return;
-    OpBuilder::InsertionGuard guard(b);
-    b.setInsertionPoint(loop);
-    DenseMap<Value, Value> hidden;
-    for (LoadOp load : llvm::make_filter_range(loads, [](LoadOp x) { return !x.getPosition(); })) {
-      Value &base = hidden[load.getBase()];
-      base = base ? base : inVectorRegisters(load.getBase());
-      load.getBaseMutable().assign(base);
-    }
-    b.setInsertionPointAfter(loads.back());
-    sinkBelow(amdgpu::SchedBarrierOp::create(b, amdgpu::sched_barrier_opt_enum::none));
+    for (unsigned number = 0, count = countPreloaded(kernel); number < count; ++number)
+      kernel.setArgAttr(number, "llvm.inreg", b.getUnitAttr());
+    guideLLVM(kernel);
   }
 
   /// Waits are counted while all the ops are still there. A use after its loop keeps each load that
   /// they count.
   void countWaits() {
     kernel.walk([&](WaitOp wait) { youngerLoads[wait] = countYoungerLoads(wait); });
+    kernel.walk([&](PhaseOp phase) {
+      if (!mayFollowAccess(phase))
+        settled.insert(phase);
+    });
     OpBuilder::InsertionGuard guard(b);
     kernel.walk([&](LoadOp load) {
       Value result = carriedResultOf(load);
@@ -271,7 +198,7 @@ private:
       return Selector::select(op);
     // A wait for the copies before it may count this load, so it must not overtake them.
     if (prefetches.contains(op) && std::exchange(justCommitted, false))
-      amdgpu::SchedBarrierOp::create(b, amdgpu::sched_barrier_opt_enum::none);
+      fence();
     Value position = arith::AddIOp::create(b, op.getPosition(), e.i32(op.getImmediate()),
                                            arith::IntegerOverflowFlags::nuw);
     Value loaded =
@@ -309,12 +236,6 @@ private:
   /// address, and half the distance in LDS from one group of rows to the next.
   void copyGathered(CopyAsyncOp op) {
     constexpr unsigned kHalf = kOffsetLimit / 2;
-    // LLVM 22 counts this form in lgkmcnt, which the hardware does not, and then waits too little
-    // for any LDS read before it. So none may be outstanding, nor be scheduled among the copies.
-    if (!std::exchange(readsAreFenced, true)) {
-      waitFor({}, 0);
-      amdgpu::SchedBarrierOp::create(b, amdgpu::sched_barrier_opt_enum::none);
-    }
     unsigned offset = op.getDisplacement() % kHalf;
     if (unsigned column = op.getImmediate() % kHalf; offset + column <= op.getDisplacement())
       offset += column;
@@ -332,26 +253,12 @@ private:
     if (!zerosAddress) {
       OpBuilder::InsertionGuard guard(b);
       b.setInsertionPointToStart(&kernel.front());
-      zerosAddress = inVectorRegisters(Selector::zeros());
+      zerosAddress = inVectorRegisters(b, Selector::zeros());
     }
     return zerosAddress;
   }
 
-  /// A copy of `value` that LLVM knows nothing about.
-  Value inVectorRegisters(Value value) {
-    return emptyAssembly(value.getType(), value, "=v,0").getRes();
-  }
-
-  /// It stays only while its result is used, or for good if it has none.
-  LLVM::InlineAsmOp emptyAssembly(TypeRange result, Value operand, StringRef constraints) {
-    return emitAssembly(b, result, operand, "", constraints,
-                        /*hasSideEffects=*/result.empty());
-  }
-
-  void select(CommitOp) override {
-    justCommitted = true;
-    readsAreFenced = false;
-  }
+  void select(CommitOp) override { justCommitted = true; }
 
   void select(FenceOp op) override {
     using Crossing = amdgpu::sched_barrier_opt_enum;
@@ -382,18 +289,22 @@ private:
   }
 
   /// A fence of workgroup scope would drain the copies. These only keep LLVM from moving accesses.
-  void meet(bool global) {
-    waitFor(global ? std::optional(0U) : std::nullopt, 0);
+  void meet() {
     LLVM::FenceOp::create(b, LLVM::AtomicOrdering::release, "wavefront");
     ROCDL::SBarrierOp::create(b);
     LLVM::FenceOp::create(b, LLVM::AtomicOrdering::acquire, "wavefront");
   }
 
-  void select(BarrierOp op) override { meet(op.getGlobal()); }
+  void select(BarrierOp op) override {
+    waitFor(op.getGlobal() ? std::optional(0U) : std::nullopt, 0);
+    meet();
+  }
 
   void select(PhaseOp op) override {
     fence();
-    meet(/*global=*/false);
+    if (!settled.contains(op))
+      waitFor({}, 0);
+    meet();
     ROCDL::SetPrioOp::create(b, op.getPriority());
     fence();
   }
@@ -413,7 +324,6 @@ private:
   }
 
   Value select(ReadOp op) override {
-    readsAreFenced = false;
     Value pointer = sharedAddress(op.getAddress(), op.getImmediate());
     Type type = carrier(op.getType());
     Operation *read = nullptr;
@@ -430,7 +340,6 @@ private:
   }
 
   void select(WriteOp op) override {
-    readsAreFenced = false;
     Type type = carrier(op.getValue().getType());
     LLVM::StoreOp::create(b, reinterpret(op.getValue(), type),
                           sharedAddress(op.getAddress(), op.getImmediate()), bitsOfValue(type) / 8)
@@ -438,18 +347,16 @@ private:
   }
 
   static constexpr unsigned kOffsetLimit = 4096, kRowLanes = 16;
-  static constexpr StringLiteral kPreloaded = "llvm.inreg";
 
   Value shared, zerosAddress;
   ArrayAttr copyScope;
   DenseMap<Operation *, unsigned> youngerLoads;
-  DenseSet<Operation *> prefetches;
-  bool readsAreFenced = false, justCommitted = false;
+  DenseSet<Operation *> prefetches, settled;
+  bool justCommitted = false;
 };
 
 struct ConvertLaneToAMDGPU : impl::ConvertLaneToAMDGPUBase<ConvertLaneToAMDGPU> {
   void runOnOperation() override {
-    getOperation().walk(recomputeAddresses);
     if (failed(selectKernels(getOperation(), getGfx950(),
                              [](LLVM::LLVMFuncOp kernel) { return Gfx950Selector(kernel).run(); })))
       signalPassFailure();

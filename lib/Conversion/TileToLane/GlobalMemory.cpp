@@ -98,7 +98,9 @@ public:
     // A stride from outside may be less than a row, so there the last row ends the window.
     Value rows = rowCount(), limit = e.mul(rows, stride);
     if (!fixed)
-      limit = e.add(e.sub(limit, stride), firstColumn + bytesOf(type.getDimSize(1)));
+      limit = e.add(limit,
+                    UniformOp::create(k.b, e.sub(firstColumn + bytesOf(type.getDimSize(1)), stride))
+                        .getResult());
     limit = e.select(e.lt(0, rows), limit, 0);
     return {k.scalar(memref), start, immediate, {}, position, limit};
   }

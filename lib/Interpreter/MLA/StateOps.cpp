@@ -182,6 +182,8 @@ LogicalResult work(mla::WorkOp op, Frame &frame) {
 }
 
 LogicalResult pad(mla::PadOp op, Frame &frame) {
+  if (op.getCondition() && !frame.getInt(op.getCondition()))
+    return success();
   return success(llvm::all_of(op.getTensors(), [&](Value tensor) {
     return succeeded(writePadding(op, frame, tensor, op.getIndptr()));
   }));

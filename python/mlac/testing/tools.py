@@ -25,6 +25,9 @@ class ToolError(Exception):
         super().__init__(f"{tool} exited with {status}: {stderr.strip()}")
         self.tool, self.status, self.stderr = tool, status, stderr
 
+    def __reduce__(self) -> tuple[type, tuple[str, int, str]]:
+        return type(self), (self.tool, self.status, self.stderr)
+
 
 def _default_build_dir() -> Path:
     return Path(os.environ.get("MLA_BUILD_DIR") or PREFIX).resolve()

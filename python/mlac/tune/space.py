@@ -22,6 +22,7 @@ CHOICES: dict[str, Choices] = {
         "mma": (16, 32),
         "occupancy": (1,),
         "launches": (2,),
+        "ahead": (1, 4),
     },
     "sm_90a": {
         "tile": (32, 64, 128, 256),

@@ -1,6 +1,6 @@
 // RUN: mla-opt %s --split-input-file --verify-diagnostics
 
-// expected-error @+1 {{state has 16 rows of 36, but needs powers of two up to 128 and 2048, or a width above 32 that is a multiple of 8}}
+// expected-error @+1 {{state has 16 rows of 36, but needs powers of two up to 256 and 2048, or a width above 32 that is a multiple of 8}}
 func.func private @state(!mla.state<16, 36>)
 
 // -----

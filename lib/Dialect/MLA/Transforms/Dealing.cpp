@@ -18,14 +18,14 @@ constexpr int64_t kMostShortRows = 64;
 
 class Dealer {
 public:
-  explicit Dealer(const Work &work)
-      : work(work), schedule(tile::getSchedule(work.grid)), b(work.grid->getLoc(), work.grid),
-        e(b) {}
+  Dealer(const Work &work, PadOp pad)
+      : work(work), pad(pad), schedule(tile::getSchedule(work.grid)),
+        b(work.grid->getLoc(), work.grid), e(b) {}
 
   void emit() {
     LaunchOptions options(e);
     Value resident = e.mul(options.computeUnits, schedule.getOccupancy());
-    workers = e.mul(e.min(work.grid.getCount(), 1), resident);
+    workers = e.mul(e.max(e.min(work.grid.getCount(), 1), emitMustPad(e, pad)), resident);
     Value usual = e.select(e.lt(emitExpectedItems(), resident), resident, 1);
     mostParts =
         e.select(options.invariant, 1, e.select(e.lt(0, options.splits), options.splits, usual));
@@ -35,6 +35,8 @@ public:
     auto grid = tile::GridOp::createEmpty(b, workers, work.grid.getSchedule());
     b.setInsertionPointToStart(grid.getBody());
     emitWorker(emitSeat(grid.getWorkgroup()), partials);
+    if (pad)
+      emitPadding(e, pad, grid.getWorkgroup(), workers, [] {});
     b.setInsertionPoint(work.grid);
     partials.emitMergeGrid(mergers, /*oftenNeeded=*/false);
   }
@@ -105,6 +107,7 @@ private:
   }
 
   Work work;
+  PadOp pad;
   tile::ScheduleAttr schedule;
   ImplicitLocOpBuilder b;
   Emitter e;
@@ -112,4 +115,4 @@ private:
 };
 } // namespace
 
-void mla::emitDealing(const Work &work) { Dealer(work).emit(); }
+void mla::emitDealing(const Work &work, PadOp pad) { Dealer(work, pad).emit(); }

@@ -53,13 +53,6 @@ public:
         requests(tokens) {
     nameTensors();
     emitPreconditions();
-    SmallVector<Value> padded;
-    if (op.padsOut())
-      padded.push_back(op.getOut());
-    if (op.padsLse())
-      padded.push_back(op.getLse());
-    if (op.getIndptr() && !padded.empty())
-      PadOp::create(b, padded, op.getIndptr());
   }
 
   void expandShaped(tile::ScheduleAttr schedule, int64_t hint) {
@@ -70,23 +63,55 @@ public:
       gang = limitGang(gang);
     else
       gang = e.select(LaunchOptions(e).apart, gang, limitGang(blocking.count(e, usual)));
+    emitPad({});
     emitGrid(requests, schedule, blocking, gang, {});
   }
 
   void expandMixed(tile::ScheduleAttr schedule, tile::ScheduleAttr longSchedule) {
     int64_t few = std::max<int64_t>(schedule.getRows() / group, 1);
     Blocking blocking(group, schedule.getRows(), few);
-    // With no more tokens than requests this is a step of decode, which is spared two launches.
-    Value mayBeLong = e.bitOr(e.lt(requests, tokens), LaunchOptions(e).invariant);
-    Value mostShort = e.select(mayBeLong, few, INT32_MAX);
-    emitGrid(requests, schedule, blocking, limitGang(blocking.count(e, e.i32(few))),
+    // With no more tokens than requests this is a step of decode, which is spared two launches. A
+    // prefill is spared the other two.
+    Value invariant = LaunchOptions(e).invariant;
+    Value mayBeLong = e.bitOr(e.lt(requests, tokens), invariant),
+          allLong = emitIsPrefill(invariant);
+    Value mostShort = e.select(mayBeLong, few, INT32_MAX), tooFew = e.i32(few),
+          shortCount = requests;
+    if (allLong) {
+      tooFew = e.select(allLong, 0, few);
+      shortCount = e.select(allLong, 0, requests);
+    }
+    emitPad(allLong ? e.eq(allLong, 0) : Value());
+    emitGrid(shortCount, schedule, blocking, limitGang(blocking.count(e, e.i32(few))),
              [&](Value queries) { return e.le(queries, mostShort); });
+    if (allLong)
+      emitPad(allLong);
     emitGrid(e.select(mayBeLong, requests, 0), longSchedule,
              Blocking(group, longSchedule.getRows(), INT32_MAX), Value(),
-             [&](Value queries) { return e.lt(few, queries); });
+             [&](Value queries) { return e.lt(tooFew, queries); });
   }
 
 private:
+  /// With no more keys than query tokens nothing is cached, so the few short requests among long
+  /// ones are cheap wherever they go. Null for pages, whose pool says nothing of that.
+  Value emitIsPrefill(Value invariant) {
+    constexpr int64_t kLongOnAverage = 64;
+    if (!isa<RaggedOp>(op.getView()))
+      return {};
+    Value areLong = e.both(e.lt(0, requests), e.le(requests, e.div(tokens, kLongOnAverage)));
+    return e.both(e.both(e.le(emitPoolLength(b, keys), tokens), areLong), e.eq(invariant, 0));
+  }
+
+  void emitPad(Value condition) {
+    SmallVector<Value> padded;
+    if (op.padsOut())
+      padded.push_back(op.getOut());
+    if (op.padsLse())
+      padded.push_back(op.getLse());
+    if (op.getIndptr() && !padded.empty())
+      PadOp::create(b, padded, op.getIndptr(), condition);
+  }
+
   void nameTensors() {
     host::nameByRole({{op.getQ(), "q"},
                       {op.getQRope(), "q_rope"},

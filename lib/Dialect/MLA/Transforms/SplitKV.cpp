@@ -21,11 +21,11 @@ PadOp padBefore(tile::GridOp grid) {
 }
 
 void shareOut(Work work) {
-  PadOp pad = work.op.getGang() ? padBefore(work.grid) : PadOp();
+  PadOp pad = padBefore(work.grid);
   if (work.op.getGang())
     emitStreamK(work, pad);
   else
-    emitDealing(work);
+    emitDealing(work, pad);
   if (pad)
     pad.erase();
   work.grid.erase();

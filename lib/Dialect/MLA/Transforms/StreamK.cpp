@@ -77,7 +77,7 @@ public:
     Value splits = e.select(e.lt(0, options.splits), options.splits, kInvariantSplits);
     pool =
         Pool(e, e.select(options.apart, splits, resident), e.select(options.apart, any, sequences));
-    gangs = e.mul(e.max(e.select(options.apart, sequences, any), pad ? 1 : 0), pool.gangs);
+    gangs = e.mul(e.max(e.select(options.apart, sequences, any), emitMustPad(e, pad)), pool.gangs);
     // Apart, a gang has at most one partial, and so one slot.
     mostCutRounds = e.select(options.apart, 1, INT32_MAX);
     mostSteps = e.div(kLongestPool, e.max(pool.sequences, 1));

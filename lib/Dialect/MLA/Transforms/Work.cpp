@@ -111,6 +111,10 @@ FinalizeOp WorkCopy::emitFinalize(Value state) {
   return finalize;
 }
 
+Value mla::emitMustPad(Emitter &e, PadOp pad) {
+  return pad && pad.getCondition() ? e.select(pad.getCondition(), e.i32(1), 0) : e.i32(pad ? 1 : 0);
+}
+
 void mla::emitPadding(Emitter &e, PadOp pad, Value worker, Value workers,
                       function_ref<void()> emitMeanwhile) {
   constexpr int64_t kRows = 16;
@@ -125,6 +129,8 @@ void mla::emitPadding(Emitter &e, PadOp pad, Value worker, Value workers,
     int64_t heads = type.getDimSize(1);
     // Rows are numbered as if the tokens of the requests were cut out.
     Value rows = e.mul(e.sub(host::DimOp::create(onHost.b, tensor, 0), used), heads);
+    if (pad.getCondition())
+      rows = e.select(pad.getCondition(), rows, 0);
     e.emitFor(e.mul(worker, kRows), rows, e.mul(workers, kRows), [&](Value first) {
       Value row = e.add(e.iota(kRows), first), token = e.div(row, heads), mask = e.lt(row, rows);
       token = e.select(e.lt(token, begin), token, e.add(token, used));

@@ -62,6 +62,10 @@ private:
   IRMapping mapping;
 };
 
+/// 1 if there is padding to write, so that a grid must run even without work; else 0. `pad` may be
+/// null.
+Value emitMustPad(Emitter &e, PadOp pad);
+
 /// Has one of `workers` write its share of an `mla.pad`. `emitMeanwhile` runs while the offsets
 /// are loaded.
 void emitPadding(Emitter &e, PadOp pad, Value worker, Value workers,
@@ -69,7 +73,7 @@ void emitPadding(Emitter &e, PadOp pad, Value worker, Value workers,
 
 /// Each emits a persistent grid before that of `work`. `pad` may be null.
 void emitStreamK(const Work &work, PadOp pad);
-void emitDealing(const Work &work);
+void emitDealing(const Work &work, PadOp pad);
 
 } // namespace mlac::mla
 

@@ -220,8 +220,8 @@ LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                                    unsigned tile, unsigned waves, unsigned row_waves,
                                    unsigned k_waves, unsigned depth, unsigned mma,
                                    unsigned occupancy, unsigned launches, unsigned lead_waves,
-                                   unsigned setup, unsigned reuse, unsigned phases,
-                                   unsigned ahead) {
+                                   unsigned setup, unsigned reuse, unsigned phases, unsigned ahead,
+                                   unsigned mergers) {
   struct Choice {
     StringRef name;
     unsigned value, least, most;
@@ -240,7 +240,8 @@ LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                         {"setup", setup, 1, 64, false},
                         {"reuse", reuse, 1, 2, false},
                         {"phases", phases, 1, 2, false},
-                        {"ahead", ahead, 1, 16, false}}) {
+                        {"ahead", ahead, 1, 16, false},
+                        {"mergers", mergers, 1, 64, true}}) {
     if (choice.value && (choice.value < choice.least || choice.value > choice.most ||
                          (choice.powerOfTwo && !llvm::isPowerOf2_32(choice.value))))
       return emitError() << "the schedule's " << choice.name << " is " << choice.value
@@ -253,7 +254,7 @@ LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError,
 
 ScheduleAttr ScheduleAttr::forRows(MLIRContext *context, unsigned rows, unsigned waves,
                                    unsigned occupancy) {
-  return get(context, rows, 0, waves, 0, 0, 0, 0, occupancy, 0, 0, 0, 0, 0, 0);
+  return get(context, rows, 0, waves, 0, 0, 0, 0, occupancy, 0, 0, 0, 0, 0, 0, 0);
 }
 
 ScheduleAttr ScheduleAttr::withDefaults(ScheduleAttr defaults) const {
@@ -264,14 +265,15 @@ ScheduleAttr ScheduleAttr::withDefaults(ScheduleAttr defaults) const {
   return get(getContext(), pick(&S::getRows), pick(&S::getTile), pick(&S::getWaves),
              pick(&S::getRowWaves), pick(&S::getKWaves), pick(&S::getDepth), pick(&S::getMma),
              pick(&S::getOccupancy), pick(&S::getLaunches), pick(&S::getLeadWaves),
-             pick(&S::getSetup), pick(&S::getReuse), pick(&S::getPhases), pick(&S::getAhead));
+             pick(&S::getSetup), pick(&S::getReuse), pick(&S::getPhases), pick(&S::getAhead),
+             pick(&S::getMergers));
 }
 
 ScheduleAttr tile::getSchedule(Operation *op) {
   auto defaults = ScheduleAttr::get(op->getContext(), /*rows=*/16, /*tile=*/64, /*waves=*/4,
                                     /*row_waves=*/1, /*k_waves=*/1, /*depth=*/2, /*mma=*/16,
                                     /*occupancy=*/1, /*launches=*/2, /*lead_waves=*/32, /*setup=*/0,
-                                    /*reuse=*/1, /*phases=*/1, /*ahead=*/1);
+                                    /*reuse=*/1, /*phases=*/1, /*ahead=*/1, /*mergers=*/64);
   auto grid = isa<GridOp>(op) ? cast<GridOp>(op) : op->getParentOfType<GridOp>();
   return grid ? grid.getSchedule().withDefaults(defaults) : defaults;
 }

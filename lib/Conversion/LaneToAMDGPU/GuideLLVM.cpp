@@ -1,0 +1,257 @@
+#include "GuideLLVM.h"
+
+#include "mla/Conversion/LaneCommon/Selector.h"
+#include "mla/Conversion/Passes.h"
+
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/Dominance.h"
+#include "mlir/IR/IRMapping.h"
+#include "mlir/IR/Matchers.h"
+
+namespace mlac {
+#define GEN_PASS_DEF_LANEGUIDELLVM
+#include "mla/Conversion/Passes.h.inc"
+
+using namespace lane;
+
+namespace {
+/// A load clears the rest of a byte's register, but LLVM forgets that from one iteration to the
+/// next, and masks the byte at each use. So the loop carries such bytes as words.
+void widenCarriedBytes(scf::ForOp loop) {
+  ImplicitLocOpBuilder b(loop.getLoc(), loop);
+  Emitter e(b);
+  for (auto [initial, current, next, result] :
+       llvm::zip_equal(loop.getInitArgsMutable(), loop.getRegionIterArgs(),
+                       *loop.getYieldedValuesMutable(), loop.getResults())) {
+    Type type = current.getType();
+    if (!type.isIntOrFloat() || bitsOfValue(type) != 8 || !next.get().getDefiningOp<LoadOp>())
+      continue;
+    for (OpOperand *use : {&initial, &next}) {
+      b.setInsertionPointAfterValue(use->get());
+      use->set(e.convert(e.bitcast(use->get(), b.getI8Type()), b.getI32Type()));
+      // Widening is free beside the load. Sunk to the loop's end, it would wait for that load.
+      pretendToUse(b, use->get());
+    }
+    for (Value word : {Value(current), Value(result)}) {
+      word.setType(b.getI32Type());
+      b.setInsertionPointAfterValue(word);
+      auto byte = arith::TruncIOp::create(b, b.getI8Type(), word, arith::IntegerOverflowFlags::nuw);
+      word.replaceAllUsesExcept(e.bitcast(byte, type), byte);
+    }
+    // If only its byte were used, LLVM would narrow it again.
+    b.setInsertionPointToStart(loop.getBody());
+    pretendToUse(b, current);
+  }
+}
+
+/// Whether `loop` multiplies, and carries sums that take half of the vector registers.
+bool isCrowded(scf::ForOp loop) {
+  constexpr int64_t kManySums = 128;
+  return !loop.getOps<MmaOp>().empty() &&
+         llvm::count_if(loop.getResultTypes(), llvm::IsaPred<Float32Type>) >= kManySums;
+}
+
+/// LLVM hoists all that follows from the thread's number out of the loop around a main loop, and
+/// holds it in registers throughout. Where the main loop needs those, each iteration computes it
+/// again.
+void recomputeAddresses(scf::ForOp outer) {
+  auto kernel = outer->getParentOfType<FunctionOpInterface>();
+  auto isMainLoop = [&](scf::ForOp inner) {
+    return WalkResult(failure(inner->getParentOfType<scf::ForOp>() == outer && isCrowded(inner)));
+  };
+  if (!kernel || !outer.walk(isMainLoop).wasInterrupted())
+    return;
+  auto b = ImplicitLocOpBuilder::atBlockBegin(outer.getLoc(), outer.getBody());
+  // To LLVM, a value that changes from iteration to iteration.
+  auto disguise = [&](Value value) {
+    return emitAssembly(b, TypeRange(value.getType()), {value, outer.getInductionVar()}, "",
+                        "=v,0,v",
+                        /*hasSideEffects=*/false)
+        .getRes();
+  };
+  IRMapping copies;
+  for (Operation &op : kernel.front()) {
+    if (op.isAncestor(outer))
+      break;
+    if (isa<ThreadOp>(op))
+      copies.map(op.getResult(0), disguise(op.getResult(0)));
+    else if (isa_and_nonnull<arith::ArithDialect>(op.getDialect()) &&
+             llvm::any_of(op.getOperands(), [&](Value value) { return copies.contains(value); }))
+      b.clone(op, copies);
+  }
+  for (Operation &op : llvm::make_range(b.getInsertionPoint(), outer.getBody()->end()))
+    op.walk([&](Operation *user) {
+      for (OpOperand &use : user->getOpOperands())
+        use.set(copies.lookupOrDefault(use.get()));
+    });
+}
+
+/// The bits that may be set in an i32 that is made of parts of the thread's number.
+uint32_t possibleBits(Value value) {
+  APInt constant;
+  if (matchPattern(value, m_ConstantInt(&constant)))
+    return constant.getZExtValue();
+  Operation *op = value.getDefiningOp();
+  if (isa_and_nonnull<arith::AndIOp>(op))
+    return possibleBits(op->getOperand(0)) & possibleBits(op->getOperand(1));
+  if (isa_and_nonnull<arith::XOrIOp>(op))
+    return possibleBits(op->getOperand(0)) | possibleBits(op->getOperand(1));
+  if (!isa_and_nonnull<arith::ShLIOp, arith::ShRUIOp>(op) ||
+      !matchPattern(op->getOperand(1), m_ConstantInt(&constant)) || constant.uge(32))
+    return ~0U;
+  uint32_t bits = possibleBits(op->getOperand(0));
+  return isa<arith::ShLIOp>(op) ? bits << constant.getZExtValue() : bits >> constant.getZExtValue();
+}
+
+/// A mask compares each element's place, which is the thread's plus a constant, with a bound. LLVM
+/// holds all those sums in registers, which a staggered loop cannot spare. So the thread's place
+/// moves to the bound's side.
+void compareConstants(scf::ForOp loop) {
+  constexpr uint32_t kSmall = 1 << 30;
+  if (loop.getOps<PhaseOp>().empty())
+    return;
+  loop.walk([&](arith::CmpIOp compare) {
+    bool isUpper = compare.getPredicate() == arith::CmpIPredicate::slt;
+    OpOperand &place = compare->getOpOperand(!isUpper), &bound = compare->getOpOperand(isUpper);
+    auto sum = place.get().getDefiningOp<arith::AddIOp>();
+    if ((!isUpper && compare.getPredicate() != arith::CmpIPredicate::sle) || !sum ||
+        !sum.getType().isInteger(32) || !matchPattern(sum.getRhs(), m_Constant()) ||
+        (possibleBits(sum.getLhs()) | possibleBits(sum.getRhs())) >= kSmall)
+      return;
+    ImplicitLocOpBuilder b(compare.getLoc(), compare);
+    Emitter e(b);
+    // No place is negative, so this changes no answer, and the difference cannot overflow.
+    bound.set(e.sub(e.max(bound.get(), 0), sum.getLhs()));
+    place.set(sum.getRhs());
+  });
+}
+
+/// LLVM sets a loop's sums just before the loop, and once more for the case that it never runs. A
+/// staggered loop follows a wait for its first tile, so they are set once, before that.
+void initializeEarly(scf::ForOp loop) {
+  Operation *wait = loop;
+  while (wait && !isa<WaitOp>(wait))
+    wait = wait->getPrevNode();
+  if (!wait || loop.getOps<PhaseOp>().empty())
+    return;
+  ImplicitLocOpBuilder b(loop.getLoc(), wait);
+  for (OpOperand &initial : loop.getInitArgsMutable())
+    if (Value value = initial.get();
+        value.getType().isF32() && matchPattern(value, m_PosZeroFloat()))
+      initial.set(
+          emitAssembly(b, value.getType(), Emitter(b).f32(0), "", "=v,0", /*hasSideEffects=*/true)
+              .getRes());
+}
+
+/// LLVM sinks the load of an argument or a scale to its first use, which then waits for memory. A
+/// use at the end of the first loop puts it before that loop, in the shadow of the loop's loads.
+void loadConstantsEarly(FunctionOpInterface kernel) {
+  scf::ForOp loop;
+  kernel.walk<WalkOrder::PreOrder>([&](scf::ForOp first) {
+    loop = first;
+    return WalkResult::interrupt();
+  });
+  if (!loop)
+    return;
+  SmallVector<Value> constants;
+  for (BlockArgument argument : kernel.getArguments().drop_front(countPreloaded(kernel)))
+    if (!argument.use_empty())
+      constants.push_back(argument);
+  DominanceInfo dominance(kernel);
+  kernel.walk([&](LoadOp load) {
+    if (load.getInvariant() && load.getType().isF32() && !load.getMask() && !load.getPosition() &&
+        matchPattern(load.getOffset(), m_Constant()) &&
+        dominance.properlyDominates(load.getOperation(), loop))
+      constants.push_back(load);
+  });
+  auto b = ImplicitLocOpBuilder::atBlockTerminator(loop.getLoc(), loop.getBody());
+  for (Value constant : constants)
+    emitAssembly(b, {}, constant, "", "s", /*hasSideEffects=*/true);
+}
+
+/// Moves after `point` the arithmetic of its block that nothing before it needs.
+void sinkBelow(Operation *point) {
+  Block *block = point->getBlock();
+  auto isLater = [&](Operation *user) {
+    return point->isBeforeInBlock(block->findAncestorOpInBlock(*user));
+  };
+  for (Operation *op = point->getPrevNode(); op;) {
+    Operation *current = std::exchange(op, op->getPrevNode());
+    if (isMemoryEffectFree(current) && llvm::all_of(current->getUsers(), isLater))
+      current->moveAfter(point);
+  }
+}
+
+/// Puts all the loads of scratch that a loop makes in flight together. LLVM would save registers by
+/// waiting for each, and make scalar loads of some, which cannot be waited for singly.
+void batchLoads(scf::ForOp loop) {
+  auto loads = llvm::filter_to_vector(loop.getOps<LoadOp>(), [&](LoadOp load) {
+    return !load.getInvariant() && loop.isDefinedOutsideOfLoop(load.getBase());
+  });
+  if (loads.size() < 2)
+    return;
+  ImplicitLocOpBuilder b(loop.getLoc(), loop);
+  DenseMap<Value, Value> hidden;
+  for (LoadOp load : llvm::make_filter_range(loads, [](LoadOp x) { return !x.getPosition(); })) {
+    Value &base = hidden[load.getBase()];
+    base = base ? base : inVectorRegisters(b, load.getBase());
+    load.getBaseMutable().assign(base);
+  }
+  b.setInsertionPointAfter(loads.back());
+  sinkBelow(FenceOp::create(b, /*memory=*/false));
+}
+
+/// LLVM 22 counts a gathering copy in lgkmcnt, which the hardware does not, and then waits too
+/// little for any read of LDS before it. So none may be outstanding, nor be scheduled among the
+/// copies.
+void awaitReadsBeforeGathers(FunctionOpInterface kernel) {
+  bool isAwaited = false;
+  kernel.walk([&](Operation *op) {
+    isAwaited &= !isa<ReadOp, WriteOp, CommitOp>(op);
+    if (auto copy = dyn_cast<CopyAsyncOp>(op);
+        copy && !copy.getPosition() && !std::exchange(isAwaited, true)) {
+      OpBuilder b(copy);
+      AwaitReadsOp::create(b, copy.getLoc(), 0);
+    }
+  });
+}
+
+struct LaneGuideLLVM : impl::LaneGuideLLVMBase<LaneGuideLLVM> {
+  void runOnOperation() override {
+    getOperation().walk([](func::FuncOp kernel) {
+      if (kernel->hasAttr(kThreadsAttr) && kernel.getBody().hasOneBlock())
+        guideLLVM(kernel);
+    });
+  }
+};
+} // namespace
+
+void lane::guideLLVM(FunctionOpInterface kernel) {
+  kernel.walk(compareConstants);
+  kernel.walk(initializeEarly);
+  kernel.walk(recomputeAddresses);
+  kernel.walk(widenCarriedBytes);
+  loadConstantsEarly(kernel);
+  kernel.walk(batchLoads);
+  awaitReadsBeforeGathers(kernel);
+}
+
+unsigned lane::countPreloaded(FunctionOpInterface kernel) {
+  constexpr unsigned kFreeUserBytes = 14 * 4;
+  uint64_t end = 0;
+  return llvm::count_if(kernel.getArgumentTypes(), [&](Type type) {
+    unsigned bytes =
+        type.isIntOrFloat() ? llvm::divideCeil(type.getIntOrFloatBitWidth(), 8) : sizeof(uint64_t);
+    end = llvm::alignTo(end, bytes) + bytes;
+    return end <= kFreeUserBytes;
+  });
+}
+
+void lane::pretendToUse(ImplicitLocOpBuilder &b, Value value) {
+  LLVM::CallIntrinsicOp::create(b, b.getStringAttr("llvm.fake.use"), ValueRange(value));
+}
+
+Value lane::inVectorRegisters(ImplicitLocOpBuilder &b, Value value) {
+  return emitAssembly(b, value.getType(), value, "", "=v,0", /*hasSideEffects=*/false).getRes();
+}
+} // namespace mlac
