@@ -1,29 +1,17 @@
 """A run's results as Markdown and as JSON."""
 
-import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict
 from statistics import geometric_mean
 
 from .cases import Case
+from .documents import Line, strict_json, table
 from .results import OURS, READ, Results, Row
 
 Worst = Callable[[Iterable[float]], float]
-Line = list[str]
 
 _ABSENT = "-"
 _MOST_VARIANT_COLUMNS = 2
-
-
-def _table(lines: Sequence[Line]) -> str:
-    """The first line is the heading. The first column is aligned left, and the others right."""
-    widths = [max(3, *map(len, column)) for column in zip(*lines, strict=True)]
-    rule = [":".ljust(widths[0], "-"), *(":".rjust(width, "-") for width in widths[1:])]
-    padded = (
-        [label.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]
-        for label, *cells in (lines[0], rule, *lines[1:])
-    )
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in padded)
 
 
 def _number(value: float | None, digits: int) -> str:
@@ -94,7 +82,7 @@ def _suite_table(rows: Sequence[Row], variants: tuple[str, ...]) -> str:
         *_ratio_lines(rows, variants),
     ]
     is_sweep = sum(name in variants for name in contenders) > _MOST_VARIANT_COLUMNS
-    return _table(lines if is_sweep else [list(column) for column in zip(*lines, strict=True)])
+    return table(lines if is_sweep else [list(column) for column in zip(*lines, strict=True)])
 
 
 def _error_notes(results: Results) -> Iterator[str]:
@@ -141,10 +129,8 @@ def to_markdown(results: Results) -> str:
 
 
 def to_json(results: Results) -> str:
-    """An error that is not finite becomes null, since JSON has no such numbers."""
     fields = asdict(results)
     for row, written in zip(results.rows, fields["rows"], strict=True):
         operations, moved = row.case.count_work()
         written |= {"cache_bytes": row.case.cache_bytes, "operations": operations, "bytes": moved}
-    lenient = json.dumps(fields)
-    return json.dumps(json.loads(lenient, parse_constant=lambda _: None), indent=1) + "\n"
+    return strict_json(fields)
