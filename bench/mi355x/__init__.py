@@ -1,0 +1,1 @@
+"""Tests mlac on an MI355X, times it beside AITER, and writes a report to send back."""
