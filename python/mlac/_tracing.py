@@ -23,7 +23,7 @@ def is_eager(tensor: Tensor) -> bool:
 
 
 def refuse_jit_trace() -> None:
-    if torch.jit.is_tracing():
+    if torch.jit.is_tracing():  # type: ignore[attr-defined, no-untyped-call]
         raise NotImplementedError(
             "torch.jit.trace: its trace would lack mlac's kernels; use torch.compile or torch.export"
         )

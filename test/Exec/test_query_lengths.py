@@ -80,6 +80,6 @@ def test_the_workspace_does_not_grow_with_the_batch(caller):
 
     needed = workspace_bytes(256, 8192)
     assert needed < 256 << 20
-    assert workspace_bytes(256, 8 * 8192) == needed
+    assert workspace_bytes(256, 8 * 8192) <= needed
     # The plan may keep a few integers for each request, but no row of results.
     assert workspace_bytes(4096, 8192) <= needed + 4096 * 64

@@ -110,7 +110,7 @@ def test_table_chooses_the_schedule(tools, problem):
 
 def test_tuning_keeps_the_table_s_entries(tools, tmp_path):
     table = shutil.copy(STORED / "table.json", tmp_path)
-    one_schedule = "tile=64", "waves=4", "row_waves=1", "depth=2", "mma=16", "ahead=1"
+    one_schedule = "tile=64", "waves=4", "row_waves=1", "depth=2", "mma=16"
     tools.call("mla-tune", "--device=sim", f"--table={table}", *(f"--vary={each}" for each in one_schedule))
     before, after = (json.loads(Path(path).read_text())["entries"] for path in (STORED / "table.json", table))
     assert after[1:] == before

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from .._flags import OPS
 from ..testing import Kernel
-from .space import CHOICES, all_kernels
+from .space import CHOICES, UNSWEPT, all_kernels
 from .workload import Shape
 
 _DEVICES = {"sim": "gfx950", "hip": "gfx950", "cuda": "sm_90a"}
@@ -33,7 +33,7 @@ def _shape(text: str) -> Shape:
 
 def _variation(text: str) -> tuple[str, list[int]]:
     name, _, values = text.partition("=")
-    names = dict.fromkeys(known for choices in CHOICES.values() for known in choices)
+    names = dict.fromkeys(known for choices in (*CHOICES.values(), UNSWEPT) for known in choices)
     if name not in names:
         raise argparse.ArgumentTypeError(f"expected one of {', '.join(names)}, found {name!r}")
     if not re.fullmatch(r"[1-9][0-9]{0,3}(,[1-9][0-9]{0,3})*", values):

@@ -22,7 +22,6 @@ CHOICES: dict[str, Choices] = {
         "mma": (16, 32),
         "occupancy": (1,),
         "launches": (2,),
-        "ahead": (1, 4),
     },
     "sm_90a": {
         "tile": (32, 64, 128, 256),
@@ -37,6 +36,9 @@ CHOICES: dict[str, Choices] = {
     },
 }
 """The values that a sweep tries, for each target."""
+
+UNSWEPT = "phases", "ahead", "mergers"
+"""Further choices, which keep their built-in values unless they are varied."""
 
 _ROWS = (16, 32, 64)
 _WIDE_FORMATS = ("bf16", "fp16")
