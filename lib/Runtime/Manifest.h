@@ -10,6 +10,8 @@
 
 #include "mla/Runtime/Runtime.h"
 
+// NOLINTBEGIN(modernize-*): this header is C.
+
 /// Fixed limits let a launch keep all its state on the stack.
 enum {
   MAX_MANIFEST_BYTES = 256 << 10,
@@ -133,5 +135,7 @@ MlaStatus mlaManifestParse(const char *text, Manifest **manifest);
 static inline const Step *definitionOf(const Manifest *manifest, Value value) {
   return value.isResult ? &manifest->steps[manifest->definitions[value.number]] : NULL;
 }
+
+// NOLINTEND(modernize-*)
 
 #endif // MLA_LIB_RUNTIME_MANIFEST_H

@@ -184,7 +184,7 @@ void Partials::emitMergeGrid(Value workers, bool oftenNeeded) {
   int64_t waves = std::min(kWaves, type.getRows()), rows = type.getRows();
   if (APInt count; matchPattern(work.finalize.getCount(), m_ConstantInt(&count)))
     rows = std::clamp<int64_t>(count.getSExtValue(), 1, rows);
-  int64_t blocks =
+  auto blocks =
       std::min<int64_t>({llvm::divideCeilSigned(rows, waves), oftenNeeded ? rows : kFewBlocks,
                          tile::getSchedule(work.grid).getMergers()});
   auto schedule = tile::ScheduleAttr::forRows(e.b.getContext(), waves, waves, kMergersPerUnit);

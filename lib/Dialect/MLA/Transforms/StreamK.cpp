@@ -201,8 +201,9 @@ private:
       return Slots{e.sub(own, before), own, e.add(e.add(own, after), 1)};
     };
     auto tokenAt = [&](Value step) { return e.add(size.begin, e.mul(step, schedule.getTile())); };
-    partials.emitPart(item, tokenAt(first), e.select(e.lt(end, size.steps), tokenAt(end), size.end),
-                      worker.id, e.eq(e.sub(end, first), size.steps), emitSlots);
+    partials.emitPart(std::move(item), tokenAt(first),
+                      e.select(e.lt(end, size.steps), tokenAt(end), size.end), worker.id,
+                      e.eq(e.sub(end, first), size.steps), emitSlots);
   }
 
   Work work;
