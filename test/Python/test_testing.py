@@ -1,11 +1,21 @@
 """The reference and the generator, which every end-to-end test trusts, against answers known by hand."""
 
 import math
+import pickle
 
 import numpy as np
 import pytest
 
-from mlac.testing import SCORES, Kernel, attend, check_result, load_tensors, make_problem, save_tensors
+from mlac.testing import (
+    SCORES,
+    Kernel,
+    ToolError,
+    attend,
+    check_result,
+    load_tensors,
+    make_problem,
+    save_tensors,
+)
 from mlac.testing.formats import BF16, decode_rows, encode_rows, from_fp8_block, from_mxfp4, to_fp8
 
 FORMATS = ("bf16", "fp16", "fp8", "mxfp4", "fp8-block")
@@ -147,3 +157,8 @@ def test_one_wrong_row_fails_the_check(name, index, damage, complaint):
     result[name][index] = damage(result[name][index])
     with pytest.raises(AssertionError, match=complaint):
         check_result(problem, result)
+
+
+def test_a_tool_error_can_cross_to_another_process():
+    error = pickle.loads(pickle.dumps(ToolError("mla-opt", 1, "no target")))
+    assert (error.tool, error.status, str(error)) == ("mla-opt", 1, "mla-opt exited with 1: no target")

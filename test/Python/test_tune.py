@@ -46,6 +46,11 @@ def test_the_compiler_takes_the_winner_from_the_table(tools, tune, tmp_path):
     assert list(tmp_path.iterdir()) == [table]
 
 
+def test_a_choice_outside_the_sweep_can_be_varied(tune):
+    done = tune(*SMALL, "--vary=tile=64", "--vary=ahead=1,4")
+    assert "2 passed, 0 wrong" in done.stdout and "ahead = 4" in done.stdout
+
+
 def test_a_schedule_that_spills_is_skipped(tune, tmp_path):
     choices = "tile=32", "waves=1", "row_waves=1", "depth=2", "mma=32"
     done = tune("--heads=64", *(f"--vary={choice}" for choice in choices), f"--table={tmp_path}/table.json")
