@@ -77,3 +77,54 @@ func.func @staggered(%n: i32) attributes {lane.threads = 128 : i32} {
   }
   return
 }
+
+// Eight choices on one bound go under a branch, which a wave takes only if the last may hide something.
+// CHECK-LABEL: func.func @skipped
+// CHECK:         %[[REST:.+]] = arith.subi
+// CHECK:         %[[LAST:.+]] = arith.constant 8 : i32
+// CHECK-NEXT:    %[[HIDES:.+]] = arith.cmpi sle, %[[REST]], %[[LAST]]
+// CHECK-NEXT:    %[[ANY:.+]] = lane.any %[[HIDES]]
+// CHECK-NEXT:    scf.if %[[ANY]]
+// CHECK-COUNT-8:   arith.select
+// CHECK:         } else {
+// CHECK-NEXT:      scf.yield %arg1, %arg1,
+func.func @skipped(%n: i32, %x: f32, %hidden: f32) attributes {lane.threads = 128 : i32} {
+  %c1 = arith.constant 1 : i32
+  %c2 = arith.constant 2 : i32
+  %c3 = arith.constant 3 : i32
+  %c4 = arith.constant 4 : i32
+  %c5 = arith.constant 5 : i32
+  %c6 = arith.constant 6 : i32
+  %c7 = arith.constant 7 : i32
+  %c8 = arith.constant 8 : i32
+  %thread = lane.thread
+  %own = arith.andi %thread, %c8 : i32
+  scf.for %i = %n to %n step %n : i32 {
+    %place1 = arith.addi %own, %c1 : i32
+    %seen1 = arith.cmpi slt, %place1, %i : i32
+    %x1 = arith.select %seen1, %x, %hidden : f32
+    %place2 = arith.addi %own, %c2 : i32
+    %seen2 = arith.cmpi slt, %place2, %i : i32
+    %x2 = arith.select %seen2, %x, %hidden : f32
+    %place3 = arith.addi %own, %c3 : i32
+    %seen3 = arith.cmpi slt, %place3, %i : i32
+    %x3 = arith.select %seen3, %x, %hidden : f32
+    %place4 = arith.addi %own, %c4 : i32
+    %seen4 = arith.cmpi slt, %place4, %i : i32
+    %x4 = arith.select %seen4, %x, %hidden : f32
+    %place5 = arith.addi %own, %c5 : i32
+    %seen5 = arith.cmpi slt, %place5, %i : i32
+    %x5 = arith.select %seen5, %x, %hidden : f32
+    %place6 = arith.addi %own, %c6 : i32
+    %seen6 = arith.cmpi slt, %place6, %i : i32
+    %x6 = arith.select %seen6, %x, %hidden : f32
+    %place7 = arith.addi %own, %c7 : i32
+    %seen7 = arith.cmpi slt, %place7, %i : i32
+    %x7 = arith.select %seen7, %x, %hidden : f32
+    %place8 = arith.addi %own, %c8 : i32
+    %seen8 = arith.cmpi slt, %place8, %i : i32
+    %x8 = arith.select %seen8, %x, %hidden : f32
+    lane.phase priority 0
+  }
+  return
+}

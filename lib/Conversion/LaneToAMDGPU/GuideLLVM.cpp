@@ -3,6 +3,8 @@
 #include "mla/Conversion/LaneCommon/Selector.h"
 #include "mla/Conversion/Passes.h"
 
+#include "Masks.h"
+
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Dominance.h"
 #include "mlir/IR/IRMapping.h"
@@ -84,46 +86,6 @@ void recomputeAddresses(scf::ForOp outer) {
       for (OpOperand &use : user->getOpOperands())
         use.set(copies.lookupOrDefault(use.get()));
     });
-}
-
-/// The bits that may be set in an i32 that is made of parts of the thread's number.
-uint32_t possibleBits(Value value) {
-  APInt constant;
-  if (matchPattern(value, m_ConstantInt(&constant)))
-    return constant.getZExtValue();
-  Operation *op = value.getDefiningOp();
-  if (isa_and_nonnull<arith::AndIOp>(op))
-    return possibleBits(op->getOperand(0)) & possibleBits(op->getOperand(1));
-  if (isa_and_nonnull<arith::XOrIOp>(op))
-    return possibleBits(op->getOperand(0)) | possibleBits(op->getOperand(1));
-  if (!isa_and_nonnull<arith::ShLIOp, arith::ShRUIOp>(op) ||
-      !matchPattern(op->getOperand(1), m_ConstantInt(&constant)) || constant.uge(32))
-    return ~0U;
-  uint32_t bits = possibleBits(op->getOperand(0));
-  return isa<arith::ShLIOp>(op) ? bits << constant.getZExtValue() : bits >> constant.getZExtValue();
-}
-
-/// A mask compares each element's place, which is the thread's plus a constant, with a bound. LLVM
-/// holds all those sums in registers, which a staggered loop cannot spare. So the thread's place
-/// moves to the bound's side.
-void compareConstants(scf::ForOp loop) {
-  constexpr uint32_t kSmall = 1 << 30;
-  if (loop.getOps<PhaseOp>().empty())
-    return;
-  loop.walk([&](arith::CmpIOp compare) {
-    bool isUpper = compare.getPredicate() == arith::CmpIPredicate::slt;
-    OpOperand &place = compare->getOpOperand(!isUpper), &bound = compare->getOpOperand(isUpper);
-    auto sum = place.get().getDefiningOp<arith::AddIOp>();
-    if ((!isUpper && compare.getPredicate() != arith::CmpIPredicate::sle) || !sum ||
-        !sum.getType().isInteger(32) || !matchPattern(sum.getRhs(), m_Constant()) ||
-        (possibleBits(sum.getLhs()) | possibleBits(sum.getRhs())) >= kSmall)
-      return;
-    ImplicitLocOpBuilder b(compare.getLoc(), compare);
-    Emitter e(b);
-    // No place is negative, so this changes no answer, and the difference cannot overflow.
-    bound.set(e.sub(e.max(bound.get(), 0), sum.getLhs()));
-    place.set(sum.getRhs());
-  });
 }
 
 /// LLVM sets a loop's sums just before the loop, and once more for the case that it never runs. A
@@ -227,7 +189,7 @@ struct LaneGuideLLVM : impl::LaneGuideLLVMBase<LaneGuideLLVM> {
 } // namespace
 
 void lane::guideLLVM(FunctionOpInterface kernel) {
-  kernel.walk(compareConstants);
+  kernel.walk(simplifyMasks);
   kernel.walk(initializeEarly);
   kernel.walk(recomputeAddresses);
   kernel.walk(widenCarriedBytes);
