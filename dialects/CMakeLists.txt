@@ -34,7 +34,7 @@ macro(mla_passes Name name folder)
   mla_tablegen(pages ${source} docs/reference/${name}-passes.md --gen-pass-doc)
 endmacro()
 
-mla_dialect(Host host enum)
+mla_dialect(Host host enum typedef)
 mla_dialect(Tile tile enum attrdef typedef op-interface)
 mla_dialect(Lane lane op-interface)
 mla_dialect(MLA mla typedef)

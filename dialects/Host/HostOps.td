@@ -1,6 +1,7 @@
 #ifndef MLA_HOST_OPS_TD
 #define MLA_HOST_OPS_TD
 
+include "mlir/IR/AttrTypeBase.td"
 include "mlir/IR/EnumAttr.td"
 include "mlir/IR/OpBase.td"
 include "mlir/IR/SymbolInterfaces.td"
@@ -23,6 +24,12 @@ def Host_Dialect : Dialect {
     dynamic stride are a multiple of. `convert-tile-to-lane` derives those that are missing.
   }];
   let hasRegionArgAttrVerify = 1;
+  let useDefaultTypePrinterParser = 1;
+}
+
+def Host_TensorMapType : TypeDef<Host_Dialect, "TensorMap"> {
+  let mnemonic = "tensor_map";
+  let summary = "a description of a tensor for the copy engine";
 }
 
 def Host_Option : I32EnumAttr<"Option", "a launch option", [
@@ -84,6 +91,26 @@ def Host_ScratchOp : Host_Op<"scratch"> {
   let hasVerifier = 1;
 }
 
+def Host_TensorMapOp : Host_Op<"tensor_map", [Pure]> {
+  let summary = "Describe boxes of a tensor to `lane.copy_tensor`";
+  let description = [{
+    A box is up to 256 rows along the axis `along`, and 32, 64 or 128 bytes of each along the last. The
+    tensor is an argument of rank 2 to 4, with rows that are aligned to 16 bytes. A map depends on no
+    contents, so a captured launch stays valid.
+
+    ```mlir
+    %map = host.tensor_map %k along 0 box 128 by 128 : memref<?x8x128xbf16>
+    ```
+  }];
+  let arguments = (ins AnyMemRef:$tensor, I32Attr:$along, I32Attr:$height, I32Attr:$bytes);
+  let results = (outs Host_TensorMapType:$result);
+  let assemblyFormat = "$tensor `along` $along `box` $height `by` $bytes attr-dict `:` type($tensor)";
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    static constexpr int64_t kMaxRank = 4, kMaxHeight = 256;
+  }];
+}
+
 def Host_RequireSizeOp : Host_Op<"require_size"> {
   let summary = "Refuse a launch unless an axis has the right size";
   let description = [{
@@ -135,10 +162,10 @@ def Host_LaunchOp : Host_Op<"launch", [DeclareOpInterfaceMethods<SymbolUserOpInt
   let summary = "Run a kernel";
   let description = [{
     Runs `workgroups` workgroups of `threads` threads, after every earlier launch has finished. A
-    memref arrives in the kernel as its base address.
+    memref arrives in the kernel as its base address, and a tensor map as a pointer to it.
   }];
   let arguments = (ins SymbolRefAttr:$kernel, I32:$workgroups, I32Attr:$threads,
-                       Variadic<AnyTypeOf<[AnyMemRef, I32, I64]>>:$arguments);
+                       Variadic<AnyTypeOf<[AnyMemRef, I32, I64, Host_TensorMapType]>>:$arguments);
   let assemblyFormat = [{
     $kernel `workgroups` $workgroups `threads` $threads
     (`(` $arguments^ `:` type($arguments) `)`)? attr-dict

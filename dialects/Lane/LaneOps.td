@@ -13,9 +13,9 @@ def Lane_Dialect : Dialect {
   let description = [{
     A kernel is a `func.func` in the nested module `@kernels`, with the attributes `lane.threads`,
     `lane.shared_bytes`, `lane.occupancy`, the workgroups that should fit a compute unit, and
-    optionally `lane.ahead`, the matrix instructions by which reads should precede their use. It
-    works on scalars and short vectors with `arith`, `math`, `vector` and
-    `scf`. Addresses count bytes. Ops that exchange data between lanes need the whole wave to be
+    optionally `lane.ahead`, the matrix instructions by which reads should precede their use. An
+    argument that is a `host.tensor_map` has the attribute `lane.tensor_map`. A kernel works on scalars
+    and short vectors with `arith`, `math`, `vector` and `scf`. Addresses count bytes. Ops that exchange data between lanes need the whole wave to be
     active. Where an op names an instruction, the target's description defines it.
   }];
 }
@@ -207,7 +207,30 @@ def Lane_WriteOp : Lane_Op<"write", [MemoryEffects<[MemWrite]>]> {
   let assemblyFormat = "$value `,` `[` $address `+` $immediate `]` attr-dict `:` type($value)";
 }
 
-def Lane_MmaSharedOp : Lane_Op<"mma_shared", [MemoryEffects<[MemRead]>,
+def Lane_SharedProduct : OpInterface<"SharedProduct"> {
+  let cppNamespace = "::mlac::lane";
+  let description = "A matrix instruction with operands as `lane.mma_shared` describes.";
+  let methods = [
+    InterfaceMethod<"", "::llvm::StringRef", "getAtom">,
+    InterfaceMethod<"", "::mlir::Type", "getElement">,
+    InterfaceMethod<"", "::mlir::Value", "getLhs">,
+    InterfaceMethod<"", "uint32_t", "getLhsImmediate">,
+    InterfaceMethod<"", "uint32_t", "getLhsPitch">,
+    InterfaceMethod<"", "::mlir::Value", "getRhs">,
+    InterfaceMethod<"", "uint32_t", "getRhsImmediate">,
+    InterfaceMethod<"", "uint32_t", "getRhsPitch">,
+    InterfaceMethod<"", "uint32_t", "getStride">,
+    InterfaceMethod<"", "bool", "getTransposed">,
+    InterfaceMethod<"", "::mlir::Value", "getAcc">,
+  ];
+  let extraClassDeclaration = [{
+    bool hasLhsInRegisters() { return ::llvm::isa<::mlir::VectorType>(getLhs().getType()); }
+    /// The target's instruction. Null, with an error, if none takes these operands.
+    const Atom *findAtom(const Target &target);
+  }];
+}
+
+def Lane_MmaSharedOp : Lane_Op<"mma_shared", [MemoryEffects<[MemRead]>, Lane_SharedProduct,
                                               AllTypesMatch<["acc", "result"]>]> {
   let summary = "One matrix instruction of a warpgroup, on operands in shared memory";
   let description = [{
@@ -234,10 +257,6 @@ def Lane_MmaSharedOp : Lane_Op<"mma_shared", [MemoryEffects<[MemRead]>,
     $atom $element ` ` `[` $lhs `+` $lhs_immediate `]` `pitch` $lhs_pitch `,`
     (`transposed` $transposed^)? ` ` `[` $rhs `+` $rhs_immediate `]` `pitch` $rhs_pitch
     (`stride` $stride^)? `,` $acc attr-dict `:` type($result)
-  }];
-  let extraClassDeclaration = [{
-    /// The target's instruction. Null, with an error, if none takes these operands.
-    const Atom *findAtom(const Target &target);
   }];
 }
 
@@ -273,5 +292,7 @@ def Lane_AwaitReadsOp : Lane_Op<"await_reads"> {
   let arguments = (ins ConfinedAttr<I32Attr, [IntNonNegative]>:$pending);
   let assemblyFormat = "`pending` $pending attr-dict";
 }
+
+include "Lane/LaneAsyncOps.td"
 
 #endif

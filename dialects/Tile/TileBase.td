@@ -56,8 +56,7 @@ def Tile_LayoutAttr : Tile_Attr<"Layout", "layout"> {
     a power of two along one axis, or zero where threads hold copies. Every bit of every axis
     appears exactly once.
 
-    A layout may be for just the schedule's `lead_waves`. Only the first that many waves then hold
-    the tile and work on it.
+    In a `tile.role`, waves are numbered from the role's first.
 
     ```mlir
     #tile.layout<register = [[0, 1]], lane = [[0, 2], [0, 4], [1, 0], [2, 0], [4, 0]], wave = [[0, 0]]>
@@ -98,19 +97,22 @@ def Tile_ScheduleAttr : Tile_Attr<"Schedule", "schedule"> {
   let parameters = (ins
     Tile_Choice<"rows of the result that a workgroup owns">:$rows,
     Tile_Choice<"length of one step of the main loop">:$tile,
-    Tile_Choice<"waves in a workgroup">:$waves,
+    Tile_Choice<"waves in a workgroup, not counting a producer or lead role">:$waves,
     Tile_Choice<"how many ways the waves split the rows of a dot">:$row_waves,
     Tile_Choice<"how many ways the waves split the contraction of a transposed dot">:$k_waves,
     Tile_Choice<"slots in each ring of shared buffers">:$depth,
     Tile_Choice<"rows of the matrix instruction">:$mma,
     Tile_Choice<"workgroups of a persistent grid for each compute unit">:$occupancy,
     Tile_Choice<"1 to merge splits in the same launch, 2 in a second one">:$launches,
-    Tile_Choice<"waves that do a transposed dot on operands in shared memory">:$lead_waves,
+    Tile_Choice<"waves of a role that does the first dots of a loop for the others">:$lead_waves,
     Tile_Choice<"steps of the main loop that take as long as starting another">:$setup,
     Tile_Choice<"1 if copied bytes are read once, 2 if other workgroups read them too">:$reuse,
     Tile_Choice<"2 if half of the waves multiply while the other half does the rest">:$phases,
     Tile_Choice<"matrix instructions by which reads of shared memory run ahead">:$ahead,
-    Tile_Choice<"the most workgroups of a second launch for each one of the first">:$mergers);
+    Tile_Choice<"the most workgroups of a second launch for each one of the first">:$mergers,
+    Tile_Choice<"2 if a producer role fills the buffers">:$roles,
+    Tile_Choice<"2 if the producer uses the copy engine for blocks of rows">:$copy,
+    Tile_Choice<"2 if an iteration's last dots run beside the next one's arithmetic">:$overlap);
   let assemblyFormat = "`<` struct(params) `>`";
   let genVerifyDecl = 1;
   let extraClassDeclaration = [{
@@ -134,6 +136,19 @@ def Tile_SharedType : TypeDef<Tile_Dialect, "Shared"> {
     int64_t getSlotBytes() const;
     int64_t getBytes() const { return getSlotBytes() * getSlots(); }
   }];
+}
+
+def Tile_RingType : TypeDef<Tile_Dialect, "Ring"> {
+  let mnemonic = "ring";
+  let summary = "the barriers of a `tile.ring`";
+}
+
+def Tile_PendingType : TypeDef<Tile_Dialect, "Pending"> {
+  let mnemonic = "pending";
+  let summary = "a tile that a `tile.dot_async` is still computing";
+  let parameters = (ins "::mlir::RankedTensorType":$tile);
+  let assemblyFormat = "`<` $tile `>`";
+  let genVerifyDecl = 1;
 }
 
 def Tile_Tile : Type<CPred<"::mlac::tile::isTile($_self)">,

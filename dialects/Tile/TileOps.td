@@ -29,6 +29,8 @@ def Tile_GridOp : Tile_Op<"grid", [NoTerminator, SingleBlock, RecursiveMemoryEff
     /// Creates a grid with an empty body.
     static GridOp createEmpty(::mlir::ImplicitLocOpBuilder &b, ::mlir::Value count,
                               ScheduleAttr schedule);
+    /// Those of all its roles, or else of its schedule.
+    unsigned countWaves();
   }];
 }
 
@@ -160,15 +162,16 @@ def Tile_DotLike : OpInterface<"DotLike"> {
   let methods = [
     InterfaceMethod<"", "::mlir::RankedTensorType", "getLhsTile">,
     InterfaceMethod<"", "::mlir::RankedTensorType", "getRhsTile">,
-    InterfaceMethod<"", "::mlir::TypedValue<::mlir::RankedTensorType>", "getAcc">,
+    InterfaceMethod<"", "::mlir::RankedTensorType", "getAccTile">,
+    InterfaceMethod<"", "::mlir::Value", "getAcc">,
     InterfaceMethod<"", "bool", "getTransposed">,
   ];
   let extraSharedClassDeclaration = [{
-    int64_t getM() { return $_op.getAcc().getType().getShape().take_back(2).front(); }
-    int64_t getN() { return $_op.getAcc().getType().getShape().back(); }
+    int64_t getM() { return $_op.getAccTile().getShape().take_back(2).front(); }
+    int64_t getN() { return $_op.getAccTile().getShape().back(); }
     int64_t getK() { return $_op.getLhsTile().getShape().back(); }
     int64_t getGroups() { return $_op.getLhsTile().getNumElements() / (getM() * getK()); }
-    int64_t getParts() { return $_op.getAcc().getType().getNumElements() / (getM() * getN()); }
+    int64_t getParts() { return $_op.getAccTile().getNumElements() / (getM() * getN()); }
   }];
 }
 
@@ -202,6 +205,7 @@ def Tile_DotOp : Tile_Op<"dot", [Pure, AttrSizedOperandSegments, Tile_DotLike,
     static constexpr int64_t kScaleBlock = 32;
     ::mlir::RankedTensorType getLhsTile() { return getLhs().getType(); }
     ::mlir::RankedTensorType getRhsTile() { return getRhs().getType(); }
+    ::mlir::RankedTensorType getAccTile() { return getType(); }
   }];
 }
 
@@ -308,12 +312,7 @@ def Tile_AllocOp : Tile_Op<"alloc"> {
   let assemblyFormat = "(`at` $offset^)? attr-dict `:` qualified(type($result))";
 }
 
-def Tile_CopyAsyncOp : Tile_AccessOp<"copy_async"> {
-  let summary = "Start a copy from global to shared memory";
-  let description = [{
-    Addresses as `tile.load` does, zeros included. The data lands at any time until a `tile.wait`
-    covers its group.
-  }];
+class Tile_CopyOp<string mnemonic> : Tile_AccessOp<mnemonic> {
   let arguments = !con((ins Arg<AnyMemRef, "", [MemRead]>:$memref), address,
                        (ins Arg<Tile_SharedType, "", [MemWrite]>:$buffer, Optional<I32>:$slot),
                        rowAxis);
@@ -322,6 +321,14 @@ def Tile_CopyAsyncOp : Tile_AccessOp<"copy_async"> {
   }];
   let extraClassDeclaration = [{
     ::mlir::RankedTensorType getTileType() { return getBuffer().getType().getTile(); }
+  }];
+}
+
+def Tile_CopyAsyncOp : Tile_CopyOp<"copy_async"> {
+  let summary = "Start a copy from global to shared memory";
+  let description = [{
+    Addresses as `tile.load` does, zeros included. The data lands at any time until a `tile.wait`
+    covers its group, or its slot of a `tile.ring` is full.
   }];
 }
 
@@ -350,9 +357,14 @@ def Tile_ReadOp : Tile_Op<"read"> {
 }
 
 def Tile_WriteOp : Tile_Op<"write"> {
-  let summary = "Write the first slot of a shared buffer";
-  let arguments = (ins Tile_Tile:$value, Arg<Tile_SharedType, "", [MemWrite]>:$buffer);
-  let assemblyFormat = "$value `,` $buffer attr-dict `:` type($value) `,` qualified(type($buffer))";
+  let summary = "Write one slot of a shared buffer";
+  let arguments = (ins Tile_Tile:$value, Arg<Tile_SharedType, "", [MemWrite]>:$buffer,
+                       Optional<I32>:$slot);
+  let assemblyFormat = [{
+    $value `,` $buffer (`[` $slot^ `]`)? attr-dict `:` type($value) `,` qualified(type($buffer))
+  }];
+  let builders = [OpBuilder<(ins "::mlir::Value":$value, "::mlir::Value":$buffer),
+                            "build($_builder, $_state, value, buffer, ::mlir::Value());">];
   let hasVerifier = 1;
 }
 
@@ -383,6 +395,7 @@ def Tile_DotSharedOp : Tile_Op<"dot_shared", [AttrSizedOperandSegments, Tile_Dot
   let extraClassDeclaration = [{
     ::mlir::RankedTensorType getLhsTile() { return getLhs().getType().getTile(); }
     ::mlir::RankedTensorType getRhsTile() { return getRhs().getType().getTile(); }
+    ::mlir::RankedTensorType getAccTile() { return getType(); }
   }];
 }
 
@@ -401,11 +414,13 @@ def Tile_PhaseOp : Tile_Op<"phase"> {
 def Tile_BarrierOp : Tile_Op<"barrier"> {
   let summary = "Order the waves' earlier accesses to shared memory before their later ones";
   let description = [{
-    It does not wait for copies, and says nothing of global memory. Only a `fenced` barrier orders
+    In a `tile.role` it is for that role's waves. It does not wait for copies, and says nothing of global memory. Only a `fenced` barrier orders
     writes before a `tile.dot_shared`.
   }];
   let arguments = (ins UnitAttr:$fenced);
   let assemblyFormat = "(`fenced` $fenced^)? attr-dict";
 }
+
+include "Tile/TileAsyncOps.td"
 
 #endif

@@ -44,7 +44,7 @@ struct Atom {
   Layout lhs, rhs, acc;
   /// Of [m, k / 32] and [k / 32, n], for an instruction that takes block scales.
   std::optional<Layout> lhsScale, rhsScale;
-  /// For an instruction that reads both operands from shared memory. They then have no layouts.
+  /// For an instruction that reads its rhs from shared memory, and may so read its lhs.
   std::optional<OperandRule> shared = std::nullopt;
 
   unsigned getWarpgroupSize() const { return 1U << acc.waves.size(); }
@@ -90,6 +90,16 @@ struct Widening {
   unsigned pairDistance = 1;
 };
 
+/// What a target offers to waves that work apart.
+struct Specialization {
+  /// The waves that take a turn, or change their count of registers, together.
+  unsigned warpgroupSize;
+  /// A thread's count of registers is a multiple of `registerStep` in this range.
+  unsigned leastRegisters, mostRegisters, registerStep;
+  /// How the copy engine lays rows out in shared memory.
+  OperandRule copies;
+};
+
 struct Target {
   StringRef name;
   unsigned lanes;
@@ -122,6 +132,8 @@ struct Target {
   unsigned dies = 1;
   /// The most rows that pay for a workgroup with a long request.
   unsigned mostRows = 128;
+  /// Set if the target has the ops of LaneAsyncOps.td, which roles need in order to meet.
+  std::optional<Specialization> specialization = std::nullopt;
 
   /// The atom for these types that has `m` rows, or the smallest if `m` is 0.
   const Atom *findAtom(Type lhs, Type rhs, unsigned m) const;
@@ -133,6 +145,8 @@ struct Target {
   const BankRule &getBankRule(unsigned bytes, bool write) const;
   /// How to widen `type`, which is fp8 or fp4.
   const Widening &getWidening(Type type) const;
+  /// The registers that each of the `threads` on a compute unit starts with, if they specialize.
+  unsigned shareRegisters(unsigned threads) const;
 };
 
 const Target &getGfx950();

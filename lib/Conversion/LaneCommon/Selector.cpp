@@ -182,7 +182,7 @@ Value Selector::selectAny(Operation *op) {
             return Value();
           })
       .Case([&](MmaOp mma) { return select(mma, *atomOf(mma, target)); })
-      .Case([&](MmaSharedOp mma) { return select(mma, *mma.findAtom(target)); })
+      .Case([&](MmaSharedOp mma) { return select(mma, *SharedProduct(mma).findAtom(target)); })
       .Case([&](WaveOp) { return uniform(e.div(select(ThreadOp()), target.lanes)); })
       .Case([&](UniformOp value) { return uniform(value.getValue()); })
       .Case([&](StoreOp store) {
@@ -214,7 +214,7 @@ LogicalResult Selector::check(Operation *op) {
                                << "' for (" << op->getOperandTypes() << ")";
   }
   if (auto mma = dyn_cast<MmaSharedOp>(op)) {
-    const Atom *atom = mma.findAtom(target);
+    const Atom *atom = SharedProduct(mma).findAtom(target);
     if (!atom)
       return failure();
     if (unsigned warpgroup = atom->getWarpgroupSize() * target.lanes; threads % warpgroup)

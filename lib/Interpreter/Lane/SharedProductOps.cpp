@@ -52,7 +52,7 @@ FailureOr<std::vector<double>> fetch(lane::MmaSharedOp op, Wave &wave, const Ato
 
 LogicalResult mmaShared(lane::MmaSharedOp op, Frame &frame) {
   Wave &wave = *frame.wave;
-  const Atom *atom = op.findAtom(wave.target);
+  const Atom *atom = lane::SharedProduct(op).findAtom(wave.target);
   if (!atom || failed(requireWholeWave(op, frame)) ||
       failed(frame.getUniform(op, "the address of the lhs", op.getLhs())) ||
       failed(frame.getUniform(op, "the address of the rhs", op.getRhs())))

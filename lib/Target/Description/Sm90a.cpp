@@ -9,6 +9,8 @@ namespace {
 constexpr Coord row(unsigned position) { return along(0, position); }
 constexpr Coord column(unsigned position) { return along(1, position); }
 
+constexpr OperandRule kSwizzledRows = {32, 128};
+
 Atom mmaSync(Number type) {
   Bases lanes = {column(2), column(4), row(1), row(2), row(4)};
   return {"mma_16x8x16",
@@ -26,10 +28,10 @@ Atom mmaSync(Number type) {
 
 /// Each of four waves holds 16 rows, as it would for several `mmaSync` side by side.
 Atom wgmma(StringRef name, unsigned n, Number type) {
-  Layout acc = mmaSync(type).acc;
+  Layout lhs = mmaSync(type).lhs, acc = mmaSync(type).acc;
   acc.registers.append(bitsAlong(1, 8, n));
-  acc.waves = {row(16), row(32)};
-  return {name, 64, n, 16, type, type, {}, {}, acc, {}, {}, OperandRule{32, 128}};
+  lhs.waves = acc.waves = {row(16), row(32)};
+  return {name, 64, n, 16, type, type, lhs, {}, acc, {}, {}, kSwizzledRows};
 }
 
 std::vector<Atom> listAtoms() {
@@ -78,6 +80,11 @@ const Target &mlac::getSm90a() {
                 {4, true, 32, {1, 2, 4, 8, 16}},
                 {8, true, 32, {1, 2, 4, 8}},
                 {16, true, 32, {1, 2, 4}}},
+      .specialization = {{.warpgroupSize = 4,
+                          .leastRegisters = 24,
+                          .mostRegisters = 256,
+                          .registerStep = 8,
+                          .copies = kSwizzledRows}},
   };
   return target;
 }

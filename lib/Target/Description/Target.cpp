@@ -81,6 +81,11 @@ const Widening &Target::getWidening(Type type) const {
   return numberOf(type) == Number::FP4 ? fp4 : fp8;
 }
 
+unsigned Target::shareRegisters(unsigned threads) const {
+  return llvm::alignDown(std::min(registers / threads, specialization->mostRegisters),
+                         specialization->registerStep);
+}
+
 static std::array<const Target *, 2> allTargets() { return {&getGfx950(), &getSm90a()}; }
 
 const Target *mlac::findTarget(StringRef name) {

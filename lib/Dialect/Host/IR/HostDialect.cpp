@@ -1,17 +1,25 @@
 #include "mla/Dialect/Host/IR/HostDialect.h"
 
+#include "mlir/IR/DialectImplementation.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlac::host;
 
 #include "mla/Dialect/Host/IR/dialect.cpp.inc"
 #include "mla/Dialect/Host/IR/enum.cpp.inc"
 
+#define GET_TYPEDEF_CLASSES
+#include "mla/Dialect/Host/IR/typedef.cpp.inc"
 #define GET_OP_CLASSES
 #include "mla/Dialect/Host/IR/op.cpp.inc"
 
 void HostDialect::initialize() {
+  addTypes<
+#define GET_TYPEDEF_LIST
+#include "mla/Dialect/Host/IR/typedef.cpp.inc"
+      >();
   addOperations<
 #define GET_OP_LIST
 #include "mla/Dialect/Host/IR/op.cpp.inc"
@@ -80,6 +88,19 @@ LogicalResult ScratchOp::verify() {
     return emitOpError()
            << "result is " << type
            << ", but must be a dense array of numbers with only its first axis dynamic";
+  return success();
+}
+
+LogicalResult TensorMapOp::verify() {
+  int64_t rank = getTensor().getType().getRank();
+  if (!isa<BlockArgument>(getTensor()) || rank < 2 || rank > kMaxRank || getAlong() >= rank - 1)
+    return emitOpError() << "runs along axis " << getAlong() << " of " << getTensor().getType()
+                         << ", but needs an argument of rank 2 to " << kMaxRank
+                         << ", and an axis before its last";
+  if (getHeight() < 1 || getHeight() > kMaxHeight ||
+      !llvm::is_contained({32U, 64U, 128U}, getBytes()))
+    return emitOpError() << "has a box of " << getHeight() << " rows by " << getBytes()
+                         << " bytes, but needs 1 to " << kMaxHeight << " by 32, 64 or 128";
   return success();
 }
 

@@ -45,15 +45,21 @@ LogicalResult ConvertOp::verify() {
   return success();
 }
 
-const Atom *MmaSharedOp::findAtom(const Target &target) {
+const Atom *SharedProduct::findAtom(const Target &target) {
   const Atom *atom = target.findAtom(getAtom(), getElement(), getElement());
-  if (!atom || !atom->shared || getType().getNumElements() != atom->acc.size()) {
+  auto sum = cast<VectorType>(getOperation()->getResultTypes().front());
+  if (!atom || !atom->shared || sum.getNumElements() != atom->acc.size()) {
     emitOpError() << target.name << " has no instruction '" << getAtom() << "' that reads "
-                  << getElement() << " from shared memory and gives " << getType();
+                  << getElement() << " from shared memory and gives " << sum;
+    return nullptr;
+  }
+  if (Type needed = VectorType::get(atom->lhs.size(), getElement());
+      hasLhsInRegisters() && getLhs().getType() != needed) {
+    emitOpError() << "lhs is " << getLhs().getType() << ", but must be an address or " << needed;
     return nullptr;
   }
   const OperandRule &rule = *atom->shared;
-  for (unsigned pitch : {getLhsPitch(), getRhsPitch()}) {
+  for (unsigned pitch : {hasLhsInRegisters() ? getRhsPitch() : getLhsPitch(), getRhsPitch()}) {
     if (!llvm::isPowerOf2_32(pitch) || pitch < rule.leastPitch || pitch > rule.lineBytes) {
       emitOpError() << "a pitch is " << pitch << ", but must be a power of two from "
                     << rule.leastPitch << " to " << rule.lineBytes;
@@ -86,6 +92,13 @@ LogicalResult LoadOp::verify() {
 }
 
 LogicalResult CopyAsyncOp::verify() { return verifyAddress(*this); }
+
+LogicalResult CopyTensorOp::verify() {
+  if (getIndices().size() < 2 || getIndices().size() > 4 || getAlong() >= getIndices().size() - 1)
+    return emitOpError() << "runs along axis " << getAlong() << " of " << getIndices().size()
+                         << ", but needs 2 to 4 indices, and an axis before the last";
+  return success();
+}
 
 unsigned lane::getAhead(Block *block) {
   for (Operation *op = block->getParentOp(); op; op = op->getParentOp())

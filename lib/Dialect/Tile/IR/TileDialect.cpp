@@ -205,6 +205,13 @@ int64_t SharedType::getSlotBytes() const {
   return llvm::divideCeil(getTile().getNumElements() * bitsPerElement(getTile()), 8);
 }
 
+LogicalResult PendingType::verify(function_ref<InFlightDiagnostic()> emitError,
+                                  RankedTensorType tile) {
+  if (!isTile(tile))
+    return emitError() << "contents are " << tile << ", but must be a tile";
+  return success();
+}
+
 SharedLayout tile::sharedLayoutOf(SharedType type) {
   SwizzleAttr swizzle = type.getSwizzle();
   return {SmallVector<int64_t, kMaxRank>(type.getTile().getShape()), swizzle.getMinor(),
@@ -221,7 +228,8 @@ LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                                    unsigned k_waves, unsigned depth, unsigned mma,
                                    unsigned occupancy, unsigned launches, unsigned lead_waves,
                                    unsigned setup, unsigned reuse, unsigned phases, unsigned ahead,
-                                   unsigned mergers) {
+                                   unsigned mergers, unsigned roles, unsigned copy,
+                                   unsigned overlap) {
   struct Choice {
     StringRef name;
     unsigned value, least, most;
@@ -241,7 +249,10 @@ LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                         {"reuse", reuse, 1, 2, false},
                         {"phases", phases, 1, 2, false},
                         {"ahead", ahead, 1, 16, false},
-                        {"mergers", mergers, 1, 64, true}}) {
+                        {"mergers", mergers, 1, 64, true},
+                        {"roles", roles, 1, 2, false},
+                        {"copy", copy, 1, 2, false},
+                        {"overlap", overlap, 1, 2, false}}) {
     if (choice.value && (choice.value < choice.least || choice.value > choice.most ||
                          (choice.powerOfTwo && !llvm::isPowerOf2_32(choice.value))))
       return emitError() << "the schedule's " << choice.name << " is " << choice.value
@@ -254,7 +265,7 @@ LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError,
 
 ScheduleAttr ScheduleAttr::forRows(MLIRContext *context, unsigned rows, unsigned waves,
                                    unsigned occupancy) {
-  return get(context, rows, 0, waves, 0, 0, 0, 0, occupancy, 0, 0, 0, 0, 0, 0, 0);
+  return get(context, rows, 0, waves, 0, 0, 0, 0, occupancy, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0);
 }
 
 ScheduleAttr ScheduleAttr::withDefaults(ScheduleAttr defaults) const {
@@ -266,16 +277,26 @@ ScheduleAttr ScheduleAttr::withDefaults(ScheduleAttr defaults) const {
              pick(&S::getRowWaves), pick(&S::getKWaves), pick(&S::getDepth), pick(&S::getMma),
              pick(&S::getOccupancy), pick(&S::getLaunches), pick(&S::getLeadWaves),
              pick(&S::getSetup), pick(&S::getReuse), pick(&S::getPhases), pick(&S::getAhead),
-             pick(&S::getMergers));
+             pick(&S::getMergers), pick(&S::getRoles), pick(&S::getCopy), pick(&S::getOverlap));
 }
 
 ScheduleAttr tile::getSchedule(Operation *op) {
   auto defaults = ScheduleAttr::get(op->getContext(), /*rows=*/16, /*tile=*/64, /*waves=*/4,
                                     /*row_waves=*/1, /*k_waves=*/1, /*depth=*/2, /*mma=*/16,
                                     /*occupancy=*/1, /*launches=*/2, /*lead_waves=*/32, /*setup=*/0,
-                                    /*reuse=*/1, /*phases=*/1, /*ahead=*/1, /*mergers=*/64);
+                                    /*reuse=*/1, /*phases=*/1, /*ahead=*/1, /*mergers=*/64,
+                                    /*roles=*/1, /*copy=*/1, /*overlap=*/1);
   auto grid = isa<GridOp>(op) ? cast<GridOp>(op) : op->getParentOfType<GridOp>();
-  return grid ? grid.getSchedule().withDefaults(defaults) : defaults;
+  ScheduleAttr schedule = grid ? grid.getSchedule().withDefaults(defaults) : defaults;
+  if (auto role = dyn_cast_or_null<RoleOp>(getCrew(op)))
+    return ScheduleAttr::forRows(op->getContext(), 0, role.getWaves()).withDefaults(schedule);
+  return schedule;
+}
+
+Operation *tile::getCrew(Operation *op) {
+  while (op && !isa<RoleOp, GridOp>(op))
+    op = op->getParentOp();
+  return op;
 }
 
 /// The nearest module around `op` that names a target.

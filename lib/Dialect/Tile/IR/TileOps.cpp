@@ -152,7 +152,7 @@ static SmallVector<int64_t> rhsShape(DotLike op, int64_t k) {
 }
 
 static LogicalResult verifyProduct(DotLike op) {
-  ArrayRef<int64_t> lhs = op.getLhsTile().getShape(), acc = shapeOf(op.getAcc());
+  ArrayRef<int64_t> lhs = op.getLhsTile().getShape(), acc = op.getAccTile().getShape();
   if (lhs.size() < 2 || acc.size() < 2 || lhs.size() + acc.size() > 5)
     return op.emitOpError() << "lhs has rank " << lhs.size() << " and acc rank " << acc.size()
                             << ", but both need rank 2, or one of them rank 3";
@@ -164,7 +164,7 @@ static LogicalResult verifyProduct(DotLike op) {
                             << " parts, but they must divide n = " << op.getN()
                             << " and k = " << op.getK();
   if (failed(verifyShape(op, "rhs", op.getRhsTile(), rhsShape(op, op.getK()))) ||
-      failed(verifyElement(op, "acc", op.getAcc().getType(), Float32Type::get(op.getContext()))))
+      failed(verifyElement(op, "acc", op.getAccTile(), Float32Type::get(op.getContext()))))
     return failure();
   for (RankedTensorType operand : {op.getLhsTile(), op.getRhsTile()})
     if (Type element = operand.getElementType(); !numberOf(element) && !element.isF32())
@@ -174,6 +174,17 @@ static LogicalResult verifyProduct(DotLike op) {
 }
 
 LogicalResult DotSharedOp::verify() { return verifyProduct(*this); }
+
+LogicalResult DotAsyncOp::verify() {
+  if (getAcc().getType() != getType() && getAcc().getType() != getAccTile())
+    return emitOpError() << "acc is " << getAcc().getType() << ", but the result is " << getType();
+  if (getLhsSlot() && !isa<SharedType>(getLhs().getType()))
+    return emitOpError("has a slot for an lhs that is no buffer");
+  Operation *user = (*this)->hasOneUse() ? *(*this)->user_begin() : nullptr;
+  if (!isa_and_nonnull<DotAsyncOp, DotWaitOp>(user) || user->getBlock() != (*this)->getBlock())
+    return emitOpError("needs one use in its own block: a 'tile.dot_wait' or a 'tile.dot_async'");
+  return verifyProduct(*this);
+}
 
 LogicalResult DotOp::verify() {
   if (failed(verifyProduct(*this)))
@@ -299,6 +310,17 @@ static LogicalResult verifyAccess(GlobalAccess op) {
 LogicalResult LoadOp::verify() { return verifyAccess(*this); }
 LogicalResult StoreOp::verify() { return verifyAccess(*this); }
 LogicalResult CopyAsyncOp::verify() { return verifyAccess(*this); }
+
+LogicalResult CopyTensorOp::verify() {
+  if (failed(verifyAccess(*this)))
+    return failure();
+  if (getTileType().getRank() != 2 || cast<GlobalAccess>(getOperation()).getIndexRank())
+    return emitOpError(
+        "needs a block of rows: a tile of rank 2, and no tile as an index or a mask");
+  if (!RingOp::of(getBuffer()))
+    return emitOpError("copies to a buffer that is in no 'tile.ring'");
+  return success();
+}
 
 static LogicalResult verifyContents(Operation *op, StringRef name, Type tile, SharedType buffer) {
   return failure(failed(verifyShape(op, name, tile, buffer.getTile().getShape())) ||

@@ -12,6 +12,8 @@
 #include "mla/Dialect/Host/IR/dialect.h.inc"
 #include "mla/Dialect/Host/IR/enum.h.inc"
 
+#define GET_TYPEDEF_CLASSES
+#include "mla/Dialect/Host/IR/typedef.h.inc"
 #define GET_OP_CLASSES
 #include "mla/Dialect/Host/IR/op.h.inc"
 

@@ -18,6 +18,7 @@ constexpr StringLiteral kKernelModule = "kernels";
 constexpr StringLiteral kThreadsAttr = "lane.threads";
 constexpr StringLiteral kSharedBytesAttr = "lane.shared_bytes";
 constexpr StringLiteral kOccupancyAttr = "lane.occupancy";
+constexpr StringLiteral kTensorMapAttr = "lane.tensor_map";
 constexpr StringLiteral kAheadAttr = "lane.ahead";
 
 /// The `kAheadAttr` of the kernel that holds `block`; 0 if it is not woven.

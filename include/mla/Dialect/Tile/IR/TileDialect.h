@@ -34,8 +34,11 @@ constexpr StringLiteral kTargetAttr = "tile.target";
 const Target *getTarget(Operation *op);
 /// Likewise, without the error.
 const Target *findTargetOf(Operation *op);
-/// The schedule of the grid at or around `op`, with the dialect's defaults filled in.
+/// The schedule of the grid at or around `op`, with the dialect's defaults filled in. In a role, it
+/// has that role's waves.
 ScheduleAttr getSchedule(Operation *op);
+/// The role at or around `op`, or else the grid: the waves that run `op` together.
+Operation *getCrew(Operation *op);
 
 /// The shape of a tile; empty for a scalar.
 ArrayRef<int64_t> shapeOf(Type type);

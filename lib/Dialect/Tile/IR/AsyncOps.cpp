@@ -1,0 +1,98 @@
+// Roles, rings and asynchronous dots: how they may be put together.
+
+#include "mla/Dialect/Tile/IR/TileDialect.h"
+
+using namespace mlac;
+using namespace mlac::tile;
+
+unsigned GridOp::countWaves() {
+  unsigned waves = 0;
+  for (RoleOp role : getOps<RoleOp>())
+    waves += role.getWaves();
+  return waves ? waves : tile::getSchedule(*this).getWaves();
+}
+
+static bool mayStandBesideRoles(Operation *op) {
+  return isa<RoleOp, AllocOp, RingOp>(op) ||
+         (isa<arith::ArithDialect>(op->getDialect()) &&
+          llvm::none_of(op->getResultTypes(), llvm::IsaPred<ShapedType>));
+}
+
+LogicalResult RoleOp::verify() {
+  constexpr unsigned kMaxWaves = 32, kMaxRoles = 7;
+  if (!llvm::isPowerOf2_32(getWaves()) || getWaves() > kMaxWaves)
+    return emitOpError() << "has " << getWaves() << " waves, but needs a power of two up to "
+                         << kMaxWaves;
+  auto roles = llvm::to_vector((*this)->getBlock()->getOps<RoleOp>());
+  RoleOp *own = llvm::find(roles, *this);
+  unsigned next = own == roles.begin() ? 0 : own[-1].getFirst() + own[-1].getWaves();
+  if (getFirst() != next)
+    return emitOpError() << "starts at wave " << getFirst() << ", but the next free wave is "
+                         << next;
+  if (getRegisters().has_value() != roles.front().getRegisters().has_value())
+    return emitOpError("must state its registers if and only if the first role does");
+  if (roles.size() > kMaxRoles)
+    return emitOpError() << "is one of " << roles.size() << " roles, but a grid has at most "
+                         << kMaxRoles;
+  for (Operation &op : *(*this)->getBlock())
+    if (!mayStandBesideRoles(&op))
+      return op.emitOpError("stands beside a 'tile.role', as only buffers, rings and scalar "
+                            "arithmetic may");
+  return success();
+}
+
+static LogicalResult verifyTurn(Operation *op) {
+  if (!op->getParentOfType<RoleOp>())
+    return op->emitOpError("must be in a 'tile.role'");
+  return success();
+}
+
+LogicalResult TakeTurnOp::verify() { return verifyTurn(*this); }
+LogicalResult PassTurnOp::verify() { return verifyTurn(*this); }
+
+RingOp RingOp::of(Value buffer) {
+  auto found = llvm::find_if(buffer.getUsers(), llvm::IsaPred<RingOp>);
+  return found == buffer.getUsers().end() ? RingOp() : cast<RingOp>(*found);
+}
+
+/// The roles in which `ring` has a user of the kind `Op`.
+template <typename Op>
+static llvm::SmallDenseSet<Operation *> crewsOf(RingOp ring) {
+  llvm::SmallDenseSet<Operation *> crews;
+  for (Operation *user : llvm::make_filter_range(ring->getUsers(), llvm::IsaPred<Op>))
+    crews.insert(getCrew(user));
+  return crews;
+}
+
+LogicalResult RingOp::verify() {
+  if (!isa<GridOp>((*this)->getParentOp()) || getBuffers().empty())
+    return emitOpError("must be directly in a 'tile.grid', and have a buffer");
+  for (auto [number, buffer] : llvm::enumerate(getBuffers())) {
+    if (unsigned slots = cast<SharedType>(buffer.getType()).getSlots(); slots != getSlots())
+      return emitOpError() << "buffer " << number << " has " << slots
+                           << " slots, but the first has " << getSlots();
+    if (!buffer.getDefiningOp<AllocOp>() ||
+        llvm::count_if(buffer.getUsers(), llvm::IsaPred<RingOp>) > 1)
+      return emitOpError() << "buffer " << number << " must be a 'tile.alloc' in no other ring";
+  }
+  for (Operation *user : (*this)->getUsers())
+    if (!isa<AcquireOp, PublishOp, AwaitOp, ReleaseOp>(user))
+      return user->emitOpError("uses a ring, as only acquire, publish, await and release may");
+  if (auto fillers = crewsOf<AcquireOp>(*this);
+      fillers.size() > 1 || fillers != crewsOf<PublishOp>(*this))
+    return emitOpError("must be acquired and published by one role");
+  if (crewsOf<AwaitOp>(*this) != crewsOf<ReleaseOp>(*this))
+    return emitOpError("must be released by just the roles that await it");
+  return success();
+}
+
+RankedTensorType DotAsyncOp::getLhsTile() {
+  auto buffer = dyn_cast<SharedType>(getLhs().getType());
+  return buffer ? buffer.getTile() : cast<RankedTensorType>(getLhs().getType());
+}
+
+void DotAsyncOp::getEffects(SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
+  for (OpOperand &operand : (*this)->getOpOperands())
+    if (isa<SharedType>(operand.get().getType()))
+      effects.emplace_back(MemoryEffects::Read::get(), &operand);
+}
