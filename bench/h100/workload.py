@@ -1,4 +1,4 @@
-"""A workload whose graph may be captured at other lengths than it is replayed at."""
+"""A workload whose graph has fewer calls if they are long, and may be captured at other lengths."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,12 +8,16 @@ import torch
 
 from mlac.bench import workload
 from mlac.bench.reference import Attention, attend
+from mlac.bench.timing import Graph, calls_for
 
 from .cases import Case
 
 
 class Workload(workload.Workload):
     case: Case
+
+    def capture(self, call: workload.Attend) -> Graph[Attention]:
+        return Graph(call, self.sets, calls_for(self.case.count_work()[0]))
 
     @contextmanager
     def lengths_at_capture(self) -> Iterator[Attention]:
@@ -23,7 +27,7 @@ class Workload(workload.Workload):
         offsets = self.sets[0]["kv_indptr"].clone()
         self._set_offsets(torch.arange(len(offsets)))
         try:
-            yield attend(replace(self.case, kv_lens=(1,) * self.case.batch), self.sets[0])
+            yield attend(replace(self.case, kv_lens=(1,) * self.case.batch), self.sets[0], self.sample)
         finally:
             self._set_offsets(offsets)
 

@@ -1,7 +1,7 @@
 """A kernel with a batch, and the work that a call must do."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ..spec import Spec
 from .lengths import Lengths
@@ -15,6 +15,8 @@ class Case:
     kernel: Spec
     kv_lens: Lengths
     q_lens: Lengths
+    pool_slots: int = field(default=0, kw_only=True)
+    """If given, the requests of a sparse kernel draw their slots from one pool of this size."""
 
     @property
     def batch(self) -> int:
@@ -90,6 +92,7 @@ class Case:
             if spans := list(filter(None, self.visible_keys(*request))):
                 pairs += sum(map(len, spans))
                 keys += spans[-1].stop - spans[0].start
+        keys = min(keys, self.pool_slots or keys)
         q_size = 1 if self.kernel.q_format == "fp8" else 2
         q_out_and_lse = self.kernel.heads * (q_size * self.key_dim + 2 * self.value_dim + 4)
         operations = 2 * pairs * self.kernel.heads * (self.key_dim + self.value_dim)

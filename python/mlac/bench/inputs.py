@@ -34,7 +34,7 @@ def _page_counts(case: Case) -> list[int]:
 
 
 def _pool_shape(case: Case) -> tuple[int, ...]:
-    pages = max(sum(_page_counts(case)), 1)
+    pages = -(-case.pool_slots // case.kernel.page_size) or max(sum(_page_counts(case)), 1)
     slots = (pages,) if case.kernel.layout == "ragged" else (pages, case.kernel.page_size)
     return slots if case.is_mla else (*slots, case.kv_heads)
 
@@ -67,12 +67,26 @@ def _cache_views(case: Case, cache: Tensor) -> Tensors:
     return {name: part.view(dtype).view(*pool, -1) for name, part in zip(case.row_bytes, parts, strict=True)}
 
 
+def _select_slots(case: Case) -> Tensor:
+    """For each request, distinct slots of the shared pool in random order."""
+    ranked = torch.rand(case.batch, case.pool_slots).topk(max(*case.kv_lens, 1))
+    return ranked.indices.int()
+
+
+def _lists_of_tokens(case: Case, slots: Tensor) -> Tensors:
+    """Cuts each request's slots to its length, and gives them to each of its query tokens."""
+    slots[torch.arange(slots.shape[1]) >= torch.tensor(case.kv_lens)[:, None]] = -1
+    return {"indices": slots.repeat_interleave(torch.tensor(case.q_lens), dim=0)}
+
+
 def _draw_layout(case: Case) -> Tensors:
     """Pages are shuffled. The unused entries of a block table name page 0, as other libraries need."""
     layout, size, counts = case.kernel.layout, case.kernel.page_size, _page_counts(case)
     tensors = {"qo_indptr": _offsets(case.q_lens)}
     if layout == "ragged":
         return tensors | {"kv_indptr": _offsets(counts)}
+    if case.pool_slots:
+        return _lists_of_tokens(case, _select_slots(case))
     pages = torch.randperm(sum(counts), dtype=torch.int32)
     lengths = torch.tensor(case.kv_lens, dtype=torch.int32)
     if layout == "paged":
@@ -83,8 +97,7 @@ def _draw_layout(case: Case) -> Tensors:
     if layout == "block-table":
         return tensors | {"block_table": table, "kv_len": lengths}
     slots = (table[..., None] * size + torch.arange(size, dtype=torch.int32)).flatten(1)
-    slots[torch.arange(slots.shape[1]) >= lengths[:, None]] = -1
-    return {"indices": slots.repeat_interleave(torch.tensor(case.q_lens), dim=0)}
+    return _lists_of_tokens(case, slots)
 
 
 def _draw_tensors(case: Case) -> Tensors:
@@ -119,6 +132,8 @@ def make_input_sets(case: Case, device: torch.device | str, cold_bytes: int = CO
     torch.manual_seed(0)
     with torch.device(device):
         first = _draw_tensors(case)
-    more = min(cold_bytes // max(first["cache"].nbytes, first["out"].nbytes), _MOST_SETS - 1)
+    # Of a shared pool, only the selected slots pass through L2.
+    touched = min(first["cache"].nbytes, case.cache_bytes) if case.pool_slots else first["cache"].nbytes
+    more = min(cold_bytes // max(touched, first["out"].nbytes), _MOST_SETS - 1)
     copies = [first] + [{name: tensor.clone() for name, tensor in first.items()} for _ in range(more)]
     return [copy | _cache_views(case, copy["cache"]) for copy in copies]

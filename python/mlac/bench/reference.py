@@ -3,7 +3,8 @@
 These follow mlac.testing, whose NumPy would need minutes for the larger cases.
 """
 
-from collections.abc import Iterator
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -18,6 +19,8 @@ _E2M1 = (0, 0.5, 1, 1.5, 2, 3, 4, 6, -0.0, -0.5, -1, -1.5, -2, -3, -4, -6)
 _E8M0_BIAS = 127
 _MOST_SCORES = 1 << 26
 """At once, which bounds the memory that a long request needs."""
+
+Index = Tensor | slice
 
 
 class Attention(NamedTuple):
@@ -38,7 +41,7 @@ class Request(NamedTuple):
     v: Tensor
 
 
-def _slots(case: Case, tensors: Tensors) -> Iterator[Tensor | slice]:
+def _slots(case: Case, tensors: Tensors) -> Iterator[Index]:
     """Where each request's tokens are in the pool. All query tokens of a sparse request have the same."""
     layout, size = case.kernel.layout, case.kernel.page_size
     within_page = torch.arange(size, device=tensors["q"].device)
@@ -53,7 +56,7 @@ def _slots(case: Case, tensors: Tensors) -> Iterator[Tensor | slice]:
             yield (pages[: -(-length // size), None] * size + within_page).flatten()[:length]
 
 
-def _real_rows(case: Case, tensors: Tensors, name: str, slots: Tensor | slice) -> Tensor:
+def _real_rows(case: Case, tensors: Tensors, name: str, slots: Index) -> Tensor:
     def gather(name: str) -> Tensor:
         pool = tensors[name]
         return pool.view(torch.uint8).view(-1, case.kv_heads, case.row_bytes[name])[slots].view(pool.dtype)
@@ -75,17 +78,22 @@ def _real_rows(case: Case, tensors: Tensors, name: str, slots: Tensor | slice) -
     return stored.double()
 
 
-def requests(case: Case, tensors: Tensors) -> Iterator[Request]:
-    """Those that have a query token."""
+def _within(tokens: Sequence[int], begin: int, end: int) -> Sequence[int]:
+    return tokens[bisect_left(tokens, begin) : bisect_left(tokens, end)]
+
+
+def requests(case: Case, tensors: Tensors, sample: Sequence[int] | None = None) -> Iterator[Request]:
+    """Those that have a query token, or one of the ascending `sample`."""
     q = torch.cat([tensors[name].double() for name in ("q", "q_rope") if name in tensors], dim=-1)
     q *= tensors.get("q_scale", 1)
     for number, (end, slots) in enumerate(zip(accumulate(case.q_lens), _slots(case, tensors), strict=True)):
-        if (begin := end - case.q_lens[number]) < end:
+        begin = end - case.q_lens[number]
+        if _within(range(len(q)) if sample is None else sample, begin, end):
             rows = [_real_rows(case, tensors, name, slots) for name in case.pools]
             yield Request(number, begin, q[begin:end], rows[0], rows[-1][..., : case.value_dim])
 
 
-def score_bias(case: Case, tensors: Tensors, request: Request, tokens: slice) -> Tensor:
+def score_bias(case: Case, tensors: Tensors, request: Request, tokens: Index) -> Tensor:
     """What masks and ALiBi add to the scores of some of a request's tokens, as [tokens, H or 1, L]."""
     kernel, q_len, kv_len = case.kernel, len(request.q), len(request.k)
     keys = torch.arange(kv_len, device=request.q.device)
@@ -111,7 +119,7 @@ def score_bias(case: Case, tensors: Tensors, request: Request, tokens: slice) ->
     return bias
 
 
-def _attend_tokens(case: Case, tensors: Tensors, request: Request, tokens: slice) -> tuple[Tensor, Tensor]:
+def _attend_tokens(case: Case, tensors: Tensors, request: Request, tokens: Index) -> tuple[Tensor, Tensor]:
     kernel, groups = case.kernel, (case.kv_heads, -1)
     q = request.q[tokens].unflatten(1, groups) * tensors["sm_scale"]
     scores = torch.einsum("nhgd,lhd->nhgl", q, request.k).flatten(1, 2)
@@ -125,13 +133,22 @@ def _attend_tokens(case: Case, tensors: Tensors, request: Request, tokens: slice
     return torch.einsum("nhgl,lhd->nhgd", weights, request.v).flatten(1, 2), lse
 
 
-def attend(case: Case, tensors: Tensors) -> Attention:
-    """Over the cache as stored, so that its own rounding is no error."""
-    parts = []
-    for request in requests(case, tensors):
-        step = max(_MOST_SCORES // (case.kernel.heads * max(len(request.k), 1)), 1)
-        for begin in range(0, len(request.q), step):
-            parts.append(_attend_tokens(case, tensors, request, slice(begin, begin + step)))
+def _batches(case: Case, request: Request, sample: Sequence[int] | None) -> Sequence[Index]:
+    """The request's tokens, as many at once as memory allows."""
+    step = max(_MOST_SCORES // (case.kernel.heads * max(len(request.k), 1)), 1)
+    first, count = request.first_token, len(request.q)
+    if sample is None or len(chosen := _within(sample, first, first + count)) == count:
+        return [slice(begin, begin + step) for begin in range(0, count, step)]
+    return list((torch.tensor(chosen, device=request.q.device) - first).split(step))
+
+
+def attend(case: Case, tensors: Tensors, sample: Sequence[int] | None = None) -> Attention:
+    """Over the cache as stored, so that its own rounding is no error. `sample` lists query tokens to keep."""
+    parts = [
+        _attend_tokens(case, tensors, request, tokens)
+        for request in requests(case, tensors, sample)
+        for tokens in _batches(case, request, sample)
+    ]
     return Attention(*map(torch.cat, zip(*parts, strict=True)))
 
 
@@ -145,8 +162,17 @@ def _relative(miss: Tensor, norm: Tensor) -> float:
     return float(torch.where(miss == 0, 0, miss / norm).max())
 
 
-def measure_error(result: Attention, expected: Attention) -> Error:
-    """A NaN in the result gives a NaN here, which is within no bound."""
+def _sampled(found: Tensor, expected: Tensor, sample: Sequence[int]) -> Tensor:
+    """A NaN at any token spoils the whole sample, so that a row that was never written shows."""
+    rows = found.reshape(-1, *expected.shape[1:])[torch.tensor(sample, device=found.device)]
+    return rows.masked_fill(found.isnan().any(), torch.nan)
+
+
+def measure_error(result: Attention, expected: Attention, sample: Sequence[int] | None = None) -> Error:
+    """A NaN in the result gives a NaN here, which is within no bound. `sample` is that of `expected`."""
+    if sample is not None:
+        logs = None if result.lse is None else _sampled(result.lse, expected.out[..., 0], sample)
+        result = Attention(_sampled(result.out, expected.out, sample), logs)
     misses, norms = _distance(result.out, expected.out).norm(dim=-1), expected.out.norm(dim=-1)
     lse = 0.0
     if result.lse is not None and expected.lse is not None:

@@ -17,6 +17,10 @@ MIN_CALLS = 16
 REST_SECONDS = 0.2
 """The card lowers its clock after about 0.1 s of load, which would punish whoever is timed last."""
 
+_FEWEST_CALLS = 2
+_REPLAY_OPERATIONS = 5e12
+"""About 8 ms of an H100's products, beside which the start of a replay does not show."""
+
 Result = TypeVar("Result")
 
 
@@ -27,6 +31,11 @@ def leave_default_stream() -> None:
     Only once: after a process has used a second stream, each kernel of a graph takes 0.35 us longer.
     """
     torch.cuda.set_stream(torch.cuda.Stream())
+
+
+def calls_for(operations: int) -> int:
+    """How many calls a graph needs at least: long calls need fewer."""
+    return max(_FEWEST_CALLS, min(MIN_CALLS, int(_REPLAY_OPERATIONS / max(operations, 1))))
 
 
 class Graph(Generic[Result]):

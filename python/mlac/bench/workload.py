@@ -11,6 +11,7 @@ from .case import Case
 from .inputs import Tensors, make_input_sets
 from .outcome import Outcome
 from .reference import Attention, attend, measure_error
+from .sampling import sample_tokens
 from .timing import REST_SECONDS, Graph
 
 Attend = Callable[[Tensors], Attention]
@@ -26,22 +27,26 @@ def _poison(*results: torch.Tensor | None) -> None:
 class Workload:
     """A case's inputs and answer, which all contenders share."""
 
+    sample: list[int] | None = None
+    """The query tokens of `expected`, unless it has all."""
+
     def __init__(self, case: Case, rest_seconds: float = REST_SECONDS) -> None:
         self.case, self.rest_seconds = case, rest_seconds
         self.sets = make_input_sets(case, "cuda")
-        self.expected = attend(case, self.sets[0])
+        self.sample = sample_tokens(case)
+        self.expected = attend(case, self.sets[0], self.sample)
 
     def measure(self, call: Attend, precision: str = "accurate") -> Outcome:
         """Checks a call on its own, times a graph of calls, and checks what the last replay left."""
         with self.lengths_at_capture() as expected:
             _poison(self.sets[0]["out"], self.sets[0]["lse"])
-            error = measure_error(call(self.sets[0]), expected)
+            error = measure_error(call(self.sets[0]), expected, self.sample)
             if not error.within(BOUNDS[precision]):
                 return Outcome("wrong", error=error, reason=f"a single call: {error}")
-            graph = Graph(call, self.sets)
+            graph = self.capture(call)
         _poison(*graph.last_result)
         microseconds = graph.microseconds(rest_seconds=self.rest_seconds)
-        error = measure_error(graph.last_result, self.expected)
+        error = measure_error(graph.last_result, self.expected, self.sample)
         if not error.within(BOUNDS[precision]):
             return Outcome("wrong", error=error, reason=f"the replayed graph: {error}")
         return Outcome("right", microseconds, error)
@@ -65,6 +70,9 @@ class Workload:
             return Outcome("refused", reason=refusal)
         best = min(rough, key=rough.__getitem__)
         return replace(self.measure(calls[best]), setting=best)
+
+    def capture(self, call: Attend) -> Graph[Attention]:
+        return Graph(call, self.sets)
 
     def lengths_at_capture(self) -> AbstractContextManager[Attention]:
         """Gives the requests the lengths that the graph is captured at, and yields the answer for those."""
