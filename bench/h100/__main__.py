@@ -12,7 +12,9 @@ from mlac.testing import Tools
 
 from .cases import FORMATS, SHAPES, SUITES, Case, parse_shape, select_cases
 from .objects import Objects, compile_objects, read_objects
-from .report import to_json, to_markdown
+from .report import to_markdown
+from .results import Results
+from .stored import from_json, to_json
 from .triton_settings import STORED, read_settings
 
 _NEEDS_GPU = "running needs torch and a GPU; --compile-only needs neither"
@@ -45,6 +47,12 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     add("--keep", action="store_true", help="with --compile-only, add to the objects that DIR has")
     add("--against", type=Path, action="append", default=[], metavar="DIR", help="another build's objects")
     add("--output", type=Path, default=Path("build/h100"), metavar="DIR", help="default: %(default)s")
+    add(
+        "--redraw",
+        type=Path,
+        metavar="JSON",
+        help="write the tables and plots of an earlier run; needs no GPU",
+    )
     add("--suites", "--rows", nargs="+", choices=SUITES, default=["decode"], help="default: decode")
     add("--cases", nargs="+", default=["*"], metavar="PATTERN", help="only these, such as 'fp8 *uneven*'")
     add("--list", action="store_true", help="print the cases, and do nothing else")
@@ -62,7 +70,7 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
         parser.error("--compile-only needs --objects")
     if options.keep and not options.compile_only:
         parser.error("--keep needs --compile-only")
-    if not options.compile_only and not options.list and not find_spec("torch"):
+    if not (options.compile_only or options.list or options.redraw) and not find_spec("torch"):
         parser.error(_NEEDS_GPU)
     try:
         options.cases = select_cases(options.suites, options.formats, options.shapes, options.cases)
@@ -102,16 +110,31 @@ def _run(options: argparse.Namespace, cases: Sequence[Case], objects: Objects | 
     results = run(
         cases, Choices(objects, options.schedule or [], options.splits, against, peer_settings, rest)
     )
+    (output / "results.json").write_text(to_json(results))
+    return _report(results, output)
 
+
+def _report(results: Results, output: Path) -> int:
     markdown = to_markdown(results)
     print(f"\n{markdown}", end="", flush=True)
     (output / "results.md").write_text(markdown)
-    (output / "results.json").write_text(to_json(results))
-    if "decode" in options.suites:
+    if any(row.case.suite in ("decode", "prefill") for row in results.rows):
+        # Only these need matplotlib.
         from .plot import write_plot
+        from .prefill_plot import write_prefill_plot
 
         write_plot(results, output / "results.png")
+        write_prefill_plot(results, output / "prefill.png")
     return 1 if results.any_wrong else 0
+
+
+def _redraw(stored: Path, output: Path) -> int:
+    try:
+        results = from_json(stored.read_text())
+    except ValueError as error:
+        sys.exit(f"error: {stored}: {error}")
+    output.mkdir(parents=True, exist_ok=True)
+    return _report(results, output)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -120,6 +143,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if options.list:
         print("\n".join(f"{case.suite}: {case}" for case in cases))
         return 0
+    if options.redraw:
+        return _redraw(options.redraw, options.output)
     if options.compile_only:
         _compile(options, cases, options.objects)
         return 0

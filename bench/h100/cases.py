@@ -4,12 +4,15 @@ import random
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+from itertools import product
 
 from mlac.bench import case
 from mlac.bench.lengths import Lengths, parse_lengths
 from mlac.spec import Spec
 
-FORMATS = ("bf16", "fp8", "mxfp4")
+DENSE_FORMATS = ("bf16", "fp8", "mxfp4")
+"""From the widest to the narrowest."""
+FORMATS = (*DENSE_FORMATS, "fp8-block")
 SHAPES = tuple((batch, length) for batch in (4, 32, 64, 256) for length in (1024, 8192))
 
 
@@ -25,6 +28,11 @@ class Case(case.Case):
     @property
     def kv_format(self) -> str:
         return self.kernel.kv_format
+
+    @property
+    def is_compute_bound(self) -> bool:
+        """Reading the cache is then no floor worth timing, and the rate of operations is reported."""
+        return self.suite in ("prefill", "prefill-untuned", "mixed", "sparse")
 
     def __str__(self) -> str:
         return f"{self.kv_format} {self.name}"
@@ -48,10 +56,14 @@ def _decode(name: str, kernel: Spec, kv_lens: Lengths, baseline: str | None = No
     return Case(kernel, kv_lens, (kernel.max_q_len,) * len(kv_lens), name, baseline=baseline)
 
 
-def _batch(label: str, kernel: Spec, shape: str) -> Case:
+def _lengths(shape: str) -> Lengths:
     """`shape` is such as "64x8k" or "uneven 128x2k"."""
-    text = shape.removeprefix("uneven ").replace("x", "x~") if shape.startswith("uneven ") else shape
-    return _decode(f"{label} {shape}", kernel, parse_lengths(text))
+    is_uneven = shape.startswith("uneven ")
+    return parse_lengths(shape.removeprefix("uneven ").replace("x", "x~") if is_uneven else shape)
+
+
+def _batch(label: str, kernel: Spec, shape: str) -> Case:
+    return _decode(f"{label} {shape}", kernel, _lengths(shape))
 
 
 def decode_case(kv_format: str, batch: int, length: int) -> Case:
@@ -88,7 +100,7 @@ def _mla_cases(kv_format: str) -> Iterator[Case]:
 
 
 def _mla_wide_cases(kv_format: str) -> Iterator[Case]:
-    for heads, q_len in ((16, 2), (32, 1), (64, 1)):
+    for heads, q_len in ((16, 2), (32, 1), (64, 1), (64, 2)):
         yield _mla(kv_format, heads, q_len, "uneven 128x4k")
     for q_len, shape in ((1, "128x4k"), (2, "128x4k"), (1, "16x4k")):
         yield (equal := _mla(kv_format, 128, q_len, shape))
@@ -98,6 +110,26 @@ def _mla_wide_cases(kv_format: str) -> Iterator[Case]:
     trimmed = tuple(length - generator.randint(0, 128) for length in equal.kv_lens)
     yield _decode(f"{equal.name} trimmed", equal.kernel, trimmed, equal.name)
     yield _mla(kv_format, 128, 1, "100x5k")
+    if kv_format == "bf16":
+        for shape, heads, q_len in product(("uneven 32x8k", "uneven 256x1k"), (64, 128), (1, 2)):
+            yield _mla(kv_format, heads, q_len, shape)
+
+
+def _cliff_cases(kv_format: str) -> Iterator[Case]:
+    for shape, heads in product(("uneven 128x4k", "4x1k", "uneven 1024x300"), (16, 32, 64, 128)):
+        yield _mla(kv_format, heads, 1, shape)
+
+
+def _sparse(kv_format: str, heads: int, tokens: int, pool_slots: int) -> Case:
+    kernel = Spec(kv_format=kv_format, heads=heads, layout="sparse", page_size=64)
+    return Case(kernel, (2048,) * tokens, (1,) * tokens, f"h{heads} {tokens} tokens", pool_slots=pool_slots)
+
+
+def _sparse_cases(_: str) -> Iterator[Case]:
+    for heads, tokens in product((16, 64, 128), (16, 256)):
+        yield _sparse("fp8-block", heads, tokens, 512 * 1024)
+    for heads in (64, 128):
+        yield _sparse("bf16", heads, 4096, 32 * 1024)
 
 
 def _attention(heads: int, kv_heads: int, size: int, page_size: int = 0) -> tuple[str, Spec]:
@@ -128,19 +160,45 @@ def _gqa_untuned_cases(_: str) -> Iterator[Case]:
     yield _gqa(32, 8, 128, "uneven 48x2k", q_len=4)
 
 
+def _prefill(
+    heads: int, kv_heads: int, size: int, shape: str, causal: bool = True, v_dim: int = 0, window: int = 0
+) -> Case:
+    label, kernel = _attention(heads, kv_heads, size)
+    label += f"/{v_dim}" if v_dim else ""
+    mask = f"window {window}" if window else "causal" if causal else "full"
+    kernel, lengths = replace(kernel, causal=causal, v_dim=v_dim, window=window), _lengths(shape)
+    return Case(kernel, lengths, lengths, f"{label} {mask} {shape}")
+
+
 def _prefill_cases(_: str) -> Iterator[Case]:
-    for heads, size in ((32, 64), (16, 128)):
-        label, kernel = _attention(heads, heads, size)
-        for causal, shape in ((False, "4x4k"), (True, "16x1k"), (True, "4x4k")):
-            lengths, mask = parse_lengths(shape), "causal" if causal else "full"
-            yield Case(replace(kernel, causal=causal), lengths, lengths, f"{label} {mask} {shape}")
-    label, kernel = _attention(32, 8, 128, page_size=16)
+    for heads, size, v_dim in ((32, 64, 0), (16, 128, 0), (16, 192, 128), (8, 256, 0)):
+        for causal, shape in product((False, True), ("16x1k", "4x4k", "1x16k")):
+            yield _prefill(heads, heads, size, shape, causal, v_dim)
+
+
+def _prefill_untuned_cases(_: str) -> Iterator[Case]:
+    """Schedules are not chosen by these, so they show whether the tuning carries over."""
+    yield _prefill(64, 8, 64, "3x5000")
+    yield _prefill(16, 8, 256, "5x3000")
+    yield _prefill(32, 8, 128, "2x8k", window=1024)
+    yield _prefill(28, 4, 128, "uneven 12x1500")
+    yield _prefill(12, 12, 64, "uneven 48x500", causal=False)
+    yield _prefill(32, 32, 192, "uneven 6x2k", v_dim=128)
+
+
+def _mixed_cases(_: str) -> Iterator[Case]:
+    label, paged = _attention(32, 8, 128, page_size=16)
+    prompts = _lengths("uneven 16x1k")
+    yield Case(_attention(32, 8, 128)[1], prompts, prompts, f"{label} prompts uneven 16x1k ragged")
+    yield Case(paged, prompts, prompts, f"{label} prompts uneven 16x1k paged")
+    prefixes = _lengths("uneven 8x4k")
+    chunked = tuple(prefix + 512 for prefix in prefixes)
+    yield Case(paged, chunked, (512,) * len(prefixes), f"{label} chunks of 512 after uneven 8x4k")
     for name, kv_lens, q_lens in (
-        ("prefill uneven 8x1k", "8x~1k", "8x~1k"),
-        ("chunk of 512 and 63 decodes", "4k,63x~2k", "512,63x1"),
+        ("chunk of 512 and 127 decodes", "4608,127x~2k", "512,127x1"),
         ("255 decodes and prefill of 8k", "255x~1k,8k", "255x1,8k"),
     ):
-        yield Case(kernel, parse_lengths(kv_lens), parse_lengths(q_lens), f"{label} {name}")
+        yield Case(paged, parse_lengths(kv_lens), parse_lengths(q_lens), f"{label} {name}")
 
 
 _SUITES: dict[str, Callable[[str], Iterator[Case]]] = {
@@ -150,6 +208,10 @@ _SUITES: dict[str, Callable[[str], Iterator[Case]]] = {
     "gqa": _gqa_cases,
     "gqa-untuned": _gqa_untuned_cases,
     "prefill": _prefill_cases,
+    "prefill-untuned": _prefill_untuned_cases,
+    "mixed": _mixed_cases,
+    "sparse": _sparse_cases,
+    "cliffs": _cliff_cases,
 }
 SUITES = ("decode", *_SUITES)
 
@@ -164,6 +226,8 @@ def select_cases(
     cases: list[Case] = []
     for suite in suites:
         for kv_format in formats:
+            if kv_format not in DENSE_FORMATS and suite != "sparse":
+                continue
             if suite == "decode":
                 cases += (decode_case(kv_format, *shape) for shape in shapes)
             else:

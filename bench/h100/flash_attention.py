@@ -20,13 +20,35 @@ _SPLITS = {0: "its own splits", 1: "no splits"}
 def supports(case: Case) -> bool:
     if case.is_mla:
         return has_mla_pages(case)
-    return case.kernel.layout == "block-table" or (case.kernel.layout == "ragged" and case.is_even)
+    return case.kernel.layout in ("block-table", "ragged")
+
+
+def _mask(case: Case) -> dict[str, Any]:
+    """FA3's window counts the keys before a token's own, and -1 is no limit."""
+    return {"causal": case.kernel.causal, "window_size": (case.kernel.window - 1, -1)}
 
 
 def _attend_dense(library: ModuleType, case: Case, tensors: Tensors) -> Attention:
     operands = (tensors[name].unflatten(0, (case.batch, -1)) for name in "qkv")
-    out, lse = library.flash_attn_func(*operands, causal=case.kernel.causal, return_attn_probs=True)
+    out, lse = library.flash_attn_func(*operands, **_mask(case), return_attn_probs=True)
     return Attention(out, lse.transpose(-1, -2))
+
+
+def _attend_ragged(library: ModuleType, case: Case, packed: bool, tensors: Tensors) -> Attention:
+    operands = (tensors[name] for name in ("q", "k", "v", "qo_indptr", "kv_indptr"))
+    out, lse = library.flash_attn_varlen_func(
+        *operands, max(case.q_lens), max(case.kv_lens), **_mask(case), pack_gqa=packed, return_attn_probs=True
+    )
+    return Attention(out, lse.transpose(-1, -2))
+
+
+def _ragged_settings(library: ModuleType, case: Case) -> dict[str, Attend]:
+    if case.is_even:
+        return {"dense": partial(_attend_dense, library, case)}
+    calls: dict[str, Attend] = {"varlen": partial(_attend_ragged, library, case, False)}
+    if case.kv_heads < case.kernel.heads:
+        calls["varlen, heads as rows"] = partial(_attend_ragged, library, case, True)
+    return calls
 
 
 def _attend_paged(
@@ -65,7 +87,7 @@ def _plan(library: ModuleType, case: Case, pages: Pages, options: dict[str, Any]
 
 def settings(library: ModuleType, case: Case, sample: Tensors) -> dict[str, Attend]:
     if not case.is_mla and case.kernel.layout == "ragged":
-        return {"dense": partial(_attend_dense, library, case)}
+        return _ragged_settings(library, case)
     pages, calls = pages_of(case, sample), dict[str, Attend]()
     # With one query token the mask hides nothing, but for heads of 128 it chooses another tile.
     free_mask = max(case.q_lens) == 1 and case.key_dim == 128

@@ -14,31 +14,13 @@ from mlac.bench.reference import Attention
 from mlac.bench.sdpa import DenseAttention
 from mlac.bench.workload import Attend
 
-from . import flash_attention
+from . import flash_attention, flash_mla_calls
 from .cases import Case
-from .pages import MLA_PAGE_SIZE, has_mla_pages, indices, page_offsets, pages_of
+from .pages import MLA_PAGE_SIZE, has_mla_pages, indices, page_offsets
 from .results import CUDNN, FA3, FLASH_INFER, FLASH_MLA
 from .workload import Workload
 
 _FLASH_INFER_WORKSPACE_BYTES = 128 << 20
-
-
-def _flash_mla_settings(flash_mla: ModuleType, case: Case, sample: Tensors) -> dict[str, Attend]:
-    kernel, pages = case.kernel, pages_of(case, sample)
-    # Recent versions leave the planning to the first call, which precedes the capture.
-    plan = flash_mla.get_mla_metadata(pages.lengths, kernel.max_q_len * kernel.heads, 1)
-    sm_scale = float(sample["sm_scale"])
-
-    def call(tensors: Tensors) -> Attention:
-        q = tensors["q"].unflatten(0, (case.batch, kernel.max_q_len))
-        pool = tensors["kv"].view(-1, pages.size, 1, case.key_dim)
-        layout = tensors.get("block_table", pages.table), tensors.get("kv_len", pages.lengths)
-        out, lse = flash_mla.flash_mla_with_kvcache(
-            q, pool, *layout, kernel.latent_dim, *plan, softmax_scale=sm_scale, causal=True
-        )
-        return Attention(out, lse.transpose(1, 2))
-
-    return {"": call}
 
 
 def _flash_infer_settings(mla: ModuleType, case: Case, sample: Tensors) -> dict[str, Attend]:
@@ -68,6 +50,11 @@ def _flash_infer_settings(mla: ModuleType, case: Case, sample: Tensors) -> dict[
         return Attention(*wrapper.run(*operands, **outputs, return_lse=True, return_lse_base_on_e=True))
 
     return {"": call}
+
+
+def _cudnn_supports(case: Case) -> bool:
+    """PyTorch would give it a window as a mask tensor, under which it skips no keys."""
+    return not case.is_mla and case.is_even and not case.kernel.window
 
 
 def _measure_cudnn(_: ModuleType, workload: Workload) -> Outcome:
@@ -104,9 +91,9 @@ class Library:
 
 
 LIBRARIES = (
-    Library(FLASH_MLA, "flash_mla", has_mla_pages, _fastest(_flash_mla_settings)),
+    Library(FLASH_MLA, "flash_mla", flash_mla_calls.supports, _fastest(flash_mla_calls.settings)),
     Library(FA3, "flash_attn_interface", flash_attention.supports, _fastest(flash_attention.settings)),
-    Library(CUDNN, "torch.backends.cudnn", lambda case: not case.is_mla and case.is_even, _measure_cudnn),
+    Library(CUDNN, "torch.backends.cudnn", _cudnn_supports, _measure_cudnn),
     Library(
         FLASH_INFER,
         "flashinfer.mla",

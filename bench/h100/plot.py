@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from .report import group_rows
 from .results import OURS, PEERS, READ, Results, Row
 
-_COLORS = dict(zip((OURS, *PEERS), ("C0", "C1", "C2", "C3", "C5", "C4"), strict=True))
+COLORS = dict(zip((OURS, *PEERS), ("C0", "C1", "C2", "C3", "C5", "C4"), strict=True))
 
 
 def _draw_format(axes: Axes, rows: Sequence[Row], variants: tuple[str, ...]) -> None:
@@ -23,7 +23,7 @@ def _draw_format(axes: Axes, rows: Sequence[Row], variants: tuple[str, ...]) -> 
         width = 0.8 / len(series)
         places = [column - 0.4 + (index + 0.5) * width for column in range(len(rows))]
         heights = [(time or nan) / (row.time(READ) or nan) for time, row in zip(times, rows, strict=True)]
-        bars = axes.bar(places, heights, width, label=name, color=_COLORS[name])
+        bars = axes.bar(places, heights, width, label=name, color=COLORS[name])
         axes.bar_label(bars, fmt="%.2f", fontsize=7)
     axes.axhline(1, color="black", linewidth=0.8, linestyle="--", label="read only")
     axes.set_xticks(range(len(rows)), [row.case.name for row in rows])

@@ -1,11 +1,11 @@
-"""A run's results as Markdown and as JSON."""
+"""A run's results as Markdown."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import asdict
 from statistics import geometric_mean
 
 from .cases import Case
-from .documents import Line, strict_json, table
+from .cliffs import TOLERANCE, find_cliffs
+from .documents import Line, table
 from .results import OURS, READ, Results, Row
 
 Worst = Callable[[Iterable[float]], float]
@@ -45,6 +45,17 @@ def _time_line(rows: Sequence[Row], contender: str) -> Line:
     return [contender, *(_time_cell(row, contender) for row in rows), mean, _ABSENT]
 
 
+def _rate_lines(rows: Sequence[Row], variants: tuple[str, ...]) -> Iterator[Line]:
+    """Those of each peer, and of our fastest variant on each case."""
+    contenders = _contenders(rows, variants)
+    sides: dict[str, tuple[str, ...]] = {name: (name,) for name in contenders if name not in variants}
+    if ran := tuple(name for name in contenders if name in variants):
+        sides[OURS if len(ran) == 1 else "best"] = ran
+    for side, names in sides.items():
+        rates = [row.teraflops(names) for row in rows]
+        yield [f"{side} TFLOP/s", *(_number(rate, 0) for rate in rates), _summary(rates, 0), _ABSENT]
+
+
 def _ratio_line(label: str, rows: Sequence[Row], ratios: dict[Case, float | None], worst: Worst) -> Line:
     """`ratios` has the cases that both sides were given, with None where either of them failed."""
     cells = (_number(ratios.get(row.case), 2) for row in rows)
@@ -79,10 +90,24 @@ def _suite_table(rows: Sequence[Row], variants: tuple[str, ...]) -> str:
     lines = [
         [f"{first.suite}, {first.kv_format}", *(row.case.name for row in rows), "geomean", "worst"],
         *(_time_line(rows, name) for name in contenders),
+        *(_rate_lines(rows, variants) if first.is_compute_bound else ()),
         *_ratio_lines(rows, variants),
     ]
     is_sweep = sum(name in variants for name in contenders) > _MOST_VARIANT_COLUMNS
     return table(lines if is_sweep else [list(column) for column in zip(*lines, strict=True)])
+
+
+def _cliff_table(results: Results) -> str:
+    if not any(row.case.suite == "cliffs" and row.best_time(results.variants) for row in results.rows):
+        return ""
+    lines = [
+        [str(case), f"{time:.1f}", str(heavier), f"{less:.1f}", f"{time / less:.2f}"]
+        for case, time, heavier, less in find_cliffs(results)
+    ]
+    claim = f"over {TOLERANCE:.0%} slower than one with a wider cache or more rows"
+    if not lines:
+        return f"No timed case is {claim}."
+    return f"These cases are {claim}:\n\n" + table([["case", "us", "heavier case", "us", "ratio"], *lines])
 
 
 def _error_notes(results: Results) -> Iterator[str]:
@@ -123,14 +148,7 @@ def to_markdown(results: Results) -> str:
     blocks = [
         f"Microseconds a call, measured on {results.machine}.",
         *(_suite_table(rows, results.variants) for rows in group_rows(results)),
+        _cliff_table(results),
         "\n".join(f"- {note}" for note in notes),
     ]
     return "\n\n".join(filter(None, blocks)) + "\n"
-
-
-def to_json(results: Results) -> str:
-    fields = asdict(results)
-    for row, written in zip(results.rows, fields["rows"], strict=True):
-        operations, moved = row.case.count_work()
-        written |= {"cache_bytes": row.case.cache_bytes, "operations": operations, "bytes": moved}
-    return strict_json(fields)

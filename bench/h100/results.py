@@ -1,6 +1,7 @@
 """What a run finds."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from mlac.bench.outcome import Outcome as Outcome
 from mlac.bench.outcome import RefusedError as RefusedError
@@ -29,6 +30,15 @@ class Row:
 
     def best_time(self, contenders: tuple[str, ...]) -> float | None:
         return min(filter(None, map(self.time, contenders)), default=None)
+
+    def teraflops(self, contenders: tuple[str, ...]) -> float | None:
+        """Of the fastest of these."""
+        time = self.best_time(contenders)
+        return self.operations / time / 1e6 if time else None
+
+    @cached_property
+    def operations(self) -> int:
+        return self.case.count_work()[0]
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """The run phase: every contender on every case."""
 
-import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -16,15 +15,14 @@ from mlac.bench.timing import leave_default_stream
 from . import triton_peer, triton_settings
 from .cases import Case
 from .libraries import LIBRARIES, Library
+from .measure import Contenders, measure_case
 from .objects import Objects
 from .ours import Variant, measure_ours
-from .read import measure_read
-from .results import OURS, READ, TRITON, Outcome, Results, Row
+from .read import Reads
+from .results import OURS, READ, TRITON, Results
 from .runtime import Device
 from .triton_settings import Settings
 from .workload import Workload
-
-Contenders = dict[str, Callable[[Workload], Outcome]]
 
 
 class _Peers:
@@ -74,27 +72,10 @@ def tune_triton(cases: Sequence[Case], path: Path) -> dict[str, Settings]:
     return settings
 
 
-def _measure_case(workload: Workload, contenders: Contenders, results: Results) -> bool:
-    """Adds a row. False if a kernel has faulted, which leaves the process without a GPU."""
-    row = Row(workload.case)
-    results.rows.append(row)
-    for name, measure in contenders.items():
-        try:
-            row.outcomes[name] = measure(workload)
-        except RuntimeError as error:
-            row.outcomes[name] = Outcome("wrong", reason=str(error).partition("\n")[0])
-            if not _gpu_works():
-                results.notes.append(f"The run ended early, since {name} faulted on {row.case}.")
-                return False
-    return True
-
-
-def _gpu_works() -> bool:
-    try:
-        torch.cuda.synchronize()
-    except RuntimeError:
-        return False
-    return True
+def _release_graph_memory() -> None:
+    """Finished graphs leave their memory cached, and a capture cannot reclaim it. Doing so is slow."""
+    if torch.cuda.memory_reserved() > torch.cuda.get_device_properties().total_memory // 3:
+        torch.cuda.empty_cache()
 
 
 class _Ours:
@@ -136,12 +117,15 @@ def run(cases: Sequence[Case], choices: Choices) -> Results:
             if lacking := [case for case in cases if "" not in other.schedules(case.kernel)]:
                 results.notes.append(f"{other.folder} has no object for {len(lacking)} of the cases.")
         peers = None if choices.peer_settings is None else _Peers(cases, choices.peer_settings, results.notes)
+        reads = Reads()
         for case in cases:
-            print(f"running {case}", file=sys.stderr, flush=True)
-            contenders = {READ: measure_read, **(peers.contenders(case) if peers else {})}
+            _release_graph_memory()
+            contenders: Contenders = {} if case.is_compute_bound else {READ: reads.measure}
+            if peers and case.suite != "cliffs":
+                contenders |= peers.contenders(case)
             for build in others:
                 if "" in build.objects.schedules(case.kernel):
                     contenders[str(build.objects.folder)] = build.contenders([""], [0])[OURS]
-            if not _measure_case(Workload(case, choices.rest_seconds), contenders | ours[case], results):
+            if not measure_case(Workload(case, choices.rest_seconds), contenders | ours[case], results):
                 break
         return results

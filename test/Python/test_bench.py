@@ -7,11 +7,15 @@ import statistics
 import subprocess
 import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 
+from bench.h100.cases import select_cases
+from bench.h100.measure import measure_case
+from bench.h100.results import Results
 from mlac import bench
 from mlac.bench import devices
 from mlac.bench.case import Case
@@ -21,7 +25,9 @@ from mlac.bench.lengths import parse_lengths
 from mlac.bench.outcome import Outcome, RefusedError
 from mlac.bench.reference import Attention, attend, measure_error, requests, score_bias
 from mlac.bench.report import describe
+from mlac.bench.sampling import STRIDE, sample_tokens
 from mlac.bench.sdpa import DenseAttention
+from mlac.bench.timing import MIN_CALLS, calls_for
 from mlac.spec import Spec
 from mlac.testing import BOUNDS, Error, Kernel
 from mlac.testing import attend as attend_in_numpy
@@ -171,6 +177,75 @@ def test_the_count_is_of_the_keys_that_are_seen(mask):
     pairs, keys = sum(each.sum() for each in seen), sum(each.any(dim=0).sum() for each in seen)
     others = sum(tensors[name].nbytes for name in ("q", "out", "lse"))
     assert case.count_work() == (pairs * 4 * 2 * (64 + 32), keys * 2 * 2 * (64 + 32) + others)
+
+
+@pytest.mark.parametrize("kv_format", ["bf16", "fp8-block"])
+def test_sparse_requests_select_distinct_slots_of_a_shared_pool(kv_format):
+    options = {"kv_format": kv_format, "layout": "sparse", "page_size": 8}
+    case = Case(Spec(**options), (40, 40, 7), (1, 1, 1), pool_slots=64)
+    [tensors] = make_input_sets(case, "cpu", cold_bytes=0)
+    lists = [set(slots) - {-1} for slots in tensors["indices"].tolist()]
+    assert tensors["kv"].shape[:2] == (8, 8)
+    assert tuple(map(len, lists)) == case.kv_lens and lists[0] != lists[1]
+    assert set().union(*lists) <= set(range(64))
+    expected = attend_in_numpy(Kernel(**options), {name: to_numpy(each) for name, each in tensors.items()})
+    np.testing.assert_allclose(attend(case, tensors).out.numpy(), expected["out"], rtol=1e-9, atol=1e-12)
+
+
+def test_only_the_selected_slots_of_a_pool_count_as_cold():
+    case = Case(Spec(layout="sparse"), (64,), (1,), pool_slots=1024)
+    assert len(make_input_sets(case, "cpu", cold_bytes=3 * case.cache_bytes)) == 4
+
+
+def test_a_sample_has_every_tile_of_rows_and_the_ends_of_each_request():
+    case = read_case(parse(f"{GQA} --kv-lens=300,9,9,70 --q-lens=200,0,1,40"))
+    assert sample_tokens(case) is None
+    sample = sample_tokens(case, most_scores=0)
+    assert {0, 199, 200, 201, 240} < set(sample) and len(sample) < 24
+    assert {token // STRIDE for token in sample if token < 200} == set(range(13))
+
+
+@pytest.mark.parametrize("kernel", [*MASKS, "--mask --alibi"])
+def test_a_sampled_answer_is_part_of_the_whole(kernel):
+    case, tensors = make(f"{GQA} {kernel} --kv-lens=70,9,9,33 --q-lens=50,3,1,20")
+    sample = [0, 7, 49, 53, 60]
+    for part, whole in zip(attend(case, tensors, sample), attend(case, tensors), strict=True):
+        torch.testing.assert_close(part, whole[sample])
+
+
+@pytest.mark.parametrize("name", ["out", "lse"])
+@pytest.mark.parametrize(("token", "spoil"), [(7, 1.05), (8, torch.nan)])
+def test_a_sampled_check_finds_a_bad_row_in_it_and_nan_anywhere(name, token, spoil):
+    case, tensors = make(f"{GQA} --kv-lens=2x20 --q-lens=all")
+    sample = [0, 7, 39]
+    expected = attend(case, tensors, sample)
+    result = Attention(*(each.float().unflatten(0, (2, 20)) for each in attend(case, tensors)))
+    assert measure_error(result, expected, sample).within(BOUNDS["accurate"])
+    getattr(result, name)[0, token, 1] *= spoil
+    assert not measure_error(result, expected, sample).within(BOUNDS["accurate"])
+
+
+def test_long_calls_are_repeated_less():
+    assert [calls_for(operations) for operations in (0, 10**9, 10**12, 10**14)] == [
+        MIN_CALLS,
+        MIN_CALLS,
+        5,
+        2,
+    ]
+
+
+def test_a_time_is_printed_before_the_next_contender_starts(capsys):
+    seen = []
+
+    def second(_):
+        seen.append(capsys.readouterr().out)
+        return Outcome("refused", reason="no such tile")
+
+    workload, results = SimpleNamespace(case=select_cases(["decode"])[0]), Results("a test", ())
+    assert measure_case(workload, {"a": lambda _: Outcome("right", 12.34), "b": second}, results)
+    assert seen == ["decode: bf16 4x1k | a: 12.3 | b: "]
+    assert capsys.readouterr().out == "refused (no such tile)\n"
+    assert list(results.rows[0].outcomes) == ["a", "b"]
 
 
 def test_input_sets_are_equal_copies_that_exceed_the_cold_size():

@@ -8,10 +8,12 @@ import pytest
 from bench.h100 import triton_settings
 from bench.h100.__main__ import main
 from bench.h100.cases import FORMATS, SHAPES, SUITES, decode_case, parse_shape, select_cases, serving_cases
+from bench.h100.cliffs import find_cliffs
 from bench.h100.objects import read_objects
 from bench.h100.plot import write_plot
-from bench.h100.report import to_json, to_markdown
+from bench.h100.report import to_markdown
 from bench.h100.results import CUDNN, FA3, OURS, READ, TRITON, Outcome, RefusedError, Results, Row
+from bench.h100.stored import from_json, to_json
 from mlac.spec import Spec
 from mlac.testing import Error
 
@@ -80,12 +82,31 @@ def test_the_suites_have_their_shapes():
 
 def test_an_uneven_batch_of_128_heads_has_an_equal_one_beside_it():
     cases = {case.name: case for case in select_cases(["mla-wide"], ["bf16"], patterns=["h128 *"])}
-    uneven = [case for case in cases.values() if not case.is_even]
+    uneven = [case for case in cases.values() if case.baseline]
     assert len(uneven) == 4
     for case in uneven:
         equal = cases[case.baseline]
         assert equal.is_even and equal.kernel == case.kernel
         assert sum(case.kv_lens) == pytest.approx(sum(equal.kv_lens), rel=0.01 * ("trimmed" in case.name))
+
+
+def test_the_prefill_suite_has_24_shapes_of_as_many_tokens():
+    cases = select_cases(["prefill"])
+    assert len({(case.kernel, case.batch) for case in cases}) == len(cases) == 24
+    assert {sum(case.q_lens) for case in cases} == {16384}
+    sizes = {(case.key_dim, case.value_dim) for case in cases}
+    assert sizes == {(64, 64), (128, 128), (192, 128), (256, 256)}
+
+
+def test_no_request_has_more_query_tokens_than_keys():
+    for case in select_cases(SUITES):
+        assert all(q_len <= kv_len for q_len, kv_len in zip(case.q_lens, case.kv_lens, strict=True)), case
+
+
+def test_only_the_sparse_suite_has_pools_and_scaled_blocks():
+    assert {case.suite for case in select_cases(SUITES, ["fp8-block"])} == {"sparse"}
+    pools = [(case.kv_format, case.pool_slots) for case in select_cases(SUITES) if case.pool_slots]
+    assert pools == [("bf16", 32768)] * 2 + [("fp8-block", 524288)] * 6
 
 
 def test_a_pattern_that_selects_nothing_is_refused(capsys):
@@ -129,6 +150,58 @@ def test_json_and_plot(sweep, tmp_path):
     assert outcomes["b"]["microseconds"] is outcomes["b"]["error"]["overall"] is None
     write_plot(sweep, tmp_path / "plot.png")
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.fixture
+def prefill():
+    rates = {FA3: 600, CUDNN: 500, OURS: 660}
+    rows = [
+        make_row(case, {name: case.count_work()[0] / rate / 1e6 for name, rate in rates.items()})
+        for case in select_cases(["prefill"])
+    ]
+    return Results("a test", (OURS,), rows)
+
+
+def test_prefill_is_reported_in_teraflops(prefill):
+    lines = table_lines(prefill)
+    assert lines["prefill, bf16"][3:6] == ["FA3 TFLOP/s", "cuDNN TFLOP/s", "mlac TFLOP/s"]
+    assert lines["geomean"][3:] == ["600", "500", "660", "1.10", "1.32"]
+    assert lines["worst"][6:] == ["1.10", "1.32"]
+
+
+def test_stored_results_give_the_same_tables_and_a_small_plot(prefill, sweep, tmp_path):
+    assert from_json(to_json(prefill)) == prefill
+    assert to_markdown(from_json(to_json(sweep))) == to_markdown(sweep)
+    (tmp_path / "results.json").write_text(to_json(prefill))
+    assert main([f"--redraw={tmp_path / 'results.json'}", f"--output={tmp_path / 'again'}"]) == 0
+    assert (tmp_path / "again/results.md").read_text() == to_markdown(prefill)
+    assert 10_000 < (tmp_path / "again/prefill.png").stat().st_size < 100_000
+
+
+@pytest.mark.parametrize("text", ["", "[]", '{"rows": [{"case": 1}]}'])
+def test_other_files_are_not_redrawn(text, tmp_path):
+    (tmp_path / "other.json").write_text(text)
+    with pytest.raises(SystemExit, match="expected the results"):
+        main([f"--redraw={tmp_path / 'other.json'}", f"--output={tmp_path}"])
+
+
+def cliff_results(times):
+    rows = [make_row(case, {OURS: times.get(str(case), 100)}) for case in select_cases(["cliffs"])]
+    return Results("a test", (OURS,), rows)
+
+
+def test_a_cliff_is_held_against_the_fastest_heavier_case_of_its_batch():
+    results = cliff_results({"mxfp4 h32 4x1k": 110, "fp8 h32 4x1k": 98, "bf16 h16 uneven 128x4k": 104})
+    assert [(str(cliff.case), str(cliff.heavier)) for cliff in find_cliffs(results)] == [
+        ("bf16 h16 uneven 128x4k", "bf16 h32 uneven 128x4k"),
+        ("mxfp4 h32 4x1k", "fp8 h32 4x1k"),
+    ]
+    assert table_lines(results)["mxfp4 h32 4x1k"] == ["110.0", "fp8 h32 4x1k", "98.0", "1.12"]
+
+
+def test_more_work_and_small_differences_are_no_cliffs():
+    results = cliff_results({"bf16 h128 4x1k": 200, "mxfp4 h16 4x1k": 102.9, "fp8 h16 4x1k": None})
+    assert "No timed case is over 3% slower" in to_markdown(results)
 
 
 @pytest.fixture
