@@ -161,6 +161,10 @@ def Tile_DotWaitOp : Tile_Op<"dot_wait", [TypesMatchWith<"the result is the pend
   let arguments = (ins Tile_PendingType:$pending);
   let results = (outs Tile_Tile:$result);
   let assemblyFormat = "$pending attr-dict `:` qualified(type($pending))";
+  let extraClassDeclaration = [{
+    /// Those that its chain of dots reads.
+    ::llvm::SmallVector<::mlir::Value> getBuffers();
+  }];
 }
 
 #endif

@@ -31,6 +31,8 @@ def Tile_GridOp : Tile_Op<"grid", [NoTerminator, SingleBlock, RecursiveMemoryEff
                               ScheduleAttr schedule);
     /// Those of all its roles, or else of its schedule.
     unsigned countWaves();
+    /// Its roles, or else the grid itself; see `getCrew`.
+    ::llvm::SmallVector<::mlir::Operation *> getCrews();
   }];
 }
 

@@ -13,7 +13,7 @@ def TileDeferSums : Tile_Pass<"tile-defer-sums"> {
     A loop that carries `x = rescale(x) + reduce add(y)` from zero carries the unreduced tile
     instead, and reduces it once at the end.
 
-    Leaves a grid alone if it has lead waves, or if its waves split only rows. A sum is then cheap,
+    Leaves a grid alone if it is to have a lead role, or if its waves split only rows. A sum is then cheap,
     and registers are scarce.
   }];
 }
@@ -47,7 +47,27 @@ def TileStageShared : Tile_Pass<"tile-stage-shared"> {
     Loads that are too small or too poorly aligned for the target's copies stay as they are.
 
     An lhs from outside the loop goes to a buffer too, if it and the carried tiles would leave under a
-    third of the registers and under 100 a thread, unless `tile-stage-operands` will put it there anyway.
+    third of the registers, unless `tile-stage-operands` will put it there anyway.
+
+    With `roles = 2` there is more for a producer to do. An lhs that is loaded before the loop is copied
+    too. An operand that is widened for an instruction that reads shared memory is written to its
+    buffer, and not copied.
+  }];
+}
+
+def TileSpecialize : Tile_Pass<"tile-specialize"> {
+  let summary = "Give the copies, and perhaps the first dots, to waves of their own";
+  let description = [{
+    With `roles = 2` in the schedule, a grid gets a *producer* role of one warpgroup, which does the
+    copies and the loop's writes. The schedule's `waves` are the *main* role, and keep all other effects.
+    With fewer `lead_waves` than that, a *lead* role does the loop's first dots and what follows from
+    them alone. Each role computes its own scalars and addresses.
+
+    Buffers become rings, which run on from one run of the loop into the next. They get `depth` slots, or
+    as many as fit. With `copy = 2`, a block of rows goes by `tile.copy_tensor`. The main role gets the
+    registers that the others can spare.
+
+    A remark says why, if the target or the grid cannot be specialized.
   }];
 }
 
@@ -60,8 +80,8 @@ def TileAssignLayouts : Tile_Pass<"tile-assign-layouts"> {
     into one within each wave, a conversion, and one within each thread. Where the target's lanes
     can swap words, those that copy the same rows share the loading of the rows' indices.
 
-    If its instruction reads shared memory, a transposed dot gets a layout for the schedule's
-    `lead_waves`, and so does what follows from it.
+    Each role is laid out for its own waves. An instruction that reads shared memory takes its lhs from
+    registers if that needs no conversion.
 
     Refuses a dot for which the target has no instruction.
   }];
@@ -84,12 +104,25 @@ def TilePlanShared : Tile_Pass<"tile-plan-shared"> {
   }];
 }
 
+def TileOverlap : Tile_Pass<"tile-overlap"> {
+  let summary = "Start an iteration's last dots behind the first dots of the next";
+  let description = [{
+    With `overlap = 2` in the schedule, a loop in which one set of dots makes the lhs of another is
+    skewed by one iteration. The arithmetic between the sets then needs only the newer dots, and runs
+    while the older ones do. The first iteration's start and the last one's end stand outside the loop.
+
+    A remark says why, if the loop cannot be skewed. It must leave its copies to a producer.
+  }];
+}
+
 def TileStagger : Tile_Pass<"tile-stagger"> {
   let summary = "Let half of the waves multiply while the other half works between the products";
   let description = [{
     With `phases = 2` in the schedule, a loop in which one set of dots makes the lhs of another gets a
     `tile.phase` after the first set and one before the second. The second set and the first set of the
     next iteration are then one phase, and the arithmetic between them is the other.
+
+    In a role, warpgroups take turns at those dots instead, and never wait for each other's arithmetic.
 
     A remark says why, if the target or the grid cannot be staggered.
   }];
@@ -118,9 +151,13 @@ def TilePipeline : Tile_Pass<"tile-pipeline"> {
 def TileStageOperands : Tile_Pass<"tile-stage-operands"> {
   let summary = "Hand buffers to the dots whose instruction reads shared memory";
   let description = [{
-    Such a `tile.dot` becomes a `tile.dot_shared`. An operand that was just read from a buffer stays
-    there. Any other is written to a new one, once for all its dots and outside the loops that it
-    does not depend on. These buffers get the swizzle that the instruction needs.
+    Such a `tile.dot` becomes a `tile.dot_async`. An operand that was just read from a buffer stays
+    there, and an lhs in the instruction's layout stays in registers. Any other is written to a new
+    buffer, once for all its dots and outside the loops that it does not depend on. These buffers get the
+    swizzle that the instruction needs.
+
+    Each `tile.dot_wait` goes as late as possible: before the first use of the sum, or the first op that
+    gives up or may overwrite an operand.
 
     Leaves all other dots alone.
   }];
@@ -131,8 +168,12 @@ def TileSynchronize : Tile_Pass<"tile-synchronize"> {
   let description = [{
     Buffers share space only if they would not fit otherwise, and those of a block with dots last of
     all. A barrier goes as late as possible: before a read of what was written or has landed, and
-    before a write or copy over what was read or written. The last one before a `tile.dot_shared` is
-    `fenced` if an operand has changed since the fence before. Two of `tile.phase` count as a barrier.
+    before a write or copy over what was read or written. Two of `tile.phase` count as a barrier. Each role
+    is treated by itself, and the buffers of a ring need no barrier. If an operand that a dot reads in
+    place has changed since the last fence, the barrier or `tile.await` before that dot is `fenced`.
+
+    On a target without barriers in memory, a ring becomes groups of copies, waits and barriers.
+
     Refuses a kernel that needs more shared memory than the target has.
   }];
 }

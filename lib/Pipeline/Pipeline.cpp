@@ -30,7 +30,9 @@ constexpr Stage kSharedStages[] = {
     {"tile-split-k", "tile-split-k"},
     // No CSE here: until they have layouts, the reads for different uses look the same.
     {"tile-stage-shared", "tile-stage-shared"},
+    {"tile-specialize", "tile-specialize"},
     {"tile-assign-layouts", "tile-assign-layouts,cse"},
+    {"tile-overlap", "tile-overlap"},
     {"tile-stagger", "tile-stagger"},
     {"tile-pipeline", "tile-pipeline,cse,canonicalize"},
     {"tile-stage-operands", "tile-stage-operands"},

@@ -10,6 +10,7 @@
 enum { ATTRIBUTE_UNITS = 16, ATTRIBUTE_MAJOR = 75, ATTRIBUTE_MINOR = 76 };
 enum { FUNCTION_MAX_DYNAMIC_SHARED_BYTES = 8, LAUNCH_PROGRAMMATIC_SERIALIZATION = 6 };
 enum { PARAM_END = 0, PARAM_BUFFER_POINTER = 1, PARAM_BUFFER_SIZE = 2 };
+enum { MAP_UINT8 = 0, MAP_INTERLEAVE_NONE = 0, MAP_SWIZZLE_32B = 1, MAP_L2_128B = 2, MAP_FILL_ZEROS = 0 };
 
 /// CUlaunchAttribute, whose value is a union of 64 bytes.
 typedef struct LaunchAttribute {
@@ -36,6 +37,9 @@ typedef struct Cuda {
   int (*popContext)(void **);
   int (*setAttribute)(void *function, int attribute, int value);
   int (*launch)(const LaunchConfig *, void *function, void **parameters, void **extra);
+  int (*encodeMap)(void *map, int type, uint32_t rank, uintptr_t address, const uint64_t *sizes,
+                   const uint64_t *strides, const uint32_t *box, const uint32_t *steps,
+                   int interleave, int swizzle, int promotion, int fill);
 } Cuda;
 
 static void *openLibrary(Phrase *reason) { return mlaGpuOpenLibrary("libcuda.so.1", reason); }
@@ -49,6 +53,7 @@ static MlaStatus bind(Gpu *gpu, void *library) {
   TRY(BIND("cuCtxPushCurrent_v2", pushContext));
   TRY(BIND("cuCtxPopCurrent_v2", popContext));
   TRY(BIND("cuFuncSetAttribute", setAttribute));
+  TRY(BIND("cuTensorMapEncodeTiled", encodeMap));
   return BIND("cuLaunchKernelEx", launch);
 #undef BIND
 }
@@ -110,6 +115,20 @@ static MlaStatus dispatch(MlaDevice *device, const Dispatch *work, MlaStream str
   return mlaGpuCheckDispatch(&cuda->gpu, result, work);
 }
 
+static MlaStatus encodeMap(MlaDevice *device, const MapShape *shape, void *map) {
+  Cuda *cuda = (Cuda *)device;
+  static const uint32_t steps[MAP_MAX_RANK] = {1, 1, 1, 1, 1};
+  int swizzle = MAP_SWIZZLE_32B + __builtin_ctz(shape->box[0] / 32);
+  int result = cuda->encodeMap(map, MAP_UINT8, shape->rank, shape->address, shape->sizes,
+                               shape->strides + 1, shape->box, steps, MAP_INTERLEAVE_NONE, swizzle,
+                               MAP_L2_128B, MAP_FILL_ZEROS);
+  if (result == 0)
+    return MLA_OK;
+  Phrase action = {""};
+  mlaAppend(&action, "describe tensor '%s' to the copy engine", shape->name);
+  return mlaGpuCheck(&cuda->gpu, result, action.text);
+}
+
 static const Vendor nvidia = {
     .kind = MLA_DEVICE_CUDA,
     .name = "CUDA",
@@ -126,6 +145,7 @@ static const Vendor nvidia = {
             .leave = leave,
             .findFunction = findFunction,
             .dispatch = dispatch,
+            .encodeMap = encodeMap,
             GPU_SHARED_OPS},
 };
 

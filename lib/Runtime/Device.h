@@ -33,6 +33,18 @@ typedef struct Dispatch {
   size_t argumentBytes;
 } Dispatch;
 
+enum { MAP_BYTES = 128, MAP_ALIGNMENT = 64, MAP_MAX_RANK = 5 };
+
+/// An array of bytes, innermost axis first, that the copy engine reads boxes of.
+typedef struct MapShape {
+  const char *name;
+  uintptr_t address;
+  uint32_t rank;
+  /// The first stride is 1.
+  uint64_t sizes[MAP_MAX_RANK], strides[MAP_MAX_RANK];
+  uint32_t box[MAP_MAX_RANK];
+} MapShape;
+
 typedef struct DeviceOps {
   void (*close)(MlaDevice *);
   MlaStatus (*enter)(MlaDevice *, Visit *);
@@ -45,6 +57,8 @@ typedef struct DeviceOps {
   MlaStatus (*findFunction)(MlaDevice *, void *module, const char *name, uint32_t sharedBytes,
                             void **function);
   MlaStatus (*dispatch)(MlaDevice *, const Dispatch *, MlaStream);
+  /// Writes MAP_BYTES. Null if the device has no copy engine.
+  MlaStatus (*encodeMap)(MlaDevice *, const MapShape *, void *map);
   MlaStatus (*allocate)(MlaDevice *, size_t bytes, void **memory);
   void (*release)(MlaDevice *, void *memory);
   MlaStatus (*upload)(MlaDevice *, void *to, const void *from, size_t bytes);

@@ -1,6 +1,6 @@
 //===- Kernel.c - An object loaded on a device ----------------------------===//
 
-#include "Device.h"
+#include "Arguments.h"
 #include "Object.h"
 #include "Plan.h"
 
@@ -181,10 +181,6 @@ static MlaStatus checkAddresses(const Plan *plan, const void *workspace, size_t 
   return MLA_OK;
 }
 
-static char *scratchAddress(const Plan *plan, char *workspace, uint32_t index) {
-  return workspace ? workspace + plan->scratchOffsets[index] : NULL;
-}
-
 static void addBuffer(Visit *visit, const char *name, const char *data, int64_t bytes,
                       bool writable) {
   if (bytes)
@@ -201,34 +197,6 @@ static void listBuffers(const Plan *plan, char *workspace, Visit *visit) {
               valueOf(plan, manifest->scratches[i].bytes), true);
 }
 
-static int64_t argumentBits(const Plan *plan, char *workspace, const Argument *argument) {
-  switch (argument->kind) {
-  case ARG_TENSOR:
-    return (intptr_t)plan->tensors[argument->index].data;
-  case ARG_SCRATCH:
-    return (intptr_t)scratchAddress(plan, workspace, argument->index);
-  default:
-    return valueOf(plan, argument->value);
-  }
-}
-
-/// Lays the arguments out at their natural alignment and returns the bytes used.
-static size_t packArguments(const Plan *plan, char *workspace, const Launch *launch,
-                            uint32_t *words) {
-  size_t used = 0;
-  for (uint32_t i = 0; i < launch->argumentCount; ++i) {
-    const Argument *argument = &launch->arguments[i];
-    uint64_t bits = argumentBits(plan, workspace, argument);
-    bool wide = argument->kind != ARG_I32;
-    if (wide && used % 2)
-      words[used++] = 0;
-    words[used++] = (uint32_t)bits;
-    if (wide)
-      words[used++] = bits >> 32;
-  }
-  return used * sizeof *words;
-}
-
 static MlaStatus enqueue(const MlaKernel *kernel, const Plan *plan, char *workspace,
                          MlaStream stream) {
   MlaDevice *device = kernel->device;
@@ -242,7 +210,8 @@ static MlaStatus enqueue(const MlaKernel *kernel, const Plan *plan, char *worksp
     const Launch *launch = &manifest->launches[i];
     if (isSkipped(plan, launch))
       continue;
-    _Alignas(8) uint32_t words[2 * MAX_LAUNCH_ARGUMENTS];
+    PackedArguments packed;
+    TRY(mlaPackArguments(device, plan, workspace, launch, &packed));
     Dispatch dispatch = {
         .name = launch->kernel,
         .function = kernel->functions[i],
@@ -251,8 +220,8 @@ static MlaStatus enqueue(const MlaKernel *kernel, const Plan *plan, char *worksp
         .threads = launch->threads,
         .sharedBytes = launch->sharedBytes,
         .dependent = launch->dependent,
-        .arguments = words,
-        .argumentBytes = packArguments(plan, workspace, launch, words),
+        .arguments = packed.bytes,
+        .argumentBytes = packed.size,
     };
     TRY(device->ops->dispatch(device, &dispatch, stream));
   }

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { FORMAT_VERSION = 1, MAX_THREADS = 1024, NOT_FOUND = -1 };
+enum { FORMAT_VERSION = 2, MAX_THREADS = 1024, NOT_FOUND = -1 };
 
 // Each list is in the order of the enumeration that it spells.
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
@@ -47,9 +47,16 @@ static int findScratch(const Manifest *m, const char *name) {
   return NOT_FOUND;
 }
 
+static int findMap(const Manifest *m, const char *name) {
+  for (uint32_t i = 0; i < m->mapCount; ++i)
+    if (strcmp(m->maps[i].name, name) == 0)
+      return (int)i;
+  return NOT_FOUND;
+}
+
 static const char *parseNewName(Scanner *s, const Manifest *m) {
   const char *name = mlaScanName(s, "a name");
-  if (findTensor(m, name) != NOT_FOUND || findScratch(m, name) != NOT_FOUND)
+  if (findTensor(m, name) != NOT_FOUND || findScratch(m, name) != NOT_FOUND || findMap(m, name) != NOT_FOUND)
     mlaScanError(s, "'%s' is declared twice", name);
   return name;
 }
@@ -221,14 +228,36 @@ static void parseScratch(Scanner *s, Manifest *m) {
   m->scratches[claim(s, &m->scratchCount, MAX_SCRATCHES, "parts of scratch")] = scratch;
 }
 
+static void parseMap(Scanner *s, Manifest *m) {
+  Map map = {.name = parseNewName(s, m)};
+  map.tensor = parseTensorName(s, m);
+  const MlaParameter *tensor = &m->tensors[map.tensor];
+  if (tensor->rank < 2 || tensor->rank > 4 || tensor->alignment < 16 || tensor->freeStride[tensor->rank - 1])
+    mlaScanError(s, "a map needs a tensor of rank 2 to 4 whose rows are dense and aligned to 16 bytes");
+  map.axis = mlaScanInteger(s, "an axis before the last", 0, (int64_t)tensor->rank - 2);
+  map.height = mlaScanInteger(s, "a count of rows", 1, 256);
+  map.bytes = 32 << mlaScanChoice(s, "32, 64 or 128", WORDS("32", "64", "128"));
+  m->maps[claim(s, &m->mapCount, MAX_MAPS, "maps")] = map;
+}
+
+static Argument parseMapArgument(Scanner *s, const Manifest *m, const char *name) {
+  int index = findMap(m, name);
+  if (index != NOT_FOUND)
+    return (Argument){.kind = ARG_MAP, .index = index};
+  mlaScanError(s, "no map '%s' has been declared", name);
+  return (Argument){0};
+}
+
 static Argument parseArgument(Scanner *s, const Manifest *m) {
   const char *word = mlaScanWord(s, "an argument");
   if (strncmp(word, "i32:", 4) == 0)
     return (Argument){.kind = ARG_I32, .value = wordAsValue(s, m, word + 4)};
   if (strncmp(word, "i64:", 4) == 0)
     return (Argument){.kind = ARG_I64, .value = wordAsValue(s, m, word + 4)};
+  if (strncmp(word, "map:", 4) == 0)
+    return parseMapArgument(s, m, word + 4);
   if (strncmp(word, "ptr:", 4) != 0)
-    mlaScanError(s, "expected an argument (ptr:, i32: or i64:), found '%s'", word);
+    mlaScanError(s, "expected an argument (ptr:, map:, i32: or i64:), found '%s'", word);
   else if (findTensor(m, word + 4) != NOT_FOUND)
     return (Argument){.kind = ARG_TENSOR, .index = findTensor(m, word + 4)};
   else if (findScratch(m, word + 4) != NOT_FOUND)
@@ -276,7 +305,7 @@ static void parseStatement(Scanner *s, Manifest *m) {
       {"target", parseTarget},   {"entry", parseEntry},     {"tensor", parseTensor},
       {"let", parseLet},         {"size", parseSize},       {"span", parseSpan},
       {"offsets", parseOffsets}, {"entries", parseEntries}, {"scratch", parseScratch},
-      {"launch", parseLaunch},   {"require", parseRequire},
+      {"launch", parseLaunch},   {"require", parseRequire}, {"map", parseMap},
   };
   for (size_t i = 0; i < sizeof statements / sizeof *statements; ++i) {
     if (mlaScanOptional(s, statements[i].keyword)) {
@@ -297,9 +326,9 @@ static MlaStatus parseVersion(Scanner *s) {
   int64_t version = mlaScanInteger(s, "a format version", 0, INT32_MAX);
   if (s->failed)
     return MLA_INVALID_OBJECT;
-  if (version != FORMAT_VERSION)
+  if (version < 1 || version > FORMAT_VERSION)
     return mlaFail(MLA_INVALID_OBJECT,
-                   "the object has format version %d, but this runtime reads version %d",
+                   "the object has format version %d, but this runtime reads versions 1 to %d",
                    (int)version, FORMAT_VERSION);
   return MLA_OK;
 }

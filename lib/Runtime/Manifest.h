@@ -20,6 +20,7 @@ enum {
   MAX_STEPS = 2048,
   MAX_CONTENT_CHECKS = 64,
   MAX_SCRATCHES = 16,
+  MAX_MAPS = 16,
   MAX_LAUNCHES = 16,
   MAX_LAUNCH_ARGUMENTS = 64,
 };
@@ -96,11 +97,17 @@ typedef struct Scratch {
   bool zeroed;
 } Scratch;
 
-typedef enum ArgumentKind { ARG_TENSOR, ARG_SCRATCH, ARG_I32, ARG_I64 } ArgumentKind;
+/// Boxes of a tensor, for the copy engine.
+typedef struct Map {
+  const char *name;
+  uint32_t tensor, axis, height, bytes;
+} Map;
+
+typedef enum ArgumentKind { ARG_TENSOR, ARG_SCRATCH, ARG_I32, ARG_I64, ARG_MAP } ArgumentKind;
 
 typedef struct Argument {
   ArgumentKind kind;
-  /// Of the tensor or scratch.
+  /// Of the tensor, scratch or map.
   uint32_t index;
   Value value;
 } Argument;
@@ -116,13 +123,15 @@ typedef struct Launch {
 
 typedef struct Manifest {
   const char *target, *entry;
-  uint32_t tensorCount, valueCount, stepCount, contentCheckCount, scratchCount, launchCount;
+  uint32_t tensorCount, valueCount, stepCount, contentCheckCount, scratchCount, mapCount,
+      launchCount;
   MlaParameter tensors[MAX_TENSORS];
   Step steps[MAX_STEPS];
   /// For each value, the index of the step that computes it.
   uint32_t definitions[MAX_VALUES];
   ContentCheck contentChecks[MAX_CONTENT_CHECKS];
   Scratch scratches[MAX_SCRATCHES];
+  Map maps[MAX_MAPS];
   Launch launches[MAX_LAUNCHES];
   /// The words of the text, which the names above point into.
   char words[];

@@ -30,6 +30,10 @@ static inline int64_t valueOf(const Plan *plan, Value value) {
   return value.isResult ? plan->values[value.number] : value.number;
 }
 
+static inline char *scratchAddress(const Plan *plan, char *workspace, uint32_t index) {
+  return workspace ? workspace + plan->scratchOffsets[index] : NULL;
+}
+
 static inline bool isSkipped(const Plan *plan, const Launch *launch) {
   return !valueOf(plan, launch->grid[0]) || !valueOf(plan, launch->grid[1]) ||
          !valueOf(plan, launch->grid[2]);

@@ -23,6 +23,11 @@ const Atom *atomOf(MmaOp op, const Target &target) {
                          op.getRhs().getType().getElementType());
 }
 
+bool isAsynchronous(Operation *op) {
+  return isa<SharedProduct, MmaFenceOp, MmaCommitOp, MmaWaitOp, GroupBarrierOp, RegistersOp,
+             MbarrierInitOp, MbarrierArriveOp, MbarrierExpectOp, MbarrierWaitOp, CopyTensorOp>(op);
+}
+
 FailureOr<LLVM::LLVMFuncOp> toLLVMFunction(func::FuncOp kernel) {
   if (!kernel->hasAttrOfType<IntegerAttr>(kThreadsAttr) ||
       !kernel->hasAttrOfType<IntegerAttr>(kSharedBytesAttr) || !kernel.getBody().hasOneBlock() ||
@@ -35,6 +40,7 @@ FailureOr<LLVM::LLVMFuncOp> toLLVMFunction(func::FuncOp kernel) {
       LLVM::LLVMFunctionType::get(b.getType<LLVM::LLVMVoidType>(), kernel.getArgumentTypes());
   auto function = LLVM::LLVMFuncOp::create(b, kernel.getName(), type);
   function->setDiscardableAttrs(kernel->getDiscardableAttrDictionary());
+  function.setArgAttrsAttr(kernel.getArgAttrsAttr());
   function.getBody().takeBody(kernel.getBody());
   function.front().getTerminator()->erase();
   b.setInsertionPointToEnd(&function.front());
@@ -182,7 +188,6 @@ Value Selector::selectAny(Operation *op) {
             return Value();
           })
       .Case([&](MmaOp mma) { return select(mma, *atomOf(mma, target)); })
-      .Case([&](MmaSharedOp mma) { return select(mma, *SharedProduct(mma).findAtom(target)); })
       .Case([&](WaveOp) { return uniform(e.div(select(ThreadOp()), target.lanes)); })
       .Case([&](UniformOp value) { return uniform(value.getValue()); })
       .Case([&](StoreOp store) {
@@ -213,8 +218,8 @@ LogicalResult Selector::check(Operation *op) {
       return op->emitOpError() << target.name << " has no instruction '" << mma.getAtom()
                                << "' for (" << op->getOperandTypes() << ")";
   }
-  if (auto mma = dyn_cast<MmaSharedOp>(op)) {
-    const Atom *atom = SharedProduct(mma).findAtom(target);
+  if (auto mma = dyn_cast<SharedProduct>(op)) {
+    const Atom *atom = mma.findAtom(target);
     if (!atom)
       return failure();
     if (unsigned warpgroup = atom->getWarpgroupSize() * target.lanes; threads % warpgroup)
@@ -230,7 +235,7 @@ LogicalResult Selector::check(Operation *op) {
   if (auto reduce = dyn_cast<ReduceOp>(op); reduce && reduce.getDistance() >= target.lanes)
     return op->emitOpError() << "distance is " << reduce.getDistance() << ", but a wave has "
                              << target.lanes << " lanes";
-  if (isa<PhaseOp>(op) && !target.staggers)
+  if ((isa<PhaseOp>(op) && !target.staggers) || (isAsynchronous(op) && !target.specialization))
     return op->emitOpError() << "is not supported on " << target.name;
   if (auto swap = dyn_cast<SwapOp>(op); swap && !target.findSwap(swap.getDistance()))
     return op->emitOpError() << target.name << " has no swap at distance " << swap.getDistance();
@@ -250,7 +255,9 @@ LogicalResult Selector::run() {
   for (Operation *op : ops) {
     b.setInsertionPoint(op);
     b.setLoc(op->getLoc());
-    if (Value replacement = selectAny(op))
+    if (isAsynchronous(op))
+      op->replaceAllUsesWith(selectAsynchronous(op));
+    else if (Value replacement = selectAny(op))
       op->getResult(0).replaceAllUsesWith(replacement);
     op->erase();
   }

@@ -25,12 +25,13 @@ void Sm90aSelector::prepare() {
   // An array of no size is the dynamic shared memory, which alone may pass 48 KiB.
   if (sharedBytes)
     shared = LLVM::PtrToIntOp::create(b, b.getI32Type(), declareShared(0, LLVM::Linkage::External));
+  prepareTensorMaps();
   // The launch may overlap the end of the grid before, so nothing is read until that has finished.
   // The next grid is not let in early: its workgroups would crowd onto idle multiprocessors.
   assembly("griddepcontrol.wait;", "~{memory}");
   // For the same reason, no load is so constant that it may move above the wait.
   kernel.walk([](LoadOp load) { load.setInvariant(false); });
-  kernel.walk([&](MmaSharedOp) { usesDescriptors = true; });
+  kernel.walk([&](Operation *op) { usesDescriptors |= isa<SharedProduct, CopyTensorOp>(op); });
 }
 
 void Sm90aSelector::assembly(const Twine &text, StringRef constraints, ValueRange operands) {
@@ -105,20 +106,24 @@ Value Sm90aSelector::select(LoadOp op) {
                      op.getType());
 }
 
+/// What is read once should not push indices and partial results out of L2.
+std::string Sm90aSelector::declarePolicy(bool reused) {
+  return llvm::formatv(".reg .b64 policy; createpolicy.fractional.L2::{0}.b64 policy, 1.0;\n\t",
+                       reused ? "evict_normal" : "evict_first");
+}
+
 void Sm90aSelector::select(CopyAsyncOp op) {
   auto [source, wanted] = addressOf(op);
   Value lane = e.bitAnd(select(ThreadOp()), target.lanes - 1);
   Value destination = e.add(e.add(shared, e.mul(lane, kAccessBytes)), op.getDestination());
   Value bytes = wanted ? e.select(wanted, kAccessBytes, 0) : e.i32(kAccessBytes);
-  // What is read once should not push indices and partial results out of L2. With such a hint,
-  // ptxas 13.0 emits an illegal instruction if it can split a uniform term off the destination. The
-  // `min` changes no address, but hides the sum.
+  // With a policy, ptxas 13.0 emits an illegal instruction if it can split a uniform term off the
+  // destination. The `min` changes no address, but hides the sum.
   assembly(llvm::formatv(
-               "{{ .reg .b64 policy; createpolicy.fractional.L2::{0}.b64 policy, 1.0;\n\t"
-               ".reg .b32 to; min.u32 to, $0, 0x7fffffff;\n\t"
+               "{{ {0}.reg .b32 to; min.u32 to, $0, 0x7fffffff;\n\t"
                "cp.async.cg.shared.global.L2::cache_hint{1} [to+{2}], [$1+{3}], 16, $2, policy; }",
-               op.getReused() ? "evict_normal" : "evict_first",
-               op.getScattered() ? "" : ".L2::128B", op.getDisplacement(), op.getImmediate()),
+               declarePolicy(op.getReused()), op.getScattered() ? "" : ".L2::128B",
+               op.getDisplacement(), op.getImmediate()),
            "r,l,r", {destination, source, bytes});
 }
 
@@ -129,7 +134,7 @@ void Sm90aSelector::select(WaitOp op) {
 
 void Sm90aSelector::select(BarrierOp op) {
   if (op.getFenced())
-    assembly("fence.proxy.async.shared::cta;", "~{memory}");
+    fenceProxy();
   NVVM::Barrier0Op::create(b);
 }
 

@@ -2,6 +2,8 @@
 
 #include "Sm90aSelector.h"
 
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlac;
@@ -40,68 +42,123 @@ std::string describe(StringRef name, unsigned start, unsigned immediate, unsigne
                        high);
 }
 
-/// The instruction, for `count` accumulators that are followed by their ties and the two starts.
-std::string wgmma(MmaSharedOp op, const Atom &atom) {
-  unsigned count = atom.acc.size();
-  std::string text;
-  llvm::raw_string_ostream os(text);
-  os << "{ .reg .b32 low; .reg .b64 lhs, rhs;\n\t"
-     << describe("lhs", 2 * count, op.getLhsImmediate(), op.getLhsPitch(), 0)
-     << describe("rhs", 2 * count + 1, op.getRhsImmediate(), op.getRhsPitch(), op.getStride())
-     << llvm::formatv("wgmma.mma_async.sync.aligned.m{0}n{1}k{2}.f32.{3}.{3} {{", atom.m, atom.n,
-                      atom.k, op.getElement());
-  llvm::interleaveComma(llvm::seq(count), os, [&](unsigned number) { os << '$' << number; });
-  // PTX calls an rhs transposed if its rows run along n, which is the opposite of our sense.
-  os << "}, lhs, rhs, 1, 1, 1, 0, " << (op.getTransposed() ? 0 : 1) << "; }";
-  return text;
+/// The operands `first` up to `end`, as a list.
+std::string listOperands(size_t first, size_t end) {
+  auto name = [](size_t number) { return "$" + std::to_string(number); };
+  return "{" + llvm::join(llvm::map_range(llvm::seq(first, end), name), ", ") + "}";
 }
 
-/// Whether `op` may stay in flight: its sum goes only to the next instruction, and nothing before
-/// that could tell.
-bool isContinued(MmaSharedOp op) {
-  Operation *next = op->getNextNode();
-  while (isa<CopyAsyncOp, CommitOp>(next) ||
-         (isPure(next) && !next->getNumRegions() && next->getNextNode()))
-    next = next->getNextNode();
-  return isa<MmaSharedOp>(next) && op->hasOneUse() && *op->user_begin() == next;
+/// The instruction. After the sums come their ties if it `adds`, the rhs's start, and the lhs.
+std::string wgmma(SharedProduct op, const Atom &atom, bool adds) {
+  unsigned count = atom.acc.size(), rhs = adds ? 2 * count : count;
+  bool inRegisters = op.hasLhsInRegisters();
+  // PTX calls an rhs transposed if its rows run along n, which is the opposite of our sense.
+  return llvm::formatv(
+      "{{ .reg .b32 low; .reg .b64 lhs, rhs;\n\t{0}{1}"
+      "wgmma.mma_async.sync.aligned.m{2}n{3}k{4}.f32.{5}.{5} {6}, {7}, rhs, {8:d}, 1, 1, "
+      "{9}{10:d}; }",
+      inRegisters ? "" : describe("lhs", rhs + 1, op.getLhsImmediate(), op.getLhsPitch(), 0),
+      describe("rhs", rhs, op.getRhsImmediate(), op.getRhsPitch(), op.getStride()), atom.m, atom.n,
+      atom.k, op.getElement(), listOperands(0, count),
+      inRegisters ? listOperands(rhs + 1, rhs + 1 + atom.lhs.size() / 2) : "lhs", adds,
+      inRegisters ? "" : "0, ", !op.getTransposed());
+}
+
+constexpr StringLiteral kFence = "wgmma.fence.sync.aligned;",
+                        kCommit = "wgmma.commit_group.sync.aligned;";
+
+std::string waitFor(unsigned pending) {
+  return llvm::formatv("wgmma.wait_group.sync.aligned {0};", pending);
+}
+
+/// The constraints of `count` outputs of one kind, or of their ties.
+std::string repeat(StringRef constraint, size_t count) {
+  return llvm::join(SmallVector<StringRef>(count, constraint), "");
+}
+std::string ties(size_t count) {
+  return llvm::join(
+      llvm::map_range(llvm::seq(count), [](size_t number) { return std::to_string(number) + ","; }),
+      "");
 }
 } // namespace
 
-/// Assembly that takes each element of `acc` and leaves its new value in the same register.
-Value Sm90aSelector::updateInPlace(Value acc, const Twine &text, ValueRange inputs) {
-  int64_t count = cast<VectorType>(acc.getType()).getNumElements();
-  SmallVector<Value> operands;
-  SmallVector<std::string> constraints(count, "=f");
-  for (int64_t index = 0; index < count; ++index) {
-    operands.push_back(elementOf(acc, index));
-    constraints.push_back(std::to_string(index));
+/// Assembly that the words of `vectors` pass through, so that LLVM moves no use or definition of
+/// their registers across it.
+SmallVector<Value> Sm90aSelector::handOver(ValueRange vectors, const Twine &text) {
+  auto wordsOf = [&](Type type) {
+    return cast<VectorType>(type).getElementType().isF32()
+               ? type
+               : VectorType::get(llvm::divideCeil(bitsOfValue(type), 32), b.getI32Type());
+  };
+  SmallVector<Value> words;
+  std::string outputs;
+  for (Value vector : vectors) {
+    auto type = cast<VectorType>(wordsOf(vector.getType()));
+    Value whole = reinterpret(vector, type);
+    for (int64_t index = 0; index < type.getNumElements(); ++index)
+      words.push_back(elementOf(whole, index));
+    outputs += repeat(type.getElementType().isF32() ? "=f," : "=r,", type.getNumElements());
   }
-  llvm::append_range(operands, inputs);
-  constraints.append(inputs.size(), "r");
-  constraints.push_back("~{memory}");
-  auto assembled =
-      emitAssembly(b, structOf(b.getF32Type(), count), operands, text, llvm::join(constraints, ","),
-                   /*hasSideEffects=*/true);
-  return vectorOfStruct(assembled.getResult(0));
+  if (words.empty()) {
+    assembly(text, "~{memory}");
+    return {};
+  }
+  auto members = LLVM::LLVMStructType::getLiteral(b.getContext(),
+                                                  llvm::to_vector(ValueRange(words).getTypes()));
+  Value after = emitAssembly(b, members, words, text, outputs + ties(words.size()) + "~{memory}",
+                             /*hasSideEffects=*/true)
+                    .getResult(0);
+  int64_t next = 0;
+  return llvm::map_to_vector(vectors.getTypes(), [&](Type type) {
+    SmallVector<Value> own(cast<VectorType>(wordsOf(type)).getNumElements());
+    for (Value &word : own)
+      word = LLVM::ExtractValueOp::create(b, after, next++);
+    return reinterpret(vectorOf(own), type);
+  });
 }
 
 Value Sm90aSelector::descriptorStart(Value address) {
   constexpr unsigned kStartBits = 14;
-  return e.bitAnd(e.shr(shared ? e.add(shared, address) : address, kUnitShift),
-                  (1 << kStartBits) - 1);
+  return e.bitAnd(e.shr(inShared(address), kUnitShift), (1 << kStartBits) - 1);
 }
 
-/// `wgmma` is asynchronous. A chain of them opens with a fence and closes with a wait, and the sum
-/// passes through both, so that LLVM moves no use of its registers in between.
-Value Sm90aSelector::select(MmaSharedOp op, const Atom &atom) {
-  Value sum = op.getAcc();
-  if (!inFlight.erase(sum))
-    sum = updateInPlace(sum, "wgmma.fence.sync.aligned;");
-  sum = updateInPlace(sum, wgmma(op, atom),
-                      {descriptorStart(op.getLhs()), descriptorStart(op.getRhs())});
-  if (!isContinued(op))
-    return updateInPlace(sum,
-                         "wgmma.commit_group.sync.aligned;\n\twgmma.wait_group.sync.aligned 0;");
-  inFlight.insert(sum);
-  return sum;
+/// Each element of `acc`, which may be null, gets its new value in the same register.
+Value Sm90aSelector::startProduct(SharedProduct op, Value acc) {
+  const Atom &atom = *op.findAtom(target);
+  size_t count = atom.acc.size(), tied = acc ? count : 0;
+  SmallVector<Value> operands;
+  for (size_t index = 0; index < tied; ++index)
+    operands.push_back(elementOf(acc, index));
+  operands.push_back(descriptorStart(op.getRhs()));
+  if (op.hasLhsInRegisters()) {
+    Value words = reinterpret(op.getLhs(), carrier(op.getLhs().getType()));
+    for (unsigned word = 0; word < atom.lhs.size() / 2; ++word)
+      operands.push_back(elementOf(words, word));
+  } else {
+    operands.push_back(descriptorStart(op.getLhs()));
+  }
+  std::string constraints =
+      repeat("=f,", count) + ties(tied) + repeat("r,", operands.size() - tied);
+  return vectorOfStruct(emitAssembly(b, structOf(b.getF32Type(), count), operands,
+                                     wgmma(op, atom, tied), constraints + "~{memory}",
+                                     /*hasSideEffects=*/true)
+                            .getResult(0));
+}
+
+SmallVector<Value> Sm90aSelector::selectAsynchronous(Operation *any) {
+  using Values = SmallVector<Value>;
+  return llvm::TypeSwitch<Operation *, Values>(any)
+      .Case([&](MmaFenceOp op) { return handOver(op.getValues(), kFence); })
+      .Case([&](MmaAsyncOp op) { return Values{startProduct(op, op.getAcc())}; })
+      .Case([&](MmaCommitOp) { return handOver({}, kCommit); })
+      .Case([&](MmaWaitOp op) { return handOver(op.getValues(), waitFor(op.getPending())); })
+      .Case([&](MmaSharedOp op) {
+        return handOver(startProduct(op, handOver(op.getAcc(), kFence).front()),
+                        kCommit + "\n\t" + waitFor(0));
+      })
+      .Case<GroupBarrierOp, RegistersOp, MbarrierInitOp, MbarrierArriveOp, MbarrierExpectOp,
+            MbarrierWaitOp, CopyTensorOp>([&](auto op) {
+        select(op);
+        return Values();
+      });
 }

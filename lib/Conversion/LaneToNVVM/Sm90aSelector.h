@@ -34,6 +34,8 @@ private:
   void assembly(const Twine &text, StringRef constraints, ValueRange operands = {});
   Type structOf(Type element, size_t count);
   Value vectorOfStruct(Value members);
+  /// PTX that declares `policy`, for bytes that other workgroups will want or not.
+  static std::string declarePolicy(bool reused);
   Value sharedAddress(Value address, unsigned immediate);
 
   // Sm90aNumbers.cpp
@@ -46,14 +48,25 @@ private:
 
   // Sm90aMatrix.cpp
   Value select(MmaOp op, const Atom &atom) override;
-  Value select(MmaSharedOp op, const Atom &atom) override;
-  Value updateInPlace(Value acc, const Twine &text, ValueRange inputs = {});
+  Value startProduct(SharedProduct op, Value acc);
+  SmallVector<Value> handOver(ValueRange vectors, const Twine &text);
   Value descriptorStart(Value address);
+  SmallVector<Value> selectAsynchronous(Operation *op) override;
+
+  // Sm90aAsync.cpp
+  void select(GroupBarrierOp op);
+  void select(RegistersOp op);
+  void select(MbarrierInitOp op);
+  void select(MbarrierArriveOp op);
+  void select(MbarrierExpectOp op);
+  void select(MbarrierWaitOp op);
+  void select(CopyTensorOp op);
+  void prepareTensorMaps();
+  void fenceProxy();
+  Value inShared(Value address);
 
   /// The address of shared memory, as an i32.
   Value shared;
-  /// The accumulators of a `wgmma` that has not been waited for.
-  DenseSet<Value> inFlight;
   bool usesDescriptors = false;
 };
 

@@ -4,6 +4,7 @@
 
 #include "Softmax.h"
 
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Matchers.h"
 
 #include <limits>
@@ -14,10 +15,30 @@ using tile::Combiner;
 using tile::shapeOf;
 
 namespace {
+bool isMultiple(Value value, int64_t factor) {
+  auto holds = [&](Value operand) { return isMultiple(operand, factor); };
+  if (APInt constant; matchPattern(value, m_ConstantInt(&constant)))
+    return constant.getSExtValue() % factor == 0;
+  if (scf::ForOp loop = scf::getForInductionVarOwner(value))
+    return holds(loop.getLowerBound()) && holds(loop.getStep());
+  Operation *op = value.getDefiningOp();
+  if (isa_and_nonnull<arith::MulIOp>(op))
+    return llvm::any_of(op->getOperands(), holds);
+  return isa_and_nonnull<arith::AddIOp, arith::MaxSIOp, arith::MinSIOp>(op) &&
+         llvm::all_of(op->getOperands(), holds);
+}
+
+/// A producer can wait for a page's number, and then needs no address for each row.
+bool prefersBlock(AttendOp op) {
+  tile::ScheduleAttr schedule = tile::getSchedule(op);
+  return schedule.getRoles() > 1 && isMultiple(op.getBegin(), *op.getLimit());
+}
+
 class AttendEmitter {
 public:
   AttendEmitter(Emitter &e, AttendOp op)
-      : e(e), b(e.b), op(op), run{op.getOrigin(), op.getBegin(), op.getEnd(), *op.getLimit()},
+      : e(e), b(e.b), op(op),
+        run{op.getOrigin(), op.getBegin(), op.getEnd(), *op.getLimit(), prefersBlock(op)},
         scoreType(RankedTensorType::get({op.getType().getRows(), run.size}, b.getF32Type())) {}
 
   State emit(const State &state) {

@@ -6,10 +6,8 @@ using namespace mlac;
 using namespace mlac::lane;
 
 LogicalResult lane::lower(Kernel &k, tile::BarrierOp op) {
-  if (!tile::runsStaggered(op)) {
-    BarrierOp::create(k.b, /*global=*/false, op.getFenced());
-    return success();
-  }
+  if (!tile::runsStaggered(op))
+    return emitBarrier(k, op, /*global=*/false, op.getFenced());
   if (op.getFenced())
     return op.emitOpError("cannot be fenced in a staggered loop");
   PhaseOp::create(k.b, 0);
@@ -25,7 +23,9 @@ static void shiftHalf(Kernel &k, scf::ForOp loop, bool firstHalf) {
 }
 
 LogicalResult lane::lower(Kernel &k, scf::ForOp op) {
-  Signature signature(k, op.getInitArgs());
+  if (k.getRole() && tile::isStaggered(op))
+    return op.emitOpError("has phases, which need all waves, but is in a 'tile.role'");
+  Signature signature(k, op, op.getInitArgs());
   SmallVector<Value> initial = signature.flatten(op.getInitArgs());
   shiftHalf(k, op, /*firstHalf=*/false);
   auto loop = scf::ForOp::create(
@@ -49,15 +49,21 @@ LogicalResult lane::lower(Kernel &k, scf::IfOp op) {
   Region branches[2];
   std::optional<Signature> signature;
   SmallVector<Type> types;
+  SmallVector<Kernel::RingEnd> ends = findRingEnds(op);
+  SmallVector<Value> positions =
+      llvm::map_to_vector(ends, [&](Kernel::RingEnd end) { return k.getPosition(end); });
   for (auto [source, branch] : llvm::zip_equal(op->getRegions(), branches)) {
-    if (source.empty())
+    if (source.empty() && ends.empty())
       continue;
+    for (auto [end, position] : llvm::zip_equal(ends, positions))
+      k.setPosition(end, position);
     k.b.setInsertionPointToStart(&branch.emplaceBlock());
-    if (failed(k.lowerBlock(source.front())))
+    if (!source.empty() && failed(k.lowerBlock(source.front())))
       return failure();
-    ValueRange yielded = source.front().getTerminator()->getOperands();
+    ValueRange yielded =
+        source.empty() ? ValueRange() : source.front().getTerminator()->getOperands();
     if (!signature)
-      signature.emplace(k, yielded);
+      signature.emplace(k, op, yielded);
     types =
         llvm::to_vector(scf::YieldOp::create(k.b, signature->flatten(yielded))->getOperandTypes());
   }

@@ -1,10 +1,12 @@
-// `tile.dot_shared` as one chain of `lane.mma_shared`, along k, for each fragment of the
-// accumulator.
+// A dot that reads shared memory, as one chain of `lane.mma_async` along k for each fragment of the
+// accumulator. Each dot that is waited for closes a group.
 
 #include "mla/Dialect/Tile/Transforms/DotLayout.h"
 #include "mla/Dialect/Tile/Transforms/SharedOperands.h"
 
 #include "Kernel.h"
+
+#include "mlir/IR/Matchers.h"
 
 using namespace mlac;
 using namespace mlac::lane;
@@ -46,69 +48,187 @@ private:
   Value address;
 };
 
-LogicalResult checkBuffer(tile::DotSharedOp op, const Atom &atom, StringRef name, Value buffer) {
-  auto alloc = buffer.getDefiningOp<tile::AllocOp>();
-  tile::SharedType type = alloc.getType();
-  tile::SwizzleAttr swizzle = tile::operandSwizzle(atom, type.getTile());
-  unsigned alignment = tile::operandAlignment(atom, type.getTile());
-  if (type.getSwizzle() != swizzle || *alloc.getOffset() % alignment)
-    return op.emitOpError() << name << " has " << type.getSwizzle() << " at " << *alloc.getOffset()
-                            << ", but instruction " << atom.name << " needs " << swizzle
-                            << " at a multiple of " << alignment;
-  return success();
-}
-
 /// Whether `layout` gives the atom's lanes, waves and registers the atom's elements.
 bool follows(const Layout &layout, const Layout &atom) {
   return layout.lanes == atom.lanes &&
          ArrayRef(layout.waves).take_front(atom.waves.size()) == ArrayRef(atom.waves) &&
          llvm::all_of(atom.registers, [&](Coord bit) { return layout.registerOf(bit) != 0; });
 }
-} // namespace
 
-LogicalResult lane::lower(Kernel &k, tile::DotSharedOp op) {
-  const Atom *atom = tile::findSharedAtom(op, op.getAtom(), k.target);
+/// How an accumulator falls into the fragments that single instructions add to.
+struct Fragments {
+  Fragments(tile::DotLike dot, const Atom &atom)
+      : stacked(dot.getAccTile().getRank() - 2), partLength(dot.getK() / dot.getParts()),
+        whole(*tile::layoutOf(dot.getAccTile())),
+        one(atom.acc.map([&](Coord c) { return along(stacked, c); })), repeats(whole.registers) {
+    llvm::erase_if(repeats, [&](Coord bit) { return one.registerOf(bit) != 0; });
+  }
+
+  unsigned size() const { return 1U << repeats.size(); }
+  Coord startOf(unsigned number) const { return combine(repeats, number); }
+  /// From the accumulator's coordinates to those of the iteration space.
+  Coord pointOf(Coord c) const {
+    return along(M, positionOf(c, stacked)) | along(N, positionOf(c, stacked + 1)) |
+           along(K, stacked ? positionOf(c, 0) * partLength : 0);
+  }
+
+  /// An accumulator with parts has them as its first axis.
+  unsigned stacked;
+  int64_t partLength;
+  Layout whole, one;
+  Bases repeats;
+};
+
+template <typename Op>
+LogicalResult check(Kernel &k, Op op, const Atom *atom) {
   if (!atom)
     return op.emitOpError() << "names no instruction of " << k.target.name
                             << " that reads its types from shared memory";
-  if (failed(tile::checkSharedFit(op, *atom)) ||
-      failed(checkBuffer(op, *atom, "lhs", op.getLhs())) ||
-      failed(checkBuffer(op, *atom, "rhs", op.getRhs())))
-    return failure();
-
-  // An accumulator with parts has them as its first axis.
-  unsigned stacked = op.getType().getRank() - 2;
-  int64_t partLength = op.getK() / op.getParts();
-  auto pointOf = [&](Coord c) {
-    return along(M, positionOf(c, stacked)) | along(N, positionOf(c, stacked + 1)) |
-           along(K, stacked ? positionOf(c, 0) * partLength : 0);
+  auto checkBuffer = [&](StringRef name, Value operand) {
+    return tile::isTile(operand.getType()) ||
+           succeeded(checkLaidOut(op, name, operand, *atom->shared, "instruction " + atom->name));
   };
-  Layout fragment = atom->acc.map([&](Coord c) { return along(stacked, c); });
-  Fragment acc = k.fragment(op.getAcc());
-  if (!follows(acc.layout, fragment))
-    return op.emitOpError() << "acc is " << op.getType() << ", which does not extend the layout of "
+  if (failed(tile::checkSharedFit(op, *atom)) || !checkBuffer("lhs", op.getLhs()) ||
+      !checkBuffer("rhs", op.getRhs()))
+    return failure();
+  if (!tile::layoutOf(op.getAccTile()) ||
+      !follows(Fragments(op, *atom).whole, Fragments(op, *atom).one))
+    return op.emitOpError() << "acc is " << op.getAccTile()
+                            << ", which does not extend the layout of "
                             << "instruction " << atom->name;
+  if (k.getRole() && k.getRole().getFirst() % atom->getWarpgroupSize())
+    return op.emitOpError() << "is in a role that starts at no multiple of "
+                            << atom->getWarpgroupSize() << " waves";
+  std::optional<Layout> held = tile::layoutOf(op.getLhs().getType()),
+                        wanted =
+                            tile::lhsLayoutFor(*atom, op.getLhsTile().getShape(), op.getAccTile());
+  if (held && !(wanted && wanted->sameThreads(*held)))
+    return op.emitOpError() << "lhs is " << op.getLhs().getType()
+                            << ", which is not how instruction " << atom->name
+                            << " takes it from registers";
+  return success();
+}
 
-  Bases warpgroups = acc.layout.map(pointOf).waves, repeats = acc.layout.registers;
-  std::fill_n(warpgroups.begin(), fragment.waves.size(), 0);
-  llvm::erase_if(repeats, [&](Coord bit) { return fragment.registerOf(bit) != 0; });
-  auto element = cast<FloatType>(op.getLhsTile().getElementType());
+/// The sums that a dot starts from. They are null where that is zero.
+SmallVector<Value> startingSums(Kernel &k, Value acc, const Fragments &fragments) {
+  if (isa<tile::PendingType>(acc.getType()))
+    return k.sumsOf(acc);
+  Fragment tile = k.fragment(acc);
+  bool isZero = llvm::all_of(tile.elements, [](Element element) {
+    return element.packed && matchPattern(element.packed, m_PosZeroFloat());
+  });
+  return llvm::map_to_vector(llvm::seq(fragments.size()), [&](unsigned number) {
+    return isZero ? Value()
+                  : pack(k.e, tile.gather(fragments.startOf(number), fragments.one.registers),
+                         tile.type);
+  });
+}
+
+/// The vectors of an lhs in registers, by their place in the iteration space.
+using LhsVectors = llvm::MapVector<Coord, Value>;
+Coord lhsPlaceOf(Coord point) {
+  return along(0, positionOf(point, M)) | along(1, positionOf(point, K));
+}
+
+LhsVectors packLhs(Kernel &k, Value lhs, const Atom &atom) {
+  LhsVectors vectors;
+  if (!tile::isTile(lhs.getType()))
+    return vectors;
+  Fragment held = k.fragment(lhs);
+  Bases repeats = held.layout.registers;
+  llvm::erase_if(repeats, [&](Coord bit) { return atom.lhs.registerOf(bit) != 0; });
+  for (unsigned number = 0; number < 1U << repeats.size(); ++number)
+    vectors[combine(repeats, number)] =
+        pack(k.e, held.gather(combine(repeats, number), atom.lhs.registers), held.type);
+  return vectors;
+}
+
+void handOver(Kernel &k, MutableArrayRef<Value> sums, LhsVectors &lhs) {
+  SmallVector<Value *> vectors;
+  for (Value &vector : llvm::concat<Value>(sums, llvm::make_second_range(lhs)))
+    if (vector)
+      vectors.push_back(&vector);
+  SmallVector<Value> before = llvm::to_vector(llvm::make_pointee_range(vectors));
+  auto fence = MmaFenceOp::create(k.b, ValueRange(before).getTypes(), before);
+  for (auto [vector, after] : llvm::zip_equal(vectors, fence.getResults()))
+    *vector = after;
+}
+
+template <typename Op>
+FailureOr<SmallVector<Value>> start(Kernel &k, Op op) {
+  const Atom *atom = tile::findSharedAtom(op, op.getAtom(), k.target);
+  if (failed(check(k, op, atom)))
+    return failure();
+  Fragments fragments(op, *atom);
+  Bases warpgroups = fragments.whole.map([&](Coord c) { return fragments.pointOf(c); }).waves;
+  std::fill_n(warpgroups.begin(), fragments.one.waves.size(), 0);
   bool transposed = op.getTransposed();
-  Operand lhs(k, op.getLhs(), op.getLhsSlot(), M, K, warpgroups);
   Operand rhs(k, op.getRhs(), op.getRhsSlot(), transposed ? N : K, transposed ? K : N, warpgroups);
-  for (unsigned number = 0; number < 1U << repeats.size(); ++number) {
-    Coord start = combine(repeats, number);
-    // Packing gives back the result of an earlier instruction whole, so a chain stays unbroken.
-    Value sum = pack(k.e, acc.gather(start, fragment.registers), acc.type);
-    for (int64_t step = 0; step < partLength; step += atom->k) {
-      Coord point = pointOf(start) | along(K, step);
-      sum =
-          MmaSharedOp::create(k.b, atom->name, element, lhs.getAddress(), lhs.bytesTo(point),
-                              lhs.getPitch(), rhs.getAddress(), rhs.bytesTo(point), rhs.getPitch(),
-                              rhs.strideFor(transposed ? atom->k : atom->n), transposed, sum);
+  std::optional<Operand> lhs;
+  if (auto buffer = dyn_cast<TypedValue<tile::SharedType>>(Value(op.getLhs())))
+    lhs.emplace(k, buffer, op.getLhsSlot(), M, K, warpgroups);
+
+  SmallVector<Value> sums = startingSums(k, op.getAcc(), fragments);
+  LhsVectors vectors = packLhs(k, op.getLhs(), *atom);
+  if (bool continues = isa<tile::PendingType>(Value(op.getAcc()).getType()); !continues || !lhs)
+    handOver(k, continues ? MutableArrayRef<Value>() : sums, vectors);
+  auto type = VectorType::get(atom->acc.size(), k.b.getF32Type());
+  for (auto [number, sum] : llvm::enumerate(sums)) {
+    for (int64_t step = 0; step < fragments.partLength; step += atom->k) {
+      Coord point = fragments.pointOf(fragments.startOf(number)) | along(K, step);
+      sum = MmaAsyncOp::create(k.b, type, atom->name, cast<FloatType>(op.getLhsTile().getElementType()),
+                               lhs ? lhs->getAddress() : vectors[lhsPlaceOf(point)],
+                               lhs ? lhs->bytesTo(point) : 0, lhs ? lhs->getPitch() : 0,
+                               rhs.getAddress(), rhs.bytesTo(point), rhs.getPitch(),
+                               rhs.strideFor(transposed ? atom->k : atom->n), transposed, sum);
     }
-    acc.scatter(start, fragment.registers, unpack(k.e, sum));
   }
-  k.define(op, acc);
+  return sums;
+}
+
+template <typename Op>
+void finish(Kernel &k, Op dot, ValueRange sums, unsigned pending, Value result) {
+  Fragments fragments(dot, *tile::findSharedAtom(dot, dot.getAtom(), k.target));
+  Fragment tile = Fragment::zeros(result.getType());
+  auto wait = MmaWaitOp::create(k.b, sums.getTypes(), pending, sums);
+  for (auto [number, sum] : llvm::enumerate(wait.getResults()))
+    tile.scatter(fragments.startOf(number), fragments.one.registers, unpack(k.e, sum));
+  k.define(result, tile);
+}
+
+bool closesGroup(Operation &op) {
+  return isa<tile::DotAsyncOp>(op) && isa<tile::DotWaitOp>(*op.user_begin());
+}
+} // namespace
+
+LogicalResult lane::lower(Kernel &k, tile::DotSharedOp op) {
+  FailureOr<SmallVector<Value>> sums = start(k, op);
+  if (failed(sums))
+    return failure();
+  MmaCommitOp::create(k.b);
+  finish(k, op, *sums, 0, op);
+  return success();
+}
+
+LogicalResult lane::lower(Kernel &k, tile::DotAsyncOp op) {
+  if (auto before = op.getAcc().getDefiningOp<tile::DotAsyncOp>();
+      before && before.getAtom() != op.getAtom())
+    return op.emitOpError() << "adds to the pending sum of another instruction, "
+                            << before.getAtom();
+  FailureOr<SmallVector<Value>> sums = start(k, op);
+  if (failed(sums))
+    return failure();
+  k.sumsOf(op) = *sums;
+  if (closesGroup(*op))
+    MmaCommitOp::create(k.b);
+  return success();
+}
+
+LogicalResult lane::lower(Kernel &k, tile::DotWaitOp op) {
+  auto dot = op.getPending().getDefiningOp<tile::DotAsyncOp>();
+  if (!dot)
+    return op.emitOpError("waits for something other than a 'tile.dot_async'");
+  finish(k, dot, k.sumsOf(dot),
+         std::count_if(std::next(dot->getIterator()), op->getIterator(), closesGroup), op);
   return success();
 }

@@ -228,6 +228,13 @@ LogicalResult lane::lower(Kernel &k, tile::RescaleOp last) {
     return llvm::map_to_vector(fragment.elements,
                                [&](Element element) { return pack(e, element, fragment.type); });
   };
+  if (ops.size() == 1 && last.getType() == last.getFactor().getType() &&
+      llvm::is_sorted(last.getDims())) {
+    // The test would cost as much as the products.
+    k.define(last, mapRegisters(k, {k.fragment(last.getSource()), factor}, factor.type, 1,
+                                [&](ValueRange values) { return e.mul(values[0], values[1]); }));
+    return success();
+  }
   Value differs = e.constant(k.b.getI1Type(), 0);
   for (Value element : scalarsOf(factor))
     differs = e.bitOr(differs, mayNotBeOne(e, element));

@@ -227,22 +227,33 @@ LogicalResult lane::lower(Kernel &k, tile::StoreOp op) {
   return success();
 }
 
+/// Whether the threads that copy a row under `layout` hold its indices and its mask.
+static bool holdsIndices(tile::CopyAsyncOp op, const Layout &layout) {
+  return llvm::all_of(op->getOperandTypes(), [&](Type type) {
+    std::optional<Layout> found = tile::layoutOf(type);
+    return !found ||
+           found->sameThreads(Projection::leading(op.getTileType().getShape(), 1)(layout));
+  });
+}
+
 LogicalResult lane::lower(Kernel &k, tile::CopyAsyncOp op) {
   Layout layout = tile::copyLayout(op, k.target);
+  unsigned waves = tile::getSchedule(op).getWaves();
+  bool byHalf = waves > 1 && !holdsIndices(op, layout);
+  if (byHalf)
+    layout = tile::copyLayout(op, k.target, /*byHalf=*/true);
   SharedLayout shared = tile::sharedLayoutOf(op.getBuffer().getType());
   auto access = cast<tile::GlobalAccess>(op.getOperation());
   unsigned bits = bitsPerElement(op.getTileType()), run = 8 * kAccessBytes / bits;
   if (op.getTileType().getRank() != 2 || access.getIndexRank() > 1 || shared.minor != 1 ||
       shared.longestRun() < run || tile::runAlignment(op) < kAccessBytes ||
-      copyBits(layout.threads()) != firstCopyingThread(k, op) ||
+      copyBits(layout.threads()) != (byHalf ? waves / 2 * k.target.lanes : 0) ||
       shared.panel > run * k.target.lanes)
     return op.emitOpError() << "needs rows that are runs of " << kAccessBytes
                             << " aligned bytes on both sides, and at least one run for each thread";
-  for (Value operand : op->getOperands())
-    if (auto found = tile::layoutOf(operand.getType());
-        found && !found->sameThreads(Projection::leading(shared.shape, 1)(layout)))
-      return op.emitOpError() << "has an index or mask of " << operand.getType()
-                              << "; run --tile-assign-layouts first";
+  if (!holdsIndices(op, layout))
+    return op.emitOpError() << "has an index or mask in another layout than the copy's; run "
+                               "--tile-assign-layouts first";
 
   auto place = [&, plain = SharedLayout{shared.shape, shared.minor, shared.panel, {}}](
                    Coord coord) { return plain.offsetOf(coord) * bits / 8; };
@@ -250,12 +261,15 @@ LogicalResult lane::lower(Kernel &k, tile::CopyAsyncOp op) {
                               k.waveSum(llvm::map_to_vector(layout.waves, place)));
   Addresser addresser(k, op, layout, shared);
   bool scattered = access.getIndexRank() && llvm::none_of(op.getIndices(), counts);
-  for (unsigned number = 0; number < layout.size(); number += run) {
-    Coord coord = combine(layout.registers, number);
-    Address at = addresser.forRead(coord);
-    CopyAsyncOp::create(k.b, at.base, at.offset, at.immediate, at.mask, at.position, at.limit,
-                        destination, place(coord), scattered, tile::getSchedule(op).getReuse() > 1);
-  }
+  k.e.emitIf(byHalf ? k.isWaveBelow(waves / 2) : Value(), [&] {
+    for (unsigned number = 0; number < layout.size(); number += run) {
+      Coord coord = combine(layout.registers, number);
+      Address at = addresser.forRead(coord);
+      CopyAsyncOp::create(k.b, at.base, at.offset, at.immediate, at.mask, at.position, at.limit,
+                          destination, place(coord), scattered,
+                          tile::getSchedule(op).getReuse() > 1);
+    }
+  });
   return success();
 }
 
@@ -294,13 +308,15 @@ LogicalResult lane::lower(Kernel &k, tile::ArriveOp op) {
   if (!op.getBuffer())
     return op.emitOpError("has no buffer; run --tile-plan-shared first");
   Value address = slotAddress(k, op.getBuffer(), {}), amount = k.scalar(op.getAmount());
-  BarrierOp::create(k.b, /*global=*/true);
+  if (failed(emitBarrier(k, op, /*global=*/true, /*fenced=*/false)))
+    return failure();
   k.e.emitIf(k.isFirstThread(), [&] {
     Value before = AtomicAddOp::create(k.b, k.scalar(op.getCounters()),
                                        uniformOffset(k, op.getCounters(), op.getIndex()), amount);
     WriteOp::create(k.b, k.e.add(before, amount), address, 0);
   });
-  BarrierOp::create(k.b, /*global=*/true);
+  if (failed(emitBarrier(k, op, /*global=*/true, /*fenced=*/false)))
+    return failure();
   k.define(op,
            UniformOp::create(k.b, ReadOp::create(k.b, k.b.getI32Type(), address, 0, StringAttr())));
   return success();

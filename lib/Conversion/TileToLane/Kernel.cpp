@@ -11,22 +11,40 @@ using namespace mlac::lane;
 
 Kernel::Kernel(tile::GridOp grid, func::FuncOp function, const Target &target)
     : target(target), b(grid.getLoc(), grid.getContext()), e(b), function(function),
-      host(grid.getLoc(), grid), entry(b) {
+      host(grid.getLoc(), grid), entry(b), roleEntry(b) {
   b.setInsertionPointToStart(function.addEntryBlock());
-  thread = ThreadOp::create(b);
-  wave = WaveOp::create(b);
+  thread = gridThread = ThreadOp::create(b);
+  wave = gridWave = WaveOp::create(b);
   auto workgroup = WorkgroupOp::create(b);
   define(grid.getWorkgroup(), workgroup);
   entry.setInsertionPoint(workgroup);
+  roleEntry.setInsertionPoint(workgroup);
   b.setInsertionPoint(func::ReturnOp::create(b));
+}
+
+void Kernel::enterRole(tile::RoleOp next) {
+  role = next;
+  positions.clear();
+  thread = e.sub(gridThread, role.getFirst() * target.lanes);
+  wave = e.sub(gridWave, role.getFirst());
+  // What every part of the role may use goes before this op, which nothing uses.
+  roleEntry.setInsertionPoint(WorkgroupOp::create(b));
+}
+
+Value Kernel::mapOf(Value memref, unsigned along, unsigned height, unsigned bytes) {
+  Value &map = maps[{memref, along, height, bytes}];
+  if (!map) {
+    map = addArgument(host::TensorMapOp::create(host, memref, along, height, bytes),
+                      LLVM::LLVMPointerType::get(b.getContext()));
+    function.setArgAttr(function.getNumArguments() - 1, kTensorMapAttr, b.getUnitAttr());
+  }
+  return map;
 }
 
 Value Kernel::addArgument(Value hostValue, Type type) {
   hostArguments.push_back(hostValue);
-  Block &body = function.front();
-  Value argument = body.addArgument(type, hostValue.getLoc());
-  function.setFunctionType(b.getFunctionType(body.getArgumentTypes(), {}));
-  return argument;
+  (void)function.insertArgument(function.getNumArguments(), type, {}, hostValue.getLoc());
+  return function.getArguments().back();
 }
 
 Value Kernel::scalar(Value value) {
@@ -94,7 +112,7 @@ Value Kernel::bitSum(Value number, ArrayRef<unsigned> weights) {
   for (auto [bit, weight] : llvm::enumerate(weights))
     for (unsigned rest = weight; rest; rest &= rest - 1)
       bitsByShift[llvm::countr_zero(rest) - static_cast<int>(bit)] |= 1U << bit;
-  Emitter atEntry(entry);
+  Emitter atEntry(roleEntry);
   Value sum = atEntry.i32(0);
   for (auto [shift, bits] : bitsByShift) {
     Value part = atEntry.bitAnd(number, bits);
@@ -110,7 +128,7 @@ Value Kernel::threadPosition(const Layout &layout, unsigned axis) {
 }
 
 Value Kernel::threadLacks(unsigned bits) {
-  Emitter atEntry(entry);
+  Emitter atEntry(roleEntry);
   return bits ? atEntry.eq(atEntry.bitAnd(thread, bits), 0) : Value();
 }
 
@@ -121,6 +139,10 @@ unsigned lane::copyBits(ArrayRef<Coord> bases) {
   return bits;
 }
 
+LogicalResult Kernel::lowerBlock(Block &block) {
+  return success(llvm::all_of(block, [&](Operation &op) { return succeeded(lowerOp(&op)); }));
+}
+
 LogicalResult Kernel::lowerOp(Operation *op) {
   b.setLoc(op->getLoc());
   auto emits = [](auto &&...) { return success(); };
@@ -128,11 +150,13 @@ LogicalResult Kernel::lowerOp(Operation *op) {
       .Case<tile::IotaOp, tile::BroadcastOp, tile::ConvertLayoutOp, tile::ReduceOp, tile::ScanOp,
             tile::RescaleOp, tile::DequantOp, tile::QuantizeOp, tile::DotOp, tile::DotSharedOp,
             tile::LoadOp, tile::StoreOp, tile::ArriveOp, tile::CopyAsyncOp, tile::ReadOp,
-            tile::WriteOp, tile::BarrierOp, memref::LoadOp, memref::StoreOp, scf::ForOp, scf::IfOp>(
+            tile::WriteOp, tile::BarrierOp, memref::LoadOp, memref::StoreOp, scf::ForOp, scf::IfOp,
+            tile::DotAsyncOp, tile::DotWaitOp, tile::CopyTensorOp, tile::AcquireOp, tile::PublishOp,
+            tile::AwaitOp, tile::ReleaseOp, tile::TakeTurnOp, tile::PassTurnOp>(
           [&](auto known) { return lower(*this, known); })
       .Case([&](tile::CommitOp) { return emits(CommitOp::create(b)); })
       .Case([&](tile::WaitOp wait) { return emits(WaitOp::create(b, wait.getPending())); })
       .Case([&](tile::PhaseOp phase) { return emits(PhaseOp::create(b, phase.getPriority())); })
-      .Case<tile::AllocOp, scf::YieldOp>(emits)
+      .Case<tile::AllocOp, tile::RingOp, tile::RoleOp, scf::YieldOp>(emits)
       .Default([&](Operation *) { return lowerElementwise(*this, op); });
 }

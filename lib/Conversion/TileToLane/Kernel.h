@@ -18,10 +18,7 @@ class Kernel {
 public:
   Kernel(tile::GridOp grid, func::FuncOp function, const Target &target);
 
-  /// Leaves each op to the waves that have a part in it.
   LogicalResult lowerBlock(Block &block);
-  /// Emits `op` for whichever waves get here.
-  LogicalResult lowerOp(Operation *op);
   ArrayRef<Value> getHostArguments() const { return hostArguments; }
 
   /// The kernel's counterpart of a scalar, or the base address of a memref.
@@ -31,6 +28,23 @@ public:
   void define(Value value, Value scalar) { scalars[value] = scalar; }
   void define(Value value, const Fragment &fragment);
 
+  /// The sums of a `tile.dot_async`, one for each instruction's share of the tile.
+  SmallVector<Value> &sumsOf(Value pending) { return sums[pending]; }
+
+  /// A ring, and whether it is filled or read there.
+  using RingEnd = std::pair<Value, unsigned>;
+  /// Of a `tile.acquire` or a `tile.await`.
+  static RingEnd endOf(Operation *op) { return {op->getOperand(0), isa<tile::AcquireOp>(op)}; }
+  Value getPosition(RingEnd end) { return positions.contains(end) ? positions[end] : e.i32(0); }
+  void setPosition(RingEnd end, Value position) { positions[end] = position; }
+
+  /// From here on, threads and waves count from the role's first.
+  void enterRole(tile::RoleOp next);
+  /// Null outside any.
+  tile::RoleOp getRole() const { return role; }
+
+  /// The kernel's argument for a `host.tensor_map`.
+  Value mapOf(Value memref, unsigned along, unsigned height, unsigned bytes);
   /// The stride of an axis in bytes, as an i32. Requires that it is at most `most`.
   Value strideOf(Value memref, unsigned axis, int64_t most);
   /// Requires that the base and the strides of `memref` are multiples of `bytes`.
@@ -44,26 +58,31 @@ public:
   /// Whether the thread's number has none of these bits; null if there are none.
   Value threadLacks(unsigned bits);
   Value isFirstThread() { return e.eq(thread, 0); }
-  Value isWaveBelow(unsigned count) { return Emitter(entry).lt(wave, count); }
+  Value isWaveBelow(unsigned count) { return Emitter(roleEntry).lt(wave, count); }
+  Value getWave() const { return wave; }
 
   const Target &target;
   ImplicitLocOpBuilder b;
   Emitter e;
 
 private:
+  LogicalResult lowerOp(Operation *op);
   Value addArgument(Value host, Type type);
   Value bitSum(Value number, ArrayRef<unsigned> weights);
 
   func::FuncOp function;
-  /// Where host code for this kernel goes, and where values go that all of the kernel may use.
-  ImplicitLocOpBuilder host, entry;
-  Value thread, wave;
-  /// Whether only the lead waves get to where `b` is.
-  bool amongLeaders = false;
+  /// Where host code for this kernel goes, and values that all of the kernel, or of the role, may
+  /// use.
+  ImplicitLocOpBuilder host, entry, roleEntry;
+  Value gridThread, gridWave, thread, wave;
+  tile::RoleOp role;
   SmallVector<Value> hostArguments;
   DenseMap<Value, Value> scalars;
   DenseMap<Value, Fragment> fragments;
   DenseMap<std::pair<Value, unsigned>, Value> strides;
+  DenseMap<std::tuple<Value, unsigned, unsigned, unsigned>, Value> maps;
+  DenseMap<RingEnd, Value> positions;
+  DenseMap<Value, SmallVector<Value>> sums;
 };
 
 /// The bits of the thread number along which `bases` gives threads the same elements.
@@ -87,6 +106,8 @@ LogicalResult lower(Kernel &k, tile::DequantOp op);
 LogicalResult lower(Kernel &k, tile::QuantizeOp op);
 LogicalResult lower(Kernel &k, tile::DotOp op);
 LogicalResult lower(Kernel &k, tile::DotSharedOp op);
+LogicalResult lower(Kernel &k, tile::DotAsyncOp op);
+LogicalResult lower(Kernel &k, tile::DotWaitOp op);
 
 LogicalResult lower(Kernel &k, memref::LoadOp op);
 LogicalResult lower(Kernel &k, memref::StoreOp op);
@@ -94,6 +115,7 @@ LogicalResult lower(Kernel &k, tile::LoadOp op);
 LogicalResult lower(Kernel &k, tile::StoreOp op);
 LogicalResult lower(Kernel &k, tile::ArriveOp op);
 LogicalResult lower(Kernel &k, tile::CopyAsyncOp op);
+LogicalResult lower(Kernel &k, tile::CopyTensorOp op);
 LogicalResult lower(Kernel &k, tile::ReadOp op);
 LogicalResult lower(Kernel &k, tile::WriteOp op);
 
@@ -101,9 +123,23 @@ LogicalResult lower(Kernel &k, tile::BarrierOp op);
 LogicalResult lower(Kernel &k, scf::ForOp op);
 LogicalResult lower(Kernel &k, scf::IfOp op);
 
-/// The threads from this one on do a copy.
-unsigned firstCopyingThread(Kernel &k, tile::CopyAsyncOp op);
+LogicalResult lowerRoles(Kernel &k, tile::GridOp grid);
+LogicalResult lower(Kernel &k, tile::TakeTurnOp op);
+LogicalResult lower(Kernel &k, tile::PassTurnOp op);
+/// For the waves that run `op`.
+LogicalResult emitBarrier(Kernel &k, Operation *op, bool global, bool fenced);
 
+LogicalResult initializeRings(Kernel &k, tile::GridOp grid);
+LogicalResult lower(Kernel &k, tile::AcquireOp op);
+LogicalResult lower(Kernel &k, tile::PublishOp op);
+LogicalResult lower(Kernel &k, tile::AwaitOp op);
+LogicalResult lower(Kernel &k, tile::ReleaseOp op);
+/// The address of the barrier that says when a slot of a ring's buffer is full.
+Value fullBarrier(Kernel &k, Value buffer, Value slot);
+
+/// Reports a buffer that lacks the swizzle or the alignment of `rule`, which `unit` needs.
+LogicalResult checkLaidOut(Operation *op, StringRef name, Value buffer, const OperandRule &rule,
+                           const Twine &unit);
 /// The byte address of a slot of a buffer; `slot` may be null.
 Value slotAddress(Kernel &k, Value buffer, Value slot);
 

@@ -1,127 +1,133 @@
-// Which waves run which ops. The lead waves have some tiles to themselves, and meanwhile the others
-// start the copies. Everything else, barriers included, is run by all.
+// Roles as the arms of one branch, and the barriers that only one role's waves meet at.
 
-#include "mla/Dialect/Tile/Transforms/SharedOperands.h"
-
-#include "Signature.h"
-
-#include "llvm/Support/SaveAndRestore.h"
+#include "Kernel.h"
 
 using namespace mlac;
 using namespace mlac::lane;
 
 namespace {
-/// Whether `value` follows from constants, positions and scalars alone. Any wave may compute that,
-/// and outside a branch LLVM can still see what it is.
-bool isCheap(Value value, DenseMap<Value, bool> &known) {
-  if (!tile::isTile(value.getType()))
-    return true;
-  if (auto found = known.find(value); found != known.end())
-    return found->second;
-  Operation *op = value.getDefiningOp();
-  bool cheap = op && isMemoryEffectFree(op) && !op->getNumRegions() &&
-               llvm::all_of(op->getOperands(), [&](Value input) { return isCheap(input, known); });
-  return known[value] = cheap;
+/// Barrier 0 is the workgroup's. Each role has the next, and each warpgroup one for its turns.
+constexpr unsigned kFirstRoleBarrier = 1, kFirstTurnBarrier = 8;
+
+unsigned placeOf(tile::RoleOp role) {
+  auto roles = role->getBlock()->getOps<tile::RoleOp>();
+  return std::distance(roles.begin(), llvm::find(roles, role));
 }
 
-bool isForLeaders(Operation *op, DenseMap<Value, bool> &cheap) {
-  auto leads = [&](Type type) { return tile::isLeading(type, op); };
-  if (isa<tile::WriteOp, tile::StoreOp>(op))
-    return leads(op->getOperand(0).getType());
-  if (op->getNumResults() == 0 || !llvm::all_of(op->getResultTypes(), leads))
-    return false;
-  // A region may hold a barrier, which all must reach.
-  return op->getNumRegions() ? isMemoryEffectFree(op) : !isCheap(op->getResult(0), cheap);
+bool takesTurns(tile::RoleOp role) {
+  return role.walk([](tile::TakeTurnOp) { return WalkResult::interrupt(); }).wasInterrupted();
 }
 
-/// Whether `op`, which all waves run, may go before `others`, which only some of them run.
-bool mayOvertake(Operation *op, ArrayRef<Operation *> others) {
-  auto isWaiting = [&](Value value) { return llvm::is_contained(others, value.getDefiningOp()); };
-  return isa<tile::AllocOp>(op) || (isMemoryEffectFree(op) && !op->getNumRegions() &&
-                                    llvm::none_of(op->getOperands(), isWaiting));
+unsigned countWarpgroups(Kernel &k) {
+  return k.getRole().getWaves() / k.target.specialization->warpgroupSize;
 }
 
-/// The results of `ops` that other ops use.
-SmallVector<Value> escapingFrom(ArrayRef<Operation *> ops) {
-  DenseSet<Operation *> inside(ops.begin(), ops.end());
-  SmallVector<Value> escaping;
-  for (Operation *op : ops)
-    for (Value result : op->getResults())
-      if (llvm::any_of(result.getUsers(), [&](Operation *user) {
-            return !inside.contains(op->getBlock()->findAncestorOpInBlock(*user));
-          }))
-        escaping.push_back(result);
-  return escaping;
+/// Two warpgroups meet: the one whose turn it is, and the one before it.
+void meetForTurn(Kernel &k, Value warpgroup, bool passes) {
+  unsigned size = k.target.specialization->warpgroupSize;
+  GroupBarrierOp::create(k.b, k.e.add(warpgroup, kFirstTurnBarrier + k.getRole().getFirst() / size),
+                         2 * size, passes, /*fenced=*/false);
 }
 
-/// One branch for all of `ops`. The other waves take zeros for the results, and never use them.
-LogicalResult lowerForLeaders(Kernel &k, ArrayRef<Operation *> ops) {
-  OpBuilder::InsertPoint point = k.b.saveInsertionPoint();
-  Region body;
-  k.b.setInsertionPointToStart(&body.emplaceBlock());
-  if (!llvm::all_of(ops, [&](Operation *op) { return succeeded(k.lowerOp(op)); }))
-    return failure();
-  SmallVector<Value> results = escapingFrom(ops);
-  Signature signature(k, results);
-  TypeRange types = scf::YieldOp::create(k.b, signature.flatten(results))->getOperandTypes();
+Value ownWarpgroup(Kernel &k) {
+  return k.e.div(k.getWave(), k.target.specialization->warpgroupSize);
+}
 
-  k.b.restoreInsertionPoint(point);
-  Value leads = k.isWaveBelow(tile::getSchedule(ops.front()).getLeadWaves());
-  auto branch = scf::IfOp::create(k.b, types, leads, false, /*addElseBlock=*/false);
-  branch.getThenRegion().takeBody(body);
-  k.b.setInsertionPointToStart(&branch.getElseRegion().emplaceBlock());
-  scf::YieldOp::create(
-      k.b, llvm::map_to_vector(types, [&](Type type) { return k.e.constant(type, 0); }));
-  k.b.restoreInsertionPoint(point);
-  signature.define(results, branch.getResults());
+LogicalResult checkRegisters(ArrayRef<tile::RoleOp> roles, const Target &target) {
+  tile::RoleOp first = roles.front();
+  if (!first.getRegisters())
+    return success();
+  if (!target.specialization)
+    return first.emitOpError() << "states its registers, which " << target.name
+                               << " cannot share out";
+  const Specialization &offer = *target.specialization;
+  uint64_t waves = 0, asked = 0;
+  for (tile::RoleOp role : roles) {
+    unsigned count = *role.getRegisters();
+    if (count < offer.leastRegisters || count > offer.mostRegisters || count % offer.registerStep ||
+        role.getWaves() % offer.warpgroupSize)
+      return role.emitOpError() << "has " << role.getWaves() << " waves of " << count
+                                << " registers, but needs a multiple of " << offer.warpgroupSize
+                                << " waves, and a multiple of " << offer.registerStep << " from "
+                                << offer.leastRegisters << " to " << offer.mostRegisters;
+    waves += role.getWaves();
+    asked += count * role.getWaves();
+  }
+  uint64_t given =
+      waves * target.shareRegisters(waves * target.lanes * tile::getSchedule(first).getOccupancy());
+  if (asked > given)
+    return first.emitOpError() << "and the other roles ask for " << asked * target.lanes
+                               << " registers, but the workgroup has " << given * target.lanes;
   return success();
 }
 
-LogicalResult lowerForCopiers(Kernel &k, ArrayRef<Operation *> copies) {
-  unsigned first = firstCopyingThread(k, cast<tile::CopyAsyncOp>(copies.front()));
-  bool lowered = false;
-  k.e.emitIf(k.e.eq(k.isWaveBelow(first / k.target.lanes), 0), [&] {
-    lowered = llvm::all_of(copies, [&](Operation *op) { return succeeded(k.lowerOp(op)); });
-  });
-  return success(lowered);
+LogicalResult lowerRole(Kernel &k, tile::RoleOp role) {
+  bool inTurns = takesTurns(role);
+  if (const std::optional<Specialization> &offer = k.target.specialization;
+      inTurns && (!offer || role.getWaves() < 2 * offer->warpgroupSize ||
+                  role.getFirst() % offer->warpgroupSize))
+    return role.emitOpError() << "takes turns, which needs two or more whole warpgroups of "
+                              << k.target.name;
+  if (role.getRegisters())
+    RegistersOp::create(k.b, *role.getRegisters());
+  k.enterRole(role);
+  // The last warpgroup gives the first its turn, and the first takes the one that is left over.
+  if (inTurns)
+    k.e.emitIf(k.e.eq(ownWarpgroup(k), countWarpgroups(k) - 1),
+               [&] { meetForTurn(k, k.e.i32(0), /*passes=*/true); });
+  if (failed(k.lowerBlock(*role.getBody())))
+    return failure();
+  if (inTurns)
+    k.e.emitIf(k.e.eq(ownWarpgroup(k), 0), [&] { meetForTurn(k, k.e.i32(0), /*passes=*/false); });
+  // A thread must outlive its copies.
+  if (role.walk([](tile::CopyAsyncOp) { return WalkResult::interrupt(); }).wasInterrupted()) {
+    CommitOp::create(k.b);
+    WaitOp::create(k.b, 0);
+  }
+  return success();
 }
 } // namespace
 
-unsigned lane::firstCopyingThread(Kernel &k, tile::CopyAsyncOp op) {
-  unsigned threads = tile::getSchedule(op).getWaves() * k.target.lanes;
-  return tile::hasLeadWaves(op) ? threads / 2 : 0;
+LogicalResult lane::lowerRoles(Kernel &k, tile::GridOp grid) {
+  SmallVector<tile::RoleOp> roles = llvm::to_vector(grid.getOps<tile::RoleOp>());
+  if (roles.empty() || failed(checkRegisters(roles, k.target)))
+    return success(roles.empty());
+  SmallVector<Value> conditions = llvm::map_to_vector(
+      roles, [&](tile::RoleOp role) { return k.isWaveBelow(role.getFirst() + role.getWaves()); });
+  for (auto [role, condition] : llvm::zip_equal(roles, conditions)) {
+    k.b.setLoc(role.getLoc());
+    bool isLast = role == roles.back();
+    auto branch = isLast ? scf::IfOp() : scf::IfOp::create(k.b, condition, /*withElseRegion=*/true);
+    if (branch)
+      k.b.setInsertionPointToStart(branch.thenBlock());
+    if (failed(lowerRole(k, role)))
+      return failure();
+    if (branch)
+      k.b.setInsertionPointToStart(branch.elseBlock());
+  }
+  return success();
 }
 
-LogicalResult Kernel::lowerBlock(Block &block) {
-  enum class Role { All, Leaders, Copiers };
-  DenseMap<Value, bool> cheap;
-  auto roleOf = [&](Operation *op) {
-    if (auto copy = dyn_cast<tile::CopyAsyncOp>(op); copy && firstCopyingThread(*this, copy))
-      return Role::Copiers;
-    return !amongLeaders && isForLeaders(op, cheap) ? Role::Leaders : Role::All;
-  };
+LogicalResult lane::emitBarrier(Kernel &k, Operation *op, bool global, bool fenced) {
+  tile::RoleOp role = k.getRole();
+  if (!role)
+    BarrierOp::create(k.b, global, fenced);
+  else if (k.target.specialization)
+    GroupBarrierOp::create(k.b, k.e.i32(kFirstRoleBarrier + placeOf(role)), role.getWaves(),
+                           /*signal=*/false, fenced);
+  else
+    return op->emitOpError() << "needs a barrier for one role, which " << k.target.name << " lacks";
+  return success();
+}
 
-  // Ops of one role wait here until an op comes that cannot go before them.
-  SmallVector<Operation *> waiting;
-  Role waitingRole = Role::All;
-  auto flush = [&] {
-    SmallVector<Operation *> ops = std::exchange(waiting, {});
-    if (ops.empty())
-      return success();
-    llvm::SaveAndRestore among(amongLeaders, waitingRole == Role::Leaders);
-    return amongLeaders ? lowerForLeaders(*this, ops) : lowerForCopiers(*this, ops);
-  };
-  for (Operation &op : block) {
-    Role role = roleOf(&op);
-    bool joins = role == Role::All ? mayOvertake(&op, waiting) : role == waitingRole;
-    if (!joins && failed(flush()))
-      return failure();
-    if (role != Role::All) {
-      waiting.push_back(&op);
-      waitingRole = role;
-    } else if (failed(lowerOp(&op))) {
-      return failure();
-    }
-  }
-  return flush();
+LogicalResult lane::lower(Kernel &k, tile::TakeTurnOp) {
+  meetForTurn(k, ownWarpgroup(k), /*passes=*/false);
+  return success();
+}
+
+LogicalResult lane::lower(Kernel &k, tile::PassTurnOp op) {
+  if (!takesTurns(k.getRole()))
+    return op.emitOpError("is in a role that takes no turn");
+  meetForTurn(k, k.e.rem(k.e.add(ownWarpgroup(k), 1), countWarpgroups(k)), /*passes=*/true);
+  return success();
 }

@@ -70,8 +70,7 @@ LogicalResult lane::lower(Kernel &k, tile::ReduceOp op) {
   Fragment source = k.fragment(op.getSource()), result = Fragment::zeros(op.getType());
   Projection projection = tile::project(op.getSource(), op, op.getDims());
   auto vanishes = [&](Coord basis) { return basis && !projection(basis); };
-  if (llvm::any_of(source.layout.waves, vanishes) ||
-      (!tile::isTile(op.getType()) && tile::isLeading(op.getSource().getType(), op)))
+  if (llvm::any_of(source.layout.waves, vanishes))
     return op.emitOpError("combines elements of different waves; run --tile-assign-layouts first");
 
   for (auto [number, element] : llvm::enumerate(source.elements)) {

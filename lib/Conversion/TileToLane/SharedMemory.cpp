@@ -1,6 +1,7 @@
 // Reads and writes of shared buffers.
 
 #include "mla/Dialect/Tile/Transforms/SharedAccess.h"
+#include "mla/Dialect/Tile/Transforms/SharedOperands.h"
 
 #include "Kernel.h"
 
@@ -11,6 +12,20 @@ Value lane::slotAddress(Kernel &k, Value buffer, Value slot) {
   auto alloc = buffer.getDefiningOp<tile::AllocOp>();
   Value start = k.e.i32(*alloc.getOffset());
   return slot ? k.e.add(k.e.mul(k.scalar(slot), alloc.getType().getSlotBytes()), start) : start;
+}
+
+LogicalResult lane::checkLaidOut(Operation *op, StringRef name, Value buffer,
+                                 const OperandRule &rule, const Twine &unit) {
+  auto alloc = buffer.getDefiningOp<tile::AllocOp>();
+  tile::SharedType type = alloc.getType();
+  tile::SwizzleAttr swizzle = tile::operandSwizzle(rule, type.getTile());
+  unsigned alignment = tile::operandAlignment(rule, type.getTile());
+  if (type.getSwizzle() != swizzle || *alloc.getOffset() % alignment ||
+      (type.getSlots() > 1 && type.getSlotBytes() % alignment))
+    return op->emitOpError() << name << " has " << type.getSwizzle() << " at " << *alloc.getOffset()
+                             << ", but " << unit << " needs " << swizzle << " at a multiple of "
+                             << alignment;
+  return success();
 }
 
 namespace {
@@ -63,7 +78,7 @@ LogicalResult lane::lower(Kernel &k, tile::WriteOp op) {
   LogicalResult result = success();
   k.e.emitIf(k.threadLacks(copies), [&] {
     result = forEachAccess(
-        k, op, op.getBuffer(), {}, value.layout,
+        k, op, op.getBuffer(), op.getSlot(), value.layout,
         [&](const tile::AccessPlan &plan, Coord coord, Value address, unsigned immediate) {
           WriteOp::create(k.b, pack(k.e, value.gather(coord, plan.elements), value.type), address,
                           immediate);

@@ -2,6 +2,7 @@
 
 #include "mla/Conversion/Passes.h"
 #include "mla/Dialect/Host/IR/HostDialect.h"
+#include "mla/Dialect/Tile/Transforms/Upgrade.h"
 #include "mla/Dialect/Tile/Utils/Slice.h"
 
 #include "Kernel.h"
@@ -20,9 +21,9 @@ void describeArguments(func::FuncOp function) {
   for (BlockArgument tensor : function.getArguments()) {
     bool writes = llvm::any_of(tensor.getUsers(),
                                llvm::IsaPred<tile::StoreOp, memref::StoreOp, tile::ArriveOp>);
-    bool reads = llvm::any_of(
-        tensor.getUsers(),
-        llvm::IsaPred<tile::LoadOp, tile::CopyAsyncOp, memref::LoadOp, tile::ArriveOp>);
+    bool reads = llvm::any_of(tensor.getUsers(),
+                              llvm::IsaPred<tile::LoadOp, tile::CopyAsyncOp, tile::CopyTensorOp,
+                                            memref::LoadOp, tile::ArriveOp>);
     host::setDefaultAttr(tensor, host::kAccessAttr,
                          b.getStringAttr(!writes ? "in"
                                          : reads ? "inout"
@@ -60,6 +61,8 @@ LogicalResult checkInputs(tile::GridOp grid) {
 FailureOr<int64_t> measureShared(tile::GridOp grid) {
   int64_t bytes = 0;
   WalkResult result = grid.walk([&](Operation *op) -> WalkResult {
+    if (auto ring = dyn_cast<tile::RingOp>(op); ring && ring.getOffset())
+      bytes = std::max(bytes, *ring.getOffset() + ring.getBytes());
     for (Value buffer : op->getOperands()) {
       auto alloc = buffer.getDefiningOp<tile::AllocOp>();
       if (!isa<tile::SharedType>(buffer.getType()))
@@ -77,12 +80,13 @@ FailureOr<int64_t> measureShared(tile::GridOp grid) {
 LogicalResult outline(tile::GridOp grid, ModuleOp kernels, const Target &target) {
   if (grid->getParentOp()->getParentOp() != kernels->getParentOp())
     return grid.emitOpError("is in a nested module, but its function must be at the top level");
+  tile::upgradeLeadLayouts(grid);
   FailureOr<int64_t> sharedBytes = measureShared(grid);
   if (failed(sharedBytes) || failed(checkInputs(grid)) ||
       failed(tile::requireLayouts(grid, target)))
     return failure();
   auto b = ImplicitLocOpBuilder::atBlockEnd(grid.getLoc(), kernels.getBody());
-  unsigned threads = tile::getSchedule(grid).getWaves() * target.lanes;
+  unsigned threads = grid.countWaves() * target.lanes;
   std::string name = (grid->getParentOfType<func::FuncOp>().getName() + "_" +
                       Twine(kernels.getBody()->getOperations().size()))
                          .str();
@@ -95,7 +99,8 @@ LogicalResult outline(tile::GridOp grid, ModuleOp kernels, const Target &target)
     function->setAttr(lane::kAheadAttr, b.getI32IntegerAttr(ahead));
 
   lane::Kernel kernel(grid, function, target);
-  if (failed(kernel.lowerBlock(*grid.getBody())))
+  if (failed(lane::initializeRings(kernel, grid)) || failed(kernel.lowerBlock(*grid.getBody())) ||
+      failed(lane::lowerRoles(kernel, grid)))
     return failure();
   b.setInsertionPoint(grid);
   host::LaunchOp::create(

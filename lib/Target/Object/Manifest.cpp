@@ -14,7 +14,10 @@
 using namespace mlac;
 
 namespace {
-constexpr int kFormatVersion = 1;
+/// An object says the lowest version that has all its statements, so that older runtimes load it.
+int formatVersionOf(func::FuncOp entry) {
+  return entry.getOps<host::TensorMapOp>().empty() ? 1 : 2;
+}
 
 /// The runtime packs the arguments and starts the threads that a launch names, whatever the kernel.
 LogicalResult checkKernel(host::LaunchOp op) {
@@ -25,7 +28,8 @@ LogicalResult checkKernel(host::LaunchOp op) {
     return op.emitOpError() << "kernel " << op.getKernel() << " must be a lowered function of @"
                             << lane::kKernelModule << ", with an identifier as its name";
   auto arrivesAs = [](Type passed, Type taken) {
-    return isa<MemRefType>(passed) ? isa<LLVM::LLVMPointerType>(taken) : passed == taken;
+    return isa<MemRefType, host::TensorMapType>(passed) ? isa<LLVM::LLVMPointerType>(taken)
+                                                        : passed == taken;
   };
   if (!llvm::equal(op.getArguments().getTypes(), kernel.getArgumentTypes(), arrivesAs))
     return op.emitOpError() << "passes (" << op.getArguments().getTypes()
@@ -48,7 +52,7 @@ public:
     if (failed(host::checkEntryPoint(entry)) ||
         !llvm::all_of(launches, [](host::LaunchOp op) { return succeeded(checkKernel(op)); }))
       return failure();
-    os << "mla-object " << kFormatVersion << "\ntarget " << target.name << "\nentry "
+    os << "mla-object " << formatVersionOf(entry) << "\ntarget " << target.name << "\nentry "
        << entry.getName() << '\n';
     for (BlockArgument tensor : entry.getArguments())
       if (failed(writeTensor(entry, tensor)))
@@ -91,7 +95,8 @@ private:
   }
 
   std::string wordOf(Value value) const {
-    return isa<MemRefType>(value.getType()) ? names.at(value) : numbers.exact(value).word;
+    return isa<MemRefType, host::TensorMapType>(value.getType()) ? names.at(value)
+                                                                 : numbers.exact(value).word;
   }
 
   template <typename... Words>
@@ -126,12 +131,17 @@ private:
                                   8);
   }
 
-  void writeScratch(host::ScratchOp op) {
-    std::string name,
-        bytes = numbers.mul(numbers.exact(op.getLength()), strideBytesOfScratch(op, 0)).word;
+  std::string newName(StringRef stem) {
+    std::string name;
     for (unsigned number = 0; name.empty() || !taken.insert(name).second; ++number)
-      name = "scratch" + std::to_string(number);
-    line("scratch", names[op] = name, bytes + (op.getZeroed() ? " zeroed" : ""));
+      name = (stem + Twine(number)).str();
+    return name;
+  }
+
+  void writeScratch(host::ScratchOp op) {
+    std::string bytes =
+        numbers.mul(numbers.exact(op.getLength()), strideBytesOfScratch(op, 0)).word;
+    line("scratch", names[op] = newName("scratch"), bytes + (op.getZeroed() ? " zeroed" : ""));
   }
 
   void writeDim(host::DimOp op) {
@@ -192,6 +202,7 @@ private:
     std::string rest = nvidia ? "dependent args" : "args";
     for (Value argument : op.getArguments())
       rest += (isa<MemRefType>(argument.getType()) ? " ptr:"
+               : !argument.getType().isInteger()   ? " map:"
                : argument.getType().isInteger(32)  ? " i32:"
                                                    : " i64:") +
               wordOf(argument);
@@ -211,6 +222,10 @@ private:
         .Case([&](host::RequireOffsetsOp op) { writeOffsets(op); })
         .Case([&](host::RequireEntriesOp op) { writeEntries(op); })
         .Case([&](host::ScratchOp op) { writeScratch(op); })
+        .Case([&](host::TensorMapOp op) {
+          line("map", names[op] = newName("map"), op.getTensor(), op.getAlong(), op.getHeight(),
+               op.getBytes());
+        })
         .Case([&](host::LaunchOp op) { writeLaunch(op); })
         .Default([&](Operation *op) { numbers.write(op); });
   }
@@ -219,7 +234,7 @@ private:
   std::string text;
   llvm::raw_string_ostream os;
   HostArithmetic numbers;
-  /// What the manifest calls each tensor and each part of scratch.
+  /// What the manifest calls each tensor, map and part of scratch.
   DenseMap<Value, std::string> names;
   llvm::StringSet<> taken;
 };

@@ -34,8 +34,6 @@ protected:
   virtual Value select(SwapOp) { llvm_unreachable("the target lists no swaps"); }
   virtual Value select(AnyOp op) = 0;
   virtual Value select(MmaOp op, const Atom &atom) = 0;
-  /// Only a target that has such atoms is asked.
-  virtual Value select(MmaSharedOp op, const Atom &atom) { return {}; }
   virtual Value select(ConvertOp op) = 0;
   virtual Value select(LoadOp op);
   virtual Value select(ReadOp op) = 0;
@@ -46,6 +44,9 @@ protected:
   virtual void select(WaitOp op) = 0;
   virtual void select(BarrierOp op) = 0;
   virtual void select(PhaseOp) { llvm_unreachable("the target does not stagger"); }
+  /// `lane.mma_shared`, and the ops of LaneAsyncOps.td. Only a target with a `Specialization` is
+  /// asked.
+  virtual SmallVector<Value> selectAsynchronous(Operation *) { llvm_unreachable("no such ops"); }
   virtual void select(FenceOp) {}
   virtual void select(AwaitReadsOp) {}
 

@@ -57,6 +57,12 @@ Value lookUp(Emitter &e, Value table, SmallVector<Value> row, Value first, const
 Rows pagedRows(Emitter &e, Value view, const TokenRun &run, Value table, SmallVector<Value> row,
                Value first) {
   int64_t pageSize = getCacheOf(view).getPageSize();
+  if (run.prefersBlock && pageSize % run.size == 0) {
+    row.push_back(e.add(e.div(run.begin, pageSize), first));
+    return {{e.convert(e.load(table, row), e.b.getI32Type()), e.rem(run.begin, pageSize)},
+            {},
+            e.sub(run.end, run.begin)};
+  }
   auto [tokens, mask] = tokensOf(e, run);
   Value pages = e.convert(lookUp(e, table, std::move(row), first, run, pageSize), e.b.getI32Type());
   return {{pages, pageSize == 1 ? e.i32(0) : e.rem(tokens, pageSize)}, mask, {}};

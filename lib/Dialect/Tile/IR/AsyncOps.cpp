@@ -5,11 +5,14 @@
 using namespace mlac;
 using namespace mlac::tile;
 
+SmallVector<Operation *> GridOp::getCrews() {
+  auto roles = llvm::to_vector_of<Operation *>(getOps<RoleOp>());
+  return roles.empty() ? SmallVector<Operation *>{*this} : SmallVector<Operation *>(roles);
+}
+
 unsigned GridOp::countWaves() {
-  unsigned waves = 0;
-  for (RoleOp role : getOps<RoleOp>())
-    waves += role.getWaves();
-  return waves ? waves : tile::getSchedule(*this).getWaves();
+  return llvm::sum_of(llvm::map_range(
+      getCrews(), [](Operation *crew) { return tile::getSchedule(crew).getWaves(); }));
 }
 
 static bool mayStandBesideRoles(Operation *op) {
@@ -95,4 +98,14 @@ void DotAsyncOp::getEffects(SmallVectorImpl<MemoryEffects::EffectInstance> &effe
   for (OpOperand &operand : (*this)->getOpOperands())
     if (isa<SharedType>(operand.get().getType()))
       effects.emplace_back(MemoryEffects::Read::get(), &operand);
+}
+
+SmallVector<Value> DotWaitOp::getBuffers() {
+  SmallVector<Value> buffers;
+  for (auto dot = getPending().getDefiningOp<DotAsyncOp>(); dot;
+       dot = dot.getAcc().getDefiningOp<DotAsyncOp>())
+    for (Value operand : dot->getOperands())
+      if (isa<SharedType>(operand.getType()))
+        buffers.push_back(operand);
+  return buffers;
 }

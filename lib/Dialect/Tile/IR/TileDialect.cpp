@@ -75,6 +75,11 @@ unsigned tile::bitsPerElement(Type type) {
   return getElementTypeOrSelf(type).getIntOrFloatBitWidth();
 }
 
+int64_t tile::wordsOf(Value value) {
+  auto tile = dyn_cast<RankedTensorType>(value.getType());
+  return tile ? tile.getNumElements() * bitsPerElement(tile) / 32 : 0;
+}
+
 std::optional<Layout> tile::layoutOf(Type type) {
   auto tensor = dyn_cast<RankedTensorType>(type);
   auto attr = dyn_cast_or_null<LayoutAttr>(tensor ? tensor.getEncoding() : Attribute());
@@ -87,15 +92,6 @@ RankedTensorType tile::withLayout(Type tile, const Layout &layout) {
   auto tensor = cast<RankedTensorType>(tile);
   return tensor.cloneWithEncoding(LayoutAttr::get(tile.getContext(), tensor.getRank(),
                                                   layout.registers, layout.lanes, layout.waves));
-}
-
-bool tile::isLeading(Type type, Operation *scope) {
-  std::optional<Layout> layout = layoutOf(type);
-  if (!layout)
-    return false;
-  ScheduleAttr schedule = getSchedule(scope);
-  return schedule.getLeadWaves() < schedule.getWaves() &&
-         layout->waves.size() == llvm::Log2_32(schedule.getLeadWaves());
 }
 
 LogicalResult tile::requireLayouts(Operation *root, const Target &target) {
@@ -111,7 +107,7 @@ LogicalResult tile::requireLayouts(Operation *root, const Target &target) {
                                  << ", which has no layout; run --tile-assign-layouts first";
       unsigned waves = getSchedule(op).getWaves();
       if (layout->lanes.size() != llvm::Log2_32(target.lanes) ||
-          (layout->waves.size() != llvm::Log2_32(waves) && !isLeading(type, op)))
+          layout->waves.size() != llvm::Log2_32(waves))
         return op->emitOpError() << "uses " << type << ", but needs a layout for " << waves
                                  << " waves of " << target.lanes << " lanes";
     }

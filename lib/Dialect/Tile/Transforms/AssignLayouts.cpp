@@ -17,12 +17,12 @@ namespace mlac::tile {
 namespace {
 class Assigner {
 public:
-  Assigner(GridOp grid, const LayoutAnalysis &analysis, const Target &target)
-      : grid(grid), analysis(analysis), target(target) {}
+  Assigner(Operation *crew, const LayoutAnalysis &analysis, const Target &target)
+      : crew(crew), analysis(analysis), target(target) {}
 
   void rewrite() {
     SmallVector<Operation *> ops;
-    grid.walk<WalkOrder::PreOrder>([&](Operation *op) { ops.push_back(op); });
+    crew->walk<WalkOrder::PreOrder>([&](Operation *op) { ops.push_back(op); });
     for (Operation *op : ops) {
       for (OpOperand &use : op->getOpOperands())
         if (std::optional<Layout> needed =
@@ -53,8 +53,8 @@ private:
     OpBuilder b(value.getContext());
     b.setInsertionPointAfterValue(value);
     // Canonicalization hoists constants out of the grid, but a kernel cannot be passed a tile.
-    if (!grid->isAncestor(value.getParentBlock()->getParentOp()))
-      b.setInsertionPointToStart(grid.getBody());
+    if (!crew->isAncestor(value.getParentBlock()->getParentOp()))
+      b.setInsertionPointToStart(&crew->getRegion(0).front());
     Value version = analysis.getFixed(value)
                         ? ConvertLayoutOp::create(b, value.getLoc(), type, value)
                         : recompute(b, value.getDefiningOp(), type);
@@ -88,7 +88,7 @@ private:
     return copy->getResult(0);
   }
 
-  GridOp grid;
+  Operation *crew;
   const LayoutAnalysis &analysis;
   const Target &target;
   DenseMap<std::pair<Value, Type>, Value> versions;
@@ -99,9 +99,7 @@ void splitReduction(ReduceOp reduce) {
   Value source = reduce.getSource();
   Layout layout = *layoutOf(source.getType());
   Projection projection = project(source, reduce, reduce.getDims());
-  // All waves need a scalar, even one that only the lead waves have summed.
-  bool spreads = !isTile(reduce.getType()) && isLeading(source.getType(), reduce);
-  if (!crossesWaves(layout, projection) && !spreads)
+  if (!crossesWaves(layout, projection))
     return;
 
   // Keep, along each axis, the bits that the result keeps or that tell the waves apart.
@@ -127,18 +125,15 @@ void splitReduction(ReduceOp reduce) {
     return lifted;
   });
   gathered.fillRegisters(shape);
-  if (spreads)
-    gathered.waves.resize(llvm::Log2_32(getSchedule(reduce).getWaves()));
   reduce.getSourceMutable().assign(
       ConvertLayoutOp::create(b, withLayout(partial, gathered), source));
 }
 
 /// Refuses what has no rule here, before anything is changed.
 LogicalResult checkGrid(GridOp grid, const Target &target) {
-  ScheduleAttr schedule = getSchedule(grid);
-  if (schedule.getWaves() > target.maxWaves)
+  if (grid.countWaves() > target.maxWaves)
     return emitError(grid.getLoc())
-           << "the schedule asks for " << schedule.getWaves() << " waves, but " << target.name
+           << "the schedule asks for " << grid.countWaves() << " waves, but " << target.name
            << " allows " << target.maxWaves;
   WalkResult result = grid.walk([&](Operation *op) -> WalkResult {
     for (Value value : llvm::concat<Value>(op->getOperands(), op->getResults())) {
@@ -195,10 +190,12 @@ struct TileAssignLayouts : impl::TileAssignLayoutsBase<TileAssignLayouts> {
         return signalPassFailure();
       if (isAssigned(grid))
         continue;
-      LayoutAnalysis analysis(grid, *target);
-      if (failed(analysis.run()))
-        return signalPassFailure();
-      Assigner(grid, analysis, *target).rewrite();
+      for (Operation *crew : grid.getCrews()) {
+        LayoutAnalysis analysis(crew, *target);
+        if (failed(analysis.run()))
+          return signalPassFailure();
+        Assigner(crew, analysis, *target).rewrite();
+      }
       eraseDeadOps(grid);
       grid.walk(splitReduction);
     }

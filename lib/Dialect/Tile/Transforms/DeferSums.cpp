@@ -44,7 +44,7 @@ struct TileDeferSums : impl::TileDeferSumsBase<TileDeferSums> {
     getOperation().walk([&](ReduceOp reduce) {
       // Within one wave, a sum costs less than the registers that would put it off.
       ScheduleAttr schedule = getSchedule(reduce);
-      if (!hasLeadWaves(reduce) && schedule.getRowWaves() < schedule.getWaves())
+      if (!hasLeadRole(reduce) && schedule.getRowWaves() < schedule.getWaves())
         sums.push_back(reduce);
     });
     llvm::for_each(sums, deferSum);

@@ -96,8 +96,7 @@ unsigned columnsPerGranule(DotOp dot, const Target &target) {
 /// Warpgroups take the top bits of each axis, so that each owns one consecutive part.
 Bases chooseWaves(DotOp dot, const Atom &atom, unsigned leastColumns) {
   ScheduleAttr schedule = getSchedule(dot);
-  int64_t warpgroups =
-      (atom.shared ? countWaves(dot) : schedule.getWaves()) / atom.getWarpgroupSize();
+  int64_t warpgroups = schedule.getWaves() / atom.getWarpgroupSize();
   auto alongK = std::min<int64_t>({schedule.getKWaves(), dot.getParts(), warpgroups});
   auto alongRows =
       std::min<int64_t>({llvm::divideCeil(schedule.getRowWaves(), atom.getWarpgroupSize()),
@@ -118,6 +117,12 @@ DotMapping mapSharedAtom(DotOp dot, const Atom &atom, const Target &target) {
   Bases waves = chooseWaves(dot, atom, atom.n);
   int64_t columns =
       dot.getN() >> llvm::count_if(waves, [](Coord basis) { return positionOf(basis, N) != 0; });
+  // One instruction must fit the registers that a thread starts with, whatever its role gets later.
+  constexpr int64_t kBesideSums = 32;
+  if (auto role = dot->getParentOfType<RoleOp>(); role && target.specialization) {
+    unsigned threads = role.getParentOp().countWaves() * target.lanes * getSchedule(dot).getOccupancy();
+    columns = std::min(columns, (target.shareRegisters(threads) - kBesideSums) * atom.n / atom.acc.size());
+  }
   DotMapping mapping{dot.getAtom() ? &atom : &target.widen(atom, columns), DenseMap<Coord, Coord>(),
                      waves};
   for (Coord bit : bitsOf({atom.m, mapping.atom->n, atom.k}))

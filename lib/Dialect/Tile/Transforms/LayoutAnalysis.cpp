@@ -1,6 +1,7 @@
 #include "LayoutAnalysis.h"
 
 #include "mla/Dialect/Tile/Transforms/SharedAccess.h"
+#include "mla/Dialect/Tile/Transforms/SharedOperands.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -78,12 +79,12 @@ std::optional<Layout> LayoutAnalysis::getNeeded(OpOperand &use) const {
 
 Layout LayoutAnalysis::blocked(Value value) const {
   unsigned run = 8 * kAccessBytes / std::max(bitsPerElement(value.getType()), 4U);
-  return blockedLayout(shapeOf(value), run, target.lanes, getSchedule(grid).getWaves());
+  return blockedLayout(shapeOf(value), run, target.lanes, getSchedule(crew).getWaves());
 }
 
 Layout LayoutAnalysis::withinWave(Value value) const {
   Layout layout = blockedLayout(shapeOf(value), kAccessBytes, target.lanes, 1);
-  layout.waves.resize(llvm::Log2_32(getSchedule(grid).getWaves()));
+  layout.waves.resize(llvm::Log2_32(getSchedule(crew).getWaves()));
   return layout;
 }
 
@@ -108,14 +109,47 @@ LogicalResult LayoutAnalysis::seedDot(DotOp dot) {
       sharedOperands.push_back(use);
   }
   fix(dot, needed[&dot.getAccMutable()]);
+  // What has left its buffer by then must stay in registers.
+  if (auto read = dot.getLhs().getDefiningOp<ReadOp>();
+      read && mapping->atom->shared && !lastsUntil(read, dot))
+    fix(read, lhsLayoutFor(*mapping->atom, shapeOf(read), withLayout(dot.getType(), fixed[dot])));
   return success();
+}
+
+/// Each thread loads 16 bytes, which take more room once they are widened. So that lanes still
+/// write to different banks, the first few of them take neighbouring rows of one line of the
+/// buffer.
+Layout LayoutAnalysis::layoutOfWidened(LoadOp load, unsigned wideBits) const {
+  ArrayRef<int64_t> shape = shapeOf(load);
+  unsigned bits = bitsPerElement(load.getType()), lineBits = 8 * target.copyPanelBytes;
+  int64_t run = std::min<int64_t>(8 * kAccessBytes / bits, shape[1]);
+  Bases rows = bitsAlong(0, 1, shape[0]);
+  Layout layout{bitsAlong(1, 1, run),
+                bitsAlong(1, run, std::min<int64_t>(lineBits / wideBits, shape[1])),
+                {}};
+  layout.lanes.append(takeFront(rows, llvm::Log2_32(wideBits / bits)));
+  layout.lanes.append(
+      bitsAlong(1, lineBits / wideBits, std::min<int64_t>(lineBits / bits, shape[1])));
+  layout.lanes.resize(std::min<size_t>(layout.lanes.size(), llvm::Log2_32(target.lanes)));
+  layout.lanes.append(takeFront(rows, llvm::Log2_32(target.lanes) - layout.lanes.size()));
+  layout.waves = takeFront(rows, llvm::Log2_32(getSchedule(crew).getWaves()));
+  layout.fillRegisters(shape);
+  return layout;
+}
+
+void LayoutAnalysis::seedWrite(WriteOp write) {
+  auto load = originOf(write.getValue()).getDefiningOp<LoadOp>();
+  unsigned wideBits = bitsPerElement(write.getValue().getType());
+  if (load && RingOp::of(write.getBuffer()) && shapeOf(load).size() == 2 && hasRuns(load) &&
+      bitsPerElement(load.getType()) <= wideBits && wideBits == 16)
+    fix(load, layoutOfWidened(load, wideBits));
 }
 
 /// A sum across waves passes through shared memory anyway. If it is large, all threads share it.
 Layout LayoutAnalysis::layoutOfSum(ReduceOp reduce, const Layout &source) const {
   Projection projection = project(reduce.getSource(), reduce, reduce.getDims());
   bool large = cast<ShapedType>(reduce.getType()).getNumElements() >=
-               target.lanes * getSchedule(grid).getWaves();
+               target.lanes * getSchedule(crew).getWaves();
   return large && crossesWaves(source, projection) ? blocked(reduce) : projection(source);
 }
 
@@ -172,7 +206,9 @@ Layout LayoutAnalysis::layoutOfLoad(LoadOp load) const {
   if (!wish || wish->size() > std::max(2 * blocked(load).size(), kFewRegisters))
     return blocked(load);
   bool crowds = wish->size() > blocked(load).size() && wish->size() >= kAllRegisters;
-  return crowds && fitsBesideRings(load.getType(), grid, target) ? blocked(load) : *wish;
+  return crowds && fitsBesideRings(load.getType(), load->getParentOfType<GridOp>(), target)
+             ? blocked(load)
+             : *wish;
 }
 
 /// A value is stored as it lies, unless that writes parts of sectors, which memory is slow to put
@@ -217,31 +253,32 @@ bool LayoutAnalysis::decideOneMore() {
     }
     return WalkResult::advance();
   };
-  return grid.walk(loads).wasInterrupted() || grid.walk(sums).wasInterrupted() ||
-         grid.walk(carried).wasInterrupted();
+  return crew->walk(loads).wasInterrupted() || crew->walk(sums).wasInterrupted() ||
+         crew->walk(carried).wasInterrupted();
 }
 
 LogicalResult LayoutAnalysis::run() {
-  if (grid.walk([&](DotOp dot) { return WalkResult(seedDot(dot)); }).wasInterrupted())
+  if (crew->walk([&](DotOp dot) { return WalkResult(seedDot(dot)); }).wasInterrupted())
     return failure();
-  grid.walk([&](ScanOp scan) { fix(scan, needed[&scan.getSourceMutable()] = withinWave(scan)); });
+  crew->walk([&](WriteOp write) { seedWrite(write); });
+  crew->walk([&](ScanOp scan) { fix(scan, needed[&scan.getSourceMutable()] = withinWave(scan)); });
   // A list that a branch gives and all waves then sum up is handed round inside that branch.
-  grid.walk([&](ReduceOp reduce) {
+  crew->walk([&](ReduceOp reduce) {
     Value list = reduce.getSource();
     if (list.getDefiningOp<scf::IfOp>() && shapeOf(list).size() == 1)
       fix(list, withinWave(list));
   });
-  grid.walk([&](ConvertLayoutOp anchor) { fix(anchor, layoutOf(anchor.getType())); });
+  crew->walk([&](ConvertLayoutOp anchor) { fix(anchor, layoutOf(anchor.getType())); });
 
   for (bool changed = true; changed;) {
     changed = false;
-    grid.walk([&](Operation *op) { changed |= propagate(op); });
+    crew->walk([&](Operation *op) { changed |= propagate(op); });
     changed = changed || decideOneMore();
   }
 
   for (OpOperand *use : sharedOperands)
     needed[use] = getFixed(use->get()).value_or(needed[use]);
-  grid.walk([&](Operation *op) {
+  crew->walk([&](Operation *op) {
     if (!isa<StoreOp, WriteOp, CopyAsyncOp>(op))
       return;
     auto copy = dyn_cast<CopyAsyncOp>(op);

@@ -10,7 +10,7 @@ namespace mlac::tile {
 
 class LayoutAnalysis {
 public:
-  LayoutAnalysis(GridOp grid, const Target &target) : grid(grid), target(target) {}
+  LayoutAnalysis(Operation *crew, const Target &target) : crew(crew), target(target) {}
 
   /// Also names each dot's instruction.
   LogicalResult run();
@@ -28,13 +28,16 @@ private:
   bool propagate(Operation *op);
   bool decideOneMore();
   std::optional<Layout> findWish(Value value, DenseSet<Value> &visited) const;
+  Layout layoutOfWidened(LoadOp load, unsigned wideBits) const;
+  void seedWrite(WriteOp write);
   Layout layoutOfLoad(LoadOp load) const;
   Layout layoutOfStored(Operation *op) const;
   Layout layoutOfSum(ReduceOp reduce, const Layout &source) const;
   Layout blocked(Value value) const;
   Layout withinWave(Value value) const;
 
-  GridOp grid;
+  /// A grid or a role.
+  Operation *crew;
   const Target &target;
   DenseMap<Value, Layout> fixed;
   /// The needed layouts that do not follow from a result's layout.

@@ -7,12 +7,22 @@ using namespace mlac::tile;
 
 namespace {
 struct Buffer {
-  AllocOp alloc;
+  /// A `tile.alloc`, or a `tile.ring` for its barriers.
+  Operation *alloc;
   int64_t bytes;
   /// The first and last op, in program order, during which it is in use.
   unsigned first, last;
   int64_t offset = 0, alignment = kAccessBytes;
 };
+
+/// How `user` needs a buffer to be laid out; null if it does not mind.
+const OperandRule *findRule(Operation *user, const Target &target) {
+  if (isa<CopyTensorOp>(user) && target.specialization)
+    return &target.specialization->copies;
+  auto name = user->getAttrOfType<StringAttr>("atom");
+  const Atom *atom = name ? findSharedAtom(cast<DotLike>(user), name, target) : nullptr;
+  return atom ? &*atom->shared : nullptr;
+}
 
 SmallVector<Buffer> findBuffers(GridOp grid, const Target &target) {
   DenseMap<Operation *, unsigned> ends;
@@ -23,16 +33,22 @@ SmallVector<Buffer> findBuffers(GridOp grid, const Target &target) {
                   static_cast<int64_t>(llvm::alignTo(alloc.getType().getBytes(), kAccessBytes)),
                   ends[alloc], ends[alloc]};
     for (Operation *user : alloc->getUsers()) {
-      buffer.last = std::max(buffer.last, ends[alloc->getBlock()->findAncestorOpInBlock(*user)]);
-      // A copy lands at no fixed time.
-      if (isa<CopyAsyncOp>(user))
+      // A copy lands at no fixed time, and other roles keep no step.
+      if (isa<CopyAsyncOp, RingOp>(user))
         std::tie(buffer.first, buffer.last) = std::pair(0U, ~0U);
-      if (auto dot = dyn_cast<DotSharedOp>(user))
-        if (const Atom *atom = findSharedAtom(dot, dot.getAtom(), target))
-          buffer.alignment = operandAlignment(*atom, alloc.getType().getTile());
+      // A dot reads until its wait.
+      Operation *end = user;
+      while (isa<DotAsyncOp>(end))
+        end = *end->user_begin();
+      buffer.last = std::max(buffer.last, ends[alloc->getBlock()->findAncestorOpInBlock(*end)]);
+      if (const OperandRule *rule = findRule(user, target))
+        buffer.alignment = operandAlignment(*rule, alloc.getType().getTile());
     }
     buffers.push_back(buffer);
   });
+  if (target.specialization)
+    for (RingOp ring : grid.getOps<RingOp>())
+      buffers.push_back({ring, ring.getBytes(), 0, ~0U});
   // Sizes are powers of two or small multiples, so largest first also keeps each aligned.
   llvm::sort(buffers, [&](const Buffer &x, const Buffer &y) {
     return std::tuple(x.last == ~0U, x.bytes, ends.at(y.alloc)) >
@@ -49,7 +65,8 @@ bool mayShare(const Buffer &x, const Buffer &y, Reuse reuse) {
   Reuse needed = block != y.alloc->getBlock()       ? Reuse::AcrossBlocks
                  : block->getOps<DotLike>().empty() ? Reuse::AwayFromDots
                                                     : Reuse::Always;
-  return needed <= reuse && (x.last < y.first || y.last < x.first);
+  return needed <= reuse && getCrew(x.alloc) == getCrew(y.alloc) &&
+         (x.last < y.first || y.last < x.first);
 }
 
 /// Puts each buffer at the lowest free offset, and returns the bytes needed.
@@ -81,6 +98,6 @@ LogicalResult tile::packBuffers(GridOp grid, const Target &target) {
                                     << " bytes of shared memory (LDS), but " << target.name
                                     << " has " << target.sharedBytes << "; lower its tile or depth";
   for (Buffer &buffer : buffers)
-    buffer.alloc.setOffset(buffer.offset);
+    buffer.alloc->setAttr("offset", Builder(grid).getI32IntegerAttr(buffer.offset));
   return success();
 }

@@ -245,10 +245,8 @@ private:
     auto [slot, spent] = carrySlots(rings);
 
     // Waiting first lets one barrier serve both the wait and the reuse of a slot. With two slots
-    // that would leave nothing in flight, so there the copy goes first, unless the lead waves would
-    // have to wait while the others issue it.
-    auto isLed = [&](DotOp dot) { return isLeading(dot.getType(), loop); };
-    bool waitsFirst = depth > 2 || llvm::any_of(loop.getOps<DotOp>(), isLed);
+    // that would leave nothing in flight, so there the copy goes first.
+    bool waitsFirst = depth > 2;
     b.setInsertionPointToStart(loop.getBody());
     if (waitsFirst)
       WaitOp::create(b, depth - 2);

@@ -2,6 +2,7 @@
 
 #include "mla/Dialect/Tile/Transforms/LaneExchange.h"
 #include "mla/Dialect/Tile/Transforms/Passes.h"
+#include "mla/Dialect/Tile/Transforms/Upgrade.h"
 #include "mla/Dialect/Tile/Utils/Slice.h"
 
 #include "SwizzleSearch.h"
@@ -99,6 +100,7 @@ void swizzle(AllocOp alloc, const Target &target) {
 
 struct TilePlanShared : impl::TilePlanSharedBase<TilePlanShared> {
   void runOnOperation() override {
+    getOperation().walk(upgradeLeadLayouts);
     const Target *target = getTarget(getOperation());
     if (!target || failed(requireLayouts(getOperation(), *target)))
       return signalPassFailure();

@@ -97,8 +97,11 @@ private:
 
   /// Multiplying by a scale that is no power of two would round the rhs. Over a few long blocks of
   /// k, it is cheap and exact to scale each block's sum instead.
-  static bool scalesPartialSums(DotOp dot, const Operand &rhs) {
+  /// A producer, though, widens the rhs once for all its dots.
+  bool scalesPartialSums(DotOp dot, const Operand &rhs) const {
     constexpr int64_t kShortestBlock = 128;
+    if (getSchedule(dot).getRoles() > 1 && schedulesSharedAtom(dot, target))
+      return false;
     return dot.getTransposed() && !rhs.hasPowerOfTwoScale() &&
            rhs.dims == SmallVector<int64_t>{0, 1} && rhs.blockAlong(1) >= kShortestBlock;
   }

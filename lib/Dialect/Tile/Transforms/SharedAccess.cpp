@@ -1,7 +1,5 @@
 #include "mla/Dialect/Tile/Transforms/SharedAccess.h"
 
-#include "mla/Dialect/Tile/Transforms/SharedOperands.h"
-
 using namespace mlac;
 using namespace mlac::tile;
 
@@ -116,6 +114,7 @@ bool tile::fitsBesideRings(RankedTensorType tile, GridOp grid, const Target &tar
   int64_t bytes = tile.getNumElements() * bitsPerElement(tile) / 8;
   grid.walk([&](AllocOp alloc) {
     bool copied = llvm::any_of(alloc->getUsers(), llvm::IsaPred<CopyAsyncOp>);
+    copied &= !RingOp::of(alloc);
     bytes += alloc.getType().getBytes() * (copied ? schedule.getDepth() : 1);
   });
   return bytes <= target.sharedBytes / schedule.getOccupancy();
@@ -130,7 +129,7 @@ SharedLayout tile::copyDestination(const Target &target, RankedTensorType tile) 
           {}};
 }
 
-Layout tile::copyLayout(CopyAsyncOp copy, const Target &target) {
+Layout tile::copyLayout(CopyAsyncOp copy, const Target &target, bool byHalf) {
   SharedType type = copy.getBuffer().getType();
   SharedLayout shared =
       type.getSwizzle() ? sharedLayoutOf(type) : copyDestination(target, type.getTile());
@@ -143,9 +142,8 @@ Layout tile::copyLayout(CopyAsyncOp copy, const Target &target) {
   // Otherwise it takes consecutive bytes of the buffer, which instructions can reach from one base.
   if (cast<GlobalAccess>(copy.getOperation()).getIndexRank() || !target.checksBounds)
     std::rotate(order.begin(), llvm::find(order, along(shared.minor, shared.panel)), order.end());
-  bool delegated = hasLeadWaves(copy);
-  size_t waveBits = llvm::Log2_32(getSchedule(copy).getWaves()) - delegated;
+  size_t waveBits = llvm::Log2_32(getSchedule(copy).getWaves()) - byHalf;
   layout.registers.append(takeFront(order, order.size() - std::min(waveBits, order.size())));
-  layout.waves = takeFront(order, waveBits + delegated);
+  layout.waves = takeFront(order, waveBits + byHalf);
   return layout;
 }

@@ -21,29 +21,49 @@ bool tile::willReadShared(DotOp dot, const Target &target) {
   return atom && atom->shared;
 }
 
-unsigned tile::countWaves(DotLike dot) {
-  ScheduleAttr schedule = getSchedule(dot);
-  return dot.getTransposed() ? std::min(schedule.getLeadWaves(), schedule.getWaves())
-                             : schedule.getWaves();
-}
-
 bool tile::schedulesSharedAtom(Operation *op, const Target &target) {
   return llvm::any_of(target.atoms, [rows = getSchedule(op).getMma()](const Atom &atom) {
     return atom.shared && atom.m == rows;
   });
 }
 
-bool tile::hasLeadWaves(Operation *op) {
+bool tile::hasLeadRole(Operation *op) {
   ScheduleAttr schedule = getSchedule(op);
-  if (schedule.getLeadWaves() >= schedule.getWaves())
+  if (schedule.getRoles() < 2 || schedule.getLeadWaves() >= schedule.getWaves())
     return false;
   const Target *target = findTargetOf(op);
   return target && schedulesSharedAtom(op, *target);
 }
 
+std::optional<Layout> tile::lhsLayoutFor(const Atom &atom, ArrayRef<int64_t> shape, Type acc) {
+  std::optional<Layout> sums = layoutOf(acc);
+  if (!sums || shapeOf(acc).size() != 2)
+    return std::nullopt;
+  Layout layout = atom.lhs;
+  layout.waves = sums->map([](Coord basis) { return along(0, positionOf(basis, 0)); }).waves;
+  layout.fillRegisters(shape);
+  return layout;
+}
+
+bool tile::mayReplace(Operation *op, Value buffer) {
+  auto check = [&](Operation *inner) {
+    auto release = dyn_cast<ReleaseOp>(inner);
+    return WalkResult(failure(release ? release.getRing().getDefiningOp() == RingOp::of(buffer)
+                                      : !isa<ReadOp, DotLike>(inner) &&
+                                            llvm::is_contained(inner->getOperands(), buffer)));
+  };
+  return op->walk(check).wasInterrupted();
+}
+
+bool tile::lastsUntil(ReadOp read, Operation *later) {
+  return read->getBlock() == later->getBlock() &&
+         std::none_of(read->getIterator(), later->getIterator(),
+                      [&](Operation &op) { return mayReplace(&op, read.getBuffer()); });
+}
+
 LogicalResult tile::checkSharedFit(DotLike dot, const Atom &atom) {
   auto refuse = [&] { return dot.emitOpError() << "instruction " << atom.name << " needs "; };
-  if (unsigned waves = countWaves(dot); waves < atom.getWarpgroupSize())
+  if (unsigned waves = getSchedule(dot).getWaves(); waves < atom.getWarpgroupSize())
     return refuse() << atom.getWarpgroupSize() << " waves, but the schedule gives it " << waves;
   if (dot.getLhsTile().getRank() != 2)
     return refuse() << "an lhs without groups, but has " << dot.getLhsTile();
@@ -57,19 +77,18 @@ LogicalResult tile::checkSharedFit(DotLike dot, const Atom &atom) {
   return success();
 }
 
-unsigned tile::operandPitch(const Atom &atom, RankedTensorType tile) {
-  return std::clamp(rowBytes(tile), atom.shared->leastPitch, atom.shared->lineBytes);
+unsigned tile::operandPitch(const OperandRule &rule, RankedTensorType tile) {
+  return std::clamp(rowBytes(tile), rule.leastPitch, rule.lineBytes);
 }
 
-SwizzleAttr tile::operandSwizzle(const Atom &atom, RankedTensorType tile) {
-  const OperandRule &rule = *atom.shared;
-  unsigned pitch = operandPitch(atom, tile), bits = bitsPerElement(tile);
+SwizzleAttr tile::operandSwizzle(const OperandRule &rule, RankedTensorType tile) {
+  unsigned pitch = operandPitch(rule, tile), bits = bitsPerElement(tile);
   SmallVector<unsigned> masks;
   for (unsigned row = pitch; row < rule.getPeriod(pitch); row *= 2)
     masks.push_back(8 * (rule.swizzle(row, pitch) - row) / bits);
   return SwizzleAttr::get(tile.getContext(), /*minor=*/1, 8 * pitch / bits, masks, /*order=*/{});
 }
 
-unsigned tile::operandAlignment(const Atom &atom, RankedTensorType tile) {
-  return atom.shared->getPeriod(operandPitch(atom, tile));
+unsigned tile::operandAlignment(const OperandRule &rule, RankedTensorType tile) {
+  return rule.getPeriod(operandPitch(rule, tile));
 }

@@ -12,19 +12,9 @@ namespace mlac::tile {
 
 namespace {
 struct Place {
-  Value buffer, slot;
+  /// A buffer, or an lhs that stays in registers.
+  Value operand, slot;
 };
-
-/// Whether the buffer of `read` still holds what was read when `later` runs.
-bool lastsUntil(ReadOp read, Operation *later) {
-  Block *block = later->getBlock();
-  return read->getBlock() == block &&
-         llvm::none_of(read.getBuffer().getUsers(), [&](Operation *user) {
-           Operation *at = block->findAncestorOpInBlock(*user);
-           return !isa<ReadOp, DotSharedOp>(user) && at && read->isBeforeInBlock(at) &&
-                  at->isBeforeInBlock(later);
-         });
-}
 
 /// Gives the buffer of `read` the swizzle, unless it has another.
 bool adoptSwizzle(ReadOp read, SwizzleAttr swizzle) {
@@ -42,23 +32,55 @@ void readAgain(Operation *widening) {
       use.set(OpBuilder(widening).clone(*read)->getResult(0));
 }
 
+/// The first op that must follow `wait`: one that uses its sum, that touches a buffer of its dots
+/// other than to read it, or that may make another wave write one.
+Operation *placeForWait(DotWaitOp wait) {
+  SmallVector<Value> buffers = wait.getBuffers();
+  auto mustFollow = [&](Operation *op) {
+    auto isOwn = [&](Operation *user) { return op->isAncestor(user); };
+    bool passes = isa<DotAsyncOp, DotWaitOp, AwaitOp, ReleaseOp, TakeTurnOp, PassTurnOp>(op) ||
+                  wouldOpBeTriviallyDead(op);
+    return !passes || llvm::any_of(wait->getUsers(), isOwn) ||
+           llvm::any_of(buffers, [&](Value buffer) { return mayReplace(op, buffer); });
+  };
+  Operation *op = wait->getNextNode();
+  while (op->getNextNode() && !mustFollow(op))
+    op = op->getNextNode();
+  return op;
+}
+
 class OperandStager {
 public:
   void stage(DotOp dot, const Atom &atom) {
-    Place lhs = place(dot.getLhs(), dot, atom), rhs = place(dot.getRhs(), dot, atom);
+    Place lhs = place(dot.getLhsMutable(), atom), rhs = place(dot.getRhsMutable(), atom);
     ImplicitLocOpBuilder b(dot.getLoc(), dot);
-    dot.replaceAllUsesWith(DotSharedOp::create(b, dot.getAcc(), lhs.buffer, lhs.slot, rhs.buffer,
-                                               rhs.slot, dot.getTransposed(), atom.name)
-                               .getResult());
+    // A sum that only goes on to this dot needs no wait.
+    auto before = dot.getAcc().getDefiningOp<DotWaitOp>();
+    if (before && (!before->hasOneUse() || before->getBlock() != dot->getBlock() ||
+                   before.getPending().getDefiningOp<DotAsyncOp>().getAtom() != atom.name ||
+                   placeForWait(before) != dot))
+      before = {};
+    Value sum = DotAsyncOp::create(b, b.getType<PendingType>(dot.getType()),
+                                   before ? Value(before.getPending()) : dot.getAcc(), lhs.operand,
+                                   lhs.slot, rhs.operand, rhs.slot, dot.getTransposed(), atom.name);
+    dot.replaceAllUsesWith(DotWaitOp::create(b, sum).getResult());
     dot.erase();
+    if (before)
+      before.erase();
   }
 
 private:
-  Place place(TypedValue<RankedTensorType> operand, DotOp dot, const Atom &atom) {
-    SwizzleAttr swizzle = operandSwizzle(atom, operand.getType());
+  Place place(OpOperand &use, const Atom &atom) {
+    auto dot = cast<DotOp>(use.getOwner());
+    auto operand = cast<TypedValue<RankedTensorType>>(use.get());
+    SwizzleAttr swizzle = operandSwizzle(*atom.shared, operand.getType());
     if (auto read = operand.getDefiningOp<ReadOp>();
         read && lastsUntil(read, dot) && adoptSwizzle(read, swizzle))
       return {read.getBuffer(), read.getSlot()};
+    std::optional<Layout> held = layoutOf(operand.getType()),
+                          wanted = lhsLayoutFor(atom, shapeOf(operand), dot.getType());
+    if (&use == &dot.getLhsMutable() && held && wanted && wanted->sameThreads(*held))
+      return {operand, Value()};
     Value &buffer = written[operand];
     if (!buffer)
       buffer = write(operand, swizzle, dot);
@@ -106,8 +128,14 @@ LogicalResult stageGrid(GridOp grid, const Target &target) {
   OperandStager stager;
   for (auto [dot, atom] : dots)
     stager.stage(dot, *atom);
-  if (!dots.empty())
-    eraseDeadOps(grid);
+  if (dots.empty())
+    return success();
+  eraseDeadOps(grid);
+  SmallVector<DotWaitOp> waits;
+  grid.walk([&](DotWaitOp wait) { waits.push_back(wait); });
+  for (DotWaitOp wait : llvm::reverse(waits))
+    if (wait->getNextNode())
+      wait->moveBefore(placeForWait(wait));
   return success();
 }
 

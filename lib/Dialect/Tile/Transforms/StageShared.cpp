@@ -33,6 +33,44 @@ SmallVector<Operation *> pathFromLoad(OpOperand &operand) {
   return {};
 }
 
+Value allocate(ImplicitLocOpBuilder &b, Value tile) {
+  return AllocOp::create(
+      b, b.getType<SharedType>(cast<RankedTensorType>(tile.getType()), 1, SwizzleAttr()),
+      IntegerAttr());
+}
+
+void copyInstead(ImplicitLocOpBuilder &b, LoadOp load, Value buffer) {
+  CopyAsyncOp::create(b, load.getMemref(), load.getIndices(), load.getMask(), load.getRows(),
+                      buffer, Value(), load.getAlong());
+}
+
+void readBeside(OpOperand &use, Value buffer) {
+  ImplicitLocOpBuilder b(use.getOwner()->getLoc(), use.getOwner());
+  use.set(ReadOp::create(b, use.get().getType(), buffer, Value()));
+}
+
+/// An instruction that reads shared memory needs its operands there as it takes them. What a copy
+/// cannot bring so, a producer writes.
+void writeOperands(scf::ForOp loop, const Target &target) {
+  DenseMap<Value, Value> buffers;
+  for (DotOp dot : loop.getOps<DotOp>()) {
+    for (OpOperand *operand : {&dot.getLhsMutable(), &dot.getRhsMutable()}) {
+      SmallVector<Operation *> path = pathFromLoad(*operand);
+      if (path.empty() || !willReadShared(dot, target) || shapeOf(operand->get()).size() != 2 ||
+          (path.size() == 1 && isCopyable(cast<LoadOp>(path.front()), target)))
+        continue;
+      Value &buffer = buffers[operand->get()];
+      if (!buffer) {
+        ImplicitLocOpBuilder b(dot.getLoc(), loop);
+        buffer = allocate(b, operand->get());
+        b.setInsertionPointAfter(path.back());
+        WriteOp::create(b, operand->get(), buffer);
+      }
+      readBeside(*operand, buffer);
+    }
+  }
+}
+
 void stageLoop(scf::ForOp loop, const Target &target) {
   SmallVector<std::pair<OpOperand *, SmallVector<Operation *>>> uses;
   llvm::MapVector<Operation *, Value> buffers;
@@ -43,9 +81,7 @@ void stageLoop(scf::ForOp loop, const Target &target) {
       if (path.empty() || !isCopyable(cast<LoadOp>(path.front()), target))
         continue;
       if (Value &buffer = buffers[path.front()]; !buffer)
-        buffer = AllocOp::create(
-            b, b.getType<SharedType>(cast<LoadOp>(path.front()).getType(), 1, SwizzleAttr()),
-            IntegerAttr());
+        buffer = allocate(b, path.front()->getResult(0));
       uses.emplace_back(operand, path);
     }
   }
@@ -65,8 +101,8 @@ void stageLoop(scf::ForOp loop, const Target &target) {
   for (auto [op, buffer] : buffers) {
     auto load = cast<LoadOp>(op);
     b.setInsertionPoint(load);
-    copies.push_back(CopyAsyncOp::create(b, load.getMemref(), load.getIndices(), load.getMask(),
-                                         load.getRows(), buffer, Value(), load.getAlong()));
+    copyInstead(b, load, buffer);
+    copies.push_back(load->getPrevNode());
     load.replaceAllUsesWith(ReadOp::create(b, load.getType(), buffer, Value()).getResult());
   }
   eraseDeadOps(loop);
@@ -83,38 +119,50 @@ void stageLoop(scf::ForOp loop, const Target &target) {
   }
 }
 
-int64_t wordsOf(Value value) {
-  auto tile = dyn_cast<RankedTensorType>(value.getType());
-  return tile ? tile.getNumElements() * bitsPerElement(tile) / 32 : 0;
+SmallVector<DotOp> findInvariantLhs(scf::ForOp loop) {
+  return llvm::filter_to_vector(loop.getOps<DotOp>(), [&](DotOp dot) {
+    return loop.isDefinedOutsideOfLoop(dot.getLhs()) && !layoutOf(dot.getLhs().getType());
+  });
 }
 
-/// An lhs from outside the loop stays in the registers of each wave that needs it, unless that and
-/// the carried tiles would leave too few for the work itself.
-void stageInvariants(scf::ForOp loop, const Target &target) {
+/// Whether the lhs from outside the loop, in each wave that needs them, and the carried tiles would
+/// leave too few registers for the work itself.
+bool invariantsCrowd(scf::ForOp loop, const Target &target) {
   ScheduleAttr schedule = getSchedule(loop);
   int64_t copies =
       std::max(schedule.getWaves() / schedule.getRowWaves() / schedule.getKWaves(), 1U);
-  auto dots = llvm::filter_to_vector(loop.getOps<DotOp>(), [&](DotOp dot) {
-    return loop.isDefinedOutsideOfLoop(dot.getLhs()) && !layoutOf(dot.getLhs().getType()) &&
-           !willReadShared(dot, target);
-  });
-  int64_t words = 0;
-  for (Value carried : loop.getInitArgs())
-    words += wordsOf(carried);
-  for (DotOp dot : dots)
+  int64_t words = llvm::sum_of(llvm::map_range(loop.getInitArgs(), wordsOf), int64_t{0});
+  for (DotOp dot : findInvariantLhs(loop))
     words += copies * wordsOf(dot.getLhs());
-  constexpr int64_t kAmple = 100;
-  int64_t left = target.registers - words;
-  if (3 * left >= target.registers || left >= kAmple * schedule.getWaves() * target.lanes)
-    return;
+  if (schedulesSharedAtom(loop, target))
+    return !getenv("QREG");
+  return 3 * words > 2 * target.registers;
+}
 
-  for (DotOp dot : dots) {
+void stageInvariants(scf::ForOp loop, const Target &target) {
+  bool crowds = invariantsCrowd(loop, target);
+  for (DotOp dot : findInvariantLhs(loop)) {
     ImplicitLocOpBuilder b(dot.getLoc(), loop);
-    RankedTensorType type = dot.getLhs().getType();
-    Value buffer = AllocOp::create(b, b.getType<SharedType>(type, 1, SwizzleAttr()), IntegerAttr());
-    WriteOp::create(b, dot.getLhs(), buffer);
-    b.setInsertionPoint(dot);
-    dot.getLhsMutable().assign(ReadOp::create(b, type, buffer, Value()));
+    auto load = dot.getLhs().getDefiningOp<LoadOp>();
+    bool copies = getSchedule(loop).getRoles() > 1 && load && load->hasOneUse() &&
+                  load->getBlock() == loop->getBlock() && isCopyable(load, target) &&
+                  !mayChange(load.getMemref());
+    if (!copies && (!crowds || willReadShared(dot, target)))
+      continue;
+    Value buffer = allocate(b, dot.getLhs());
+    if (copies) {
+      copyInstead(b, load, buffer);
+      CommitOp::create(b);
+      WaitOp::create(b, 0);
+    } else {
+      WriteOp::create(b, dot.getLhs(), buffer);
+    }
+    if (crowds)
+      readBeside(dot.getLhsMutable(), buffer);
+    else
+      dot.getLhsMutable().assign(ReadOp::create(b, dot.getLhsTile(), buffer, Value()));
+    if (copies)
+      load.erase();
   }
 }
 
@@ -124,6 +172,8 @@ struct TileStageShared : impl::TileStageSharedBase<TileStageShared> {
     if (!target)
       return signalPassFailure();
     getOperation().walk([&](scf::ForOp loop) {
+      if (getSchedule(loop).getRoles() > 1)
+        writeOperands(loop, *target);
       stageLoop(loop, *target);
       stageInvariants(loop, *target);
     });

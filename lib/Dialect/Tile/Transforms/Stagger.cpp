@@ -4,6 +4,8 @@
 #include "mla/Dialect/Tile/Transforms/Passes.h"
 #include "mla/Dialect/Tile/Utils/Slice.h"
 
+#include "DotSets.h"
+
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
@@ -12,11 +14,6 @@ namespace mlac::tile {
 #include "mla/Dialect/Tile/Transforms/Passes.h.inc"
 
 namespace {
-/// Whether a dot of its own block makes the lhs of `dot`.
-bool isChained(DotOp dot) {
-  return llvm::any_of(sliceOf(dot.getLhs(), dot->getBlock()), llvm::IsaPred<DotOp>);
-}
-
 /// The read that `dot` multiplies by, if only the ops of that operand lie between them. Else `dot`.
 Operation *findStart(DotOp dot) {
   SmallVector<Operation *> slice = sliceOf(dot.getRhs(), dot->getBlock());
@@ -29,27 +26,46 @@ Operation *findStart(DotOp dot) {
 
 bool stagger(scf::ForOp loop) {
   constexpr unsigned kBetweenProducts = 0, kProducts = 1;
-  SmallVector<DotOp> dots = llvm::to_vector(loop.getOps<DotOp>());
-  DotOp *chained = llvm::find_if(dots, isChained);
-  if (chained == dots.end() || runsStaggered(loop))
+  DotSets dots = DotSets::of(loop);
+  if (!dots.areInOrder() || runsStaggered(loop))
     return false;
   if (isStaggered(loop))
     return true;
-  ImplicitLocOpBuilder b(loop.getLoc(), findStart(*chained));
+  ImplicitLocOpBuilder b(loop.getLoc(), findStart(cast<DotOp>(dots.chained.front())));
   PhaseOp::create(b, kProducts);
-  b.setInsertionPointAfter(*std::prev(chained));
+  b.setInsertionPointAfter(dots.first.back());
   PhaseOp::create(b, kBetweenProducts);
+  return true;
+}
+
+/// A turn is one run of dots. Unless the loop is skewed, that goes on into the next iteration.
+bool takeTurns(scf::ForOp loop) {
+  DotSets dots = DotSets::of(loop);
+  if (dots.first.empty() || !loop.getOps<TakeTurnOp>().empty())
+    return !dots.first.empty();
+  ImplicitLocOpBuilder b(loop.getLoc(), loop);
+  if (dots.areInOrder()) {
+    TakeTurnOp::create(b);
+    b.setInsertionPointAfter(loop);
+    PassTurnOp::create(b);
+  }
+  b.setInsertionPoint(dots.areInOrder() ? dots.chained.front() : dots.first.front());
+  TakeTurnOp::create(b);
+  b.setInsertionPointAfter(dots.first.back());
+  PassTurnOp::create(b);
   return true;
 }
 
 /// Returns why not, if it cannot.
 StringRef stagger(GridOp grid, const Target &target) {
-  if (!target.staggers)
-    return "the target has no phases";
-  if (getSchedule(grid).getWaves() < 2)
-    return "the workgroup has one wave";
+  Operation *crew = grid.getCrews().front();
+  bool inTurns = isa<RoleOp>(crew) && target.specialization;
+  if (!inTurns && (!target.staggers || isa<RoleOp>(crew)))
+    return target.specialization ? "the grid has no roles" : "the target has no phases";
+  if (getSchedule(crew).getWaves() < 2 * (inTurns ? target.specialization->warpgroupSize : 1))
+    return inTurns ? "the first role has one warpgroup" : "the workgroup has one wave";
   bool any = false;
-  grid.walk([&](scf::ForOp loop) { any = any || stagger(loop); });
+  crew->walk([&](scf::ForOp loop) { any = any || (inTurns ? takeTurns(loop) : stagger(loop)); });
   return any ? "" : "no loop has a dot that makes the lhs of another";
 }
 

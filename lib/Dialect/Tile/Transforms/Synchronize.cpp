@@ -1,9 +1,9 @@
 // The tile-synchronize pass. It errs towards barriers: a ring counts as one buffer, and any two
-// waves are taken to touch the same bytes.
+// waves are taken to touch the same bytes. One walk finds what needs a barrier, and then what needs
+// a fence.
 
 #include "mla/Dialect/Tile/Transforms/Passes.h"
 
-#include "Fences.h"
 #include "PackBuffers.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -22,8 +22,13 @@ constexpr unsigned kPhasesInBarrier = 2;
 /// The buffers that some wave may have accessed since the last barrier.
 struct Unordered {
   Accesses read, written, landed;
+  /// Those that have changed since the last fence, whatever barriers came after.
+  DenseSet<Value> unfenced;
+
+  void passBarrier() { read = written = landed = Accesses(); }
 
   void join(const Unordered &other) {
+    unfenced.insert_range(other.unfenced);
     for (Accesses Unordered::*kind : {&Unordered::read, &Unordered::written, &Unordered::landed})
       for (auto [buffer, phases] : other.*kind)
         (this->*kind)[buffer] = std::max((this->*kind).lookup(buffer), phases);
@@ -59,13 +64,34 @@ bool mayWrite(Operation *op, Value buffer) {
   return !isa<MemoryEffectOpInterface>(op) || hasEffect<MemoryEffects::Write>(op, buffer);
 }
 
+/// Such an op goes round the path by which other accesses are ordered.
+bool readsInPlace(Operation *op) { return isa<DotSharedOp, DotAsyncOp>(op); }
+
+/// Whether barriers in memory order the accesses to `buffer`.
+bool isGuarded(Value buffer) {
+  RingOp ring = RingOp::of(buffer);
+  return ring && ring.getOffset();
+}
+
+/// Works on the waves of a grid or of a role.
 class Synchronizer {
 public:
-  explicit Synchronizer(GridOp grid) : grid(grid) {
-    grid.walk([&](CopyAsyncOp copy) { copied[copy.getBuffer()] = kPhasesInBarrier; });
+  explicit Synchronizer(Operation *crew) : crew(crew) {
+    crew->walk([&](CopyAsyncOp copy) {
+      if (!isGuarded(copy.getBuffer()))
+        copied[copy.getBuffer()] = kPhasesInBarrier;
+    });
   }
 
   void run() {
+    addBarriers();
+    checksFences = true;
+    while (Operation *dot = findConflict())
+      addFence(dot);
+  }
+
+private:
+  void addBarriers() {
     SmallVector<Operation *> guarded;
     while (Operation *op = findConflict()) {
       guarded.push_back(op);
@@ -77,7 +103,7 @@ public:
       if (findConflict())
         barriersBefore.insert(op);
     }
-    for (Operation *op : barriersBefore) {
+    for (Operation *op : std::exchange(barriersBefore, {})) {
       // Loads that come just before copies are meant to be in flight with them.
       if (isa<CopyAsyncOp>(op))
         while (op->getPrevNode() && isTransparent(op->getPrevNode()))
@@ -87,17 +113,35 @@ public:
     }
   }
 
-private:
+  /// A fence goes where it serves the most: on the wait for a ring's slot, or on the last barrier
+  /// before the dot. That one is known to follow the writes, or the dot would race with them.
+  void addFence(Operation *dot) {
+    if (isGuarded(culprit)) {
+      for (Operation *user : RingOp::of(culprit)->getUsers())
+        if (auto await = dyn_cast<AwaitOp>(user); await && crew->isAncestor(await))
+          await.setFenced(true);
+      return;
+    }
+    Operation *op = dot->getPrevNode();
+    while (op && !isa<BarrierOp>(op))
+      op = op->getPrevNode();
+    OpBuilder b(dot);
+    if (op && !cast<BarrierOp>(op).getFenced())
+      cast<BarrierOp>(op).setFenced(true);
+    else
+      BarrierOp::create(b, dot->getLoc(), /*fenced=*/true);
+  }
+
   /// The first op that conflicts with an access that no barrier orders before it.
   Operation *findConflict() {
     Unordered state;
-    return findConflict(grid.getRegion(), state);
+    return findConflict(crew->getRegion(0), state);
   }
 
   Operation *findConflict(Region &region, Unordered &state) {
     for (Operation &op : region.getOps()) {
       if (isa<BarrierOp>(op) || barriersBefore.contains(&op))
-        state = Unordered();
+        state.passBarrier();
       if (Operation *conflict = op.getNumRegions() ? findInRegions(&op, state) : step(&op, state))
         return conflict;
     }
@@ -118,13 +162,41 @@ private:
     return nullptr;
   }
 
+  /// Whether `op` reads a buffer in place that has changed since the last fence.
+  bool lacksFence(Operation *op, ArrayRef<Value> buffers, DenseSet<Value> &unfenced) {
+    if (auto barrier = dyn_cast<BarrierOp>(op); barrier && barrier.getFenced())
+      unfenced.clear();
+    if (isa<WaitOp>(op))
+      unfenced.insert_range(llvm::make_first_range(copied));
+    if (auto await = dyn_cast<AwaitOp>(op); await && !await.getFenced())
+      for (Value buffer : await.getRing().getDefiningOp()->getOperands())
+        if (isGuarded(buffer) &&
+            llvm::any_of(buffer.getUsers(), llvm::IsaPred<WriteOp>))
+          unfenced.insert(buffer);
+    for (Value buffer : buffers) {
+      culprit = buffer;
+      if (readsInPlace(op) && unfenced.contains(buffer))
+        return true;
+      if (!isa<CopyAsyncOp>(op) && mayWrite(op, buffer) && !isGuarded(buffer))
+        unfenced.insert(buffer);
+    }
+    return false;
+  }
+
   Operation *step(Operation *op, Unordered &state) {
+    SmallVector<Value> buffers = llvm::filter_to_vector(op->getOperands(), [&](Value value) {
+      return isa<SharedType>(value.getType()) && !isa<RingOp>(op);
+    });
+    if (checksFences)
+      return lacksFence(op, buffers, state.unfenced) ? op : nullptr;
+    llvm::erase_if(buffers, isGuarded);
     if (isa<PhaseOp>(op))
       state.passPhase();
     if (isa<WaitOp>(op))
       state.landed = copied;
-    SmallVector<Value> buffers = llvm::filter_to_vector(
-        op->getOperands(), [](Value value) { return isa<SharedType>(value.getType()); });
+    if (auto wait = dyn_cast<DotWaitOp>(op))
+      for (Value buffer : wait.getBuffers())
+        state.read[buffer] = isGuarded(buffer) ? 0 : kPhasesInBarrier;
     // A thread's copy follows its own earlier copy to the same place, once that has landed.
     for (Value buffer : buffers)
       if (overlaps(buffer, state.written) ||
@@ -133,7 +205,7 @@ private:
         return op;
     // An arrival has a barrier of its own between its write and its read.
     if (isa<ArriveOp>(op) && !buffers.empty()) {
-      state = Unordered();
+      state.passBarrier();
       state.read[buffers.front()] = kPhasesInBarrier;
     } else if (!isa<CopyAsyncOp>(op)) {
       for (Value buffer : buffers)
@@ -142,17 +214,41 @@ private:
     return nullptr;
   }
 
-  GridOp grid;
+  Operation *crew;
   Accesses copied;
   DenseSet<Operation *> barriersBefore;
+  bool checksFences = false;
+  /// The buffer for which `lacksFence` last said so.
+  Value culprit;
 };
 
-LogicalResult requireOwnBuffers(GridOp grid) {
+/// Without barriers in memory, only the waves that fill a ring can wait for it.
+LogicalResult lowerToGroups(RingOp ring, const Target &target) {
+  if (!llvm::all_equal(llvm::map_range(ring->getUsers(), getCrew)))
+    return ring.emitOpError() << "passes between roles, but " << target.name
+                              << " has no barriers in memory";
+  for (Operation *user : ring->getUsers()) {
+    ImplicitLocOpBuilder b(user->getLoc(), user);
+    if (isa<PublishOp>(user))
+      CommitOp::create(b);
+    else if (isa<AwaitOp>(user))
+      WaitOp::create(b, 0);
+  }
+  return success();
+}
+
+LogicalResult prepareBuffers(GridOp grid, const Target &target) {
   WalkResult result = grid.walk([&](Operation *op) -> WalkResult {
     for (Value operand : op->getOperands())
       if (auto alloc = operand.getDefiningOp<AllocOp>();
           isa<SharedType>(operand.getType()) && (!alloc || !grid->isAncestor(alloc)))
         return op->emitOpError("uses a buffer that is not directly a 'tile.alloc' of its grid");
+    if (auto alloc = dyn_cast<AllocOp>(op);
+        alloc && !RingOp::of(alloc) &&
+        !llvm::all_equal(llvm::map_range(alloc->getUsers(), getCrew)))
+      return op->emitOpError("is used by two roles, but is in no 'tile.ring'");
+    if (auto ring = dyn_cast<RingOp>(op); ring && !target.specialization)
+      return lowerToGroups(ring, target);
     return success();
   });
   return failure(result.wasInterrupted());
@@ -162,10 +258,10 @@ struct TileSynchronize : impl::TileSynchronizeBase<TileSynchronize> {
   void runOnOperation() override {
     const Target *target = getTarget(getOperation());
     auto synchronize = [&](GridOp grid) {
-      if (failed(requireOwnBuffers(grid)) || failed(packBuffers(grid, *target)))
+      if (failed(prepareBuffers(grid, *target)) || failed(packBuffers(grid, *target)))
         return WalkResult::interrupt();
-      Synchronizer(grid).run();
-      addFences(grid);
+      for (Operation *crew : grid.getCrews())
+        Synchronizer(crew).run();
       return WalkResult::advance();
     };
     if (!target || getOperation().walk(synchronize).wasInterrupted())

@@ -75,6 +75,11 @@ SmallVector<Value> mlac::liftSlice(Emitter &e, ValueRange values, Block *block, 
   return lookUp(values, mapping);
 }
 
+bool mlac::mayChange(Value memref) {
+  return llvm::any_of(memref.getUsers(),
+                      llvm::IsaPred<tile::StoreOp, memref::StoreOp, tile::ArriveOp>);
+}
+
 void mlac::eraseDeadOps(Operation *root) {
   root->walk<WalkOrder::PostOrder, ReverseIterator>([&](Operation *op) {
     if (op != root && isOpTriviallyDead(op))

@@ -23,6 +23,8 @@ struct Extent {
 struct TokenRun {
   Value origin, begin, end;
   int64_t size;
+  /// Whether `begin` is a multiple of `size`, and a run within one page is wanted as a block.
+  bool prefersBlock = false;
 };
 
 /// The rows of a cache that hold a run of tokens, as `tile.load` takes them.

@@ -44,17 +44,17 @@ Operation *getCrew(Operation *op);
 ArrayRef<int64_t> shapeOf(Type type);
 inline ArrayRef<int64_t> shapeOf(Value value) { return shapeOf(value.getType()); }
 unsigned bitsPerElement(Type type);
+/// The 32-bit words of a tile; 0 for a scalar.
+int64_t wordsOf(Value value);
 
 std::optional<Layout> layoutOf(Type type);
 RankedTensorType withLayout(Type tile, const Layout &layout);
-/// Whether `type` is a tile that only the lead waves of the grid around `scope` hold.
-bool isLeading(Type type, Operation *scope);
 /// Whether `op` is a loop with phases in its body.
 bool isStaggered(Operation *op);
 /// Whether `op` lies within such a loop.
 bool runsStaggered(Operation *op);
 /// Reports the first tile in `root` whose layout is missing or is for other threads than its
-/// grid's.
+/// grid's or role's.
 LogicalResult requireLayouts(Operation *root, const Target &target);
 /// Of a buffer that has a swizzle.
 SharedLayout sharedLayoutOf(SharedType type);

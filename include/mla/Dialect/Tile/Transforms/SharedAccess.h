@@ -41,8 +41,9 @@ bool fitsBesideRings(RankedTensorType tile, GridOp grid, const Target &target);
 SharedLayout copyDestination(const Target &target, RankedTensorType tile);
 
 /// Which thread copies which place of the buffer. An instruction fills consecutive bytes in lane
-/// order, so a swizzle must be undone on the side of the source.
-Layout copyLayout(CopyAsyncOp copy, const Target &target);
+/// order, so a swizzle must be undone on the side of the source. With `byHalf`, half of the waves
+/// copy it all, as they did beside the lead waves of release 0.1.0.
+Layout copyLayout(CopyAsyncOp copy, const Target &target, bool byHalf = false);
 
 } // namespace mlac::tile
 

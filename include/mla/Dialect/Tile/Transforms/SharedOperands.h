@@ -12,22 +12,28 @@ const Atom *findSharedAtom(DotLike dot, StringRef name, const Target &target);
 /// Whether the instruction that `dot` names, or else the schedule's, reads shared memory.
 bool willReadShared(DotOp dot, const Target &target);
 
-/// The waves that work on such a dot: the schedule's lead waves if it is transposed, else all.
-unsigned countWaves(DotLike dot);
 /// Whether the schedule's instruction for 16-bit operands reads shared memory.
 bool schedulesSharedAtom(Operation *op, const Target &target);
-/// Whether the schedule keeps such dots from some of the waves. The second half of the waves, which
-/// would be idle meanwhile, then does all the copies.
-bool hasLeadWaves(Operation *op);
+/// Whether the schedule gives the first of such dots to a role of their own.
+bool hasLeadRole(Operation *op);
+
+/// The layout in which the atom takes an lhs of this shape from registers, beside a sum in `acc`.
+/// None if the sum has parts.
+std::optional<Layout> lhsLayoutFor(const Atom &atom, ArrayRef<int64_t> shape, Type acc);
+
+/// Whether `op` gives up a slot of `buffer`, or may overwrite it.
+bool mayReplace(Operation *op, Value buffer);
+/// Whether the buffer of `read` still holds what was read when `later` runs.
+bool lastsUntil(ReadOp read, Operation *later);
 
 /// Reports a dot that is too small for the atom, or whose grid has too few waves.
 LogicalResult checkSharedFit(DotLike dot, const Atom &atom);
 
 /// For a buffer that holds the operand `tile`: the bytes from one row to the next, the swizzle, and
 /// the bytes that its place must be a multiple of.
-unsigned operandPitch(const Atom &atom, RankedTensorType tile);
-SwizzleAttr operandSwizzle(const Atom &atom, RankedTensorType tile);
-unsigned operandAlignment(const Atom &atom, RankedTensorType tile);
+unsigned operandPitch(const OperandRule &rule, RankedTensorType tile);
+SwizzleAttr operandSwizzle(const OperandRule &rule, RankedTensorType tile);
+unsigned operandAlignment(const OperandRule &rule, RankedTensorType tile);
 
 } // namespace mlac::tile
 

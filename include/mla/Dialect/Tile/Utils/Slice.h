@@ -20,6 +20,9 @@ SmallVector<Value> cloneSlice(OpBuilder &b, ValueRange values, Block *block, IRM
 SmallVector<Value> liftSlice(Emitter &e, ValueRange values, Block *block, IRMapping &mapping,
                              Value mask);
 
+/// Whether some op stores to `memref`, so that loading from it elsewhere may give something else.
+bool mayChange(Value memref);
+
 /// Erases the unused ops without effects in `root`.
 void eraseDeadOps(Operation *root);
 

@@ -1,0 +1,152 @@
+// The tile-specialize pass: carries out a RolePlan. Each role is a slice of the grid's program, so
+// all take the same branches, and meet the slots of a ring in the same order.
+
+#include "mla/Dialect/Tile/Transforms/Passes.h"
+#include "mla/Dialect/Tile/Transforms/SharedOperands.h"
+
+#include "Accumulator.h"
+#include "RolePlan.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+
+namespace mlac::tile {
+#define GEN_PASS_DEF_TILESPECIALIZE
+#include "mla/Dialect/Tile/Transforms/Passes.h.inc"
+
+namespace {
+/// One ring, as one role uses it once in each run of `block`.
+class RingUse {
+public:
+  RingUse(RingOp ring, Block *block, const Target &target)
+      : ring(ring), block(block), target(target), b(ring.getLoc(), ring.getContext()) {
+    block->walk<WalkOrder::PreOrder>([&](Operation *op) {
+      if (llvm::any_of(op->getOperands(),
+                       [&](Value any) { return llvm::is_contained(ring.getBuffers(), any); }))
+        (isa<ReadOp>(op) ? reads : fills).push_back(op);
+    });
+  }
+
+  /// All fills go to the place of the last, so that the slot is needed as late as can be.
+  void surroundFills(bool copiesTensors) {
+    if (fills.empty())
+      return;
+    b.setInsertionPointAfter(fills.back());
+    Value slot = AcquireOp::create(b, ring);
+    for (Operation *fill : fills) {
+      if (auto write = dyn_cast<WriteOp>(fill))
+        WriteOp::create(b, fill->getLoc(), write.getValue(), write.getBuffer(), slot);
+      else if (copiesTensors)
+        copyAs<CopyTensorOp>(cast<CopyAsyncOp>(fill), slot);
+      else
+        copyAs<CopyAsyncOp>(cast<CopyAsyncOp>(fill), slot);
+      fill->erase();
+    }
+    PublishOp::create(b, ring, slot);
+  }
+
+  void surroundReads() {
+    if (reads.empty())
+      return;
+    b.setInsertionPoint(block->findAncestorOpInBlock(*reads.front()));
+    Value slot = AwaitOp::create(b, ring);
+    Operation *last = slot.getDefiningOp();
+    for (Operation *read : reads) {
+      cast<ReadOp>(read).getSlotMutable().assign(slot);
+      if (Operation *at = block->findAncestorOpInBlock(*findLastAccess(read));
+          last->isBeforeInBlock(at))
+        last = at;
+    }
+    b.setInsertionPointAfter(last);
+    ReleaseOp::create(b, ring, slot);
+  }
+
+private:
+  template <typename Copy>
+  void copyAs(CopyAsyncOp copy, Value slot) {
+    Copy::create(b, copy.getLoc(), copy.getMemref(), copy.getIndices(), copy.getMask(),
+                 copy.getRows(), copy.getBuffer(), slot, copy.getAlong());
+  }
+
+  /// A dot just behind its read may take the operand where it lies, and ends with its chain.
+  Operation *findLastAccess(Operation *read) const {
+    Operation *next = read;
+    while (isa<ReadOp>(next))
+      next = next->getNextNode();
+    auto dot = dyn_cast<DotOp>(next);
+    bool stays = dot && llvm::is_contained(read->getUsers(), dot) && willReadShared(dot, target);
+    return stays ? chainFrom(dot).back() : read;
+  }
+
+  RingOp ring;
+  Block *block;
+  const Target &target;
+  ImplicitLocOpBuilder b;
+  SmallVector<Operation *> fills, reads;
+};
+
+RingOp emitRing(ImplicitLocOpBuilder &b, const Channel &channel, const Target &target,
+                IRMapping &mapping) {
+  SmallVector<Value> buffers;
+  for (Operation *fill : channel.fills) {
+    SharedType type = bufferOf(fill).getType();
+    SwizzleAttr swizzle = channel.copiesTensors
+                              ? operandSwizzle(target.specialization->copies, type.getTile())
+                              : type.getSwizzle();
+    buffers.push_back(AllocOp::create(
+        b, b.getType<SharedType>(type.getTile(), channel.slots, swizzle), IntegerAttr()));
+    mapping.map(bufferOf(fill), buffers.back());
+  }
+  return RingOp::create(b, buffers, IntegerAttr());
+}
+
+void specialize(GridOp grid, const Target &target) {
+  RolePlan plan = planRoles(grid, target);
+  chooseSlots(plan, target);
+  chooseRegisters(plan, target);
+
+  ImplicitLocOpBuilder b(grid.getLoc(), grid);
+  auto specialized = GridOp::createEmpty(b, grid.getCount(), grid.getSchedule());
+  b.setInsertionPointToStart(specialized.getBody());
+  IRMapping common;
+  common.map(grid.getWorkgroup(), specialized.getWorkgroup());
+  SmallVector<RingOp> rings = llvm::map_to_vector(
+      plan.channels, [&](const Channel &channel) { return emitRing(b, channel, target, common); });
+
+  unsigned first = 0;
+  for (auto [slice, waves, registers] : llvm::zip_equal(plan.slices, plan.waves, plan.registers)) {
+    if (!waves)
+      continue;
+    auto role = RoleOp::create(b, waves, std::exchange(first, first + waves),
+                               registers ? b.getI32IntegerAttr(registers) : IntegerAttr());
+    IRMapping mapping = common;
+    mapping.map(grid.getBody(), &role.getRegion().emplaceBlock());
+    auto inside = OpBuilder::atBlockEnd(role.getBody());
+    slice.clone(inside, mapping);
+    for (auto [channel, ring] : llvm::zip_equal(plan.channels, rings)) {
+      if (Block *block = mapping.lookupOrNull(channel.fills.front()->getBlock())) {
+        RingUse use(ring, block, target);
+        use.surroundFills(channel.copiesTensors);
+        use.surroundReads();
+      }
+    }
+  }
+  grid.erase();
+}
+
+struct TileSpecialize : impl::TileSpecializeBase<TileSpecialize> {
+  void runOnOperation() override {
+    const Target *target = getTarget(getOperation());
+    if (!target)
+      return signalPassFailure();
+    getOperation().walk([&](GridOp grid) {
+      if (getSchedule(grid).getRoles() < 2 || !grid.getOps<RoleOp>().empty())
+        return;
+      if (StringRef reason = whyNoRoles(grid, *target); reason.empty())
+        specialize(grid, *target);
+      else
+        emitRemark(grid.getLoc()) << "the schedule's roles are ignored, since " << reason;
+    });
+  }
+};
+} // namespace
+} // namespace mlac::tile
