@@ -9,7 +9,7 @@ static char *append(PackedArguments *packed, size_t bytes, size_t alignment) {
   size_t start = (packed->size + alignment - 1) & ~(alignment - 1);
   memset(packed->bytes + packed->size, 0, start + bytes - packed->size);
   packed->size = start + bytes;
-  return packed->bytes + start;
+  return packed->places[packed->count++] = packed->bytes + start;
 }
 
 /// The tensor, with one more axis that runs along the rows of a box; see docs/object-format.md.
@@ -58,7 +58,7 @@ static int64_t bitsOf(const Plan *plan, char *workspace, const Argument *argumen
 
 MlaStatus mlaPackArguments(MlaDevice *device, const Plan *plan, char *workspace,
                            const Launch *launch, PackedArguments *packed) {
-  packed->size = 0;
+  packed->size = packed->count = 0;
   for (uint32_t i = 0; i < launch->argumentCount; ++i) {
     const Argument *argument = &launch->arguments[i];
     if (argument->kind == ARG_MAP) {

@@ -9,6 +9,9 @@
 typedef struct PackedArguments {
   _Alignas(MAP_ALIGNMENT) char bytes[MAX_LAUNCH_ARGUMENTS * MAP_BYTES];
   size_t size;
+  /// Where each argument starts among the bytes.
+  void *places[MAX_LAUNCH_ARGUMENTS];
+  uint32_t count;
 } PackedArguments;
 
 /// Lays the arguments out at their natural alignment.

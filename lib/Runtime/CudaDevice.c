@@ -9,7 +9,6 @@
 /// From cuda.h.
 enum { ATTRIBUTE_UNITS = 16, ATTRIBUTE_MAJOR = 75, ATTRIBUTE_MINOR = 76 };
 enum { FUNCTION_MAX_DYNAMIC_SHARED_BYTES = 8, LAUNCH_PROGRAMMATIC_SERIALIZATION = 6 };
-enum { PARAM_END = 0, PARAM_BUFFER_POINTER = 1, PARAM_BUFFER_SIZE = 2 };
 enum { MAP_UINT8 = 0, MAP_INTERLEAVE_NONE = 0, MAP_SWIZZLE_32B = 1, MAP_L2_128B = 2, MAP_FILL_ZEROS = 0 };
 
 /// CUlaunchAttribute, whose value is a union of 64 bytes.
@@ -108,10 +107,7 @@ static MlaStatus dispatch(MlaDevice *device, const Dispatch *work, MlaStream str
       .attributes = &overlap,
       .attributeCount = work->dependent ? 1 : 0,
   };
-  size_t bytes = work->argumentBytes;
-  void *extra[] = {(void *)PARAM_BUFFER_POINTER, work->arguments, (void *)PARAM_BUFFER_SIZE, &bytes,
-                   (void *)PARAM_END};
-  int result = cuda->launch(&config, work->function, NULL, bytes ? extra : NULL);
+  int result = cuda->launch(&config, work->function, work->places, NULL);
   return mlaGpuCheckDispatch(&cuda->gpu, result, work);
 }
 

@@ -31,6 +31,8 @@ typedef struct Dispatch {
   bool dependent;
   void *arguments;
   size_t argumentBytes;
+  /// Each of those arguments. CUDA takes these, since it aligns a map in a way of its own.
+  void **places;
 } Dispatch;
 
 enum { MAP_BYTES = 128, MAP_ALIGNMENT = 64, MAP_MAX_RANK = 5 };

@@ -222,6 +222,7 @@ static MlaStatus enqueue(const MlaKernel *kernel, const Plan *plan, char *worksp
         .dependent = launch->dependent,
         .arguments = packed.bytes,
         .argumentBytes = packed.size,
+        .places = packed.places,
     };
     TRY(device->ops->dispatch(device, &dispatch, stream));
   }

@@ -58,44 +58,51 @@ void tile::chooseSlots(RolePlan &plan, const Target &target) {
   deepen(2, [&](const Channel &any) { return isHeldInLoop(any, plan.loop); });
 }
 
+/// The registers of each of a role's threads for the blocks of rows that some ops of the loop give.
+static int64_t countRegisters(RolePlan &plan, Role role, const Target &target,
+                              function_ref<bool(Operation *)> counts) {
+  int64_t words = 0;
+  for (Operation &op : *plan.loop.getBody())
+    if (counts(&op) && plan.slices[role].getOps().contains(&op) &&
+        shapeOf(op.getResult(0)).size() > 1)
+      words += wordsOf(op.getResult(0));
+  return llvm::divideCeilSigned(words, std::max(plan.waves[role], 1U) * target.lanes);
+}
+
+static bool endsChain(Operation *op) {
+  return isa<DotOp>(op) && llvm::none_of(op->getUsers(), llvm::IsaPred<DotOp>);
+}
+
 void tile::chooseRegisters(RolePlan &plan, const Target &target) {
-  // Beyond its tiles: for scalars and addresses, for the rows of gathers, and for arithmetic.
-  constexpr int64_t kScalars = 40, kGathering = 16, kWorking = 16, kEnough = 240;
+  // What a role needs beside its tiles.
+  constexpr int64_t kForSums = 32, kForOperands = 16, kForLead = 56, kForLoads = 32, kForTensors = 40,
+                    kForGathers = 56, kEnough = 240;
   const Specialization &offer = *target.specialization;
-  auto wordsIn = [&](Role role, auto isOfKind) {
-    int64_t words = 0;
-    for (Operation &op : *plan.loop.getBody())
-      if (isOfKind(&op) && plan.slices[role].getOps().contains(&op) &&
-          shapeOf(op.getResult(0)).size() > 1)
-        words += wordsOf(op.getResult(0));
-    return llvm::divideCeilSigned(words, std::max(plan.waves[role], 1U) * target.lanes);
-  };
-  auto endsChain = [](Operation *op) {
-    return isa<DotOp>(op) && llvm::none_of(op->getUsers(), llvm::IsaPred<DotOp>);
-  };
+  auto roundUp = [&](int64_t count) -> int64_t { return llvm::alignTo(count, offer.registerStep); };
+  auto roundDown = [&](int64_t count) { return count / offer.registerStep * offer.registerStep; };
   bool gathers = llvm::any_of(plan.channels, [](const Channel &channel) {
     return channel.filler == kProducer && channel.isInLoop && !channel.copiesTensors;
   });
-  int64_t loaded = wordsIn(kProducer, llvm::IsaPred<LoadOp>);
-  int64_t lead = llvm::alignTo(kScalars + kWorking + wordsIn(kLead, endsChain), offer.registerStep);
-  int64_t producer =
-      llvm::alignTo(kScalars + (gathers && !loaded ? kGathering : 0) + loaded, offer.registerStep);
+  int64_t loaded = countRegisters(plan, kProducer, target, llvm::IsaPred<LoadOp>);
+  int64_t producer = roundUp(loaded ? kForLoads + loaded : gathers ? kForGathers : kForTensors);
+  int64_t lead = roundUp(kForLead + countRegisters(plan, kLead, target, endsChain));
 
   int64_t waves = llvm::sum_of(plan.waves);
-  int64_t share =
-      target.shareRegisters(waves * target.lanes * getSchedule(plan.grid).getOccupancy());
-  int64_t left = share * waves - lead * plan.waves[kLead] - producer * plan.waves[kProducer];
-  int64_t main =
-      std::min(left / plan.waves[kMain], kEnough) / offer.registerStep * offer.registerStep;
-  // Without the first dots, the main role needs little beside its sums, and the others get the rest.
-  int64_t needed = llvm::alignTo(kScalars + wordsIn(kMain, endsChain), offer.registerStep);
-  if (plan.waves[kLead] && main > needed) {
-    int64_t spare = llvm::alignDown((main - needed) * plan.waves[kMain] / (waves - plan.waves[kMain]), offer.registerStep);
-    lead += spare;
-    producer += spare;
-    main = needed;
+  int64_t share = target.shareRegisters(waves * target.lanes * getSchedule(plan.grid).getOccupancy());
+  auto leftFor = [&](Role role, int64_t first, int64_t second) {
+    auto other = [&](unsigned step) { return plan.waves[(role + step) % kRoles]; };
+    return std::min(roundDown((share * waves - first * other(1) - second * other(2)) / plan.waves[role]), kEnough);
+  };
+  int64_t main = leftFor(kMain, lead, producer);
+  // Beside a lead, the main role needs little but its sums. The others get the rest.
+  if (plan.waves[kLead]) {
+    main = roundUp(kForSums + countRegisters(plan, kMain, target, endsChain) + (loaded ? 0 : kForOperands));
+    if (loaded)
+      producer = leftFor(kProducer, main, lead);
+    else
+      lead = leftFor(kLead, producer = kForGathers, main);
   }
-  if (main > share && std::max(lead, producer) <= offer.mostRegisters)
+  if (main > share && main <= offer.mostRegisters && std::min(lead, producer) >= offer.leastRegisters)
     plan.registers = {static_cast<unsigned>(main), static_cast<unsigned>(lead),
                       static_cast<unsigned>(producer)};
 }

@@ -93,6 +93,7 @@ public:
     plan.grid.walk([&](AllocOp alloc) {
       Operation *fill = findFill(alloc);
       fillers[fill] = isForProducer(fill, plan.loop) ? kProducer : kMain;
+      producerLoads |= isa<WriteOp>(fill) && fillers[fill] == kProducer;
     });
     if (!lead.empty()) {
       handOverResults();
@@ -130,9 +131,9 @@ private:
     fillers[WriteOp::create(b, value, buffer)] = from;
     Value shared;
     for (OpOperand *use : uses) {
-      // The lead's dots leave their operands where they are.
+      // A dot leaves its operand where it is, unless its role has registers to spare.
       OpBuilder beside(use->getOwner());
-      if (from == kMain && isa<DotOp>(use->getOwner()))
+      if ((from == kMain || producerLoads) && isa<DotOp>(use->getOwner()))
         use->set(ReadOp::create(beside, value.getLoc(), type, buffer, Value()));
       else
         use->set(shared = shared ? shared : ReadOp::create(b, type, buffer, Value()));
@@ -229,6 +230,8 @@ private:
   const Target &target;
   OpSet lead;
   DenseMap<Operation *, Role> fillers;
+  /// Whether rows pass through the producer's registers.
+  bool producerLoads = false;
 };
 } // namespace
 
