@@ -103,7 +103,7 @@ def Lane_MmaFenceOp : Lane_HandOverOp<"mma_fence"> {
     of another such instruction. A warpgroup's first one needs a fence even if it takes no vector.
   }];
   let arguments = (ins Variadic<FixedVectorOfRank<[1]>>:$values);
-  let assemblyFormat = "attr-dict ($values^ `:` type($values))?";
+  let assemblyFormat = "(`(` $values^ `:` type($values) `)`)? attr-dict";
 }
 
 def Lane_MmaAsyncOp : Lane_Op<"mma_async", [Lane_SharedProduct, OptionalTypesMatchWith<
