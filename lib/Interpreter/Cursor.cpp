@@ -1,9 +1,9 @@
 // Control flow. The nest of loops and branches is kept as data rather than on the call stack, so
-// that a wave can stop at a barrier anywhere.
+// that a wave or a role can wait anywhere.
 
-#include "mla/Dialect/Lane/IR/LaneDialect.h"
+#include "Cursor.h"
 
-#include "Frame.h"
+#include "Lane/Wave.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
@@ -18,6 +18,22 @@ void Cursor::enter(Block &block, LaneMask lanes, LaneMask outer, LaneMask waitin
   levels.push_back({&block, block.begin(), block.without_terminator().end(), outer, waiting});
 }
 
+/// Passes a value into or out of a loop or a branch. That is no use of it, so a sum that is in
+/// flight stays so.
+void Cursor::carry(Value to, Value from, bool activeOnly) {
+  if (activeOnly)
+    frame.merge(to, frame.get(from));
+  else
+    frame.set(to, frame.get(from));
+  if (!frame.wave)
+    return;
+  DenseMap<Value, Epoch> &handedOver = frame.wave->handedOver;
+  if (auto found = handedOver.find(from); found != handedOver.end())
+    handedOver.insert_or_assign(to, Epoch(found->second));
+  else if (!activeOnly || frame.allActive())
+    handedOver.erase(to);
+}
+
 // A loop's results hold the carried values between iterations.
 LogicalResult Cursor::startLoop(Operation *op) {
   auto loop = cast<scf::ForOp>(op);
@@ -25,7 +41,7 @@ LogicalResult Cursor::startLoop(Operation *op) {
     if (int64_t step = frame.getInt(loop.getStep(), lane); step <= 0)
       return loop.emitOpError() << "step is " << step << ", but must be positive";
   for (auto [result, initial] : llvm::zip(loop.getResults(), loop.getInitArgs()))
-    frame.set(result, frame.get(initial));
+    carry(result, initial, /*activeOnly=*/false);
   frame.set(loop.getInductionVar(), frame.get(loop.getLowerBound()));
   iterate(loop, frame.active, /*first=*/true);
   return success();
@@ -50,7 +66,7 @@ void Cursor::iterate(Operation *op, LaneMask outer, bool first) {
   if (!going)
     return;
   for (auto [argument, result] : llvm::zip(loop.getRegionIterArgs(), loop.getResults()))
-    frame.set(argument, frame.get(result));
+    carry(argument, result, /*activeOnly=*/false);
   enter(*loop.getBody(), going, outer);
 }
 
@@ -71,7 +87,7 @@ void Cursor::leave() {
   Level level = levels.pop_back_val();
   Operation *parent = level.block->getParentOp();
   for (auto [result, yielded] : llvm::zip(parent->getResults(), level.end->getOperands()))
-    frame.merge(result, frame.get(yielded));
+    carry(result, yielded, /*activeOnly=*/true);
   if (isa<scf::ForOp>(parent))
     iterate(parent, level.outer, /*first=*/false);
   else if (level.waiting)
@@ -80,23 +96,81 @@ void Cursor::leave() {
     frame.active = level.outer;
 }
 
-FailureOr<Operation *> Cursor::resume() {
+LogicalResult Cursor::step(Operation *op) {
+  if (isa<scf::ForOp>(op))
+    return startLoop(op);
+  if (isa<scf::IfOp>(op)) {
+    startBranch(op);
+    return success();
+  }
+  if (frame.wave && frame.wave->startedProducts && failed(checkSumsReady(op, *frame.wave)))
+    return failure();
+  return frame.execute(op);
+}
+
+FailureOr<bool> Cursor::resume() {
+  if (levels.empty())
+    return false;
+  if (stop) {
+    if (FailureOr<bool> over = wait.isOver(); !over.value_or(false))
+      return over;
+    stop = nullptr;
+  }
   while (true) {
     Level &level = levels.back();
     if (level.next == level.end) {
-      if (levels.size() == 1)
-        return static_cast<Operation *>(nullptr);
+      if (levels.size() == 1) {
+        levels.clear();
+        return true;
+      }
       leave();
       continue;
     }
     Operation *op = &*level.next++;
-    if (isa<scf::IfOp>(op))
-      startBranch(op);
-    else if (failed(isa<scf::ForOp>(op) ? startLoop(op) : frame.execute(op)))
+    if (failed(step(op)))
       return failure();
-    else if (isa<lane::BarrierOp, lane::PhaseOp>(op))
-      return op;
+    if (frame.wait) {
+      wait = *std::exchange(frame.wait, std::nullopt);
+      stop = op;
+      return true;
+    }
   }
+}
+
+LogicalResult runUntilBlocked(MutableArrayRef<Cursor> cursors, bool reversed) {
+  for (bool moved = true; std::exchange(moved, false);) {
+    for (size_t turn = 0; turn < cursors.size(); ++turn) {
+      FailureOr<bool> resumed = cursors[reversed ? cursors.size() - 1 - turn : turn].resume();
+      if (failed(resumed))
+        return failure();
+      moved |= *resumed;
+    }
+  }
+  return success();
+}
+
+LogicalResult reportDeadlock(ArrayRef<Cursor> cursors, StringRef noun) {
+  const Cursor *first = llvm::find_if(cursors, [](const Cursor &other) { return other.getStop(); });
+  if (first == cursors.end())
+    return success();
+  InFlightDiagnostic error = emitError(first->getStop()->getLoc());
+  error << "deadlock: no " << noun << " can go on";
+  for (auto [number, cursor] : llvm::enumerate(cursors)) {
+    if (!cursor.getStop()) {
+      error.attachNote() << noun << " " << number << " has ended";
+      continue;
+    }
+    Diagnostic &note = error.attachNote(cursor.getStop()->getLoc());
+    note << noun << " " << number << " waits at '" << cursor.getStop()->getName() << "' for ";
+    cursor.describeWait(note);
+  }
+  return error;
+}
+
+LogicalResult runBlock(Frame &frame, Block &block) {
+  Cursor cursor(frame, block);
+  return failed(runUntilBlocked(cursor, /*reversed=*/false)) ? failure()
+                                                             : reportDeadlock(cursor, "role");
 }
 
 } // namespace mlac::eval

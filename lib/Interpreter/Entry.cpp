@@ -20,7 +20,8 @@ static void traceUses(Value value, Argument &argument) {
         traceUses(kernel.getArgument(number), argument);
     }
     bool atomic = isa<lane::AtomicAddOp>(user);
-    argument.read |= atomic || hasEffect<MemoryEffects::Read>(user, value);
+    argument.read |=
+        atomic || isa<host::TensorMapOp>(user) || hasEffect<MemoryEffects::Read>(user, value);
     argument.written |= atomic || hasEffect<MemoryEffects::Write>(user, value);
   }
 }

@@ -1,8 +1,7 @@
 #include "Frame.h"
 
 #include "mla/Dialect/Tile/IR/TileDialect.h"
-
-#include "Lane/Wave.h"
+#include "mla/Target/Target.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/BuiltinDialect.h"
@@ -20,14 +19,14 @@ static Semantics makeSemantics(ArrayRef<void (*)(Semantics &)> parts) {
 
 const Semantics &Semantics::ofEntries() {
   static const Semantics semantics =
-      makeSemantics({addHostOps, addGridOps, addTileOps, addTileMemoryOps, addAttentionOps,
-                     addStateOps, addServingOps});
+      makeSemantics({addHostOps, addGridOps, addTileOps, addTileMemoryOps, addRoleOps,
+                     addAttentionOps, addStateOps, addServingOps});
   return semantics;
 }
 
 const Semantics &Semantics::ofKernels() {
-  static const Semantics semantics =
-      makeSemantics({addLaneOps, addLaneMemoryOps, addSharedProductOps});
+  static const Semantics semantics = makeSemantics(
+      {addLaneOps, addLaneMemoryOps, addBarrierOps, addMbarrierOps, addSharedProductOps});
   return semantics;
 }
 
@@ -54,16 +53,16 @@ static bool canHold(Type type) {
          (isNumber(type) && elementsOf(type) <= kMaxVectorLength);
 }
 
-Frame::Frame(Machine &machine, Wave *wave)
-    : machine(machine), wave(wave), lanes(wave ? wave->target.lanes : 1), active(ones(lanes)),
-      semantics(wave ? Semantics::ofKernels() : Semantics::ofEntries()) {}
+Frame::Frame(Machine &machine, const Target *target)
+    : machine(machine), lanes(target ? target->lanes : 1), active(ones(lanes)),
+      semantics(target ? Semantics::ofKernels() : Semantics::ofEntries()) {}
 
 LogicalResult Frame::admit(Operation *op) {
   bool isStructure = isa<scf::ForOp, scf::IfOp, scf::YieldOp, func::ReturnOp>(op) ||
                      (isa<func::FuncOp>(op) && values.empty());
   if (!isStructure && !semantics.find(op))
     return op->emitOpError() << "is not an op that mla-eval can run in "
-                             << (wave ? "a kernel" : "an entry point");
+                             << (lanes > 1 ? "a kernel" : "an entry point");
   SmallVector<Value> defined(op->getResults());
   for (Region &region : op->getRegions())
     for (Block &block : region)
@@ -77,8 +76,9 @@ LogicalResult Frame::admit(Operation *op) {
   return success();
 }
 
-std::unique_ptr<Frame> Frame::create(func::FuncOp function, Machine &machine, Wave *wave) {
-  std::unique_ptr<Frame> frame(new Frame(machine, wave));
+std::unique_ptr<Frame> Frame::create(func::FuncOp function, Machine &machine,
+                                     const Target *target) {
+  std::unique_ptr<Frame> frame(new Frame(machine, target));
   WalkResult result = function->walk<WalkOrder::PreOrder>(
       [&](Operation *op) { return WalkResult(frame->admit(op)); });
   return result.wasInterrupted() ? nullptr : std::move(frame);

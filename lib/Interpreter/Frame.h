@@ -8,6 +8,11 @@
 #include "Tile/SharedTiles.h"
 
 #include <deque>
+#include <functional>
+
+namespace mlac {
+struct Target;
+} // namespace mlac
 
 namespace mlac::eval {
 
@@ -19,11 +24,27 @@ using LaneMask = uint64_t;
 /// The lanes of a mask, lowest first.
 SmallVector<unsigned, 64> lanesIn(LaneMask mask);
 
+/// What a `host.tensor_map` describes.
+struct TensorMap {
+  Buffer &tensor;
+  unsigned along, height, bytes;
+};
+
 /// What all frames of a run share.
 struct Machine {
   const Options &options;
-  /// A memref or a pointer is an index into these.
-  std::deque<Buffer> buffers;
+  /// A memref or a pointer to global memory is an index into these.
+  std::deque<Buffer> buffers = {};
+  /// A tensor map or a pointer to one is an index into these.
+  std::vector<TensorMap> tensorMaps = {};
+};
+
+/// What holds a wave or a role up after an op.
+struct Wait {
+  /// Is asked until it says so, and may then finish the op.
+  std::function<FailureOr<bool>()> isOver;
+  /// Goes on from "waits for".
+  std::function<void(Diagnostic &)> describe;
 };
 
 /// The values of one function. An entry point has one lane, and a kernel those of one wave, which
@@ -31,9 +52,10 @@ struct Machine {
 /// Inactive lanes compute too, on whatever they hold, but touch no memory.
 class Frame {
 public:
-  /// Fails if the function has an op or a type that cannot be run. `wave` is null for an entry
+  /// Fails if the function has an op or a type that cannot be run. `target` is null for an entry
   /// point.
-  static std::unique_ptr<Frame> create(func::FuncOp function, Machine &machine, Wave *wave);
+  static std::unique_ptr<Frame> create(func::FuncOp function, Machine &machine,
+                                       const Target *target);
 
   LogicalResult execute(Operation *op) { return semantics.find(op)(op, *this); }
 
@@ -68,14 +90,17 @@ public:
   FailureOr<int64_t> getUniform(Operation *op, StringRef name, Value value) const;
 
   Machine &machine;
-  Wave *const wave;
+  /// Of the running workgroup; null in an entry point.
+  Wave *wave = nullptr;
   const unsigned lanes;
   LaneMask active;
   /// The buffers of the running `tile.grid` workgroup.
   SharedTiles tiles;
+  /// An op that waits sets this, and the cursor takes it.
+  std::optional<Wait> wait;
 
 private:
-  Frame(Machine &machine, Wave *wave);
+  Frame(Machine &machine, const Target *target);
   LogicalResult admit(Operation *op);
 
   const Semantics &semantics;
@@ -83,35 +108,8 @@ private:
   DenseMap<Value, std::vector<Bits>> values;
 };
 
-/// A place in a block and in the loops and branches within it, from which execution can go on.
-class Cursor {
-public:
-  Cursor(Frame &frame, Block &block);
-
-  /// Runs through the next `lane.barrier` and gives it, or to the block's terminator and gives
-  /// null.
-  FailureOr<Operation *> resume();
-
-private:
-  struct Level {
-    Block *block;
-    Block::iterator next, end;
-    /// The lanes that were active outside, and those that have yet to take an `else`.
-    LaneMask outer, waiting;
-  };
-
-  void enter(Block &block, LaneMask lanes, LaneMask outer, LaneMask waiting = 0);
-  LogicalResult startLoop(Operation *op);
-  void iterate(Operation *op, LaneMask outer, bool first);
-  void startBranch(Operation *op);
-  void leave();
-
-  Frame &frame;
-  SmallVector<Level> levels;
-};
-
-/// Runs a block that has no barrier, up to its terminator.
-inline LogicalResult runBlock(Frame &frame, Block &block) { return Cursor(frame, block).resume(); }
+/// Runs a block up to its terminator, with nothing beside it.
+LogicalResult runBlock(Frame &frame, Block &block);
 
 } // namespace mlac::eval
 

@@ -69,8 +69,8 @@ static LogicalResult checkAlignment(func::FuncOp function, const Argument &argum
 
 FailureOr<Arrays> run(const Entry &entry, const Arrays &inputs, const Options &options) {
   func::FuncOp function = entry.function;
-  Machine machine{options, {}};
-  std::unique_ptr<Frame> frame = Frame::create(function, machine, /*wave=*/nullptr);
+  Machine machine{options};
+  std::unique_ptr<Frame> frame = Frame::create(function, machine, /*target=*/nullptr);
   if (!frame)
     return failure();
   for (const Argument &argument : entry.arguments) {

@@ -44,7 +44,7 @@ struct Sizes {
   std::optional<int64_t> fallback;
 };
 
-/// When the data of a `tile.copy_async` arrives.
+/// When the data of a copy at the tile level arrives.
 enum class Landing { AtWait, AtIssue };
 
 struct Options {
@@ -53,7 +53,7 @@ struct Options {
   bool batchInvariant = false;
 
   Landing landing = Landing::AtWait;
-  /// Whether workgroups, and the waves of each, run from the last to the first.
+  /// Whether workgroups, and the waves or roles of each, run from the last to the first.
   bool reversed = false;
   Sizes sizes;
 };

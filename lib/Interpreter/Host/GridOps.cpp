@@ -30,7 +30,7 @@ LogicalResult grid(tile::GridOp op, Frame &frame) {
   LogicalResult result = forEachWorkgroup(op, frame, op.getCount(), [&](unsigned workgroup) {
     frame.tiles = {};
     frame.fill(op.getWorkgroup(), workgroup);
-    return runBlock(frame, *op.getBody());
+    return runRoles(frame, *op.getBody());
   });
   frame.tiles = std::move(outer);
   return result;
@@ -47,7 +47,10 @@ LogicalResult checkKernel(host::LaunchOp op, func::FuncOp kernel, const Target &
                             << " must be a 'func.func' of one block: "
                             << "mla-eval runs only the stages above instruction selection";
   auto arrivesAs = [](Type passed, Type taken) {
-    return isa<MemRefType>(passed) ? isa<LLVM::LLVMPointerType>(taken) : passed == taken;
+    if (!isa<MemRefType, host::TensorMapType>(passed))
+      return passed == taken;
+    auto pointer = dyn_cast<LLVM::LLVMPointerType>(taken);
+    return pointer && (pointer.getAddressSpace() == 0) == isa<host::TensorMapType>(passed);
   };
   if (!llvm::equal(op.getArguments().getTypes(), kernel.getArgumentTypes(), arrivesAs))
     return op.emitOpError() << "passes (" << op.getArguments().getTypes()
@@ -65,31 +68,20 @@ LogicalResult checkKernel(host::LaunchOp op, func::FuncOp kernel, const Target &
   return success();
 }
 
-/// Runs each wave up to its next barrier in turn, until all have ended.
-LogicalResult runWaves(ArrayRef<std::unique_ptr<Frame>> frames, Block &body,
-                       std::deque<Wave> &waves, SharedMemory &shared) {
-  std::vector<Cursor> cursors;
-  for (const std::unique_ptr<Frame> &frame : frames)
-    cursors.emplace_back(*frame, body);
-  while (true) {
-    SmallVector<Operation *> stops;
-    for (Cursor &cursor : cursors) {
-      FailureOr<Operation *> stop = cursor.resume();
-      if (failed(stop))
-        return failure();
-      stops.push_back(*stop);
-    }
-    if (failed(settleProducts(waves)))
-      return failure();
-    auto *barrier = llvm::find_if(stops, [](Operation *stop) { return stop; });
-    if (barrier == stops.end())
-      return success();
-    if (!llvm::all_equal(stops) && !llvm::all_of(stops, llvm::IsaAndPresentPred<lane::PhaseOp>))
-      return (*barrier)->emitOpError() << "is reached by " << llvm::count(stops, *barrier)
-                                       << " waves, but needs all " << stops.size();
-    auto whole = dyn_cast<lane::BarrierOp>(*barrier);
-    shared.passBarrier(whole && whole.getFenced());
+LogicalResult tensorMap(host::TensorMapOp op, Frame &frame) {
+  Buffer &tensor = frame.getBuffer(op.getTensor());
+  if (failed(tensor.requireAllocated(op)))
+    return failure();
+  for (unsigned axis = 0, rank = tensor.getShape().size(); axis < rank; ++axis) {
+    int64_t bytes = tensor.getStride(axis) * tensor.getElementBytes();
+    if (axis + 1 < rank ? bytes % kAccessBytes != 0 : tensor.getStride(axis) != 1)
+      return op.emitOpError() << "axis " << axis << " of " << tensor.getName()
+                              << " has a stride of " << bytes << " bytes, but rows must be dense "
+                              << "and aligned to " << kAccessBytes;
   }
+  frame.fill(op, frame.machine.tensorMaps.size());
+  frame.machine.tensorMaps.push_back({tensor, op.getAlong(), op.getHeight(), op.getBytes()});
+  return success();
 }
 
 LogicalResult launch(host::LaunchOp op, Frame &frame) {
@@ -98,31 +90,25 @@ LogicalResult launch(host::LaunchOp op, Frame &frame) {
   if (!target || failed(checkKernel(op, kernel, *target)))
     return failure();
 
-  SharedMemory shared(0);
-  std::deque<Wave> waves;
   SmallVector<std::unique_ptr<Frame>> frames;
   for (unsigned number = 0; number < op.getThreads() / target->lanes; ++number) {
-    waves.push_back({*target, shared, number});
-    if (!frames.emplace_back(Frame::create(kernel, frame.machine, &waves.back())))
+    if (!frames.emplace_back(Frame::create(kernel, frame.machine, target)))
       return failure();
     for (auto [taken, passed] : llvm::zip(kernel.getArguments(), op.getArguments()))
       frames.back()->fill(taken, frame.get(passed).front());
   }
-  if (frame.machine.options.reversed)
-    std::reverse(frames.begin(), frames.end());
 
-  return forEachWorkgroup(op, frame, op.getWorkgroups(), [&](unsigned workgroup) {
-    shared = SharedMemory(getIntAttr(kernel, lane::kSharedBytesAttr, 0));
-    for (Wave &wave : waves) {
-      wave.workgroup = workgroup;
-      wave.copies = {};
-    }
-    return runWaves(frames, kernel.front(), waves, shared);
+  int64_t occupancy =
+      std::clamp<int64_t>(getIntAttr(kernel, lane::kOccupancyAttr, 1), 1, target->registers);
+  return forEachWorkgroup(op, frame, op.getWorkgroups(), [&](unsigned number) {
+    Workgroup group(*target, number, frames.size(), occupancy,
+                    getIntAttr(kernel, lane::kSharedBytesAttr, 0));
+    return group.run(frames, kernel.front(), frame.machine.options.reversed);
   });
 }
 
 } // namespace
 
-void addGridOps(Semantics &semantics) { semantics.add<grid, launch>(); }
+void addGridOps(Semantics &semantics) { semantics.add<grid, tensorMap, launch>(); }
 
 } // namespace mlac::eval

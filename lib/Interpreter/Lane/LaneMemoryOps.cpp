@@ -114,11 +114,15 @@ LogicalResult copyAsync(lane::CopyAsyncOp op, Frame &frame) {
   if (failed(destination))
     return failure();
   Wave &wave = *frame.wave;
+  Epoch landed = wave.at(op, Track::Copies, ++wave.startedCopies);
+  wave.copies.start(landed);
   return fetch(op, frame, kAccessBytes, [&](unsigned lane, const Chunk &chunk) {
     int64_t address =
         *destination + static_cast<int32_t>(op.getDisplacement()) + kAccessBytes * lane;
-    wave.copies.start({address, chunk});
-    return wave.shared.startCopy({op, wave.number}, address, kAccessBytes);
+    uint8_t *bytes = wave.group.shared.write(wave, landed, address, kAccessBytes);
+    if (bytes)
+      llvm::copy(chunk, bytes);
+    return success(bytes);
   });
 }
 
@@ -129,8 +133,7 @@ LogicalResult commit(lane::CommitOp op, Frame &frame) {
 
 LogicalResult wait(lane::WaitOp op, Frame &frame) {
   Wave &wave = *frame.wave;
-  wave.copies.wait(op.getPending(),
-                   [&](Wave::Copy &copy) { wave.shared.landCopy(copy.address, copy.data); });
+  wave.copies.wait(op.getPending(), [&](const Epoch &landed) { wave.clock.add(landed); });
   return requireWholeWave(op, frame);
 }
 
@@ -140,13 +143,15 @@ int64_t addressOf(Op op, Frame &frame, unsigned lane) {
 }
 
 LogicalResult write(lane::WriteOp op, Frame &frame) {
+  Wave &wave = *frame.wave;
   return scatter(op, frame, op.getValue(), [&](unsigned lane, int64_t count) {
-    return frame.wave->shared.write({op, frame.wave->number}, addressOf(op, frame, lane), count);
+    return wave.group.shared.write(wave, wave.now(op), addressOf(op, frame, lane), count);
   });
 }
 
 const uint8_t *readRun(lane::ReadOp op, Frame &frame, unsigned lane, int64_t count) {
-  return frame.wave->shared.read({op, frame.wave->number}, addressOf(op, frame, lane), count);
+  Wave &wave = *frame.wave;
+  return wave.group.shared.read(wave, wave.now(op), addressOf(op, frame, lane), count);
 }
 
 /// A granule of a lane's run.

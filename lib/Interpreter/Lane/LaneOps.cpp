@@ -2,7 +2,7 @@
 
 #include "mla/Dialect/Lane/IR/LaneDialect.h"
 
-#include "Frame.h"
+#include "Lane/Fragment.h"
 #include "Lane/Wave.h"
 
 #include <cmath>
@@ -17,7 +17,7 @@ void thread(lane::ThreadOp op, Frame &frame) {
 }
 
 void wave(lane::WaveOp op, Frame &frame) { frame.fill(op, frame.wave->number); }
-void workgroup(lane::WorkgroupOp op, Frame &frame) { frame.fill(op, frame.wave->workgroup); }
+void workgroup(lane::WorkgroupOp op, Frame &frame) { frame.fill(op, frame.wave->group.number); }
 
 Bits combineInts(tile::Combiner combiner, int32_t x, int32_t y) {
   if (combiner == tile::Combiner::add)
@@ -70,34 +70,8 @@ LogicalResult uniform(lane::UniformOp op, Frame &frame) {
   return frame.getUniform(op, "the value", op.getValue());
 }
 
-LogicalResult barrier(lane::BarrierOp op, Frame &frame) { return requireWholeWave(op, frame); }
-LogicalResult phase(lane::PhaseOp op, Frame &frame) { return requireWholeWave(op, frame); }
 void fence(lane::FenceOp, Frame &) {}
 void awaitReads(lane::AwaitReadsOp, Frame &) {}
-
-/// A matrix that is spread over a wave, as [rows][columns] or, if `transposed`, the other way.
-struct Fragment {
-  Fragment(const Layout &layout, unsigned rows, unsigned columns, bool transposed)
-      : size(rows * columns) {
-    for (Coord basis : llvm::concat<const Coord>(layout.lanes, layout.registers)) {
-      unsigned row = positionOf(basis, 0), column = positionOf(basis, 1);
-      unsigned step = transposed ? column * rows + row : row * columns + column;
-      for (size_t i = 0, count = places.size(); i < count; ++i)
-        places.push_back(places[i] ^ step);
-    }
-  }
-
-  std::vector<double> collect(Frame &frame, Value value) const {
-    std::vector<double> matrix(size);
-    for (auto [place, real] : llvm::zip_equal(places, frame.getReals(value)))
-      matrix[place] = real;
-    return matrix;
-  }
-
-  unsigned size;
-  /// Where each element of a value lies in the matrix.
-  std::vector<unsigned> places = {0};
-};
 
 /// The real values of the lhs or the rhs of `op`, with k as the last axis.
 std::vector<double> operandOf(lane::MmaOp op, Frame &frame, const Atom &atom, bool isRhs) {
@@ -174,8 +148,8 @@ LogicalResult convert(lane::ConvertOp op, Frame &frame) {
 } // namespace
 
 void addLaneOps(Semantics &semantics) {
-  semantics.add<thread, wave, workgroup, reduce, swapWords, any, uniform, barrier, phase, fence,
-                awaitReads, mma, convert>();
+  semantics.add<thread, wave, workgroup, reduce, swapWords, any, uniform, fence, awaitReads, mma,
+                convert>();
 }
 
 } // namespace mlac::eval

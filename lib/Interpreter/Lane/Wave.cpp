@@ -1,109 +1,77 @@
 #include "Lane/Wave.h"
 
-#include "Frame.h"
+#include "mla/Dialect/Lane/IR/LaneDialect.h"
+
+#include "Cursor.h"
 
 namespace mlac::eval {
 
-LogicalResult SharedMemory::check(Actor actor, int64_t address, int64_t count, bool writes) const {
-  auto refuse = [&](int64_t byte) {
-    return actor.op->emitOpError() << "in wave " << actor.wave << (writes ? " writes" : " reads")
-                                   << " shared memory at byte " << byte;
-  };
-  auto race = [&](int64_t byte, unsigned wave, StringRef deed, Operation *other) -> LogicalResult {
-    InFlightDiagnostic error = refuse(byte) << ", which wave " << wave << deed;
-    error.attachNote(other->getLoc()) << "the other access";
-    return error;
-  };
-  if (address < 0 || address + count > static_cast<int64_t>(bytes.size()))
-    return refuse(address) << ", but the kernel has " << bytes.size() << " bytes";
-  if (address % count)
-    return refuse(address) << ", which is not a multiple of the access's " << count << " bytes";
+Wave::Wave(Workgroup &group, unsigned number) : group(group), target(group.target), number(number) {
+  tick();
+}
 
-  for (int64_t byte = address; byte < address + count; ++byte) {
-    const History &past = histories[byte];
-    if (past.inFlight)
-      return race(byte, past.writingWave, " copies to and has not waited for", past.writer);
-    if (past.writeEpoch == epoch && past.writingWave != actor.wave)
-      return race(byte, past.writingWave, " writes with no barrier between", past.writer);
-    uint32_t others = past.readingWaves & ~(1U << actor.wave);
-    if (writes && past.readEpoch == epoch && others)
-      return race(byte, llvm::countr_zero(others), " reads with no barrier between", past.reader);
+void Wave::tick() {
+  uint32_t next = clock.get(number, Track::Progress) + 1;
+  clock.advance(number, Track::Progress, next);
+  clock.advance(number, Track::Accesses, next);
+}
+
+Workgroup::Workgroup(const Target &target, unsigned number, unsigned waveCount, unsigned occupancy,
+                     size_t sharedBytes)
+    : target(target), number(number), occupancy(occupancy), shared(sharedBytes) {
+  for (unsigned wave = 0; wave < waveCount; ++wave)
+    waves.emplace_back(*this, wave);
+}
+
+/// Opens the `lane.barrier` or `lane.phase` at which the waves stand. `stops` is null for a wave
+/// that has ended.
+static LogicalResult openBarrier(Workgroup &group, ArrayRef<Operation *> stops) {
+  Operation *barrier = *llvm::find_if(stops, [](Operation *stop) { return stop; });
+  if (!llvm::all_equal(stops) && !llvm::all_of(stops, llvm::IsaAndPresentPred<lane::PhaseOp>))
+    return barrier->emitOpError() << "is reached by " << llvm::count(stops, barrier)
+                                  << " waves, but needs all " << stops.size();
+  Clock all;
+  for (const Wave &wave : group.waves)
+    all.join(wave.clock);
+  if (auto whole = dyn_cast<lane::BarrierOp>(barrier); whole && whole.getFenced())
+    all.fence();
+  for (Wave &wave : group.waves) {
+    wave.clock = all;
+    wave.tick();
   }
+  ++group.openings;
   return success();
 }
 
-const uint8_t *SharedMemory::read(Actor actor, int64_t address, int64_t count) {
-  if (failed(check(actor, address, count, /*writes=*/false)))
-    return nullptr;
-  for (History &past : MutableArrayRef(histories).slice(address, count)) {
-    if (std::exchange(past.readEpoch, epoch) != epoch) {
-      past.readingWaves = 0;
-      past.reader = actor.op;
-    }
-    past.readingWaves |= 1U << actor.wave;
-  }
-  return &bytes[address];
-}
-
-const uint8_t *SharedMemory::readOperand(Actor actor, unsigned warpgroupSize, int64_t address,
-                                         int64_t count) {
-  const uint8_t *found = read(actor, address, count);
-  for (int64_t byte = address; found && byte < address + count; ++byte) {
-    History &past = histories[byte];
-    past.readingWaves |= ((1U << warpgroupSize) - 1) << (actor.wave - actor.wave % warpgroupSize);
-    if (past.writeEpoch <= fencedEpoch)
-      continue;
-    InFlightDiagnostic error = actor.op->emitOpError();
-    error << "in wave " << actor.wave << " reads shared memory at byte " << byte << ", which wave "
-          << static_cast<unsigned>(past.writingWave) << " writes with no fenced barrier between";
-    error.attachNote(past.writer->getLoc()) << "the other access";
-    return nullptr;
-  }
-  return found;
-}
-
-uint8_t *SharedMemory::write(Actor actor, int64_t address, int64_t count) {
-  if (failed(check(actor, address, count, /*writes=*/true)))
-    return nullptr;
-  for (History &past : MutableArrayRef(histories).slice(address, count)) {
-    past.writer = actor.op;
-    past.writeEpoch = epoch;
-    past.writingWave = actor.wave;
-  }
-  return &bytes[address];
-}
-
-LogicalResult SharedMemory::startCopy(Actor actor, int64_t address, int64_t count) {
-  if (!write(actor, address, count))
-    return failure();
-  for (History &past : MutableArrayRef(histories).slice(address, count))
-    past.inFlight = true;
+static LogicalResult checkEnd(const Workgroup &group) {
+  for (const Wave &wave : group.waves)
+    if (const Epoch *product = wave.products.findUncommitted())
+      return product->op->emitOpError()
+             << "runs in wave " << wave.number << ", which ends with no 'lane.mma_commit' after it";
+  for (const Mbarrier &mbarrier : llvm::make_second_range(group.mbarriers))
+    if (failed(mbarrier.checkEnd()))
+      return failure();
   return success();
 }
 
-void SharedMemory::landCopy(int64_t address, ArrayRef<uint8_t> data) {
-  llvm::copy(data, &bytes[address]);
-  for (History &past : MutableArrayRef(histories).slice(address, data.size())) {
-    past.inFlight = false;
-    past.writeEpoch = epoch;
+LogicalResult Workgroup::run(ArrayRef<std::unique_ptr<Frame>> frames, Block &body, bool reversed) {
+  std::vector<Cursor> cursors;
+  for (auto [frame, wave] : llvm::zip_equal(frames, waves)) {
+    frame->wave = &wave;
+    cursors.emplace_back(*frame, body);
   }
-}
-
-LogicalResult settleProducts(std::deque<Wave> &waves) {
-  for (const Wave &wave : waves) {
-    for (auto [turn, product] : llvm::enumerate(wave.products)) {
-      unsigned first = wave.number - wave.number % product.warpgroupSize;
-      for (unsigned mate = first; mate < first + product.warpgroupSize; ++mate)
-        if (mate >= waves.size() || turn >= waves[mate].products.size() ||
-            waves[mate].products[turn] != product)
-          return product.op->emitOpError()
-                 << "runs in wave " << wave.number << ", but not with the same addresses in wave "
-                 << mate << " of its warpgroup";
-    }
+  while (succeeded(runUntilBlocked(cursors, reversed))) {
+    auto stops = llvm::map_to_vector<32>(cursors, [](Cursor &cursor) { return cursor.getStop(); });
+    if (llvm::all_of(stops, std::logical_not<>()))
+      return checkEnd(*this);
+    if (llvm::any_of(stops, [](Operation *stop) {
+          return stop && !isa<lane::BarrierOp, lane::PhaseOp>(stop);
+        }))
+      return reportDeadlock(cursors, "wave");
+    if (failed(openBarrier(*this, stops)))
+      break;
   }
-  for (Wave &wave : waves)
-    wave.products.clear();
-  return success();
+  return failure();
 }
 
 LogicalResult requireWholeWave(Operation *op, const Frame &frame) {
@@ -111,6 +79,43 @@ LogicalResult requireWholeWave(Operation *op, const Frame &frame) {
     return op->emitOpError() << "runs in " << llvm::popcount(frame.active) << " lanes of wave "
                              << frame.wave->number << ", but needs all " << frame.lanes;
   return success();
+}
+
+LogicalResult requireSpecialization(Operation *op, const Frame &frame) {
+  if (!frame.wave->target.specialization)
+    return op->emitOpError() << "is not an instruction of " << frame.wave->target.name;
+  return requireWholeWave(op, frame);
+}
+
+Warpgroup *joinWarpgroup(Operation *op, Frame &frame, unsigned size,
+                         std::pair<int64_t, int64_t> addresses) {
+  Wave &wave = *frame.wave;
+  Warpgroup &mates = wave.group.warpgroups[wave.number - wave.number % size];
+  if (!mates.arrived) {
+    mates.op = op;
+    mates.firstWave = wave.number;
+    mates.addresses = addresses;
+  } else if (mates.op != op || mates.addresses != addresses) {
+    InFlightDiagnostic error = mates.op->emitOpError();
+    error << "runs in wave " << mates.firstWave << ", but not "
+          << (mates.op == op ? "with the same addresses " : "") << "in wave " << wave.number
+          << " of its warpgroup";
+    if (mates.op != op)
+      error.attachNote(op->getLoc()) << "that wave runs this instead";
+    return nullptr;
+  }
+  frame.wait = {[&mates, before = mates.finished] { return mates.finished > before; },
+                [](Diagnostic &out) { out << "the rest of its warpgroup"; }};
+  if (++mates.arrived == size) {
+    mates.arrived = 0;
+    ++mates.finished;
+  }
+  return &mates;
+}
+
+LogicalResult joinWarpgroup(Operation *op, Frame &frame) {
+  return success(succeeded(requireSpecialization(op, frame)) &&
+                 joinWarpgroup(op, frame, frame.wave->target.specialization->warpgroupSize));
 }
 
 } // namespace mlac::eval

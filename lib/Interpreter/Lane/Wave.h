@@ -3,99 +3,101 @@
 #ifndef MLA_LIB_INTERPRETER_LANE_WAVE_H
 #define MLA_LIB_INTERPRETER_LANE_WAVE_H
 
-#include "mla/Target/Target.h"
+#include "CommitQueue.h"
+#include "Lane/Mbarrier.h"
+#include "Lane/SharedMemory.h"
 
-#include "CopyQueue.h"
-
-#include "mlir/IR/Operation.h"
-
-#include <array>
+#include <map>
 
 namespace mlac::eval {
 
-/// The shared memory of a workgroup at the lane level. Each byte remembers who has touched it since
-/// the last barrier, so a race is found whatever the order in which the waves run.
-class SharedMemory {
-public:
-  /// Who makes an access.
-  struct Actor {
-    Operation *op;
-    unsigned wave;
-  };
-
-  /// Starts as 0xFF bytes.
-  explicit SharedMemory(size_t size) : bytes(size, 0xFF), histories(size) {}
-
-  /// The `count` bytes at `address`, which must be a multiple of `count`; or null, with an error.
-  const uint8_t *read(Actor actor, int64_t address, int64_t count);
-  uint8_t *write(Actor actor, int64_t address, int64_t count);
-  /// A read by a matrix instruction, on behalf of the `warpgroupSize` waves that the actor is one
-  /// of.
-  const uint8_t *readOperand(Actor actor, unsigned warpgroupSize, int64_t address, int64_t count);
-
-  /// Reserves bytes for a copy: until it lands, any access to them is an error.
-  LogicalResult startCopy(Actor actor, int64_t address, int64_t count);
-  /// The bytes count as written now, by the wave that started the copy.
-  void landCopy(int64_t address, ArrayRef<uint8_t> data);
-
-  void passBarrier(bool fenced) {
-    fencedEpoch = fenced ? epoch : fencedEpoch;
-    ++epoch;
-  }
-
-private:
-  struct History {
-    Operation *writer = nullptr, *reader = nullptr;
-    /// The number of the epoch between barriers in which the byte was last written and read.
-    uint32_t writeEpoch = 0, readEpoch = 0;
-    /// One bit for each wave.
-    uint32_t readingWaves = 0;
-    uint8_t writingWave = 0;
-    bool inFlight = false;
-  };
-
-  LogicalResult check(Actor actor, int64_t address, int64_t count, bool writes) const;
-
-  std::vector<uint8_t> bytes;
-  std::vector<History> histories;
-  uint32_t epoch = 1;
-  /// The last epoch that ended with a fence.
-  uint32_t fencedEpoch = 0;
-};
+class Frame;
+struct Workgroup;
 
 struct Wave {
-  /// One lane's share of a `lane.copy_async`.
-  struct Copy {
-    int64_t address;
-    std::array<uint8_t, kAccessBytes> data;
-  };
+  Wave(Workgroup &group, unsigned number);
 
-  /// A `lane.mma_shared` that the wave has run.
-  struct Product {
-    Operation *op;
-    unsigned warpgroupSize;
-    int64_t lhs, rhs;
+  /// What the wave does now, on `Progress` or `Accesses`.
+  Epoch now(Operation *op, Track track = Track::Accesses) const {
+    return at(op, track, clock.get(number, track));
+  }
+  Epoch at(Operation *op, Track track, uint32_t time) const {
+    return {op, time, static_cast<uint16_t>(number), track, static_cast<uint8_t>(number)};
+  }
+  /// Sets what the wave does next apart from what it has told others of.
+  void tick();
 
-    bool operator==(const Product &) const = default;
-  };
-
+  Workgroup &group;
   const Target &target;
-  SharedMemory &shared;
   unsigned number;
-  unsigned workgroup = 0;
-  CopyQueue<Copy> copies = {};
-  /// Since the last barrier.
-  std::vector<Product> products = {};
+  Clock clock;
+
+  CommitQueue<Epoch> copies, products;
+  /// How many of each it has started, and how many copies an arrival at an mbarrier covers.
+  uint32_t startedCopies = 0, startedProducts = 0, arrivedCopies = 0;
+  /// The vectors that a `lane.mma_async` may take, and when each is ready for other uses.
+  DenseMap<Value, Epoch> handedOver;
+  bool ranMmaFence = false;
+  /// Of each thread, once a `lane.registers` has set it.
+  std::optional<unsigned> registers;
 };
 
-/// Fails unless each wave has run the same products as the rest of its warpgroup. Then forgets
-/// them.
-LogicalResult settleProducts(std::deque<Wave> &waves);
+/// The waves of a warpgroup meet at each of its instructions. That orders no access.
+struct Warpgroup {
+  /// The instruction that `arrived` waves have run, the first of them, and its addresses.
+  Operation *op = nullptr;
+  unsigned arrived = 0, firstWave = 0;
+  std::pair<int64_t, int64_t> addresses;
+  /// How many instructions all have run.
+  uint64_t finished = 0;
+  /// The rhs of `op` as [k, n], which the first wave decodes for all.
+  std::vector<double> rhs;
+};
 
-class Frame;
+/// What `lane.group_barrier` meets at.
+struct NamedBarrier {
+  /// Since it last opened, and before that.
+  SmallVector<Epoch> arrivals, lastArrivals;
+  Clock gathered;
+  uint64_t openings = 0;
+};
+
+struct Workgroup {
+  Workgroup(const Target &target, unsigned number, unsigned waveCount, unsigned occupancy,
+            size_t sharedBytes);
+  Workgroup(const Workgroup &) = delete;
+
+  /// Runs `body` in each wave. There is a frame for each.
+  LogicalResult run(ArrayRef<std::unique_ptr<Frame>> frames, Block &body, bool reversed);
+
+  const Target &target;
+  unsigned number, occupancy;
+  std::vector<Wave> waves;
+  SharedMemory shared;
+  /// By first wave, by number and by address.
+  std::map<unsigned, Warpgroup> warpgroups;
+  std::map<int64_t, NamedBarrier> namedBarriers;
+  std::map<int64_t, Mbarrier> mbarriers;
+  /// How many `lane.barrier` and `lane.phase` have opened.
+  uint64_t openings = 0;
+  /// What waves have given up, counted for one thread of each.
+  int64_t freeRegisters = 0;
+};
 
 /// Fails unless every lane of the wave is active.
 LogicalResult requireWholeWave(Operation *op, const Frame &frame);
+/// Fails unless the target has the ops of waves that work apart, and every lane is active.
+LogicalResult requireSpecialization(Operation *op, const Frame &frame);
+
+/// Counts the wave in at an instruction for `size` waves, after which it waits for the others.
+/// Null, with an error, if one of them has run another in its place.
+Warpgroup *joinWarpgroup(Operation *op, Frame &frame, unsigned size,
+                         std::pair<int64_t, int64_t> addresses = {});
+/// Likewise, for the target's own warpgroups.
+LogicalResult joinWarpgroup(Operation *op, Frame &frame);
+
+/// Fails if `op` takes the sum of a `lane.mma_async` that is in flight, and may not.
+LogicalResult checkSumsReady(Operation *op, const Wave &wave);
 
 } // namespace mlac::eval
 

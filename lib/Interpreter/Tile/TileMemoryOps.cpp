@@ -1,4 +1,4 @@
-// The `tile` ops that touch global or shared memory. A workgroup runs as one thread, so barriers
+// The `tile` ops that touch global or shared memory. A role runs as one thread, so barriers
 // do nothing here; they are checked at the lane level.
 
 #include "mla/Dialect/Tile/IR/TileDialect.h"
@@ -77,20 +77,8 @@ LogicalResult store(tile::StoreOp op, Frame &frame) {
   });
 }
 
-/// The number of slot `slot`, or else the first, of a shared buffer.
-FailureOr<size_t> findSlot(Operation *op, Frame &frame, Value buffer, Value slot = {}) {
-  int64_t slots = cast<tile::SharedType>(buffer.getType()).getSlots();
-  int64_t chosen = slot ? frame.getInt(slot) : 0;
-  if (chosen < 0 || chosen >= slots)
-    return op->emitOpError() << "slot is " << chosen << ", but must be 0 to " << slots - 1;
-  if (op->getParentOfType<tile::GridOp>() !=
-      buffer.getParentRegion()->getParentOfType<tile::GridOp>())
-    return op->emitOpError() << "uses a buffer from outside its grid";
-  return frame.get(buffer).front() + chosen;
-}
-
 LogicalResult write(tile::WriteOp op, Frame &frame) {
-  FailureOr<size_t> slot = findSlot(op, frame, op.getBuffer());
+  FailureOr<size_t> slot = findSlot(op, frame, Access::Write, op.getBuffer(), op.getSlot());
   if (succeeded(slot))
     frame.tiles.write(*slot, frame.get(op.getValue()).vec());
   return slot;
@@ -105,7 +93,7 @@ LogicalResult read(tile::ReadOp op, Frame &frame) {
 
 LogicalResult arrive(tile::ArriveOp op, Frame &frame) {
   if (op.getBuffer()) {
-    FailureOr<size_t> slot = findSlot(op, frame, op.getBuffer());
+    FailureOr<size_t> slot = findSlot(op, frame, Access::Write, op.getBuffer(), {});
     if (failed(slot))
       return failure();
     frame.tiles.write(*slot, {});
@@ -126,13 +114,15 @@ void alloc(tile::AllocOp op, Frame &frame) {
   for (int64_t number = 0; number < op.getType().getSlots(); ++number) {
     SharedTiles::Slot &slot = frame.tiles.slots.emplace_back();
     slot.bytes = bytes;
+    slot.number = number;
     if (op.getOffset())
       slot.offset = *op.getOffset() + number * bytes;
   }
 }
 
-LogicalResult copyAsync(tile::CopyAsyncOp op, Frame &frame) {
-  FailureOr<size_t> slot = findSlot(op, frame, op.getBuffer(), op.getSlot());
+template <typename Op>
+LogicalResult startCopy(Op op, Frame &frame) {
+  FailureOr<size_t> slot = findSlot(op, frame, Access::Write, op.getBuffer(), op.getSlot());
   std::vector<Bits> elements(op.getTileType().getNumElements());
   if (failed(slot) || failed(gather(op, frame, elements)))
     return failure();
@@ -141,14 +131,17 @@ LogicalResult copyAsync(tile::CopyAsyncOp op, Frame &frame) {
     return success();
   }
   frame.tiles.write(*slot, {});
-  frame.tiles.copies.start({*slot, std::move(elements)});
+  if (std::optional<size_t> ring = frame.tiles.slots[*slot].ring)
+    frame.tiles.rings[*ring].copies.push_back({*slot, std::move(elements)});
+  else
+    frame.tiles.getRole(op).copies.start({*slot, std::move(elements)});
   return success();
 }
 
-void commit(tile::CommitOp, Frame &frame) { frame.tiles.copies.commit(); }
+void commit(tile::CommitOp op, Frame &frame) { frame.tiles.getRole(op).copies.commit(); }
 
 void wait(tile::WaitOp op, Frame &frame) {
-  frame.tiles.copies.wait(op.getPending(), [&](SharedTiles::Copy &copy) {
+  frame.tiles.getRole(op).copies.wait(op.getPending(), [&](SharedTiles::Copy &copy) {
     frame.tiles.write(copy.slot, std::move(copy.elements));
   });
 }
@@ -158,18 +151,9 @@ void phase(tile::PhaseOp, Frame &) {}
 
 } // namespace
 
-FailureOr<std::vector<Bits>> readSlot(Operation *op, Frame &frame, Value buffer, Value slot) {
-  FailureOr<size_t> number = findSlot(op, frame, buffer, slot);
-  if (failed(number))
-    return failure();
-  RankedTensorType tile = cast<tile::SharedType>(buffer.getType()).getTile();
-  std::vector<Bits> elements = frame.tiles.slots[*number].elements;
-  elements.resize(tile.getNumElements(), ones(widthOf(tile)));
-  return elements;
-}
-
 void addTileMemoryOps(Semantics &semantics) {
-  semantics.add<load, store, write, read, arrive, alloc, copyAsync, commit, wait, barrier, phase>();
+  semantics.add<load, store, write, read, arrive, alloc, startCopy<tile::CopyAsyncOp>,
+                startCopy<tile::CopyTensorOp>, commit, wait, barrier, phase>();
 }
 
 } // namespace mlac::eval

@@ -107,7 +107,8 @@ std::vector<double> transpose(ArrayRef<double> values, int64_t rows, int64_t col
 void multiply(tile::DotLike op, Frame &frame, ArrayRef<double> lhs, std::vector<double> rhs) {
   if (!op.getTransposed())
     rhs = transpose(rhs, op.getK(), op.getN());
-  std::vector<double> sums = frame.getReals(op.getAcc());
+  const FloatCodec &codec = FloatCodec::of(op.getAccTile());
+  std::vector<double> sums = codec.decode(frame.get(op.getAcc()));
   int64_t m = op.getM(), n = op.getN(), k = op.getK();
   int64_t groupWidth = n / op.getGroups(), partLength = k / op.getParts();
   double *sum = sums.data();
@@ -119,7 +120,7 @@ void multiply(tile::DotLike op, Frame &frame, ArrayRef<double> lhs, std::vector<
       }
     }
   }
-  frame.setReals(op->getResult(0), sums);
+  frame.set(op->getResult(0), llvm::map_to_vector(sums, [&](double x) { return codec.encode(x); }));
 }
 
 void dot(tile::DotOp op, Frame &frame) {
@@ -127,22 +128,49 @@ void dot(tile::DotOp op, Frame &frame) {
            operandOf(frame, op.getRhs(), op.getRhsScale()));
 }
 
-LogicalResult dotShared(tile::DotSharedOp op, Frame &frame) {
-  FailureOr<std::vector<Bits>> lhs = readSlot(op, frame, op.getLhs(), op.getLhsSlot());
+/// The lhs may be a tile or a buffer.
+template <typename Op>
+LogicalResult dotShared(Op op, Frame &frame) {
+  FailureOr<std::vector<Bits>> lhs = isa<tile::SharedType>(op.getLhs().getType())
+                                         ? readSlot(op, frame, op.getLhs(), op.getLhsSlot())
+                                         : frame.get(op.getLhs()).vec();
+  if (failed(lhs))
+    return failure();
   FailureOr<std::vector<Bits>> rhs = readSlot(op, frame, op.getRhs(), op.getRhsSlot());
-  if (failed(lhs) || failed(rhs))
+  if (failed(rhs))
     return failure();
   multiply(op, frame, FloatCodec::of(op.getLhsTile()).decode(*lhs),
            FloatCodec::of(op.getRhsTile()).decode(*rhs));
   return success();
 }
 
+/// Computes at once, since any write to its buffers before the wait is an error.
+LogicalResult dotAsync(tile::DotAsyncOp op, Frame &frame) {
+  if (failed(dotShared(op, frame)))
+    return failure();
+  SharedTiles::Dot dot{op, {*findSlot(op, frame, Access::Read, op.getRhs(), op.getRhsSlot())}};
+  if (isa<tile::SharedType>(op.getLhs().getType()))
+    dot.slots.push_back(*findSlot(op, frame, Access::Read, op.getLhs(), op.getLhsSlot()));
+  frame.tiles.getRole(op).dots.push_back(std::move(dot));
+  return success();
+}
+
+void dotWait(tile::DotWaitOp op, Frame &frame) {
+  std::vector<SharedTiles::Dot> &dots = frame.tiles.getRole(op).dots;
+  Operation *awaited = op.getPending().getDefiningOp();
+  auto last = llvm::find_if(dots, [&](const SharedTiles::Dot &dot) { return dot.op == awaited; });
+  if (last != dots.end())
+    dots.erase(dots.begin(), std::next(last));
+  identity(op, frame);
+}
+
 } // namespace
 
 void addTileOps(Semantics &semantics) {
   semantics
-      .add<iota, broadcast, reduce, scan, dot, dotShared, scale<tile::RescaleOp, std::multiplies<>>,
-           scale<tile::DequantOp, std::multiplies<>>, scale<tile::QuantizeOp, std::divides<>>>();
+      .add<iota, broadcast, reduce, scan, dot, dotShared<tile::DotSharedOp>, dotAsync, dotWait,
+           scale<tile::RescaleOp, std::multiplies<>>, scale<tile::DequantOp, std::multiplies<>>,
+           scale<tile::QuantizeOp, std::divides<>>>();
   semantics.share<identity, tile::ConvertLayoutOp, tile::RoundableOp>();
 }
 
