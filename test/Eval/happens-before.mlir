@@ -222,8 +222,10 @@ module attributes {tile.target = "sm_90a"} {
 
       // REDEFINE: %{case} = 17
       // RUN: %{refuse}
-      // CASE17: before any 'lane.mma_fence'
+      // CASE17: starts a sum in wave {{.}} with no 'lane.mma_fence' since the last 'lane.mma_wait'
       scf.if %case#17 {
+        lane.mma_fence
+        lane.mma_wait pending 0
         %0 = lane.mma_async "wgmma_64x8x16" f16 %c0 pitch 32 : i32,
             transposed [%c0 + 0] pitch 32 : vector<4xf32>
       }

@@ -41,7 +41,7 @@
 
 // RUN: sed '/^ .*mma_commit/d' %s %{refuse}=UNCOVERED
 // UNCOVERED: error: 'lane.mma_wait' op in wave 0 takes a sum as operand 0, but does not cover its group
-// RUN: sed '/^ /s/%%done = .*//; /^ /s/yield %%done/yield %%second/' %s %{refuse}=CARRIED
+// RUN: sed '/^ .*released/d; /^ /s/%%done = .*//; /^ /s/yield %%done/yield %%second/' %s %{refuse}=CARRIED
 // CARRIED: error: 'lane.mma_fence' op in wave 0 takes a sum as operand 0 before a 'lane.mma_wait' covers it
 // RUN: sed '/^ /s/plus %%ready#0/plus %%acc/' %s %{refuse}=ACC
 // ACC: error: 'lane.mma_async' op acc comes from neither a 'lane.mma_fence' nor a 'lane.mma_async' in wave 0

@@ -47,11 +47,12 @@ struct Flags {
   cl::opt<bool> batchInvariant{"batch-invariant", cl::desc("Ask for batch invariance"), ours};
   cl::opt<int> units{"units", cl::desc("The number of compute units"), cl::init(8), ours};
   cl::opt<Landing> copies{
-      "copies", cl::desc("When the data of a tile.copy_async lands"),
+      "copies", cl::desc("When the data of a tile-level copy lands"),
       cl::values(clEnumValN(Landing::AtWait, "late", "At the wait that covers it (the default)"),
                  clEnumValN(Landing::AtIssue, "early", "At once")),
       cl::init(Landing::AtWait), ours};
-  cl::opt<bool> reverse{"reverse", cl::desc("Run workgroups and waves from last to first"), ours};
+  cl::opt<bool> reverse{"reverse", cl::desc("Run workgroups, roles and waves from last to first"),
+                        ours};
 };
 
 LogicalResult refuse(const Twine &message) {

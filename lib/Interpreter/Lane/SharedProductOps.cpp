@@ -155,8 +155,11 @@ LogicalResult mmaAsync(lane::MmaAsyncOp op, Frame &frame) {
     if (value && isa<VectorType>(value.getType()) && !wave.handedOver.contains(value))
       return op.emitOpError() << name << " comes from neither a 'lane.mma_fence' nor a "
                               << "'lane.mma_async' in wave " << wave.number;
-  if (!wave.ranMmaFence)
-    return op.emitOpError() << "runs in wave " << wave.number << " before any 'lane.mma_fence'";
+  // A new sum overwrites registers that other instructions have used, which the PTX ISA fences too.
+  if (!op.getAcc() && !wave.ranMmaFence)
+    return op.emitOpError() << "starts a sum in wave " << wave.number
+                            << " with no 'lane.mma_fence' "
+                            << "since the last 'lane.mma_wait' or the kernel's start";
   Epoch finished = wave.at(op, Track::Products, ++wave.startedProducts);
   wave.products.start(finished);
   wave.handedOver[op] = finished;
@@ -184,6 +187,7 @@ LogicalResult checkReady(OpOperand &operand, const Wave &wave, StringRef cause) 
 
 LogicalResult mmaWait(lane::MmaWaitOp op, Frame &frame) {
   Wave &wave = *frame.wave;
+  wave.ranMmaFence = false;
   wave.products.wait(op.getPending(), [&](const Epoch &finished) { wave.clock.add(finished); });
   for (auto [result, operand] : llvm::zip_equal(op->getResults(), op->getOpOperands())) {
     if (failed(checkReady(operand, wave, ", but does not cover its group")))

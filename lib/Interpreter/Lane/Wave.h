@@ -37,6 +37,7 @@ struct Wave {
   uint32_t startedCopies = 0, startedProducts = 0, arrivedCopies = 0;
   /// The vectors that a `lane.mma_async` may take, and when each is ready for other uses.
   DenseMap<Value, Epoch> handedOver;
+  /// Since the last `lane.mma_wait`.
   bool ranMmaFence = false;
   /// Of each thread, once a `lane.registers` has set it.
   std::optional<unsigned> registers;
