@@ -1,6 +1,6 @@
-// Whole items, dealt back and forth over a persistent grid. The blocks of one head are neighbours,
-// so they read its keys at the same time, and the longest causal block comes first. If there are
-// fewer items than workers, each is split evenly instead.
+// Whole items, dealt in pairs over a persistent grid. A head's longest causal block goes with its
+// shortest, and so on inwards, so all its pairs are equally long. They are neighbours, and so read its
+// keys at about the same time. If there are fewer items than workers, each is split evenly instead.
 
 #include "mla/Dialect/Host/IR/HostDialect.h"
 
@@ -78,18 +78,20 @@ private:
     Value parts = e.min(e.max(e.div(workers, e.max(total, 1)), 1), mostParts),
           all = e.mul(total, parts);
     partials.begin(id);
-    e.emitFor(e.i32(0), all, workers, id, [&](Value dealt, ValueRange seat) {
-      Value number = e.add(dealt, seat[0]);
+    e.emitFor(e.i32(0), e.ceilDiv(all, workers), e.i32(1), [&](Value turn) {
+      // If one more turn deals all that are left, they go singly.
+      Value second = e.rem(turn, 2), dealt = e.mul(e.sub(turn, second), workers);
+      Value number = e.add(dealt, e.select(e.lt(workers, e.sub(all, dealt)), e.add(e.mul(id, 2), second), id));
       e.emitIf(e.lt(number, all), [&] {
         Value position = e.div(number, parts);
         auto [index, start] = items.emitSearch(position);
         WorkCopy request(e, work, index);
         Value blocks = request.emit(work.op.getBlocks()), offset = e.sub(position, start);
-        Value block = e.sub(e.sub(blocks, 1), e.rem(offset, blocks));
+        Value place = e.rem(offset, blocks), inwards = e.div(place, 2);
+        Value block = e.select(e.eq(e.rem(place, 2), 0), e.sub(e.sub(blocks, 1), inwards), inwards);
         emitPart(request.forItem(e.div(offset, blocks), block), e.rem(number, parts), parts, id,
                  partials);
       });
-      return SmallVector{e.sub(e.sub(workers, 1), seat[0])};
     });
   }
 
