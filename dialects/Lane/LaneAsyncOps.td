@@ -43,11 +43,14 @@ def Lane_MbarrierInitOp : Lane_Op<"mbarrier_init"> {
 def Lane_MbarrierArriveOp : Lane_Op<"mbarrier_arrive"> {
   let summary = "Arrive once for the wave, after its accesses to shared memory so far";
   let description = [{
+    Only a `fenced` arrival orders its writes before the matrix instructions of those that wait.
+
     With `copies`, each lane arrives instead, when all that it has started by `lane.copy_async` has
-    landed. That orders no other access, and the wave does not wait.
+    landed. Matrix instructions see those bytes too. That orders no other access, and the wave does
+    not wait.
   }];
-  let arguments = (ins I32:$address, UnitAttr:$copies);
-  let assemblyFormat = "`[` $address `]` (`copies` $copies^)? attr-dict";
+  let arguments = (ins I32:$address, UnitAttr:$copies, UnitAttr:$fenced);
+  let assemblyFormat = "`[` $address `]` (`copies` $copies^)? (`fenced` $fenced^)? attr-dict";
 }
 
 def Lane_MbarrierExpectOp : Lane_Op<"mbarrier_expect"> {
@@ -60,11 +63,10 @@ def Lane_MbarrierWaitOp : Lane_Op<"mbarrier_wait"> {
   let summary = "Wait while the lowest bit of the barrier's phase is `parity`";
   let description = [{
     The wave's later accesses follow those that were ordered before the arrivals of the phase that has
-    ended. Only a `fenced` wait orders writes, and what `lane.copy_async` has brought, before the
-    wave's matrix instructions.
+    ended.
   }];
-  let arguments = (ins I32:$address, I32:$parity, UnitAttr:$fenced);
-  let assemblyFormat = "`[` $address `]` `parity` $parity (`fenced` $fenced^)? attr-dict";
+  let arguments = (ins I32:$address, I32:$parity);
+  let assemblyFormat = "`[` $address `]` `parity` $parity attr-dict";
 }
 
 def Lane_CopyTensorOp : Lane_Op<"copy_tensor"> {
@@ -100,7 +102,8 @@ def Lane_MmaFenceOp : Lane_HandOverOp<"mma_fence"> {
   let summary = "Hand registers over to `lane.mma_async`";
   let description = [{
     The identity. Each vector that such an instruction takes must come from this op, or be the sum
-    of another such instruction. A warpgroup's first one needs a fence even if it takes no vector.
+    of another such instruction. One without an `acc` needs a fence since the last wait, even if it
+    takes no vector.
   }];
   let arguments = (ins Variadic<FixedVectorOfRank<[1]>>:$values);
   let assemblyFormat = "(`(` $values^ `:` type($values) `)`)? attr-dict";

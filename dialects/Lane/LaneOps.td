@@ -114,8 +114,8 @@ def Lane_GlobalAccess : OpInterface<"GlobalAccess"> {
   ];
 }
 
-class Lane_ReadingOp<string mnemonic> :
-    Lane_Op<mnemonic, [AttrSizedOperandSegments, Lane_GlobalAccess]> {
+class Lane_ReadingOp<string mnemonic, list<Trait> traits = []> :
+    Lane_Op<mnemonic, traits # [AttrSizedOperandSegments, Lane_GlobalAccess]> {
   dag address = (ins Arg<LLVM_PointerInAddressSpace<1>, "", [MemRead]>:$base, I64:$offset,
                      I32Attr:$immediate, Optional<I1>:$mask, Optional<I32>:$position,
                      Optional<I32>:$limit);
@@ -151,11 +151,12 @@ def Lane_AtomicAddOp : Lane_Op<"atomic_add"> {
   let summary = "Add to the i32 at base + offset, and give its old value";
   let description = [{
     It releases and acquires, across the device, the stores that a `lane.barrier global` has ordered
-    before it and the loads that one orders after it.
+    before it and the loads that one orders after it, unless it is `relaxed`.
   }];
-  let arguments = (ins LLVM_PointerInAddressSpace<1>:$base, I64:$offset, I32:$amount);
+  let arguments = (ins LLVM_PointerInAddressSpace<1>:$base, I64:$offset, I32:$amount,
+                       Tile_AddedProp<UnitProp, "false", "lane">:$relaxed);
   let results = (outs I32:$result);
-  let assemblyFormat = "$base `[` $offset `]` `,` $amount attr-dict";
+  let assemblyFormat = "$base `[` $offset `]` `,` $amount (`relaxed` $relaxed^)? attr-dict";
 }
 
 //===- Shared memory ----------------------------------------------------------------------------===
@@ -284,6 +285,20 @@ def Lane_FenceOp : Lane_Op<"fence"> {
   let description = "With `memory`, arithmetic may still cross.";
   let arguments = (ins UnitAttr:$memory);
   let assemblyFormat = "(`memory` $memory^)? attr-dict";
+}
+
+def Lane_PinOp : Lane_Op<"pin"> {
+  let summary = "The identity, above which the back end hoists nothing that follows from the result";
+  let arguments = (ins I32:$value);
+  let results = (outs I32:$result);
+  let assemblyFormat = "$value attr-dict";
+}
+
+// It counts as a write only so that it is not erased.
+def Lane_PrefetchOp : Lane_ReadingOp<"prefetch", [MemoryEffects<[MemWrite]>]> {
+  let summary = "Bring to L2 what a `lane.load` of this address would read";
+  let arguments = address;
+  let assemblyFormat = addressFormat # "attr-dict";
 }
 
 def Lane_AwaitReadsOp : Lane_Op<"await_reads"> {

@@ -86,30 +86,28 @@ def Tile_AcquireOp : Tile_Op<"acquire"> {
   let assemblyFormat = "$ring attr-dict";
 }
 
-class Tile_SlotOp<string mnemonic> : Tile_Op<mnemonic> {
-  let arguments = (ins Tile_RingType:$ring, I32:$slot);
-  let assemblyFormat = "$ring `[` $slot `]` attr-dict";
-}
-
-def Tile_PublishOp : Tile_SlotOp<"publish"> {
+def Tile_PublishOp : Tile_Op<"publish"> {
   let summary = "The slot is full once what was written or copied to it has landed";
-  let description = "It does not wait for that.";
+  let description = [{
+    It does not wait for that. A dot that reads the slot where it lies sees what was copied, but what
+    was written only if this op is `fenced`.
+  }];
+  let arguments = (ins Tile_RingType:$ring, I32:$slot, UnitAttr:$fenced);
+  let assemblyFormat = "$ring `[` $slot `]` (`fenced` $fenced^)? attr-dict";
 }
 
 def Tile_AwaitOp : Tile_Op<"await"> {
   let summary = "Wait until the next slot to read is full, and give its number";
-  let description = [{
-    A dot that reads the slot where it lies needs the wait to be `fenced`, unless only
-    `tile.copy_tensor` has filled it.
-  }];
-  let arguments = (ins Tile_RingType:$ring, UnitAttr:$fenced);
+  let arguments = (ins Tile_RingType:$ring);
   let results = (outs I32:$slot);
-  let assemblyFormat = "$ring (`fenced` $fenced^)? attr-dict";
+  let assemblyFormat = "$ring attr-dict";
 }
 
-def Tile_ReleaseOp : Tile_SlotOp<"release"> {
+def Tile_ReleaseOp : Tile_Op<"release"> {
   let summary = "This role has finished with the slot";
   let description = "A `tile.dot_async` that reads the slot must have been waited for.";
+  let arguments = (ins Tile_RingType:$ring, I32:$slot);
+  let assemblyFormat = "$ring `[` $slot `]` attr-dict";
 }
 
 def Tile_CopyTensorOp : Tile_CopyOp<"copy_tensor"> {

@@ -112,7 +112,8 @@ def Tile_ScheduleAttr : Tile_Attr<"Schedule", "schedule"> {
     Tile_Choice<"the most workgroups of a second launch for each one of the first">:$mergers,
     Tile_Choice<"2 if a producer role fills the buffers">:$roles,
     Tile_Choice<"2 if the producer uses the copy engine for blocks of rows">:$copy,
-    Tile_Choice<"2 if an iteration's last dots run beside the next one's arithmetic">:$overlap);
+    Tile_Choice<"2 if an iteration's last dots run beside the next one's arithmetic">:$overlap,
+    Tile_Choice<"the most channels of a head in one tile, each of which has its own ring">:$piece);
   let assemblyFormat = "`<` struct(params) `>`";
   let genVerifyDecl = 1;
   let extraClassDeclaration = [{

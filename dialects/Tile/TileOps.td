@@ -284,20 +284,36 @@ def Tile_StoreOp : Tile_AccessOp<"store"> {
   }];
 }
 
+def Tile_PrefetchOp : Tile_AccessOp<"prefetch"> {
+  let summary = "Say that a `tile.load` of this type will follow, so that L2 may get its bytes";
+  let description = [{
+    It changes no result.
+
+    ```mlir
+    tile.prefetch %kv[%next, %c0 : i32, i32] rows %n : memref<?x576xi8> -> tensor<64x512xf8E4M3FN>
+    ```
+  }];
+  let arguments = !con((ins AnyMemRef:$memref), address, (ins TypeAttrOf<Tile_Tile>:$tile), rowAxis);
+  let assemblyFormat = addressFormat # "attr-dict `:` type($memref) `->` $tile";
+  let extraClassDeclaration = "::mlir::RankedTensorType getTileType() { return getTile(); }";
+}
+
 def Tile_ArriveOp : Tile_Op<"arrive"> {
   let summary = "Publish this workgroup's stores, and count it in";
   let description = [{
     Atomically adds `amount` to `counters[index]`, once for the workgroup, and gives the sum. Later
-    loads see the stores that any workgroup made before its own, earlier, arrival there.
+    loads see the stores that any workgroup made before its own, earlier, arrival there. In a
+    `tile.role`, that holds for the role's own stores and loads. A `relaxed` arrival only counts.
   }];
   let arguments = (ins Arg<MemRefRankOf<[I32], [1]>, "", [MemRead, MemWrite]>:$counters,
                        I32:$index, I32:$amount,
                        Arg<Optional<Tile_SharedType>, "carries the sum to all waves; see "
-                           "`tile-plan-shared`", [MemRead, MemWrite]>:$buffer);
+                           "`tile-plan-shared`", [MemRead, MemWrite]>:$buffer,
+                       Tile_AddedProp<UnitProp, "false", "tile">:$relaxed);
   let results = (outs I32:$result);
   let assemblyFormat = [{
-    $counters `[` $index `]` `,` $amount (`via` `(` $buffer^ `:` qualified(type($buffer)) `)`)?
-    attr-dict `:` type($counters)
+    $counters `[` $index `]` `,` $amount (`relaxed` $relaxed^)?
+    (`via` `(` $buffer^ `:` qualified(type($buffer)) `)`)? attr-dict `:` type($counters)
   }];
 }
 
@@ -416,8 +432,8 @@ def Tile_PhaseOp : Tile_Op<"phase"> {
 def Tile_BarrierOp : Tile_Op<"barrier"> {
   let summary = "Order the waves' earlier accesses to shared memory before their later ones";
   let description = [{
-    In a `tile.role` it is for that role's waves. It does not wait for copies, and says nothing of global memory. Only a `fenced` barrier orders
-    writes before a `tile.dot_shared`.
+    In a `tile.role` it is for that role's waves. It does not wait for copies, and says nothing of
+    global memory. Only a `fenced` barrier orders writes before a `tile.dot_shared`.
   }];
   let arguments = (ins UnitAttr:$fenced);
   let assemblyFormat = "(`fenced` $fenced^)? attr-dict";

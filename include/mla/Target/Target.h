@@ -79,6 +79,8 @@ struct BankRule {
 struct LaneSwap {
   unsigned distance;
   unsigned instructions;
+  /// Whether it takes the path of shared memory, and so is no cheaper than an access.
+  bool isShuffle = false;
 };
 
 /// How fp8 or fp4 is most cheaply widened where no instruction takes it as it is.
@@ -132,6 +134,8 @@ struct Target {
   unsigned dies = 1;
   /// The most rows that pay for a workgroup with a long request.
   unsigned mostRows = 128;
+  /// Into how many independent chains a thread must cut a long reduction to run at full rate.
+  unsigned reductionChains = 1;
   /// Set if the target has the ops of LaneAsyncOps.td, which roles need in order to meet.
   std::optional<Specialization> specialization = std::nullopt;
 

@@ -1,9 +1,9 @@
 #include "GuideLLVM.h"
 
+#include "mla/Conversion/LaneCommon/Masks.h"
 #include "mla/Conversion/LaneCommon/Selector.h"
 #include "mla/Conversion/Passes.h"
 
-#include "Masks.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Dominance.h"
@@ -189,7 +189,11 @@ struct LaneGuideLLVM : impl::LaneGuideLLVMBase<LaneGuideLLVM> {
 } // namespace
 
 void lane::guideLLVM(FunctionOpInterface kernel) {
-  kernel.walk(simplifyMasks);
+  // In a staggered loop, each half of the workgroup waits while the other masks.
+  kernel.walk([](scf::ForOp loop) {
+    if (!loop.getOps<PhaseOp>().empty())
+      simplifyMasks(loop, /*skips=*/true);
+  });
   kernel.walk(initializeEarly);
   kernel.walk(recomputeAddresses);
   kernel.walk(widenCarriedBytes);

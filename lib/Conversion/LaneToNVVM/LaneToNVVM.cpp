@@ -1,5 +1,6 @@
 // The convert-lane-to-nvvm pass: sm_90a's instructions.
 
+#include "mla/Conversion/LaneCommon/Masks.h"
 #include "mla/Conversion/Passes.h"
 
 #include "Sm90aSelector.h"
@@ -63,21 +64,41 @@ Value Sm90aSelector::uniform(Value value) {
                               e.i32(target.lanes - 1), NVVM::ShflKind::idx, UnitAttr());
 }
 
+Value Sm90aSelector::pin(Value value) {
+  return emitAssembly(b, value.getType(), value, "mov.b32 $0, $1;", "=r,r", /*hasSideEffects=*/true)
+      .getResult(0);
+}
+
 Value Sm90aSelector::select(AtomicAddOp op) {
   return LLVM::AtomicRMWOp::create(b, LLVM::AtomicBinOp::add,
                                    advance(op.getBase(), Value(op.getOffset())), op.getAmount(),
-                                   LLVM::AtomicOrdering::acq_rel, "device");
+                                   op.getRelaxed() ? LLVM::AtomicOrdering::monotonic : LLVM::AtomicOrdering::acq_rel, "device");
 }
 
 Value Sm90aSelector::select(AnyOp op) {
   return intrinsic("nvvm.vote.any.sync", b.getI1Type(), {e.i32(-1), op.getCondition()});
 }
 
+Value Sm90aSelector::fromLaneAt(Value value, unsigned distance) {
+  return NVVM::ShflOp::create(b, value.getType(), e.i32(-1), value, e.i32(distance),
+                              e.i32(target.lanes - 1), NVVM::ShflKind::bfly, UnitAttr());
+}
+
 Value Sm90aSelector::select(ReduceOp op) {
-  Value other =
-      NVVM::ShflOp::create(b, op.getType(), e.i32(-1), op.getValue(), e.i32(op.getDistance()),
-                           e.i32(target.lanes - 1), NVVM::ShflKind::bfly, UnitAttr());
-  return e.combine(op.getCombiner(), op.getValue(), other);
+  return e.combine(op.getCombiner(), op.getValue(), fromLaneAt(op.getValue(), op.getDistance()));
+}
+
+Value Sm90aSelector::select(SwapOp op) {
+  Value isLower = e.eq(e.bitAnd(select(ThreadOp()), op.getDistance()), 0);
+  Value first = elementOf(op.getWords(), 0), second = elementOf(op.getWords(), 1);
+  Value other = fromLaneAt(e.select(isLower, second, first), op.getDistance());
+  return vectorOf({e.select(isLower, first, other), e.select(isLower, other, second)});
+}
+
+void Sm90aSelector::select(PrefetchOp op) {
+  auto [pointer, wanted] = addressOf(op);
+  assembly("@$1 prefetch.global.L2 [$0+" + Twine(op.getImmediate()) + "];", "l,b",
+           {pointer, wanted ? wanted : e.constant(b.getI1Type(), 1)});
 }
 
 /// LLVM has no predicated load, and would branch around each one.
@@ -206,6 +227,8 @@ void delayLoadsForNextIteration(scf::ForOp loop) {
 LogicalResult selectKernel(LLVM::LLVMFuncOp kernel) {
   kernel.walk(delayLoadsForNextIteration);
   kernel.walk(selectWholeWave);
+  if (kernel.walk([](RegistersOp) { return WalkResult::interrupt(); }).wasInterrupted())
+    simplifyMasks(kernel, /*skips=*/false);
   return Sm90aSelector(kernel).run();
 }
 

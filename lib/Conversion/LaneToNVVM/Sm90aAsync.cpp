@@ -41,6 +41,8 @@ void Sm90aSelector::select(MbarrierInitOp op) {
 }
 
 void Sm90aSelector::select(MbarrierArriveOp op) {
+  if (op.getFenced())
+    fenceProxy();
   assembly(op.getCopies() ? "cp.async.mbarrier.arrive.noinc.shared::cta.b64 [$0];"
                           : once("mbarrier.arrive.shared::cta.b64 _, [$0]", "bar.warp.sync -1; "),
            "r,~{memory}", inShared(op.getAddress()));
@@ -56,8 +58,6 @@ void Sm90aSelector::select(MbarrierWaitOp op) {
       "{ .reg .pred over;\nagain:\n\tmbarrier.try_wait.parity.shared::cta.b64 over, [$0], $1;\n\t"
       "@!over bra again; }",
       "r,r,~{memory}", {inShared(op.getAddress()), op.getParity()});
-  if (op.getFenced())
-    fenceProxy();
 }
 
 /// The engine gives zeros only past the end of an axis. So the runtime's map has one more, as long

@@ -19,20 +19,24 @@ private:
   Value select(ThreadOp op) override;
   Value select(WorkgroupOp op) override;
   Value select(ReduceOp op) override;
+  Value select(SwapOp op) override;
   Value select(AnyOp op) override;
   Value select(LoadOp op) override;
   Value select(ReadOp op) override;
   Value select(AtomicAddOp op) override;
+  void select(PrefetchOp op) override;
   void select(WriteOp op) override;
   void select(CopyAsyncOp op) override;
   void select(CommitOp op) override;
   void select(WaitOp op) override;
   void select(BarrierOp op) override;
   Value uniform(Value value) override;
+  Value pin(Value value) override;
   Value exp2(Value x) override;
   Value log2(Value x) override;
   void assembly(const Twine &text, StringRef constraints, ValueRange operands = {});
   Type structOf(Type element, size_t count);
+  Value fromLaneAt(Value value, unsigned distance);
   Value vectorOfStruct(Value members);
   /// PTX that declares `policy`, for bytes that other workgroups will want or not.
   static std::string declarePolicy(bool reused);

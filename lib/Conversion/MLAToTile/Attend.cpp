@@ -58,7 +58,7 @@ public:
       channel += width;
     }
     Rows valueRows = emitRows(b, op.getValues(), run);
-    for (auto [first, width] : cutHead(op.getType().getWidth()))
+    for (auto [first, width] : cutState(op.getType(), op))
       values.push_back(loadChannels(op.getValues(), valueRows, first, width));
 
     Value products = e.constant(scoreType, 0);

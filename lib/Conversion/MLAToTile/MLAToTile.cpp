@@ -38,7 +38,7 @@ struct RowAddress {
 
 using Operands = ArrayRef<ValueRange>;
 
-State lower(Emitter &e, InitOp op, Operands) { return emitEmptyState(e, op.getType()); }
+State lower(Emitter &e, InitOp op, Operands) { return emitEmptyState(e, op); }
 
 State lower(Emitter &e, AttendOp op, Operands operands) {
   return emitAttend(e, op, State::of(operands[0]));
@@ -55,7 +55,7 @@ State lower(Emitter &e, ReloadOp op, Operands) {
   Value offsets = op.getStep() == 1 ? e.iota(rows) : e.mul(e.iota(rows), op.getStep());
   RowAddress at(e, op.getLse(), e.add(offsets, op.getFirst()), op.getCount());
   SmallVector<Value> out;
-  for (auto [first, width] : cutHead(op.getType().getWidth())) {
+  for (auto [first, width] : cutState(op.getType(), op)) {
     auto type = RankedTensorType::get({rows, width}, op.getOut().getType().getElementType());
     out.push_back(tile::LoadOp::create(
         e.b, type, op.getOut(), ValueRange{at.token, at.head, e.i32(first)}, at.mask, Value()));
@@ -94,7 +94,7 @@ State lower(Emitter &e, FinalizeOp op, Operands operands) {
   }
   auto [out, rowScales] = emitOutput(e, state, op.getScale() ? op.getScale() : e.f32(1),
                                      static_cast<bool>(op.getUnits()));
-  for (auto [part, run] : llvm::zip_equal(out, cutHead(type.getWidth())))
+  for (auto [part, run] : llvm::zip_equal(out, cutState(type, op)))
     tile::StoreOp::create(e.b, e.convert(part, op.getOut().getType().getElementType()), op.getOut(),
                           ValueRange{at.token, at.head, e.i32(run.first)}, at.mask, Value());
   auto storePerRow = [&](Value value, Value memref, Value ofPair = {}) {
@@ -144,17 +144,14 @@ LogicalResult checkReady(ModuleOp module) {
   return failure(result.wasInterrupted());
 }
 
-struct ConvertMLAToTile : impl::ConvertMLAToTileBase<ConvertMLAToTile> {
-  void runOnOperation() override {
-    if (failed(checkReady(getOperation())))
-      return signalPassFailure();
-    MLIRContext *context = &getContext();
+LogicalResult convertStates(Operation *root) {
+    MLIRContext *context = root->getContext();
     TypeConverter types;
     types.addConversion([](Type type) { return type; });
-    types.addConversion([](StateType state, SmallVectorImpl<Type> &tiles) {
+    types.addConversion([root](StateType state, SmallVectorImpl<Type> &tiles) {
       auto perRow = RankedTensorType::get({state.getRows()}, Float32Type::get(state.getContext()));
       tiles.append(2, perRow);
-      for (Channels run : cutHead(state.getWidth()))
+      for (Channels run : cutState(state, root))
         tiles.push_back(perRow.clone({state.getRows(), run.width}));
       return success();
     });
@@ -168,7 +165,16 @@ struct ConvertMLAToTile : impl::ConvertMLAToTileBase<ConvertMLAToTile> {
     scf::populateSCFStructuralTypeConversionsAndLegality(types, patterns, target);
     ConversionConfig config;
     config.allowPatternRollback = false;
-    if (failed(applyPartialConversion(getOperation(), target, std::move(patterns), config)))
+    return applyPartialConversion(root, target, std::move(patterns), config);
+}
+
+struct ConvertMLAToTile : impl::ConvertMLAToTileBase<ConvertMLAToTile> {
+  void runOnOperation() override {
+    auto convertInPieces = [](tile::GridOp grid) {
+      return WalkResult(grid.getSchedule().getPiece() ? convertStates(grid) : success());
+    };
+    if (failed(checkReady(getOperation())) || getOperation().walk(convertInPieces).wasInterrupted() ||
+        failed(convertStates(getOperation())))
       return signalPassFailure();
     // Caches and views only described addresses, which are spelled out now.
     eraseDeadOps(getOperation());

@@ -75,10 +75,15 @@ Value powerOfTwo(Emitter &e, Value biased) {
 }
 } // namespace
 
-State mla::emitEmptyState(Emitter &e, StateType type) {
+SmallVector<Channels> mla::cutState(StateType type, Operation *op) {
+  return cutHead(type.getWidth(), tile::getSchedule(op).getPiece());
+}
+
+State mla::emitEmptyState(Emitter &e, InitOp op) {
+  StateType type = op.getType();
   auto perRow = RankedTensorType::get({type.getRows()}, e.b.getF32Type());
   State state{e.constant(perRow, kLowest), e.constant(perRow, 0), {}};
-  for (Channels run : cutHead(type.getWidth()))
+  for (Channels run : cutState(type, op))
     state.acc.push_back(e.constant(perRow.clone({type.getRows(), run.width}), 0));
   return state;
 }

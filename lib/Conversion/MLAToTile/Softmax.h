@@ -9,8 +9,7 @@
 
 namespace mlac::mla {
 
-/// An `!mla.state`: the tiles m [rows] and l [rows], and a tile of acc for each run that `cutHead`
-/// makes of its width.
+/// An `!mla.state`: the tiles m [rows] and l [rows], and a tile of acc for each run of `cutState`.
 struct State {
   Value m, l;
   SmallVector<Value, 3> acc;
@@ -21,7 +20,10 @@ struct State {
   }
 };
 
-State emitEmptyState(Emitter &e, StateType type);
+/// The channels of each tile of acc, for a state that is made or used at `op`.
+SmallVector<Channels> cutState(StateType type, Operation *op);
+
+State emitEmptyState(Emitter &e, InitOp op);
 /// The state whose normalized output is `out`. Its m may be -inf, which only `emitMerge` takes.
 State emitStateFrom(Emitter &e, ArrayRef<Value> out, Value m, Value l);
 State emitMerge(Emitter &e, ArrayRef<State> states);

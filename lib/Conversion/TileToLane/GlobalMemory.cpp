@@ -201,6 +201,21 @@ LogicalResult lane::lower(Kernel &k, tile::LoadOp op) {
   return success();
 }
 
+LogicalResult lane::lower(Kernel &k, tile::PrefetchOp op) {
+  std::optional<Layout> layout = tile::layoutOf(op.getTile());
+  if (!layout)
+    return op.emitOpError() << "is for " << op.getTile() << ", but needs the layout of the load";
+  FailureOr<tile::AccessPlan> plan = planRuns(op, *layout);
+  if (failed(plan))
+    return failure();
+  Addresser addresser(k, op, *layout);
+  for (unsigned number = 0; number < plan->addresses.size(); ++number) {
+    Address at = addresser.forRead(combine(plan->addresses.registers, number));
+    PrefetchOp::create(k.b, at.base, at.offset, at.immediate, at.mask, at.position, at.limit);
+  }
+  return success();
+}
+
 LogicalResult lane::lower(Kernel &k, tile::StoreOp op) {
   Fragment value = k.fragment(op.getValue());
   FailureOr<tile::AccessPlan> plan = planRuns(op, value.layout);
@@ -308,14 +323,14 @@ LogicalResult lane::lower(Kernel &k, tile::ArriveOp op) {
   if (!op.getBuffer())
     return op.emitOpError("has no buffer; run --tile-plan-shared first");
   Value address = slotAddress(k, op.getBuffer(), {}), amount = k.scalar(op.getAmount());
-  if (failed(emitBarrier(k, op, /*global=*/true, /*fenced=*/false)))
+  if (failed(emitBarrier(k, op, /*global=*/!op.getRelaxed(), /*fenced=*/false)))
     return failure();
   k.e.emitIf(k.isFirstThread(), [&] {
     Value before = AtomicAddOp::create(k.b, k.scalar(op.getCounters()),
-                                       uniformOffset(k, op.getCounters(), op.getIndex()), amount);
+                                       uniformOffset(k, op.getCounters(), op.getIndex()), amount, op.getRelaxed());
     WriteOp::create(k.b, k.e.add(before, amount), address, 0);
   });
-  if (failed(emitBarrier(k, op, /*global=*/true, /*fenced=*/false)))
+  if (failed(emitBarrier(k, op, /*global=*/!op.getRelaxed(), /*fenced=*/false)))
     return failure();
   k.define(op,
            UniformOp::create(k.b, ReadOp::create(k.b, k.b.getI32Type(), address, 0, StringAttr())));

@@ -5,6 +5,7 @@
 #include "mlir/IR/Matchers.h"
 #include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlac;
 using namespace mlac::lane;
@@ -139,8 +140,24 @@ unsigned lane::copyBits(ArrayRef<Coord> bases) {
   return bits;
 }
 
+/// A role has no registers for what LLVM would hoist out of the loop over its items. So each stretch
+/// between its loops works out the thread's addresses anew.
+void Kernel::pinThread() {
+  thread = PinOp::create(b, thread);
+  roleEntry.setInsertionPoint(WorkgroupOp::create(b));
+}
+
 LogicalResult Kernel::lowerBlock(Block &block) {
-  return success(llvm::all_of(block, [&](Operation &op) { return succeeded(lowerOp(&op)); }));
+  bool pins = role && role.getRegisters() && !block.getOps<scf::ForOp>().empty();
+  llvm::SaveAndRestore outerThread(thread);
+  OpBuilder::InsertionGuard outerEntry(roleEntry);
+  for (Operation &op : block) {
+    if (pins && (!op.getPrevNode() || isa<scf::ForOp>(op.getPrevNode())))
+      pinThread();
+    if (failed(lowerOp(&op)))
+      return failure();
+  }
+  return success();
 }
 
 LogicalResult Kernel::lowerOp(Operation *op) {
@@ -149,7 +166,7 @@ LogicalResult Kernel::lowerOp(Operation *op) {
   return llvm::TypeSwitch<Operation *, LogicalResult>(op)
       .Case<tile::IotaOp, tile::BroadcastOp, tile::ConvertLayoutOp, tile::ReduceOp, tile::ScanOp,
             tile::RescaleOp, tile::DequantOp, tile::QuantizeOp, tile::DotOp, tile::DotSharedOp,
-            tile::LoadOp, tile::StoreOp, tile::ArriveOp, tile::CopyAsyncOp, tile::ReadOp,
+            tile::LoadOp, tile::PrefetchOp, tile::StoreOp, tile::ArriveOp, tile::CopyAsyncOp, tile::ReadOp,
             tile::WriteOp, tile::BarrierOp, memref::LoadOp, memref::StoreOp, scf::ForOp, scf::IfOp,
             tile::DotAsyncOp, tile::DotWaitOp, tile::CopyTensorOp, tile::AcquireOp, tile::PublishOp,
             tile::AwaitOp, tile::ReleaseOp, tile::TakeTurnOp, tile::PassTurnOp>(

@@ -67,6 +67,7 @@ public:
 
 private:
   LogicalResult lowerOp(Operation *op);
+  void pinThread();
   Value addArgument(Value host, Type type);
   Value bitSum(Value number, ArrayRef<unsigned> weights);
 
@@ -112,6 +113,7 @@ LogicalResult lower(Kernel &k, tile::DotWaitOp op);
 LogicalResult lower(Kernel &k, memref::LoadOp op);
 LogicalResult lower(Kernel &k, memref::StoreOp op);
 LogicalResult lower(Kernel &k, tile::LoadOp op);
+LogicalResult lower(Kernel &k, tile::PrefetchOp op);
 LogicalResult lower(Kernel &k, tile::StoreOp op);
 LogicalResult lower(Kernel &k, tile::ArriveOp op);
 LogicalResult lower(Kernel &k, tile::CopyAsyncOp op);

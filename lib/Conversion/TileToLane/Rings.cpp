@@ -88,7 +88,7 @@ LogicalResult lane::lower(Kernel &k, tile::AcquireOp op) {
   if (k.target.specialization)
     k.e.emitIf(Filling(ring).firstWave ? k.isWaveBelow(1) : Value(), [&] {
       MbarrierWaitOp::create(k.b, barrierOf(k, ring, Side::Empty, k.scalar(op)),
-                             k.e.bitXor(parity, 1), /*fenced=*/false);
+                             k.e.bitXor(parity, 1));
     });
   return success();
 }
@@ -102,15 +102,14 @@ LogicalResult lane::lower(Kernel &k, tile::PublishOp op) {
     MbarrierArriveOp::create(k.b, barrier, /*copies=*/true);
   if (by.eachWave || by.firstWave)
     k.e.emitIf(by.firstWave ? k.isWaveBelow(1) : Value(),
-               [&] { MbarrierArriveOp::create(k.b, barrier, /*copies=*/false); });
+               [&] { MbarrierArriveOp::create(k.b, barrier, /*copies=*/false, op.getFenced()); });
   return success();
 }
 
 LogicalResult lane::lower(Kernel &k, tile::AwaitOp op) {
   Value parity = advance(k, op);
   if (k.target.specialization)
-    MbarrierWaitOp::create(k.b, barrierOf(k, ringOf(op), Side::Full, k.scalar(op)), parity,
-                           op.getFenced());
+    MbarrierWaitOp::create(k.b, barrierOf(k, ringOf(op), Side::Full, k.scalar(op)), parity);
   return success();
 }
 

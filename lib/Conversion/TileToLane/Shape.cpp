@@ -73,10 +73,20 @@ LogicalResult lane::lower(Kernel &k, tile::ReduceOp op) {
   if (llvm::any_of(source.layout.waves, vanishes))
     return op.emitOpError("combines elements of different waves; run --tile-assign-layouts first");
 
+  SmallVector<SmallVector<Value>> chains(result.elements.size());
   for (auto [number, element] : llvm::enumerate(source.elements)) {
-    Value &sum = result.at(projection(source.coordOf(number))).packed;
-    Value term = pack(k.e, element, source.type);
-    sum = sum ? k.e.combine(op.getCombiner(), sum, term) : term;
+    // The chain that has waited longest goes on.
+    SmallVector<Value> &own = chains[result.layout.registerOf(projection(source.coordOf(number)))];
+    own.push_back(pack(k.e, element, source.type));
+    if (own.size() > k.target.reductionChains) {
+      own.back() = k.e.combine(op.getCombiner(), own.front(), own.back());
+      own.erase(own.begin());
+    }
+  }
+  for (auto [element, own] : llvm::zip_equal(result.elements, chains)) {
+    for (size_t next = 0; next + 1 < own.size(); next += 2)
+      own.push_back(k.e.combine(op.getCombiner(), own[next], own[next + 1]));
+    element = {own.back()};
   }
   for (auto [bit, basis] : llvm::enumerate(source.layout.lanes))
     if (vanishes(basis))

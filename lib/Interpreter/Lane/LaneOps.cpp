@@ -70,7 +70,9 @@ LogicalResult uniform(lane::UniformOp op, Frame &frame) {
   return frame.getUniform(op, "the value", op.getValue());
 }
 
+void pin(lane::PinOp op, Frame &frame) { frame.set(op, frame.get(op.getValue())); }
 void fence(lane::FenceOp, Frame &) {}
+void prefetch(lane::PrefetchOp, Frame &) {}
 void awaitReads(lane::AwaitReadsOp, Frame &) {}
 
 /// The real values of the lhs or the rhs of `op`, with k as the last axis.
@@ -148,7 +150,7 @@ LogicalResult convert(lane::ConvertOp op, Frame &frame) {
 } // namespace
 
 void addLaneOps(Semantics &semantics) {
-  semantics.add<thread, wave, workgroup, reduce, swapWords, any, uniform, fence, awaitReads, mma,
+  semantics.add<thread, wave, workgroup, reduce, swapWords, any, uniform, pin, fence, prefetch, awaitReads, mma,
                 convert>();
 }
 

@@ -68,6 +68,7 @@ LogicalResult Mbarrier::arrive(Operation *op, Wave &wave, bool copies) {
   if (copies) {
     wave.arrivedCopies = wave.startedCopies;
     gathered.advance(wave.number, Track::Copies, wave.startedCopies);
+    gathered.advance(wave.number, Track::FencedCopies, wave.startedCopies);
     gathered.joinProgress(wave.clock);
   } else {
     gathered.join(wave.clock);

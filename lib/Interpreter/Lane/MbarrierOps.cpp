@@ -45,6 +45,8 @@ LogicalResult init(lane::MbarrierInitOp op, Frame &frame) {
 
 LogicalResult arrive(lane::MbarrierArriveOp op, Frame &frame) {
   Mbarrier *mbarrier = findMbarrier(op, frame, op.getAddress());
+  if (op.getFenced())
+    frame.wave->clock.fence();
   return mbarrier ? mbarrier->arrive(op, *frame.wave, op.getCopies()) : failure();
 }
 
@@ -64,12 +66,7 @@ LogicalResult wait(lane::MbarrierWaitOp op, Frame &frame) {
     return op.emitOpError() << "parity is " << *parity << ", but must be 0 or 1";
   Wave &wave = *frame.wave;
   uint32_t wanted = mbarrier->getPhaseToReach(wave, *parity == 1);
-  frame.wait = {[op, &wave, mbarrier, wanted]() mutable {
-                  FailureOr<bool> over = mbarrier->tryWait(op, wave, wanted);
-                  if (over.value_or(false) && op.getFenced())
-                    wave.clock.fence();
-                  return over;
-                },
+  frame.wait = {[op, &wave, mbarrier, wanted]() { return mbarrier->tryWait(op, wave, wanted); },
                 [mbarrier](Diagnostic &out) { mbarrier->describeWait(out); }};
   return success();
 }

@@ -148,12 +148,13 @@ void wait(tile::WaitOp op, Frame &frame) {
 
 void barrier(tile::BarrierOp, Frame &) {}
 void phase(tile::PhaseOp, Frame &) {}
+void prefetch(tile::PrefetchOp, Frame &) {}
 
 } // namespace
 
 void addTileMemoryOps(Semantics &semantics) {
   semantics.add<load, store, write, read, arrive, alloc, startCopy<tile::CopyAsyncOp>,
-                startCopy<tile::CopyTensorOp>, commit, wait, barrier, phase>();
+                startCopy<tile::CopyTensorOp>, commit, wait, barrier, phase, prefetch>();
 }
 
 } // namespace mlac::eval

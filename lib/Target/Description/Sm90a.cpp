@@ -80,6 +80,8 @@ const Target &mlac::getSm90a() {
                 {4, true, 32, {1, 2, 4, 8, 16}},
                 {8, true, 32, {1, 2, 4, 8}},
                 {16, true, 32, {1, 2, 4}}},
+      .swaps = {{1, 4, true}, {2, 4, true}},
+      .reductionChains = 4,
       .specialization = {{.warpgroupSize = 4,
                           .leastRegisters = 24,
                           .mostRegisters = 256,

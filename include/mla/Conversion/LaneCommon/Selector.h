@@ -48,9 +48,11 @@ protected:
   /// asked.
   virtual SmallVector<Value> selectAsynchronous(Operation *) { llvm_unreachable("no such ops"); }
   virtual void select(FenceOp) {}
+  virtual void select(PrefetchOp) {}
   virtual void select(AwaitReadsOp) {}
 
   virtual Value uniform(Value value) = 0;
+  virtual Value pin(Value value) { return value; }
   virtual Value exp2(Value x) = 0;
   virtual Value log2(Value x) = 0;
   /// The device library's function for an f32 `math` op; empty if the target has none.

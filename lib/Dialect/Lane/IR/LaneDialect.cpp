@@ -92,6 +92,7 @@ LogicalResult LoadOp::verify() {
 }
 
 LogicalResult CopyAsyncOp::verify() { return verifyAddress(*this); }
+LogicalResult PrefetchOp::verify() { return verifyAddress(*this); }
 
 LogicalResult CopyTensorOp::verify() {
   if (getIndices().size() < 2 || getIndices().size() > 4 || getAlong() >= getIndices().size() - 1)

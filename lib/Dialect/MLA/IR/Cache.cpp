@@ -82,7 +82,7 @@ std::optional<int64_t> mla::getSeam(CacheOp cache) {
   return cache.getFormat() == Format::fp8_block ? std::optional(BlockRow::kLatent) : std::nullopt;
 }
 
-SmallVector<Channels> mla::cutHead(int64_t width) {
+SmallVector<Channels> mla::cutHead(int64_t width, int64_t piece) {
   constexpr size_t kMostRuns = 3;
   SmallVector<Channels> runs = {{0, llvm::bit_floor<uint32_t>(width)}};
   for (int64_t first = runs.front().width; first < width; first += runs.back().width) {
@@ -90,7 +90,13 @@ SmallVector<Channels> mla::cutHead(int64_t width) {
     bool last = runs.size() + 1 == kMostRuns || whole - left < kMinHeadDim;
     runs.push_back(last ? Channels{width - whole, whole} : Channels{first, whole / 2});
   }
-  return runs;
+  SmallVector<Channels> pieces;
+  for (auto [first, length] : runs) {
+    int64_t step = piece ? std::min(piece, length) : length;
+    for (int64_t start = first; start < first + length; start += step)
+      pieces.push_back({start, step});
+  }
+  return pieces;
 }
 
 CacheOp mla::getCacheOf(Value view) {

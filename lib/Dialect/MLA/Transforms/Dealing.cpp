@@ -1,6 +1,9 @@
-// Whole items, dealt in pairs over a persistent grid. A head's longest causal block goes with its
-// shortest, and so on inwards, so all its pairs are equally long. They are neighbours, and so read its
-// keys at about the same time. If there are fewer items than workers, each is split evenly instead.
+// Whole items over a persistent grid. The blocks of one head are neighbours, so they read its keys
+// at the same time, and the longest causal block comes first. If there are fewer items than workers,
+// each is split evenly instead.
+//
+// Items are dealt back and forth. A grid with a producer draws them from a queue instead, since that
+// role has time to wait for an atomic.
 
 #include "mla/Dialect/Host/IR/HostDialect.h"
 
@@ -13,8 +16,6 @@ using namespace mlac::mla;
 namespace {
 /// A part with fewer tiles than this saves less than its merge costs.
 constexpr int64_t kShortestPart = 4;
-/// A request with no more rows for each KV head may belong to another grid.
-constexpr int64_t kMostShortRows = 64;
 
 class Dealer {
 public:
@@ -31,6 +32,9 @@ public:
         e.select(options.invariant, 1, e.select(e.lt(0, options.splits), options.splits, usual));
     Value mergers = e.select(e.lt(1, mostParts), workers, 0);
     Partials partials(e, work, workers, mergers);
+
+    if (schedule.getRoles() > 1)
+      emitCounter();
 
     auto grid = tile::GridOp::createEmpty(b, workers, work.grid.getSchedule());
     b.setInsertionPointToStart(grid.getBody());
@@ -50,7 +54,7 @@ private:
       return e.i32(0);
     int64_t heads = out.getType().getDimSize(1),
             group = llvm::divideCeilSigned(heads, work.op.getHeads());
-    int64_t shortTokens = std::max<int64_t>(kMostShortRows / group, 1);
+    int64_t shortTokens = std::max<int64_t>(kMostShapedRows / group, 1);
     Value tokens = host::DimOp::create(b, out, 0);
     tokens =
         e.sub(tokens, e.mul(e.min(work.grid.getCount(), e.div(tokens, shortTokens)), shortTokens));
@@ -68,6 +72,17 @@ private:
     return e.select(e.le(e.add(first, block), workers), seat, workgroup);
   }
 
+  /// A small grid clears it sooner than the runtime's fill does.
+  void emitCounter() {
+    counter = host::ScratchOp::create(b, MemRefType::get({ShapedType::kDynamic}, b.getI32Type()),
+                                      e.i32(1), /*zeroed=*/false);
+    auto grid = tile::GridOp::createEmpty(b, e.min(workers, 1),
+                                          tile::ScheduleAttr::forRows(b.getContext(), 0, 1));
+    OpBuilder::InsertionGuard guard(b);
+    b.setInsertionPointToStart(grid.getBody());
+    e.store(e.i32(0), counter, e.i32(0));
+  }
+
   void emitWorker(Value id, Partials &partials) {
     PrefixSums items(e, schedule.getWaves(), e.i32(0), work.grid.getCount(),
                      [&](Value requests, Value mask) {
@@ -75,33 +90,63 @@ private:
                                     work.op.getHeads());
                      });
     Value total = items.emitTotal();
-    Value parts = e.min(e.max(e.div(workers, e.max(total, 1)), 1), mostParts),
-          all = e.mul(total, parts);
+    parts = e.min(e.max(e.div(workers, e.max(total, 1)), 1), mostParts);
+    Value all = e.mul(total, parts);
     partials.begin(id);
-    e.emitFor(e.i32(0), e.ceilDiv(all, workers), e.i32(1), [&](Value turn) {
-      // If one more turn deals all that are left, they go singly.
-      Value second = e.rem(turn, 2), dealt = e.mul(e.sub(turn, second), workers);
-      Value number = e.add(dealt, e.select(e.lt(workers, e.sub(all, dealt)), e.add(e.mul(id, 2), second), id));
-      e.emitIf(e.lt(number, all), [&] {
-        Value position = e.div(number, parts);
-        auto [index, start] = items.emitSearch(position);
-        WorkCopy request(e, work, index);
-        Value blocks = request.emit(work.op.getBlocks()), offset = e.sub(position, start);
-        Value place = e.rem(offset, blocks), inwards = e.div(place, 2);
-        Value block = e.select(e.eq(e.rem(place, 2), 0), e.sub(e.sub(blocks, 1), inwards), inwards);
-        emitPart(request.forItem(e.div(offset, blocks), block), e.rem(number, parts), parts, id,
-                 partials);
-      });
+    if (counter)
+      return emitQueue(id, all, items, partials);
+    e.emitFor(e.i32(0), all, workers, id, [&](Value dealt, ValueRange seat) {
+      Value number = e.add(dealt, seat[0]);
+      e.emitIf(e.lt(number, all), [&] { emitPart(number, Value(), id, items, partials); });
+      return SmallVector{e.sub(e.sub(workers, 1), seat[0])};
     });
   }
 
-  /// Items are split only if one turn deals them all, so a worker's number is its slot.
-  void emitPart(WorkCopy item, Value part, Value parts, Value id, Partials &partials) {
+  /// A worker's first number is its own. It stops at a multiple of the mean, which bounds the loop.
+  void emitQueue(Value id, Value all, PrefixSums &items, Partials &partials) {
+    constexpr int64_t kMostTimesMean = 4;
+    auto draw = [&] {
+      Value drawn = tile::ArriveOp::create(b, counter, e.i32(0), e.i32(1), Value(), /*relaxed=*/true);
+      return SmallVector{e.add(drawn, e.sub(workers, 1))};
+    };
+    e.emitFor(e.i32(0), e.mul(e.ceilDiv(all, workers), kMostTimesMean), e.i32(1), id,
+              [&](Value turn, ValueRange last) {
+                auto takeNext = [&] {
+                  Value number = e.emitChoice(e.lt(0, turn), draw, [&] { return SmallVector{id}; }).front();
+                  emitPart(e.min(number, e.sub(all, 1)), e.lt(number, all), id, items, partials);
+                  return SmallVector{number};
+                };
+                return e.emitChoice(e.lt(last[0], all), takeNext, [&] { return SmallVector{last[0]}; });
+              });
+  }
+
+  /// The head and the block of a request's item. A queue ends evenly only if its last few rounds go
+  /// from long to short, so there several heads take turns.
+  std::pair<Value, Value> emitOrder(Value offset, Value blocks) {
+    constexpr int64_t kLastRounds = 3;
+    if (!counter)
+      return {e.div(offset, blocks), e.sub(e.sub(blocks, 1), e.rem(offset, blocks))};
+    int64_t heads = work.op.getHeads();
+    Value most = e.min(e.ceilDiv(e.mul(workers, kLastRounds), blocks), heads);
+    Value fromEnd = e.sub(e.sub(e.mul(blocks, heads), 1), offset);
+    Value first = e.mul(e.div(fromEnd, e.mul(most, blocks)), most);
+    Value together = e.min(e.sub(heads, first), most), within = e.sub(fromEnd, e.mul(first, blocks));
+    return {e.add(first, e.rem(within, together)), e.div(within, together)};
+  }
+
+  /// Items are split only if one turn deals them all, so a worker's number is its slot. All that is
+  /// slow to find comes before the branch, where a producer can do it for the other roles.
+  void emitPart(Value number, Value exists, Value id, PrefixSums &items, Partials &partials) {
+    Value position = e.div(number, parts), part = e.rem(number, parts);
+    auto [index, start] = items.emitSearch(position);
+    WorkCopy request(e, work, index);
+    auto [head, block] = emitOrder(e.sub(position, start), request.emit(work.op.getBlocks()));
+    WorkCopy item = request.forItem(head, block);
     Value begin = item.emit(work.attend.getBegin()), end = item.emit(work.attend.getEnd());
     Value tiles = e.ceilDiv(e.max(e.sub(end, begin), 1), schedule.getTile());
     Value share = e.min(e.max(e.ceilDiv(tiles, parts), kShortestPart), tiles),
           used = e.ceilDiv(tiles, share);
-    e.emitIf(e.lt(part, used), [&] {
+    e.emitIf(e.both(exists, e.lt(part, used)), [&] {
       Value tokens = e.mul(share, schedule.getTile()), from = e.add(begin, e.mul(part, tokens));
       partials.emitPart(item, from, e.add(from, tokens), id, e.eq(used, 1),
                         [&] { return Slots{e.sub(id, part), id, e.add(e.sub(id, part), used)}; });
@@ -113,7 +158,9 @@ private:
   tile::ScheduleAttr schedule;
   ImplicitLocOpBuilder b;
   Emitter e;
-  Value workers, mostParts;
+  Value workers, mostParts, parts;
+  /// How many numbers have been drawn from the queue; null without one.
+  Value counter;
 };
 } // namespace
 

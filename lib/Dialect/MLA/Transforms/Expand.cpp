@@ -4,6 +4,7 @@
 
 #include "Expand.h"
 #include "TuningTable.h"
+#include "Work.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -44,7 +45,7 @@ bool suitsMostRows(AttentionOp op, const Target &target) {
 /// What a tuning table can match on.
 llvm::json::Object describe(AttentionOp op, bool isLong, const Target &target,
                             tile::ScheduleAttr chosen) {
-  constexpr int64_t kFewestRows = 16, kRows = 64, kPrefillRows = 128, kLeastHeadDim = 64;
+  constexpr int64_t kFewestRows = 16, kPrefillRows = 128, kLeastHeadDim = 64;
   CacheOp keys = getCacheOf(op.getKeys());
   int64_t latent = op.getOut().getType().getDimSize(2);
   int64_t headDim = llvm::PowerOf2Ceil(
@@ -52,9 +53,9 @@ llvm::json::Object describe(AttentionOp op, bool isLong, const Target &target,
   int64_t rows = std::clamp<int64_t>(
       std::max<int64_t>(llvm::PowerOf2Ceil(op.getGroup() * shapedQueries(op).value_or(1)),
                         chosen.getMma()),
-      kFewestRows, kRows);
+      kFewestRows, kMostShapedRows);
   if (isLong)
-    rows = op.isLatent() || headDim == kMaxHeadDim ? kRows : kPrefillRows;
+    rows = op.isLatent() || headDim == kMaxHeadDim ? kMostShapedRows : kPrefillRows;
   if (rows == kPrefillRows && suitsMostRows(op, target))
     rows = target.mostRows;
   return llvm::json::Object{{"target", target.name},

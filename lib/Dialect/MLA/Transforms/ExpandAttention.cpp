@@ -192,10 +192,11 @@ private:
 
   SmallVector<Value> loadQueries(Value token, Value head, Value mask) {
     SmallVector<Value> queries;
+    unsigned piece = tile::getSchedule(mask.getDefiningOp()).getPiece();
     for (TypedValue<MemRefType> q : {op.getQ(), op.getQRope()}) {
       if (!q)
         continue;
-      for (auto [first, width] : cutHead(q.getType().getShape().back())) {
+      for (auto [first, width] : cutHead(q.getType().getShape().back(), piece)) {
         auto type = RankedTensorType::get({tile::shapeOf(mask).front(), width},
                                           q.getType().getElementType());
         queries.push_back(

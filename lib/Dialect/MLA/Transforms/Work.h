@@ -10,6 +10,8 @@ namespace mlac::mla {
 
 /// The most workers that read the same tokens together. Larger gangs leave more compute units over.
 constexpr int64_t kMostInGang = 8;
+/// The most rows in a block of a grid that is shaped for short requests.
+constexpr int64_t kMostShapedRows = 64;
 
 /// What the caller asks of a launch. The constructor emits host code.
 struct LaunchOptions {

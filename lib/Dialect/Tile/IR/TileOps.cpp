@@ -309,6 +309,7 @@ static LogicalResult verifyAccess(GlobalAccess op) {
 
 LogicalResult LoadOp::verify() { return verifyAccess(*this); }
 LogicalResult StoreOp::verify() { return verifyAccess(*this); }
+LogicalResult PrefetchOp::verify() { return verifyAccess(*this); }
 LogicalResult CopyAsyncOp::verify() { return verifyAccess(*this); }
 
 LogicalResult CopyTensorOp::verify() {

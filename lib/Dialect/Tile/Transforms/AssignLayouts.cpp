@@ -65,7 +65,7 @@ private:
   /// work of loading those, and then exchange them.
   Value materializeIndex(Value index, const Layout &layout) {
     auto swap = llvm::find_if(target.swaps,
-                              [&](LaneSwap swap) { return !combine(layout.lanes, swap.distance); });
+                              [&](LaneSwap swap) { return !swap.isShuffle && !combine(layout.lanes, swap.distance); });
     if (!index.getDefiningOp<LoadOp>() || analysis.getFixed(index) || layout.registers.empty() ||
         swap == target.swaps.end())
       return materialize(index, layout);
@@ -127,6 +127,19 @@ void splitReduction(ReduceOp reduce) {
   gathered.fillRegisters(shape);
   reduce.getSourceMutable().assign(
       ConvertLayoutOp::create(b, withLayout(partial, gathered), source));
+}
+
+/// A store that would write parts of sectors gets longer runs from its neighbours.
+void widenRuns(StoreOp store, const Target &target) {
+  RankedTensorType tile = store.getTileType();
+  Layout layout = *layoutOf(tile);
+  if (runAlignment(store) < kAccessBytes || writesWholeSectors(tile, layout) ||
+      cast<GlobalAccess>(store.getOperation()).getIndexRank() >= tile.getRank())
+    return;
+  ImplicitLocOpBuilder b(store.getLoc(), store);
+  for (const Layout &step : exchangeIntoRuns(tile, layout, target))
+    store.getValueMutable().assign(
+        ConvertLayoutOp::create(b, withLayout(tile, step), store.getValue()));
 }
 
 /// Refuses what has no rule here, before anything is changed.
@@ -198,6 +211,7 @@ struct TileAssignLayouts : impl::TileAssignLayoutsBase<TileAssignLayouts> {
       }
       eraseDeadOps(grid);
       grid.walk(splitReduction);
+      grid.walk([&](StoreOp store) { widenRuns(store, *target); });
     }
   }
 };

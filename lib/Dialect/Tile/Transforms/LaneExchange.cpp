@@ -26,3 +26,22 @@ std::optional<LaneExchange> tile::findExchange(ConvertLayoutOp convert, const Ta
   }
   return std::nullopt;
 }
+
+SmallVector<Layout> tile::exchangeIntoRuns(RankedTensorType tile, Layout layout,
+                                           const Target &target) {
+  unsigned minor = tile.getRank() - 1, run = 8 * kAccessBytes / bitsPerElement(tile);
+  Bases spare = bitsAlong(minor, run, tile.getDimSize(minor));
+  llvm::erase_if(spare, [&](Coord bit) { return !layout.registerOf(bit); });
+  SmallVector<Layout> steps;
+  for (Coord bit : bitsAlong(minor, 1, run)) {
+    if (layout.registerOf(bit))
+      continue;
+    auto swap = llvm::find_if(
+        target.swaps, [&](LaneSwap any) { return combine(layout.lanes, any.distance) == bit; });
+    if (swap == target.swaps.end() || steps.size() == spare.size() || !canExchange(tile))
+      return {};
+    // An exchange is its own inverse.
+    steps.push_back(layout = beforeExchange(layout, spare[steps.size()], swap->distance));
+  }
+  return steps;
+}

@@ -47,6 +47,16 @@ bool tile::crossesWaves(const Layout &source, const Projection &projection) {
   return llvm::any_of(source.waves, [&](Coord basis) { return basis && !projection(basis); });
 }
 
+bool tile::writesWholeSectors(RankedTensorType tile, const Layout &layout) {
+  constexpr unsigned kSectorBits = 256;
+  unsigned bits = bitsPerElement(tile), minor = tile.getRank() - 1;
+  Bases atOnce = planPlainAccess(layout, minor, ~0U, bits).elements;
+  atOnce.append(layout.lanes);
+  int64_t sector = std::min<int64_t>(kSectorBits / bits, tile.getDimSize(minor));
+  return llvm::all_of(bitsAlong(minor, 1, sector),
+                      [&](Coord bit) { return llvm::is_contained(atOnce, bit); });
+}
+
 std::optional<Layout> LayoutAnalysis::getFixed(Value value) const {
   auto found = fixed.find(value);
   return found == fixed.end() ? std::nullopt : std::optional(found->second);
@@ -211,21 +221,16 @@ Layout LayoutAnalysis::layoutOfLoad(LoadOp load) const {
              : *wish;
 }
 
-/// A value is stored as it lies, unless that writes parts of sectors, which memory is slow to put
-/// together, and it is small enough for a pass through shared memory.
+/// A value is stored as it lies, unless that writes parts of sectors and it is small enough for a
+/// pass through shared memory. Roles leave no room for one.
 Layout LayoutAnalysis::layoutOfStored(Operation *op) const {
-  constexpr unsigned kSectorBits = 256, kMostBits = 8 * 16 * 1024;
+  constexpr unsigned kMostBits = 8 * 16 * 1024;
   Value value = op->getOperand(0);
   Layout layout = getFixed(value).value_or(blocked(value));
-  auto tile = cast<ShapedType>(value.getType());
-  unsigned bits = bitsPerElement(tile), minor = tile.getRank() - 1;
-  if (!isa<StoreOp>(op) || !minor || tile.getNumElements() * bits > kMostBits)
-    return layout;
-  Bases atOnce = planPlainAccess(layout, minor, ~0U, bits).elements;
-  atOnce.append(layout.lanes);
-  auto isWritten = [&](Coord bit) { return llvm::is_contained(atOnce, bit); };
-  int64_t sector = std::min<int64_t>(kSectorBits / bits, tile.getDimSize(minor));
-  return llvm::all_of(bitsAlong(minor, 1, sector), isWritten) ? layout : blocked(value);
+  auto tile = cast<RankedTensorType>(value.getType());
+  bool passes = isa<StoreOp>(op) && !isa<RoleOp>(crew) && tile.getRank() > 1 &&
+                tile.getNumElements() * bitsPerElement(tile) <= kMostBits;
+  return passes && !writesWholeSectors(tile, layout) ? blocked(value) : layout;
 }
 
 /// Settles one thing that must have a layout but that propagation has not reached.

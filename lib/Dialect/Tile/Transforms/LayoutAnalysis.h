@@ -48,6 +48,8 @@ private:
 
 /// Whether a reduction combines elements that different waves hold.
 bool crossesWaves(const Layout &source, const Projection &projection);
+/// Whether each instruction of a store does. Memory is slow to put parts of a sector together.
+bool writesWholeSectors(RankedTensorType tile, const Layout &layout);
 
 } // namespace mlac::tile
 

@@ -28,7 +28,10 @@ OpSet findLateOps(scf::ForOp loop, const DotSets &dots) {
     Ops reads = llvm::filter_to_vector(await->getUsers(), llvm::IsaPred<ReadOp>);
     if (llvm::any_of(reads, isLate))
       late.insert_range(llvm::make_filter_range(await->getUsers(), llvm::IsaPred<ReleaseOp>));
-    if (llvm::all_of(await->getUsers(), isLate))
+    // If the ring has room, the early stage ends with the wait. That is a loop, which keeps ptxas
+    // from hoisting the wait for the dots above the arithmetic that is meant to hide them.
+    if (llvm::all_of(await->getUsers(), isLate) &&
+        await.getRing().getDefiningOp<RingOp>().getSlots() < 2)
       late.insert(await);
   }
   return late;

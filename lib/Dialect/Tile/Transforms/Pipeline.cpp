@@ -4,6 +4,8 @@
 #include "mla/Dialect/Tile/Transforms/Passes.h"
 #include "mla/Dialect/Tile/Utils/Slice.h"
 
+#include "Prefetch.h"
+
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -403,6 +405,8 @@ struct TilePipeline : impl::TilePipelineBase<TilePipeline> {
     for (scf::ForOp loop : loops)
       if (unsigned depth = getSchedule(loop).getDepth(); depth > 1 && isCandidate(loop))
         Pipeliner(loop, depth).run(target && target->ordersLoads);
+      else if (depth > 1)
+        prefetchForProducer(loop);
   }
 };
 } // namespace

@@ -38,6 +38,10 @@ struct Product {
 
 bool isNarrow(const Operand &operand) { return bitsPerElement(operand.element()) <= 8; }
 
+bool isProducerWidening(DotOp dot, const Target &target) {
+  return getSchedule(dot).getRoles() > 1 && schedulesSharedAtom(dot, target);
+}
+
 bool needsLowering(DotOp dot) {
   return bitsPerElement(dot.getLhs().getType()) == 32 ||
          bitsPerElement(dot.getRhs().getType()) == 32;
@@ -100,7 +104,7 @@ private:
   /// A producer, though, widens the rhs once for all its dots.
   bool scalesPartialSums(DotOp dot, const Operand &rhs) const {
     constexpr int64_t kShortestBlock = 128;
-    if (getSchedule(dot).getRoles() > 1 && schedulesSharedAtom(dot, target))
+    if (isProducerWidening(dot, target))
       return false;
     return dot.getTransposed() && !rhs.hasPowerOfTwoScale() &&
            rhs.dims == SmallVector<int64_t>{0, 1} && rhs.blockAlong(1) >= kShortestBlock;
@@ -191,6 +195,11 @@ private:
   Type chooseWideType(const Operand &lhs, const Operand &rhs) {
     if (bitsPerElement(rhs.element()) == 16 && !rhs.scale)
       return rhs.element();
+    // All dots share what a producer widens. Scaling a bf16 lhs into f16's range would hold up
+    // every role at the start of each item.
+    auto hasF16Lhs = [](DotOp dot) { return Operand::of(dot.getLhs()).element().isF16(); };
+    if (DotOp dot = chain.front(); isNarrow(rhs) && isProducerWidening(dot, target) && !(getSchedule(dot).getAhead() == 4 && !rhs.scale))
+      return llvm::any_of(dot->getBlock()->getOps<DotOp>(), hasF16Lhs) ? b.getF16Type() : b.getBF16Type();
     if (isNarrow(rhs) && !rhs.scale && lhs.precision)
       return typeOf(target.getWidening(rhs.element()).result, b.getContext());
     return lhs.element().isF16() && !lhs.scale ? b.getF16Type() : b.getBF16Type();

@@ -73,36 +73,51 @@ static bool endsChain(Operation *op) {
   return isa<DotOp>(op) && llvm::none_of(op->getUsers(), llvm::IsaPred<DotOp>);
 }
 
+/// Those for the operands that the main role holds: a 16-bit copy of the first dots' sums, and what
+/// it has read before the loop.
+static int64_t countOperandRegisters(RolePlan &plan, const Target &target) {
+  llvm::SetVector<Value> held;
+  for (DotOp dot : plan.loop.getOps<DotOp>())
+    if (auto read = dot.getLhs().getDefiningOp<ReadOp>();
+        plan.slices[kMain].getOps().contains(dot) && (!read || plan.waves[kLead] || !plan.loop->isAncestor(read)))
+      held.insert(dot.getLhs());
+  // Waves that share the columns of the sums each hold the same rows.
+  ScheduleAttr schedule = getSchedule(plan.grid);
+  unsigned apart = std::clamp(schedule.getRowWaves(), target.specialization->warpgroupSize, plan.waves[kMain]);
+  return llvm::sum_of(llvm::map_range(held, wordsOf), int64_t{0}) / (apart * target.lanes);
+}
+
 void tile::chooseRegisters(RolePlan &plan, const Target &target) {
-  // What a role needs beside its tiles.
-  constexpr int64_t kForSums = 32, kForOperands = 16, kForLead = 56, kForLoads = 32, kForTensors = 40,
-                    kForGathers = 56, kEnough = 240;
+  // What a role needs beside its tiles, and what is plenty.
+  constexpr int64_t kBesideSums = 32, kBesideSoftmax = 40, kForTensors = 40, kPlentyForTensors = 56,
+                    kPlentyForGathers = 88, kPlenty = 240;
   const Specialization &offer = *target.specialization;
   auto roundUp = [&](int64_t count) -> int64_t { return llvm::alignTo(count, offer.registerStep); };
-  auto roundDown = [&](int64_t count) { return count / offer.registerStep * offer.registerStep; };
+  int64_t waves = llvm::sum_of(plan.waves);
+  int64_t share = target.shareRegisters(waves * target.lanes * getSchedule(plan.grid).getOccupancy());
+  std::array<int64_t, kRoles> counts = {};
+  auto leftFor = [&](Role role) {
+    int64_t left = share * waves;
+    for (unsigned other = 0; other < kRoles; ++other)
+      left -= other == role ? 0 : counts[other] * plan.waves[other];
+    return std::min(left / plan.waves[role] / offer.registerStep * offer.registerStep, kPlenty);
+  };
+
+  int64_t sums = countRegisters(plan, kMain, target, endsChain);
+  bool loads = countRegisters(plan, kProducer, target, llvm::IsaPred<LoadOp>);
+  if (plan.waves[kLead]) {
+    counts[kLead] = roundUp(kBesideSoftmax + countRegisters(plan, kLead, target, endsChain));
+    counts[kMain] = roundUp(kBesideSums + sums + (loads ? 0 : countOperandRegisters(plan, target)));
+  } else {
+    counts[kMain] = roundUp(kBesideSoftmax + sums + countOperandRegisters(plan, target));
+  }
   bool gathers = llvm::any_of(plan.channels, [](const Channel &channel) {
     return channel.filler == kProducer && channel.isInLoop && !channel.copiesTensors;
   });
-  int64_t loaded = countRegisters(plan, kProducer, target, llvm::IsaPred<LoadOp>);
-  int64_t producer = roundUp(loaded ? kForLoads + loaded : gathers ? kForGathers : kForTensors);
-  int64_t lead = roundUp(kForLead + countRegisters(plan, kLead, target, endsChain));
-
-  int64_t waves = llvm::sum_of(plan.waves);
-  int64_t share = target.shareRegisters(waves * target.lanes * getSchedule(plan.grid).getOccupancy());
-  auto leftFor = [&](Role role, int64_t first, int64_t second) {
-    auto other = [&](unsigned step) { return plan.waves[(role + step) % kRoles]; };
-    return std::min(roundDown((share * waves - first * other(1) - second * other(2)) / plan.waves[role]), kEnough);
-  };
-  int64_t main = leftFor(kMain, lead, producer);
-  // Beside a lead, the main role needs little but its sums. The others get the rest.
-  if (plan.waves[kLead]) {
-    main = roundUp(kForSums + countRegisters(plan, kMain, target, endsChain) + (loaded ? 0 : kForOperands));
-    if (loaded)
-      producer = leftFor(kProducer, main, lead);
-    else
-      lead = leftFor(kLead, producer = kForGathers, main);
-  }
-  if (main > share && main <= offer.mostRegisters && std::min(lead, producer) >= offer.leastRegisters)
-    plan.registers = {static_cast<unsigned>(main), static_cast<unsigned>(lead),
-                      static_cast<unsigned>(producer)};
+  counts[kProducer] = std::clamp(leftFor(kProducer), kForTensors,
+                                 loads ? kPlenty : gathers ? kPlentyForGathers : kPlentyForTensors);
+  Role last = plan.waves[kLead] ? kLead : kMain;
+  counts[last] = leftFor(last);
+  if (counts[kMain] > share && counts[kMain] <= offer.mostRegisters && counts[last] >= offer.leastRegisters)
+    llvm::copy(counts, plan.registers.begin());
 }

@@ -8,6 +8,8 @@
 #include "mla/Dialect/Tile/Transforms/SharedOperands.h"
 #include "mla/Dialect/Tile/Utils/Slice.h"
 
+#include "Ticket.h"
+
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlac;
@@ -67,7 +69,7 @@ OpSet findLeadOps(scf::ForOp loop) {
       return {};
     slice.add(op);
   }
-  bool repeats = llvm::all_of(slice.getOps(), isRepeatable);
+  bool repeats = llvm::all_of(slice.getOps(), [&](Operation *op) { return isRepeatable(op) || isDraw(op); });
   return repeats && llvm::all_of(dots.first, [&](Operation *dot) { return lead.contains(dot); })
              ? lead
              : OpSet();
@@ -95,6 +97,10 @@ public:
       fillers[fill] = isForProducer(fill, plan.loop) ? kProducer : kMain;
       producerLoads |= isa<WriteOp>(fill) && fillers[fill] == kProducer;
     });
+    if (std::optional<Ticket> ticket = Ticket::find(plan.loop)) {
+      fillers[ticket->handOver()] = kProducer;
+      draw = ticket->getDraw();
+    }
     if (!lead.empty()) {
       handOverResults();
       handOverInputs();
@@ -103,7 +109,7 @@ public:
     plan.grid.getBody()->walk([&](Operation *op) {
       if (!op->getNumRegions() && !wouldOpBeTriviallyDead(op) &&
           !isa<CommitOp, WaitOp, scf::YieldOp>(op))
-        plan.slices[fillers.lookup_or(op, kMain)].add(op);
+        plan.slices[op == draw ? kProducer : fillers.lookup_or(op, kMain)].add(op);
     });
     plan.grid.walk([&](Operation *op) {
       if (fillers.contains(op))
@@ -220,7 +226,8 @@ private:
     };
     Channel *alike = llvm::find_if(
         plan.channels, [&](const Channel &other) { return keyOf(other) == keyOf(own); });
-    if (alike == plan.channels.end())
+    bool isPiece = own.isInLoop && own.filler == kProducer && getSchedule(fill).getPiece();
+    if (isPiece || alike == plan.channels.end())
       plan.channels.push_back(own);
     else
       alike->fills.push_back(fill);
@@ -230,6 +237,7 @@ private:
   const Target &target;
   OpSet lead;
   DenseMap<Operation *, Role> fillers;
+  Operation *draw = nullptr;
   /// Whether rows pass through the producer's registers.
   bool producerLoads = false;
 };
@@ -248,10 +256,13 @@ StringRef tile::whyNoRoles(GridOp grid, const Target &target) {
   StringRef reason;
   ProgramSlice producer(grid.getBody());
   OpSet fills;
+  std::optional<Ticket> ticket = Ticket::find(loops.front());
   grid.getBody()->walk([&](Operation *op) {
     if ((op->getNumRegions() && !isa<scf::ForOp, scf::IfOp>(op)) || isa<RingOp, PhaseOp>(op) ||
         llvm::any_of(op->getResultTypes(), [](Type type) { return layoutOf(type).has_value(); }))
       reason = "the grid has layouts, rings, phases or regions of its own";
+    else if (isDraw(op) && (!ticket || ticket->getDraw() != op))
+      reason = "more than the scalars of one relaxed arrival lead to the loop";
     else if (auto alloc = dyn_cast<AllocOp>(op); alloc && !findFill(alloc))
       reason = "a buffer is not filled once and then read";
     else if (alloc && isForProducer(findFill(alloc), loops.front()))
@@ -262,7 +273,7 @@ StringRef tile::whyNoRoles(GridOp grid, const Target &target) {
   for (Operation *fill : fills)
     producer.add(fill);
   bool isFree = llvm::all_of(producer.getOps(), [&](Operation *op) {
-    return fills.contains(op) || (isRepeatable(op) && !isa<DotOp, ReadOp>(op));
+    return fills.contains(op) || isDraw(op) || (isRepeatable(op) && !isa<DotOp, ReadOp>(op));
   });
   return isFree ? "" : "a copy depends on what the grid computes";
 }

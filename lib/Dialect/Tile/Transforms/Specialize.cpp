@@ -27,15 +27,17 @@ public:
   }
 
   /// All fills go to the place of the last, so that the slot is needed as late as can be.
-  void surroundFills(bool copiesTensors) {
+  void surroundFills(const Channel &channel) {
     if (fills.empty())
       return;
     b.setInsertionPointAfter(fills.back());
     Value slot = AcquireOp::create(b, ring);
     for (Operation *fill : fills) {
+      if (auto write = dyn_cast<WriteOp>(fill); write && channel.filler == kProducer)
+        sinkWidening(write);
       if (auto write = dyn_cast<WriteOp>(fill))
         WriteOp::create(b, fill->getLoc(), write.getValue(), write.getBuffer(), slot);
-      else if (copiesTensors)
+      else if (channel.copiesTensors)
         copyAs<CopyTensorOp>(cast<CopyAsyncOp>(fill), slot);
       else
         copyAs<CopyAsyncOp>(cast<CopyAsyncOp>(fill), slot);
@@ -67,14 +69,30 @@ private:
                  copy.getRows(), copy.getBuffer(), slot, copy.getAlong());
   }
 
-  /// A dot just behind its read may take the operand where it lies, and ends with its chain.
+  /// Widened rows would take twice the registers while they waited for the slot.
+  void sinkWidening(WriteOp write) {
+    Operation *user = nullptr;
+    for (Operation *op = write.getValue().getDefiningOp();
+         op && op->hasOneUse() && op->getBlock() == block && shapeOf(write.getValue()).size() > 1 &&
+         (isa<DequantOp>(op) || op->hasTrait<OpTrait::Elementwise>());
+         user = std::exchange(op, op->getOperand(0).getDefiningOp()))
+      op->moveBefore(block, user ? user->getIterator() : b.getInsertionPoint());
+  }
+
+  /// A dot just behind its read may take the operand where it lies. Its release goes behind the
+  /// whole run of dots, so that none of them is waited for before the next has started.
   Operation *findLastAccess(Operation *read) const {
     Operation *next = read;
     while (isa<ReadOp>(next))
       next = next->getNextNode();
     auto dot = dyn_cast<DotOp>(next);
-    bool stays = dot && llvm::is_contained(read->getUsers(), dot) && willReadShared(dot, target);
-    return stays ? chainFrom(dot).back() : read;
+    if (!dot || !llvm::is_contained(read->getUsers(), dot) || !willReadShared(dot, target))
+      return read;
+    Operation *last = chainFrom(dot).back();
+    for (next = last; isa_and_nonnull<ReadOp, AwaitOp, DotOp, ReleaseOp>(next); next = next->getNextNode())
+      if (isa<DotOp, ReleaseOp>(next))
+        last = next;
+    return last;
   }
 
   RingOp ring;
@@ -125,7 +143,7 @@ void specialize(GridOp grid, const Target &target) {
     for (auto [channel, ring] : llvm::zip_equal(plan.channels, rings)) {
       if (Block *block = mapping.lookupOrNull(channel.fills.front()->getBlock())) {
         RingUse use(ring, block, target);
-        use.surroundFills(channel.copiesTensors);
+        use.surroundFills(channel);
         use.surroundReads();
       }
     }

@@ -121,9 +121,11 @@ LogicalResult stageGrid(GridOp grid, const Target &target) {
       return failure();
   }
   // Dots that add to each other go side by side, so that one barrier serves all their operands.
+  // With rings, though, each can start as soon as its own operand has come.
   for (auto [dot, atom] : llvm::reverse(dots))
     if (auto before = dot.getAcc().getDefiningOp<DotOp>();
-        before && before->hasOneUse() && before->getBlock() == dot->getBlock())
+        before && before->hasOneUse() && before->getBlock() == dot->getBlock() &&
+        dot->getBlock()->getOps<AwaitOp>().empty())
       before->moveBefore(dot);
   OperandStager stager;
   for (auto [dot, atom] : dots)

@@ -168,6 +168,8 @@ private:
         !llvm::is_contained(planAccesses(best)[number].addresses.registers, secondHalf()))
       return;
     for (const LaneSwap &swap : target.swaps) {
+      if (swap.isShuffle)
+        continue;
       unsigned before = sharedCost(best);
       Access kept = std::exchange(accesses[number], withExchange(given, swap));
       SharedLayout trial = withBestMasks(best);

@@ -113,15 +113,9 @@ private:
     }
   }
 
-  /// A fence goes where it serves the most: on the wait for a ring's slot, or on the last barrier
-  /// before the dot. That one is known to follow the writes, or the dot would race with them.
+  /// A fence goes where it serves the most: on the last barrier before the dot. That one is known to
+  /// follow the writes, or the dot would race with them.
   void addFence(Operation *dot) {
-    if (isGuarded(culprit)) {
-      for (Operation *user : RingOp::of(culprit)->getUsers())
-        if (auto await = dyn_cast<AwaitOp>(user); await && crew->isAncestor(await))
-          await.setFenced(true);
-      return;
-    }
     Operation *op = dot->getPrevNode();
     while (op && !isa<BarrierOp>(op))
       op = op->getPrevNode();
@@ -168,16 +162,10 @@ private:
       unfenced.clear();
     if (isa<WaitOp>(op))
       unfenced.insert_range(llvm::make_first_range(copied));
-    if (auto await = dyn_cast<AwaitOp>(op); await && !await.getFenced())
-      for (Value buffer : await.getRing().getDefiningOp()->getOperands())
-        if (isGuarded(buffer) &&
-            llvm::any_of(buffer.getUsers(), llvm::IsaPred<WriteOp>))
-          unfenced.insert(buffer);
     for (Value buffer : buffers) {
-      culprit = buffer;
       if (readsInPlace(op) && unfenced.contains(buffer))
         return true;
-      if (!isa<CopyAsyncOp>(op) && mayWrite(op, buffer) && !isGuarded(buffer))
+      if (!isa<CopyAsyncOp>(op) && mayWrite(op, buffer))
         unfenced.insert(buffer);
     }
     return false;
@@ -187,9 +175,9 @@ private:
     SmallVector<Value> buffers = llvm::filter_to_vector(op->getOperands(), [&](Value value) {
       return isa<SharedType>(value.getType()) && !isa<RingOp>(op);
     });
+    llvm::erase_if(buffers, isGuarded);
     if (checksFences)
       return lacksFence(op, buffers, state.unfenced) ? op : nullptr;
-    llvm::erase_if(buffers, isGuarded);
     if (isa<PhaseOp>(op))
       state.passPhase();
     if (isa<WaitOp>(op))
@@ -218,9 +206,15 @@ private:
   Accesses copied;
   DenseSet<Operation *> barriersBefore;
   bool checksFences = false;
-  /// The buffer for which `lacksFence` last said so.
-  Value culprit;
 };
+
+/// The writer fences, since a fence would stall a reader that has products in flight.
+void fenceWrites(PublishOp publish) {
+  for (Value buffer : publish.getRing().getDefiningOp<RingOp>().getBuffers())
+    if (isGuarded(buffer) && llvm::any_of(buffer.getUsers(), llvm::IsaPred<WriteOp>) &&
+        llvm::any_of(buffer.getUsers(), readsInPlace))
+      publish.setFenced(true);
+}
 
 /// Without barriers in memory, only the waves that fill a ring can wait for it.
 LogicalResult lowerToGroups(RingOp ring, const Target &target) {
@@ -260,6 +254,7 @@ struct TileSynchronize : impl::TileSynchronizeBase<TileSynchronize> {
     auto synchronize = [&](GridOp grid) {
       if (failed(prepareBuffers(grid, *target)) || failed(packBuffers(grid, *target)))
         return WalkResult::interrupt();
+      grid.walk(fenceWrites);
       for (Operation *crew : grid.getCrews())
         Synchronizer(crew).run();
       return WalkResult::advance();

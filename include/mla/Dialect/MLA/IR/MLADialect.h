@@ -44,8 +44,8 @@ struct Channels {
 };
 
 /// Covers a head with at most three runs whose widths are powers of two. The last ends with the
-/// head, and so may overlap the one before.
-SmallVector<Channels> cutHead(int64_t width);
+/// head, and so may overlap the one before. Runs wider than a `piece` are cut again.
+SmallVector<Channels> cutHead(int64_t width, int64_t piece = 0);
 
 /// A run of channels that a cache stores in one way. Offsets are in elements of `pool`.
 struct Segment {

@@ -24,6 +24,10 @@ Layout beforeExchange(Layout result, Coord bit, unsigned distance);
 /// The exchange that carries out `convert`, if the target has one.
 std::optional<LaneExchange> findExchange(ConvertLayoutOp convert, const Target &target);
 
+/// The layouts through which exchanges take a tile from `layout` until each thread holds runs of
+/// `kAccessBytes` along its last axis. Empty if they cannot, or if it does already.
+SmallVector<Layout> exchangeIntoRuns(RankedTensorType tile, Layout layout, const Target &target);
+
 } // namespace mlac::tile
 
 #endif

@@ -1,4 +1,4 @@
-#include "Masks.h"
+#include "mla/Conversion/LaneCommon/Masks.h"
 
 #include "mla/Dialect/Tile/Utils/Emitter.h"
 
@@ -100,17 +100,15 @@ struct Mask {
 };
 } // namespace
 
-void lane::simplifyMasks(scf::ForOp loop) {
-  if (loop.getOps<PhaseOp>().empty())
-    return;
+void lane::simplifyMasks(Operation *root, bool skips) {
   llvm::MapVector<std::tuple<Block *, Value, Value>, Mask> masks;
-  loop.walk([&](arith::CmpIOp compare) {
+  root->walk([&](arith::CmpIOp compare) {
     if (arith::AddIOp place = findPlace(compare)) {
       Value bound = compare.getLhs() == place ? compare.getRhs() : compare.getLhs();
       masks[{compare->getBlock(), bound, place.getLhs()}].rewrite(compare, place);
     }
   });
   for (Mask &mask : llvm::make_second_range(masks))
-    if (mask.maySkip())
+    if (skips && mask.maySkip())
       mask.skip();
 }
