@@ -65,19 +65,23 @@ def Tile_ReduceOp : Tile_Op<"reduce", [Pure]> {
   let summary = "Combine the elements that project to the same place";
   let description = [{
     The result is a projection of the source. Integers are signed, `max` and `min` pass over NaN,
-    and the order of a sum is not defined.
+    and the order of a sum is not defined. With `strided`, an element of the result stands not for a
+    block, but for the places that lie a multiple of the result's size from its own.
 
     ```mlir
     %blocks = tile.reduce max %x dims [0, 1] : tensor<16x512xf32> -> tensor<16x16xf32>
     ```
   }];
   let arguments = (ins Tile_Combiner:$combiner, Tile_Tile:$source,
-                       DefaultValuedAttr<DenseI64ArrayAttr, "{}">:$dims);
+                       DefaultValuedAttr<DenseI64ArrayAttr, "{}">:$dims,
+                       Tile_AddedProp<UnitProp, "false", "tile">:$strided);
   let results = (outs Tile_TileOrScalar:$result);
   let assemblyFormat = [{
-    $combiner $source (`dims` $dims^)? attr-dict `:` type($source) `->` type($result)
+    $combiner $source (`dims` $dims^)? (`strided` $strided^)? attr-dict `:` type($source) `->`
+    type($result)
   }];
   let hasVerifier = 1;
+  let extraClassDeclaration = "Projection getProjection();";
 }
 
 def Tile_ScanOp : Tile_Op<"scan", [Pure, SameOperandsAndResultType]> {
@@ -99,6 +103,15 @@ def Tile_RescaleOp : Tile_Op<"rescale", [Pure, AllTypesMatch<["source", "result"
   let assemblyFormat = [{
     $source `by` $factor `dims` $dims attr-dict `:` type($source) `,` type($factor)
   }];
+  let hasVerifier = 1;
+}
+
+def Tile_ShiftOp : Tile_Op<"shift", [Pure, AllTypesMatch<["source", "result"]>]> {
+  let summary = "Subtract a term that is seldom anything but 0";
+  let description = "As `tile.rescale` multiplies. A term of -0 may be taken for 0.";
+  let arguments = (ins Tile_Tile:$source, Tile_Tile:$term, DenseI64ArrayAttr:$dims);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = "$source `by` $term `dims` $dims attr-dict `:` type($source) `,` type($term)";
   let hasVerifier = 1;
 }
 

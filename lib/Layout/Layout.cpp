@@ -76,10 +76,10 @@ void Layout::fillRegisters(ArrayRef<int64_t> shape) {
       registers.push_back(bit);
 }
 
-Projection::Projection(ArrayRef<int64_t> large, ArrayRef<int64_t> small, ArrayRef<int64_t> dims)
-    : dims(dims.begin(), dims.end()) {
+Projection::Projection(ArrayRef<int64_t> large, ArrayRef<int64_t> small, ArrayRef<int64_t> dims, bool strided)
+    : dims(dims.begin(), dims.end()), sizes(small.begin(), small.end()) {
   for (auto [size, dim] : llvm::zip_equal(small, dims))
-    shifts.push_back(llvm::Log2_64(large[dim] / size));
+    shifts.push_back(strided ? 0 : llvm::Log2_64(large[dim] / size));
 }
 
 Projection Projection::leading(ArrayRef<int64_t> shape, unsigned rank) {
@@ -88,8 +88,8 @@ Projection Projection::leading(ArrayRef<int64_t> shape, unsigned rank) {
 
 Coord Projection::operator()(Coord coord) const {
   Coord result = 0;
-  for (auto [axis, dim, shift] : llvm::enumerate(dims, shifts))
-    result |= along(axis, positionOf(coord, dim) >> shift);
+  for (auto [axis, dim, shift, size] : llvm::enumerate(dims, shifts, sizes))
+    result |= along(axis, (positionOf(coord, dim) >> shift) % size);
   return result;
 }
 

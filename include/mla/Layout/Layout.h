@@ -59,9 +59,10 @@ struct Layout {
 };
 
 /// The map from a large tile to a small one whose axis i stands for blocks along axis `dims[i]`.
+/// If it is `strided`, that axis wraps round instead.
 class Projection {
 public:
-  Projection(ArrayRef<int64_t> large, ArrayRef<int64_t> small, ArrayRef<int64_t> dims);
+  Projection(ArrayRef<int64_t> large, ArrayRef<int64_t> small, ArrayRef<int64_t> dims, bool strided = false);
   /// The projection that keeps the first `rank` axes whole.
   static Projection leading(ArrayRef<int64_t> shape, unsigned rank);
 
@@ -69,7 +70,7 @@ public:
   Layout operator()(const Layout &layout) const;
 
 private:
-  SmallVector<unsigned, kMaxRank> dims, shifts;
+  SmallVector<unsigned, kMaxRank> dims, shifts, sizes;
 };
 
 /// The layout in which neighbouring threads hold neighbouring memory: `run` consecutive elements a

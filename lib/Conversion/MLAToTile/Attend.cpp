@@ -6,6 +6,7 @@
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Matchers.h"
+#include "mlir/IR/TypeUtilities.h"
 
 #include <limits>
 
@@ -69,6 +70,9 @@ public:
     Scores scores = emitScores(products, keyRows);
     if (cache.isWide())
       return emitStep(e, state, scores, values, cache.getFormat() == Format::fp16);
+    // A producer widens the values to the type of Q.
+    if (tile::getSchedule(op).getRoles() > 1)
+      return emitStep(e, state, scores, values, getElementTypeOrSelf(op.getQueries().front()).isF16());
     return emitNarrowStep(e, state, scores, values, op.getPrecision());
   }
 

@@ -145,14 +145,12 @@ State mla::emitStep(Emitter &e, const State &state, Scores scores, ValueRange va
   Value m =
       e.select(e.lt(state.m, least), e.select(isFar, least, e.add(least, kHeadroom)), state.m);
 
-  // One multiply-add gives the exponent. In a far row it only subtracts, which is exact among the
-  // products that matter, and the factor comes after.
-  Value factor = e.mul(scale, log2e);
+  // One multiply-add gives the exponent. A far row subtracts first, which is exact among the
+  // products that matter.
   Value farShift = fma(e, e.sub(m, peak), e.div(1, scale), top);
-  Value shift = arith::NegFOp::create(e.b, e.select(isFar, farShift, e.mul(m, log2e)));
-  Value exponents = fma(e, products, overRows(e, e.select(isFar, 1, factor), products),
-                        overRows(e, shift, products));
-  exponents = tile::RescaleOp::create(e.b, exponents, e.select(isFar, factor, 1), kRowAxis);
+  products = tile::ShiftOp::create(e.b, products, e.select(isFar, farShift, 0), kRowAxis);
+  Value exponents = fma(e, products, e.mul(scale, log2e),
+                        overRows(e, e.select(isFar, 0, e.mul(m, -log2e)), products));
 
   Value weights = exp2(e, exponents);
   Value sum = e.reduce(Combiner::add, weights, shapeOf(m), kRowAxis);

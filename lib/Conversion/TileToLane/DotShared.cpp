@@ -106,6 +106,9 @@ LogicalResult check(Kernel &k, Op op, const Atom *atom) {
     return op.emitOpError() << "lhs is " << op.getLhs().getType()
                             << ", which is not how instruction " << atom->name
                             << " takes it from registers";
+  if (held && tile::isLoopInvariant(op.getLhs(), op))
+    return op.emitOpError("has an lhs in registers from outside its loop, which ptxas miscompiles; "
+                          "pass a buffer");
   return success();
 }
 

@@ -15,20 +15,6 @@ using tile::bitsPerElement;
 namespace {
 bool isNarrowFloat(Type type) { return numberOf(type) && bitsPerElement(type) <= 8; }
 
-/// Applies `emit` to `width` registers at a time of each operand.
-Fragment mapRegisters(Kernel &k, ArrayRef<Fragment> operands, Type type, unsigned width,
-                      function_ref<Value(ValueRange)> emit) {
-  Fragment result{operands.front().layout, type, {}};
-  width = std::min(width, result.layout.size());
-  for (unsigned first = 0; first < result.layout.size(); first += width) {
-    SmallVector<Value> values = llvm::map_to_vector(operands, [&](const Fragment &operand) {
-      return pack(k.e, ArrayRef(operand.elements).slice(first, width), operand.type);
-    });
-    result.elements.append(unpack(k.e, emit(values)));
-  }
-  return result;
-}
-
 /// Targets have packed forms of these, so they go two at a time. Packed f32 takes the matrix unit's
 /// multipliers, which in a staggered loop the other waves are using.
 bool worksOnPairs(Operation *op, ArrayRef<Fragment> operands) {
@@ -138,30 +124,6 @@ Fragment convertPlain(Kernel &k, const Fragment &source, Type type) {
                       [&](ValueRange values) { return k.e.convert(values[0], type); });
 }
 
-/// Whether a scalar or a vector holds only finite constants.
-bool isFiniteConstant(Value value) {
-  if (Operation *op = value.getDefiningOp();
-      isa_and_nonnull<vector::FromElementsOp, vector::BroadcastOp>(op))
-    return llvm::all_of(op->getOperands(), isFiniteConstant);
-  APFloat constant(0.0F);
-  return matchPattern(value, m_ConstantFloat(&constant)) && constant.isFinite();
-}
-
-/// False only if `factor` is 1. It tests the y of `exp2(y)` or `exp2(y * constant)`, so that LLVM
-/// can leave the rest to the branch that needs the factor.
-Value mayNotBeOne(Emitter &e, Value factor) {
-  auto power = factor.getDefiningOp<math::Exp2Op>();
-  if (!power)
-    return e.ne(factor, 1);
-  Value exponent = power.getOperand();
-  auto part = exponent.getDefiningOp<vector::ExtractOp>();
-  if (auto product = (part ? part.getSource() : exponent).getDefiningOp<arith::MulFOp>();
-      product && isFiniteConstant(product.getRhs()))
-    exponent = part ? e.b.createOrFold<vector::ExtractOp>(product.getLhs(), part.getMixedPosition())
-                    : product.getLhs();
-  return e.ne(exponent, 0);
-}
-
 /// The instructions for fp8 and fp4 have f32, f16 or bf16 on their other side, and one rounding.
 LogicalResult checkConversion(Operation *op) {
   Type from = getElementTypeOrSelf(op->getOperand(0)), to = getElementTypeOrSelf(op->getResult(0));
@@ -186,6 +148,19 @@ LogicalResult lowerScaling(Kernel &k, Op op, bool divides) {
 }
 } // namespace
 
+Fragment lane::mapRegisters(Kernel &k, ArrayRef<Fragment> operands, Type type, unsigned width,
+                      function_ref<Value(ValueRange)> emit) {
+  Fragment result{operands.front().layout, type, {}};
+  width = std::min(width, result.layout.size());
+  for (unsigned first = 0; first < result.layout.size(); first += width) {
+    SmallVector<Value> values = llvm::map_to_vector(operands, [&](const Fragment &operand) {
+      return pack(k.e, ArrayRef(operand.elements).slice(first, width), operand.type);
+    });
+    result.elements.append(unpack(k.e, emit(values)));
+  }
+  return result;
+}
+
 Fragment lane::convertScaled(Kernel &k, const Fragment &source, const Fragment &scale, Type type,
                              bool divides) {
   if (!scale.type.isF32() && isNarrowFloat(divides ? type : source.type))
@@ -206,63 +181,6 @@ Fragment lane::convertScaled(Kernel &k, const Fragment &source, const Fragment &
 
 LogicalResult lane::lower(Kernel &k, tile::DequantOp op) { return lowerScaling(k, op, false); }
 LogicalResult lane::lower(Kernel &k, tile::QuantizeOp op) { return lowerScaling(k, op, true); }
-
-/// Neighbouring rescales by one factor share a branch, which the last emits.
-LogicalResult lane::lower(Kernel &k, tile::RescaleOp last) {
-  auto joins = [](Operation *first, Operation *second) {
-    auto isUsedByRescale = [](Operation *op) {
-      return llvm::any_of(op->getUsers(), llvm::IsaPred<tile::RescaleOp>);
-    };
-    return isa_and_nonnull<tile::RescaleOp>(first) && isa_and_nonnull<tile::RescaleOp>(second) &&
-           first->getOperand(1) == second->getOperand(1) && !isUsedByRescale(first);
-  };
-  if (joins(last, last->getNextNode()))
-    return success();
-  SmallVector<tile::RescaleOp> ops = {last};
-  while (joins(ops.back()->getPrevNode(), ops.back()))
-    ops.push_back(cast<tile::RescaleOp>(ops.back()->getPrevNode()));
-
-  Emitter &e = k.e;
-  Fragment factor = k.fragment(last.getFactor());
-  auto scalarsOf = [&](const Fragment &fragment) {
-    return llvm::map_to_vector(fragment.elements,
-                               [&](Element element) { return pack(e, element, fragment.type); });
-  };
-  if (ops.size() == 1 && last.getType() == last.getFactor().getType() &&
-      llvm::is_sorted(last.getDims())) {
-    // The test would cost as much as the products.
-    k.define(last, mapRegisters(k, {k.fragment(last.getSource()), factor}, factor.type, 1,
-                                [&](ValueRange values) { return e.mul(values[0], values[1]); }));
-    return success();
-  }
-  Value differs = e.constant(k.b.getI1Type(), 0);
-  for (Value element : scalarsOf(factor))
-    differs = e.bitOr(differs, mayNotBeOne(e, element));
-  SmallVector<Value> kept, scaled;
-  for (tile::RescaleOp op : ops)
-    kept.append(scalarsOf(k.fragment(op.getSource())));
-
-  auto branch =
-      scf::IfOp::create(k.b, ValueRange(kept).getTypes(), AnyOp::create(k.b, differs), true);
-  OpBuilder::InsertionGuard guard(k.b);
-  k.b.setInsertionPointToStart(branch.thenBlock());
-  for (tile::RescaleOp op : ops) {
-    Fragment source = k.fragment(op.getSource());
-    Fragment factors =
-        expand(factor, op.getType(), tile::project(op, op.getFactor(), op.getDims()));
-    Fragment product = mapRegisters(k, {source, factors}, source.type, 2,
-                                    [&](ValueRange values) { return e.mul(values[0], values[1]); });
-    for (auto [element, value] : llvm::zip_equal(source.elements, scalarsOf(product))) {
-      element = {branch.getResult(scaled.size())};
-      scaled.push_back(value);
-    }
-    k.define(op, source);
-  }
-  scf::YieldOp::create(k.b, scaled);
-  k.b.setInsertionPointToStart(branch.elseBlock());
-  scf::YieldOp::create(k.b, kept);
-  return success();
-}
 
 LogicalResult lane::lowerElementwise(Kernel &k, Operation *op) {
   if (!isa<arith::ArithDialect, math::MathDialect>(op->getDialect()) || op->getNumResults() != 1 ||

@@ -89,6 +89,9 @@ private:
 /// The bits of the thread number along which `bases` gives threads the same elements.
 unsigned copyBits(ArrayRef<Coord> bases);
 
+/// Applies `emit` to `width` registers at a time of each operand.
+Fragment mapRegisters(Kernel &k, ArrayRef<Fragment> operands, Type type, unsigned width,
+                      function_ref<Value(ValueRange)> emit);
 /// Widens `source` and multiplies by `scale`, or divides by it and narrows. The scale is of the
 /// source's layout.
 Fragment convertScaled(Kernel &k, const Fragment &source, const Fragment &scale, Type type,
@@ -103,6 +106,7 @@ LogicalResult lower(Kernel &k, tile::ConvertLayoutOp op);
 LogicalResult lower(Kernel &k, tile::ReduceOp op);
 LogicalResult lower(Kernel &k, tile::ScanOp op);
 LogicalResult lower(Kernel &k, tile::RescaleOp last);
+LogicalResult lower(Kernel &k, tile::ShiftOp op);
 LogicalResult lower(Kernel &k, tile::DequantOp op);
 LogicalResult lower(Kernel &k, tile::QuantizeOp op);
 LogicalResult lower(Kernel &k, tile::DotOp op);

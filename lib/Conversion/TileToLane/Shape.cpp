@@ -68,7 +68,7 @@ LogicalResult lane::lower(Kernel &k, tile::ConvertLayoutOp op) {
 
 LogicalResult lane::lower(Kernel &k, tile::ReduceOp op) {
   Fragment source = k.fragment(op.getSource()), result = Fragment::zeros(op.getType());
-  Projection projection = tile::project(op.getSource(), op, op.getDims());
+  Projection projection = op.getProjection();
   auto vanishes = [&](Coord basis) { return basis && !projection(basis); };
   if (llvm::any_of(source.layout.waves, vanishes))
     return op.emitOpError("combines elements of different waves; run --tile-assign-layouts first");

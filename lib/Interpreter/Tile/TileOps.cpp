@@ -12,19 +12,20 @@ namespace {
 using tile::shapeOf;
 
 /// For each element of `large`, the element of `small` that stands for it.
-std::vector<uint32_t> projectElements(Value large, Value small, ArrayRef<int64_t> dims) {
+std::vector<uint32_t> projectElements(Value large, Value small, ArrayRef<int64_t> dims, bool strided = false) {
   ArrayRef<int64_t> largeShape = shapeOf(large), smallShape = shapeOf(small);
   std::vector<uint32_t> places = {0};
   for (int64_t axis = largeShape.size(); axis-- > 0;) {
-    int64_t block = largeShape[axis], stride = 0;
+    int64_t block = largeShape[axis], size = 1, stride = 0;
     if (size_t own = llvm::find(dims, axis) - dims.begin(); own < dims.size()) {
-      block /= smallShape[own];
+      size = smallShape[own];
+      block = strided ? 1 : block / size;
       stride = ShapedType::getNumElements(smallShape.drop_front(own + 1));
     }
     size_t inner = places.size();
     places.resize(inner * largeShape[axis]);
     for (int64_t position = 1; position < largeShape[axis]; ++position)
-      for (size_t i = 0, step = position / block * stride; i < inner; ++i)
+      for (size_t i = 0, step = position / block % size * stride; i < inner; ++i)
         places[position * inner + i] = places[i] + step;
   }
   return places;
@@ -55,7 +56,7 @@ void reduce(tile::ReduceOp op, Frame &frame) {
   // A double holds any sum of a tile of i32 exactly, and fmax and fmin pass over NaN.
   tile::Combiner combiner = op.getCombiner();
   std::vector<double> totals(frame.define(op).size(), combiner == tile::Combiner::add ? 0 : NAN);
-  for (auto [x, place] : llvm::zip(source, projectElements(op.getSource(), op, op.getDims()))) {
+  for (auto [x, place] : llvm::zip(source, projectElements(op.getSource(), op, op.getDims(), op.getStrided()))) {
     double &total = totals[place];
     if (combiner == tile::Combiner::add)
       total += x;
@@ -169,7 +170,7 @@ void dotWait(tile::DotWaitOp op, Frame &frame) {
 void addTileOps(Semantics &semantics) {
   semantics
       .add<iota, broadcast, reduce, scan, dot, dotShared<tile::DotSharedOp>, dotAsync, dotWait,
-           scale<tile::RescaleOp, std::multiplies<>>, scale<tile::DequantOp, std::multiplies<>>,
+           scale<tile::RescaleOp, std::multiplies<>>, scale<tile::ShiftOp, std::minus<>>, scale<tile::DequantOp, std::multiplies<>>,
            scale<tile::QuantizeOp, std::divides<>>>();
   semantics.share<identity, tile::ConvertLayoutOp, tile::RoundableOp>();
 }

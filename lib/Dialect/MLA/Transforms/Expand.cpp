@@ -66,6 +66,7 @@ llvm::json::Object describe(AttentionOp op, bool isLong, const Target &target,
                             {"precision", stringifyPrecision(op.getPrecision())},
                             {"rows", chosen.getRows() ? chosen.getRows() : rows},
                             {"head_dim", headDim},
+                            {"v_dim", llvm::PowerOf2Ceil(std::max(latent, kLeastHeadDim))},
                             {"gathered", !isa<RaggedOp>(op.getView())}};
 }
 

@@ -15,7 +15,7 @@ constexpr int64_t kVersion = 1;
 constexpr size_t kMaxBytes = 1 << 20;
 constexpr int kMaxNesting = 16;
 constexpr StringLiteral kKeys[] = {"target", "op",       "format",  "precision",
-                                   "rows",   "head_dim", "gathered"};
+                                   "rows",   "head_dim", "v_dim", "gathered"};
 
 constexpr char kBuiltIn[] = {
 #include "mla/Dialect/MLA/Transforms/DefaultTable.inc"
@@ -52,7 +52,7 @@ json::Array valuesOf(StringRef key) {
       values.push_back(stringifyPrecision(static_cast<tile::Precision>(number)));
   else if (key == "rows")
     values = json::Array{1, 2, 4, 8, 16, 32, 64, 128, 256};
-  else if (key == "head_dim")
+  else if (key == "head_dim" || key == "v_dim")
     values = json::Array{64, 128, 256, 512};
   else
     values = json::Array{false, true};

@@ -47,7 +47,7 @@ static LogicalResult verifyThreads(Operation *op, StringRef name, Type large, Ty
 }
 
 static LogicalResult verifyProjection(Operation *op, StringRef name, Type large, Type small,
-                                      ArrayRef<int64_t> dims) {
+                                      ArrayRef<int64_t> dims, bool strided = false) {
   ArrayRef<int64_t> largeShape = shapeOf(large), smallShape = shapeOf(small);
   if (dims.size() != smallShape.size())
     return op->emitOpError() << "dims has " << dims.size() << " entries, but " << name
@@ -60,7 +60,7 @@ static LogicalResult verifyProjection(Operation *op, StringRef name, Type large,
       return op->emitOpError() << "axis " << axis << " of " << name << " has size "
                                << smallShape[axis] << ", but must divide " << largeShape[dim];
   }
-  return verifyThreads(op, name, large, small, {largeShape, smallShape, dims});
+  return verifyThreads(op, name, large, small, {largeShape, smallShape, dims, strided});
 }
 
 static LogicalResult verifySamePlaces(Operation *op, StringRef name, Type found, Type model) {
@@ -104,16 +104,24 @@ LogicalResult ReduceOp::verify() {
     return emitOpError() << "source has elements of " << element << ", but needs f32 or i32";
   if (failed(verifyElement(*this, "result", getType(), element)))
     return failure();
-  return verifyProjection(*this, "result", getSource().getType(), getType(), getDims());
+  return verifyProjection(*this, "result", getSource().getType(), getType(), getDims(), getStrided());
 }
 
-LogicalResult RescaleOp::verify() {
-  Type f32 = Float32Type::get(getContext());
-  if (failed(verifyElement(*this, "source", getType(), f32)) ||
-      failed(verifyElement(*this, "factor", getFactor().getType(), f32)))
-    return failure();
-  return verifyProjection(*this, "factor", getType(), getFactor().getType(), getDims());
+Projection ReduceOp::getProjection() {
+  return {shapeOf(getSource()), shapeOf(getResult()), getDims(), getStrided()};
 }
+
+template <typename Op>
+static LogicalResult verifySeldom(Op op, StringRef name) {
+  Type f32 = Float32Type::get(op.getContext()), small = op->getOperand(1).getType();
+  if (failed(verifyElement(op, "source", op.getType(), f32)) ||
+      failed(verifyElement(op, name, small, f32)))
+    return failure();
+  return verifyProjection(op, name, op.getType(), small, op.getDims());
+}
+
+LogicalResult RescaleOp::verify() { return verifySeldom(*this, "factor"); }
+LogicalResult ShiftOp::verify() { return verifySeldom(*this, "term"); }
 
 LogicalResult ConvertLayoutOp::verify() {
   if (!layoutOf(getType()))

@@ -98,7 +98,7 @@ private:
 void splitReduction(ReduceOp reduce) {
   Value source = reduce.getSource();
   Layout layout = *layoutOf(source.getType());
-  Projection projection = project(source, reduce, reduce.getDims());
+  Projection projection = reduce.getProjection();
   if (!crossesWaves(layout, projection))
     return;
 
@@ -107,7 +107,7 @@ void splitReduction(ReduceOp reduce) {
   SmallVector<int64_t> shape(whole.size(), 1),
       axes = llvm::to_vector(llvm::seq<int64_t>(whole.size()));
   for (auto [size, dim] : llvm::zip_equal(result, reduce.getDims()))
-    shape[dim] = size;
+    shape[dim] = reduce.getStrided() ? whole[dim] : size;
   for (Coord basis : layout.waves)
     for (int64_t axis : axes)
       if (int64_t position = positionOf(basis, axis))
@@ -121,7 +121,7 @@ void splitReduction(ReduceOp reduce) {
   Layout gathered = layoutOf(reduce.getType()).value_or(projection(layout)).map([&](Coord basis) {
     Coord lifted = 0;
     for (auto [axis, dim] : llvm::enumerate(reduce.getDims()))
-      lifted |= along(dim, positionOf(basis, axis) * shape[dim] / result[axis]);
+      lifted |= along(dim, positionOf(basis, axis) * (reduce.getStrided() ? 1 : shape[dim] / result[axis]));
     return lifted;
   });
   gathered.fillRegisters(shape);

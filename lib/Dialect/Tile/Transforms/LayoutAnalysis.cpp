@@ -28,7 +28,7 @@ Value originOf(Value tile) {
   Operation *op = tile.getDefiningOp();
   if (auto branch = dyn_cast_or_null<scf::IfOp>(op))
     return originOf(branch.elseYield().getOperand(cast<OpResult>(tile).getResultNumber()));
-  if (!op || !(op->hasTrait<OpTrait::Elementwise>() || isa<RescaleOp, DequantOp>(op)))
+  if (!op || !(op->hasTrait<OpTrait::Elementwise>() || isa<RescaleOp, ShiftOp, DequantOp>(op)))
     return tile;
   return originOf(op->getOperand(isa<arith::SelectOp>(op) ? 1 : 0));
 }
@@ -66,7 +66,7 @@ Layout LayoutAnalysis::neededFor(OpOperand &use, const Layout &layout) {
   Value small = use.get();
   return llvm::TypeSwitch<Operation *, Layout>(use.getOwner())
       .Case([&](BroadcastOp op) { return project(op, small, op.getDims())(layout); })
-      .Case<RescaleOp, DequantOp, QuantizeOp>([&](auto op) {
+      .Case<RescaleOp, ShiftOp, DequantOp, QuantizeOp>([&](auto op) {
         return use.getOperandNumber() ? project(op, small, op.getDims())(layout) : layout;
       })
       .Case([&](GlobalAccess op) {
@@ -157,7 +157,7 @@ void LayoutAnalysis::seedWrite(WriteOp write) {
 
 /// A sum across waves passes through shared memory anyway. If it is large, all threads share it.
 Layout LayoutAnalysis::layoutOfSum(ReduceOp reduce, const Layout &source) const {
-  Projection projection = project(reduce.getSource(), reduce, reduce.getDims());
+  Projection projection = reduce.getProjection();
   bool large = cast<ShapedType>(reduce.getType()).getNumElements() >=
                target.lanes * getSchedule(crew).getWaves();
   return large && crossesWaves(source, projection) ? blocked(reduce) : projection(source);

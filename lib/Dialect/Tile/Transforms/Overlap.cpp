@@ -31,7 +31,7 @@ OpSet findLateOps(scf::ForOp loop, const DotSets &dots) {
     // If the ring has room, the early stage ends with the wait. That is a loop, which keeps ptxas
     // from hoisting the wait for the dots above the arithmetic that is meant to hide them.
     if (llvm::all_of(await->getUsers(), isLate) &&
-        await.getRing().getDefiningOp<RingOp>().getSlots() < 2)
+        (getSchedule(loop).getAhead() == 2 || await.getRing().getDefiningOp<RingOp>().getSlots() < 2))
       late.insert(await);
   }
   return late;

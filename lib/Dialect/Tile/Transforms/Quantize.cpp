@@ -198,7 +198,7 @@ private:
     // All dots share what a producer widens. Scaling a bf16 lhs into f16's range would hold up
     // every role at the start of each item.
     auto hasF16Lhs = [](DotOp dot) { return Operand::of(dot.getLhs()).element().isF16(); };
-    if (DotOp dot = chain.front(); isNarrow(rhs) && isProducerWidening(dot, target) && !(getSchedule(dot).getAhead() == 4 && !rhs.scale))
+    if (DotOp dot = chain.front(); isNarrow(rhs) && isProducerWidening(dot, target))
       return llvm::any_of(dot->getBlock()->getOps<DotOp>(), hasF16Lhs) ? b.getF16Type() : b.getBF16Type();
     if (isNarrow(rhs) && !rhs.scale && lhs.precision)
       return typeOf(target.getWidening(rhs.element()).result, b.getContext());

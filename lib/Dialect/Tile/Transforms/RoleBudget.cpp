@@ -73,13 +73,11 @@ static bool endsChain(Operation *op) {
   return isa<DotOp>(op) && llvm::none_of(op->getUsers(), llvm::IsaPred<DotOp>);
 }
 
-/// Those for the operands that the main role holds: a 16-bit copy of the first dots' sums, and what
-/// it has read before the loop.
+/// Those for the lhs of the main role's chained dots.
 static int64_t countOperandRegisters(RolePlan &plan, const Target &target) {
   llvm::SetVector<Value> held;
   for (DotOp dot : plan.loop.getOps<DotOp>())
-    if (auto read = dot.getLhs().getDefiningOp<ReadOp>();
-        plan.slices[kMain].getOps().contains(dot) && (!read || plan.waves[kLead] || !plan.loop->isAncestor(read)))
+    if (plan.slices[kMain].getOps().contains(dot) && (plan.waves[kLead] || !dot.getLhs().getDefiningOp<ReadOp>()))
       held.insert(dot.getLhs());
   // Waves that share the columns of the sums each hold the same rows.
   ScheduleAttr schedule = getSchedule(plan.grid);

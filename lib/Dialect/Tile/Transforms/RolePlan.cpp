@@ -163,7 +163,11 @@ private:
       if (!lead.contains(next.getDefiningOp()))
         continue;
       handOver(inside, kLead, usesOf(inside, isOther));
-      handOver(last, kLead, usesOf(last, isOther));
+      // A sum that was put off is smaller once it is finished.
+      Value result = last;
+      if (result.hasOneUse() && isa<ReduceOp>(*result.user_begin()) && isTile(result.user_begin()->getResult(0).getType()))
+        result = result.user_begin()->getResult(0);
+      handOver(result, kLead, usesOf(result, [](Operation *) { return true; }));
     }
   }
 

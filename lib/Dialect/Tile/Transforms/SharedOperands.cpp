@@ -1,5 +1,7 @@
 #include "mla/Dialect/Tile/Transforms/SharedOperands.h"
 
+#include "mlir/Interfaces/LoopLikeInterface.h"
+
 using namespace mlac;
 using namespace mlac::tile;
 
@@ -53,6 +55,11 @@ bool tile::mayReplace(Operation *op, Value buffer) {
                                             llvm::is_contained(inner->getOperands(), buffer)));
   };
   return op->walk(check).wasInterrupted();
+}
+
+bool tile::isLoopInvariant(Value value, Operation *user) {
+  auto loop = user->getParentOfType<LoopLikeOpInterface>();
+  return loop && loop.isDefinedOutsideOfLoop(value);
 }
 
 bool tile::lastsUntil(ReadOp read, Operation *later) {

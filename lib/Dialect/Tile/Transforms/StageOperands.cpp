@@ -79,7 +79,9 @@ private:
       return {read.getBuffer(), read.getSlot()};
     std::optional<Layout> held = layoutOf(operand.getType()),
                           wanted = lhsLayoutFor(atom, shapeOf(operand), dot.getType());
-    if (&use == &dot.getLhsMutable() && held && wanted && wanted->sameThreads(*held))
+    // ptxas 13.0 overwrites the registers of an lhs that comes from outside the loop.
+    if (&use == &dot.getLhsMutable() && held && wanted && wanted->sameThreads(*held) &&
+        !isLoopInvariant(operand, dot))
       return {operand, Value()};
     Value &buffer = written[operand];
     if (!buffer)

@@ -126,7 +126,7 @@ SmallVector<DotOp> findInvariantLhs(scf::ForOp loop) {
 }
 
 /// Whether the lhs from outside the loop, in each wave that needs them, and the carried tiles would
-/// leave too few registers for the work itself.
+/// leave too few registers for the work itself. An instruction that reads shared memory needs none.
 bool invariantsCrowd(scf::ForOp loop, const Target &target) {
   ScheduleAttr schedule = getSchedule(loop);
   int64_t copies =
@@ -134,15 +134,7 @@ bool invariantsCrowd(scf::ForOp loop, const Target &target) {
   int64_t words = llvm::sum_of(llvm::map_range(loop.getInitArgs(), wordsOf), int64_t{0});
   for (DotOp dot : findInvariantLhs(loop))
     words += copies * wordsOf(dot.getLhs());
-  if (!schedulesSharedAtom(loop, target))
-    return 3 * words > 2 * target.registers;
-  // Such an instruction can read its lhs where it lies, only more slowly. The registers must also
-  // hold a tile of f32 sums and its 16-bit copy, and a producer's addresses if it gathers.
-  words += 3 * schedule.getRows() * schedule.getTile() / 2;
-  bool gathers = llvm::any_of(loop.getOps<GlobalAccess>(), [](GlobalAccess any) { return any.getIndexRank(); });
-  if (schedule.getAhead() == 2 || schedule.getAhead() == 3) return schedule.getAhead() == 2;
-  return schedule.getRoles() < 2 || hasLeadRole(loop) ||
-         16 * words * schedule.getOccupancy() > (gathers ? 11 : 13) * target.registers;
+  return schedulesSharedAtom(loop, target) || 3 * words > 2 * target.registers;
 }
 
 void stageInvariants(scf::ForOp loop, const Target &target) {

@@ -35,6 +35,9 @@ unsigned operandPitch(const OperandRule &rule, RankedTensorType tile);
 SwizzleAttr operandSwizzle(const OperandRule &rule, RankedTensorType tile);
 unsigned operandAlignment(const OperandRule &rule, RankedTensorType tile);
 
+/// Whether `user` is in a loop that `value` is defined outside of.
+bool isLoopInvariant(Value value, Operation *user);
+
 } // namespace mlac::tile
 
 #endif
