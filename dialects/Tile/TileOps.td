@@ -106,12 +106,20 @@ def Tile_RescaleOp : Tile_Op<"rescale", [Pure, AllTypesMatch<["source", "result"
   let hasVerifier = 1;
 }
 
-def Tile_ShiftOp : Tile_Op<"shift", [Pure, AllTypesMatch<["source", "result"]>]> {
-  let summary = "Subtract a term that is seldom anything but 0";
-  let description = "As `tile.rescale` multiplies. A term of -0 may be taken for 0.";
-  let arguments = (ins Tile_Tile:$source, Tile_Tile:$term, DenseI64ArrayAttr:$dims);
-  let results = (outs Tile_Tile:$result);
-  let assemblyFormat = "$source `by` $term `dims` $dims attr-dict `:` type($source) `,` type($term)";
+def Tile_AnyOp : Tile_Op<"any", [NoMemoryEffect]> {
+  let summary = "The condition of a branch that only some rows need";
+  let description = [{
+    True if any element of `mask` is, and perhaps if none is. Its one use is an `scf.if` that gives
+    tiles with the mask's first axis as theirs. Both branches must give the same in each row where
+    the mask is all false. A wave that holds whole rows then decides for itself.
+
+    ```mlir
+    %needed = tile.any %overflows : tensor<128x8xi1>
+    ```
+  }];
+  let arguments = (ins Tile_Tile:$mask);
+  let results = (outs I1:$result);
+  let assemblyFormat = "$mask attr-dict `:` type($mask)";
   let hasVerifier = 1;
 }
 

@@ -82,6 +82,16 @@ std::string ties(size_t count) {
 }
 } // namespace
 
+/// Assembly that leaves each of `scalars` in its register, and gives them as a struct.
+Value Sm90aSelector::passThrough(ValueRange scalars, const Twine &text, bool hasSideEffects) {
+  std::string constraints;
+  for (Type type : scalars.getTypes())
+    constraints += type.isF32() ? "=f," : type.isInteger(1) ? "=b," : "=r,";
+  constraints += ties(scalars.size()) + (hasSideEffects ? "~{memory}" : "");
+  auto members = LLVM::LLVMStructType::getLiteral(b.getContext(), llvm::to_vector(scalars.getTypes()));
+  return emitAssembly(b, members, scalars, text, StringRef(constraints).rtrim(','), hasSideEffects).getResult(0);
+}
+
 /// Assembly that the words of `vectors` pass through, so that LLVM moves no use or definition of
 /// their registers across it.
 SmallVector<Value> Sm90aSelector::handOver(ValueRange vectors, const Twine &text) {
@@ -91,23 +101,17 @@ SmallVector<Value> Sm90aSelector::handOver(ValueRange vectors, const Twine &text
                : VectorType::get(llvm::divideCeil(bitsOfValue(type), 32), b.getI32Type());
   };
   SmallVector<Value> words;
-  std::string outputs;
   for (Value vector : vectors) {
     auto type = cast<VectorType>(wordsOf(vector.getType()));
     Value whole = reinterpret(vector, type);
     for (int64_t index = 0; index < type.getNumElements(); ++index)
       words.push_back(elementOf(whole, index));
-    outputs += repeat(type.getElementType().isF32() ? "=f," : "=r,", type.getNumElements());
   }
   if (words.empty()) {
     assembly(text, "~{memory}");
     return {};
   }
-  auto members = LLVM::LLVMStructType::getLiteral(b.getContext(),
-                                                  llvm::to_vector(ValueRange(words).getTypes()));
-  Value after = emitAssembly(b, members, words, text, outputs + ties(words.size()) + "~{memory}",
-                             /*hasSideEffects=*/true)
-                    .getResult(0);
+  Value after = passThrough(words, text, /*hasSideEffects=*/true);
   int64_t next = 0;
   return llvm::map_to_vector(vectors.getTypes(), [&](Type type) {
     SmallVector<Value> own(cast<VectorType>(wordsOf(type)).getNumElements());

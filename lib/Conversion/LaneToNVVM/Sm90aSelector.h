@@ -53,6 +53,7 @@ private:
   // Sm90aMatrix.cpp
   Value select(MmaOp op, const Atom &atom) override;
   Value startProduct(SharedProduct op, Value acc);
+  Value passThrough(ValueRange scalars, const Twine &text, bool hasSideEffects);
   SmallVector<Value> handOver(ValueRange vectors, const Twine &text);
   Value descriptorStart(Value address);
   SmallVector<Value> selectAsynchronous(Operation *op) override;

@@ -68,11 +68,13 @@ public:
                                      StringAttr());
     CacheOp cache = getCacheOf(op.getValues());
     Scores scores = emitScores(products, keyRows);
-    if (cache.isWide())
-      return emitStep(e, state, scores, values, cache.getFormat() == Format::fp16);
-    // A producer widens the values to the type of Q.
+    bool inF16 = cache.getFormat() == Format::fp16;
+    // A producer widens narrow values to the type of Q.
     if (tile::getSchedule(op).getRoles() > 1)
-      return emitStep(e, state, scores, values, getElementTypeOrSelf(op.getQueries().front()).isF16());
+      return emitSpeculativeStep(e, state, scores, values,
+                             cache.isWide() ? inF16 : getElementTypeOrSelf(op.getQueries().front()).isF16());
+    if (cache.isWide())
+      return emitStep(e, state, scores, values, inF16);
     return emitNarrowStep(e, state, scores, values, op.getPrecision());
   }
 

@@ -2,6 +2,7 @@
 
 #include "mlir/Dialect/Math/IR/Math.h"
 
+#include <cmath>
 #include <limits>
 #include <numbers>
 
@@ -53,8 +54,9 @@ Value rowMax(Emitter &e, Value products) {
 }
 
 /// The state at a new m, with one tile's `weights` and their `sum` added.
-State accumulate(Emitter &e, State state, Value m, Value weights, Value sum, ValueRange values) {
-  Value decay = exp(e, e.sub(state.m, m));
+State accumulate(Emitter &e, State state, Value m, Value weights, Value sum, ValueRange values,
+                 Value decay = {}) {
+  decay = decay ? decay : exp(e, e.sub(state.m, m));
   state.l = tile::RescaleOp::create(e.b, state.l, decay, kRowAxis);
   for (Value &acc : state.acc)
     acc = tile::RescaleOp::create(e.b, acc, decay, kRowAxis);
@@ -73,6 +75,41 @@ Value powerOfTwo(Emitter &e, Value biased) {
                                        arith::IntegerOverflowFlags::nuw);
   return e.bitcast(byte, e.b.getType<Float8E8M0FNUType>());
 }
+
+/// Weights reach up to 2^14 in f16, which leaves small ones more of that type's short range.
+constexpr int kF16Top = 14;
+
+/// Up to here, m in base 2 is rounded by under 2^-11.
+Value isFar(Emitter &e, Value score) { return e.lt(1 << 12, math::AbsFOp::create(e.b, score)); }
+
+/// The highest scores of a tile for 16-bit values, and the weights that follow from them.
+class Peak {
+public:
+  Peak(Emitter &e, Scores scores, bool inF16)
+      : e(e), scores(scores), top(rowMax(e, scores.products)), peak(e.mul(top, scores.scale)),
+        far(isFar(e, peak)), least(inF16 ? e.select(far, peak, e.sub(peak, kF16Top * ln2)) : peak) {}
+
+  /// The lowest m under which the weights are in range.
+  Value getLeast() const { return least; }
+  Value emitRaised() { return e.select(far, least, e.add(least, kHeadroom)); }
+
+  /// One multiply-add gives the exponent. In a far row it only subtracts, which is exact among the
+  /// products that matter, and the factor comes after. Only `rows` count as far, unless it is null.
+  Value emitWeights(Value m, Value rows = {}) {
+    auto [products, scale] = scores;
+    Value isFar = e.both(far, rows), factor = e.mul(scale, log2e);
+    Value farShift = fma(e, e.sub(m, peak), e.div(1, scale), top);
+    Value shift = arith::NegFOp::create(e.b, e.select(isFar, farShift, e.mul(m, log2e)));
+    Value exponents = fma(e, products, overRows(e, e.select(isFar, 1, factor), products),
+                          overRows(e, shift, products));
+    return exp2(e, tile::RescaleOp::create(e.b, exponents, e.select(isFar, factor, 1), kRowAxis));
+  }
+
+private:
+  Emitter &e;
+  Scores scores;
+  Value top, peak, far, least;
+};
 } // namespace
 
 SmallVector<Channels> mla::cutState(StateType type, Operation *op) {
@@ -134,29 +171,45 @@ Value mla::isUsualScale(Emitter &e, Value scale) {
 }
 
 State mla::emitStep(Emitter &e, const State &state, Scores scores, ValueRange values, bool inF16) {
-  // Weights reach up to 2^14 in f16, which leaves small ones more of that type's short range.
-  constexpr double kF16Top = 14 * ln2;
-  // Up to here, m in base 2 is rounded by under 2^-11.
-  constexpr double kFar = 1 << 12;
-  auto [products, scale] = scores;
-  Value top = rowMax(e, products), peak = e.mul(top, scale);
-  Value isFar = e.lt(kFar, math::AbsFOp::create(e.b, peak));
-  Value least = inF16 ? e.select(isFar, peak, e.sub(peak, kF16Top)) : peak;
-  Value m =
-      e.select(e.lt(state.m, least), e.select(isFar, least, e.add(least, kHeadroom)), state.m);
-
-  // One multiply-add gives the exponent. A far row subtracts first, which is exact among the
-  // products that matter.
-  Value farShift = fma(e, e.sub(m, peak), e.div(1, scale), top);
-  products = tile::ShiftOp::create(e.b, products, e.select(isFar, farShift, 0), kRowAxis);
-  Value exponents = fma(e, products, e.mul(scale, log2e),
-                        overRows(e, e.select(isFar, 0, e.mul(m, -log2e)), products));
-
-  Value weights = exp2(e, exponents);
+  Peak peak(e, scores, inF16);
+  Value mustRise = e.lt(state.m, peak.getLeast());
+  Value m = e.select(mustRise, peak.emitRaised(), state.m), weights = peak.emitWeights(m);
   Value sum = e.reduce(Combiner::add, weights, shapeOf(m), kRowAxis);
   weights =
       tile::RoundableOp::create(e.b, weights, tile::Precision::accurate, /*unit=*/false, inF16);
   return accumulate(e, state, m, weights, sum, values);
+}
+
+State mla::emitSpeculativeStep(Emitter &e, const State &state, Scores scores, ValueRange values, bool inF16) {
+  // Even if all the terms of a partial sum are as high as the last peak, it stays within the limit.
+  constexpr int64_t kTerms = 16, kFewestSums = 8;
+  double limit = std::ldexp(1.25, inF16 ? kF16Top : 0);
+  Value products = scores.products;
+  auto type = cast<RankedTensorType>(products.getType());
+  Type narrow = inF16 ? Type(e.b.getF16Type()) : e.b.getBF16Type();
+  Type ofSums = type.clone({type.getDimSize(0), std::max(type.getDimSize(1) / kTerms, kFewestSums)});
+  auto finish = [&](Value m, Value decay, Value weights) {
+    Value sums = tile::ReduceOp::create(e.b, ofSums, Combiner::add, weights, {0, 1}, /*strided=*/true);
+    return SmallVector{m, decay, sums, e.convert(weights, narrow)};
+  };
+
+  Value shift = arith::NegFOp::create(e.b, e.mul(state.m, log2e));
+  SmallVector<Value> guess = finish(state.m, e.constant(state.m.getType(), 1),
+      exp2(e, fma(e, products, e.mul(scores.scale, log2e), overRows(e, shift, products))));
+  Value wasFar = isFar(e, state.m);
+  auto again = [&] {
+    Value fails = e.bitOr(e.lt(limit, rowMax(e, guess[2])), wasFar);
+    Peak peak(e, scores, inF16);
+    Value m = e.select(fails, e.max(state.m, peak.emitRaised()), state.m);
+    return finish(m, exp(e, e.sub(state.m, m)), peak.emitWeights(m, fails));
+  };
+  Value mayFail = e.bitOr(e.lt(limit, guess[2]), overRows(e, wasFar, guess[2]));
+  SmallVector<Value> step = e.emitChoice(tile::AnyOp::create(e.b, mayFail), again, [&] { return guess; });
+
+  Value weights = tile::RoundableOp::create(e.b, e.convert(step[3], e.b.getF32Type()),
+                                            tile::Precision::accurate, /*unit=*/false, inF16);
+  return accumulate(e, state, step[0], weights, e.reduce(Combiner::add, step[2], shapeOf(state.m), kRowAxis),
+                    values, step[1]);
 }
 
 State mla::emitNarrowStep(Emitter &e, const State &state, Scores scores, ValueRange values,

@@ -44,6 +44,9 @@ Value isUsualScale(Emitter &e, Value scale);
 
 /// For 16-bit values.
 State emitStep(Emitter &e, const State &state, Scores scores, ValueRange values, bool inF16);
+/// The same, for a role, whose few waves cannot hide the search for a maximum. It takes the weights
+/// under the old m, and only looks for a new one, and takes them again, if their sum is too large.
+State emitSpeculativeStep(Emitter &e, const State &state, Scores scores, ValueRange values, bool inF16);
 /// For narrow values, whose weights may be rounded to fp8.
 State emitNarrowStep(Emitter &e, const State &state, Scores scores, ValueRange values,
                      tile::Precision precision);

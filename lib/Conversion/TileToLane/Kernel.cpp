@@ -165,7 +165,7 @@ LogicalResult Kernel::lowerOp(Operation *op) {
   auto emits = [](auto &&...) { return success(); };
   return llvm::TypeSwitch<Operation *, LogicalResult>(op)
       .Case<tile::IotaOp, tile::BroadcastOp, tile::ConvertLayoutOp, tile::ReduceOp, tile::ScanOp,
-            tile::RescaleOp, tile::ShiftOp, tile::DequantOp, tile::QuantizeOp, tile::DotOp, tile::DotSharedOp,
+            tile::RescaleOp, tile::AnyOp, tile::DequantOp, tile::QuantizeOp, tile::DotOp, tile::DotSharedOp,
             tile::LoadOp, tile::PrefetchOp, tile::StoreOp, tile::ArriveOp, tile::CopyAsyncOp, tile::ReadOp,
             tile::WriteOp, tile::BarrierOp, memref::LoadOp, memref::StoreOp, scf::ForOp, scf::IfOp,
             tile::DotAsyncOp, tile::DotWaitOp, tile::CopyTensorOp, tile::AcquireOp, tile::PublishOp,

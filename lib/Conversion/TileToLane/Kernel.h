@@ -106,7 +106,7 @@ LogicalResult lower(Kernel &k, tile::ConvertLayoutOp op);
 LogicalResult lower(Kernel &k, tile::ReduceOp op);
 LogicalResult lower(Kernel &k, tile::ScanOp op);
 LogicalResult lower(Kernel &k, tile::RescaleOp last);
-LogicalResult lower(Kernel &k, tile::ShiftOp op);
+LogicalResult lower(Kernel &k, tile::AnyOp op);
 LogicalResult lower(Kernel &k, tile::DequantOp op);
 LogicalResult lower(Kernel &k, tile::QuantizeOp op);
 LogicalResult lower(Kernel &k, tile::DotOp op);

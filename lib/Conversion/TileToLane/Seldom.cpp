@@ -1,4 +1,4 @@
-// Arithmetic that seldom changes anything, behind a branch for each wave.
+// Work that is seldom needed, behind a branch that each wave takes or not.
 
 #include "Kernel.h"
 
@@ -33,48 +33,6 @@ Value mayNotBeOne(Emitter &e, Value factor) {
                     : product.getLhs();
   return e.ne(exponent, 0);
 }
-
-SmallVector<Value> scalarsOf(Emitter &e, const Fragment &fragment) {
-  return llvm::map_to_vector(fragment.elements,
-                             [&](Element element) { return pack(e, element, fragment.type); });
-}
-
-/// Each of `ops` has the same small tile as its second operand. `matters` tests an element of that.
-template <typename Op>
-void lowerTogether(Kernel &k, MutableArrayRef<Op> ops, Value (Emitter::*apply)(Term, Term),
-                   function_ref<Value(Value)> matters) {
-  Emitter &e = k.e;
-  Fragment small = k.fragment(ops.front()->getOperand(1));
-  auto compute = [&](Op op, unsigned width) {
-    Fragment spread = expand(small, op.getType(), tile::project(op, op->getOperand(1), op.getDims()));
-    return mapRegisters(k, {k.fragment(op.getSource()), spread}, small.type, width,
-                        [&](ValueRange values) { return (e.*apply)(values[0], values[1]); });
-  };
-  // The test would cost as much as the arithmetic.
-  if (ops.size() == 1 && k.fragment(ops.front().getSource()).elements.size() <= 2 * small.elements.size())
-    return k.define(ops.front(), compute(ops.front(), 1));
-
-  Value differs = e.constant(k.b.getI1Type(), 0);
-  for (Value element : scalarsOf(e, small))
-    differs = e.bitOr(differs, matters(element));
-  SmallVector<Value> kept;
-  for (Op op : ops)
-    kept.append(scalarsOf(e, k.fragment(op.getSource())));
-  auto change = [&] {
-    SmallVector<Value> changed;
-    for (Op op : ops)
-      changed.append(scalarsOf(e, compute(op, 2)));
-    return changed;
-  };
-  SmallVector<Value> results = e.emitChoice(AnyOp::create(k.b, differs), change, [&] { return kept; });
-  const Value *next = results.begin();
-  for (Op op : ops) {
-    Fragment result = k.fragment(op.getSource());
-    for (Element &element : result.elements)
-      element = {*next++};
-    k.define(op, result);
-  }
-}
 } // namespace
 
 /// Neighbouring rescales by one factor share a branch, which the last emits.
@@ -91,11 +49,59 @@ LogicalResult lane::lower(Kernel &k, tile::RescaleOp last) {
   SmallVector<tile::RescaleOp> ops = {last};
   while (joins(ops.back()->getPrevNode(), ops.back()))
     ops.push_back(cast<tile::RescaleOp>(ops.back()->getPrevNode()));
-  lowerTogether<tile::RescaleOp>(k, ops, &Emitter::mul, [&](Value factor) { return mayNotBeOne(k.e, factor); });
+
+  Emitter &e = k.e;
+  Fragment factor = k.fragment(last.getFactor());
+  auto scalarsOf = [&](const Fragment &fragment) {
+    return llvm::map_to_vector(fragment.elements,
+                               [&](Element element) { return pack(e, element, fragment.type); });
+  };
+  auto multiply = [&](tile::RescaleOp op, unsigned width) {
+    Fragment factors =
+        expand(factor, op.getType(), tile::project(op, op.getFactor(), op.getDims()));
+    return mapRegisters(k, {k.fragment(op.getSource()), factors}, factor.type, width,
+                        [&](ValueRange values) { return e.mul(values[0], values[1]); });
+  };
+  // The test would cost as much as the products.
+  if (ops.size() == 1 && k.fragment(last.getSource()).elements.size() <= 2 * factor.elements.size()) {
+    k.define(last, multiply(last, 1));
+    return success();
+  }
+  Value differs = e.constant(k.b.getI1Type(), 0);
+  for (Value element : scalarsOf(factor))
+    differs = e.bitOr(differs, mayNotBeOne(e, element));
+  SmallVector<Value> kept, scaled;
+  for (tile::RescaleOp op : ops)
+    kept.append(scalarsOf(k.fragment(op.getSource())));
+
+  auto branch =
+      scf::IfOp::create(k.b, ValueRange(kept).getTypes(), AnyOp::create(k.b, differs), true);
+  OpBuilder::InsertionGuard guard(k.b);
+  k.b.setInsertionPointToStart(branch.thenBlock());
+  for (tile::RescaleOp op : ops) {
+    Fragment source = k.fragment(op.getSource());
+    for (auto [element, value] : llvm::zip_equal(source.elements, scalarsOf(multiply(op, 2)))) {
+      element = {branch.getResult(scaled.size())};
+      scaled.push_back(value);
+    }
+    k.define(op, source);
+  }
+  scf::YieldOp::create(k.b, scaled);
+  k.b.setInsertionPointToStart(branch.elseBlock());
+  scf::YieldOp::create(k.b, kept);
   return success();
 }
 
-LogicalResult lane::lower(Kernel &k, tile::ShiftOp op) {
-  lowerTogether<tile::ShiftOp>(k, op, &Emitter::sub, [&](Value term) { return k.e.ne(term, 0); });
+LogicalResult lane::lower(Kernel &k, tile::AnyOp op) {
+  Fragment mask = k.fragment(op.getMask());
+  auto hasSameRows = [&](Type type) { return tile::layoutOf(type)->waves == mask.layout.waves; };
+  bool isOwn = llvm::all_of(mask.layout.waves, [](Coord basis) { return basis == along(0, positionOf(basis, 0)); }) &&
+               llvm::all_of(op->getUsers(), [&](Operation *branch) {
+                 return isMemoryEffectFree(branch) && llvm::all_of(branch->getResultTypes(), hasSameRows);
+               });
+  Value holds = k.e.constant(mask.type, !isOwn);
+  for (Element element : mask.elements)
+    holds = k.e.bitOr(holds, pack(k.e, element, mask.type));
+  k.define(op, AnyOp::create(k.b, holds));
   return success();
 }

@@ -36,6 +36,8 @@ void iota(tile::IotaOp op, Frame &frame) {
   std::iota(result.begin(), result.end(), 0);
 }
 
+void any(tile::AnyOp op, Frame &frame) { frame.fill(op, llvm::is_contained(frame.get(op.getMask()), 1)); }
+
 void identity(Operation *op, Frame &frame) {
   frame.set(op->getResult(0), frame.get(op->getOperand(0)));
 }
@@ -170,7 +172,7 @@ void dotWait(tile::DotWaitOp op, Frame &frame) {
 void addTileOps(Semantics &semantics) {
   semantics
       .add<iota, broadcast, reduce, scan, dot, dotShared<tile::DotSharedOp>, dotAsync, dotWait,
-           scale<tile::RescaleOp, std::multiplies<>>, scale<tile::ShiftOp, std::minus<>>, scale<tile::DequantOp, std::multiplies<>>,
+           any, scale<tile::RescaleOp, std::multiplies<>>, scale<tile::DequantOp, std::multiplies<>>,
            scale<tile::QuantizeOp, std::divides<>>>();
   semantics.share<identity, tile::ConvertLayoutOp, tile::RoundableOp>();
 }

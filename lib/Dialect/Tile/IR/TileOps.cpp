@@ -111,17 +111,24 @@ Projection ReduceOp::getProjection() {
   return {shapeOf(getSource()), shapeOf(getResult()), getDims(), getStrided()};
 }
 
-template <typename Op>
-static LogicalResult verifySeldom(Op op, StringRef name) {
-  Type f32 = Float32Type::get(op.getContext()), small = op->getOperand(1).getType();
-  if (failed(verifyElement(op, "source", op.getType(), f32)) ||
-      failed(verifyElement(op, name, small, f32)))
+LogicalResult RescaleOp::verify() {
+  Type f32 = Float32Type::get(getContext());
+  if (failed(verifyElement(*this, "source", getType(), f32)) ||
+      failed(verifyElement(*this, "factor", getFactor().getType(), f32)))
     return failure();
-  return verifyProjection(op, name, op.getType(), small, op.getDims());
+  return verifyProjection(*this, "factor", getType(), getFactor().getType(), getDims());
 }
 
-LogicalResult RescaleOp::verify() { return verifySeldom(*this, "factor"); }
-LogicalResult ShiftOp::verify() { return verifySeldom(*this, "term"); }
+LogicalResult AnyOp::verify() {
+  if (failed(verifyElement(*this, "mask", getMask().getType(), getType())))
+    return failure();
+  auto hasRows = [&](Type type) { return isTile(type) && shapeOf(type).front() == shapeOf(getMask()).front(); };
+  for (Operation *user : (*this)->getUsers())
+    if (!isa<scf::IfOp>(user) || !llvm::all_of(user->getResultTypes(), hasRows))
+      return emitOpError() << "may only be the condition of an 'scf.if' that gives tiles of "
+                           << shapeOf(getMask()).front() << " rows";
+  return success();
+}
 
 LogicalResult ConvertLayoutOp::verify() {
   if (!layoutOf(getType()))

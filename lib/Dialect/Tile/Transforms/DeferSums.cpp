@@ -11,8 +11,7 @@ namespace mlac::tile {
 #include "mla/Dialect/Tile/Transforms/Passes.h.inc"
 
 namespace {
-/// The loop then carries all the terms, or with `columns` that many sums for each row.
-void deferSum(ReduceOp reduce, int64_t columns) {
+void deferSum(ReduceOp reduce) {
   auto add = reduce->hasOneUse() ? dyn_cast<arith::AddFOp>(*reduce->user_begin()) : arith::AddFOp();
   if (!add || reduce.getCombiner() != Combiner::add || reduce.getStrided())
     return;
@@ -21,13 +20,8 @@ void deferSum(ReduceOp reduce, int64_t columns) {
   if (!sum)
     return;
 
-  ImplicitLocOpBuilder b(reduce.getLoc(), reduce);
-  Value terms = reduce.getSource();
-  if (ArrayRef<int64_t> shape = shapeOf(terms); columns)
-    terms = ReduceOp::create(b, reduce.getSource().getType().clone({shape[0], std::min(columns, shape[1])}),
-                             Combiner::add, terms, {0, 1}, /*strided=*/true);
-  Type wide = terms.getType();
-  b.setInsertionPoint(sum->loop);
+  Type wide = reduce.getSource().getType();
+  ImplicitLocOpBuilder b(reduce.getLoc(), sum->loop);
   sum->loop.getInitArgsMutable()[sum->index].set(Emitter(b).constant(wide, 0));
   sum->loop.getRegionIterArg(sum->index).setType(wide);
   sum->loop.getResult(sum->index).setType(wide);
@@ -36,7 +30,7 @@ void deferSum(ReduceOp reduce, int64_t columns) {
     rescale.setDims(
         llvm::map_to_vector(rescale.getDims(), [&](int64_t dim) { return reduce.getDims()[dim]; }));
   }
-  reduce.replaceAllUsesWith(terms);
+  reduce.replaceAllUsesWith(reduce.getSource());
   add.getResult().setType(wide);
   sum->finishWith(b, [&](Value result) {
     return ReduceOp::create(b, reduce.getType(), Combiner::add, result, reduce.getDims());
@@ -44,23 +38,24 @@ void deferSum(ReduceOp reduce, int64_t columns) {
   reduce.erase();
 }
 
+bool isPartialSum(Value terms) {
+  if (auto branch = terms.getDefiningOp<scf::IfOp>())
+    terms = branch.thenYield().getOperand(cast<OpResult>(terms).getResultNumber());
+  auto reduce = terms.getDefiningOp<ReduceOp>();
+  return reduce && reduce.getStrided();
+}
+
 struct TileDeferSums : impl::TileDeferSumsBase<TileDeferSums> {
   void runOnOperation() override {
-    // The lanes of one row of a matrix instruction's sums hold this many columns.
-    constexpr int64_t kColumnsInLanes = 8;
     SmallVector<ReduceOp> sums;
-    getOperation().walk([&](ReduceOp reduce) { sums.push_back(reduce); });
-    for (ReduceOp reduce : sums) {
+    getOperation().walk([&](ReduceOp reduce) {
+      // Within one wave, a sum costs less than the registers that would put it off, unless each
+      // thread has added up its own terms already.
       ScheduleAttr schedule = getSchedule(reduce);
-      bool ofRows = shapeOf(reduce.getSource()).size() == 2 && shapeOf(reduce) == shapeOf(reduce.getSource()).take_front() &&
-                    reduce.getDims().front() == 0;
-      // Within one wave, a sum costs less than the registers that would put it off. Only a role
-      // has so few waves that it must wait for the shuffles.
-      if (!hasLeadRole(reduce) && schedule.getRowWaves() < schedule.getWaves())
-        deferSum(reduce, 0);
-      else if (schedule.getRoles() > 1 && ofRows)
-        deferSum(reduce, kColumnsInLanes);
-    }
+      if ((!hasLeadRole(reduce) && schedule.getRowWaves() < schedule.getWaves()) || isPartialSum(reduce.getSource()))
+        sums.push_back(reduce);
+    });
+    llvm::for_each(sums, deferSum);
     eraseDeadOps(getOperation());
   }
 };

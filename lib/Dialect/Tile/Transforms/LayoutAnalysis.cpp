@@ -28,7 +28,7 @@ Value originOf(Value tile) {
   Operation *op = tile.getDefiningOp();
   if (auto branch = dyn_cast_or_null<scf::IfOp>(op))
     return originOf(branch.elseYield().getOperand(cast<OpResult>(tile).getResultNumber()));
-  if (!op || !(op->hasTrait<OpTrait::Elementwise>() || isa<RescaleOp, ShiftOp, DequantOp>(op)))
+  if (!op || !(op->hasTrait<OpTrait::Elementwise>() || isa<RescaleOp, DequantOp>(op)))
     return tile;
   return originOf(op->getOperand(isa<arith::SelectOp>(op) ? 1 : 0));
 }
@@ -66,7 +66,7 @@ Layout LayoutAnalysis::neededFor(OpOperand &use, const Layout &layout) {
   Value small = use.get();
   return llvm::TypeSwitch<Operation *, Layout>(use.getOwner())
       .Case([&](BroadcastOp op) { return project(op, small, op.getDims())(layout); })
-      .Case<RescaleOp, ShiftOp, DequantOp, QuantizeOp>([&](auto op) {
+      .Case<RescaleOp, DequantOp, QuantizeOp>([&](auto op) {
         return use.getOperandNumber() ? project(op, small, op.getDims())(layout) : layout;
       })
       .Case([&](GlobalAccess op) {
@@ -284,7 +284,7 @@ LogicalResult LayoutAnalysis::run() {
   for (OpOperand *use : sharedOperands)
     needed[use] = getFixed(use->get()).value_or(needed[use]);
   crew->walk([&](Operation *op) {
-    if (!isa<StoreOp, WriteOp, CopyAsyncOp>(op))
+    if (!isa<StoreOp, WriteOp, CopyAsyncOp, AnyOp>(op))
       return;
     auto copy = dyn_cast<CopyAsyncOp>(op);
     Layout layout = copy ? copyLayout(copy, target) : layoutOfStored(op);

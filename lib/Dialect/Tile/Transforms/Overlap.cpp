@@ -28,10 +28,7 @@ OpSet findLateOps(scf::ForOp loop, const DotSets &dots) {
     Ops reads = llvm::filter_to_vector(await->getUsers(), llvm::IsaPred<ReadOp>);
     if (llvm::any_of(reads, isLate))
       late.insert_range(llvm::make_filter_range(await->getUsers(), llvm::IsaPred<ReleaseOp>));
-    // If the ring has room, the early stage ends with the wait. That is a loop, which keeps ptxas
-    // from hoisting the wait for the dots above the arithmetic that is meant to hide them.
-    if (llvm::all_of(await->getUsers(), isLate) &&
-        (getSchedule(loop).getAhead() == 2 || await.getRing().getDefiningOp<RingOp>().getSlots() < 2))
+    if (llvm::all_of(await->getUsers(), isLate))
       late.insert(await);
   }
   return late;

@@ -29,7 +29,7 @@ Operation *placeForRead(ConvertLayoutOp convert) {
   for (Operation *op = convert->getNextNode(); op; op = op->getNextNode()) {
     if (llvm::any_of(convert->getUsers(), [&](Operation *user) { return op->isAncestor(user); }))
       break;
-    if (isa<ConvertLayoutOp, RescaleOp, ShiftOp>(op))
+    if (isa<ConvertLayoutOp, RescaleOp>(op))
       last = op;
   }
   return last;

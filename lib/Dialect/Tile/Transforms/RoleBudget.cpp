@@ -91,8 +91,9 @@ void tile::chooseRegisters(RolePlan &plan, const Target &target) {
                     kPlentyForGathers = 88, kPlenty = 240;
   const Specialization &offer = *target.specialization;
   auto roundUp = [&](int64_t count) -> int64_t { return llvm::alignTo(count, offer.registerStep); };
+  ScheduleAttr schedule = getSchedule(plan.grid);
   int64_t waves = llvm::sum_of(plan.waves);
-  int64_t share = target.shareRegisters(waves * target.lanes * getSchedule(plan.grid).getOccupancy());
+  int64_t share = target.shareRegisters(waves * target.lanes * schedule.getOccupancy());
   std::array<int64_t, kRoles> counts = {};
   auto leftFor = [&](Role role) {
     int64_t left = share * waves;
@@ -104,10 +105,10 @@ void tile::chooseRegisters(RolePlan &plan, const Target &target) {
   int64_t sums = countRegisters(plan, kMain, target, endsChain);
   bool loads = countRegisters(plan, kProducer, target, llvm::IsaPred<LoadOp>);
   if (plan.waves[kLead]) {
-    counts[kLead] = roundUp(kBesideSoftmax + countRegisters(plan, kLead, target, endsChain));
+    counts[kLead] = roundUp(kBesideSums + 3 * countRegisters(plan, kLead, target, endsChain) / 2);
     counts[kMain] = roundUp(kBesideSums + sums + (loads ? 0 : countOperandRegisters(plan, target)));
   } else {
-    counts[kMain] = roundUp(kBesideSoftmax + sums + countOperandRegisters(plan, target));
+    counts[kMain] = roundUp(kBesideSoftmax + sums + schedule.getOverlap() * countOperandRegisters(plan, target));
   }
   bool gathers = llvm::any_of(plan.channels, [](const Channel &channel) {
     return channel.filler == kProducer && channel.isInLoop && !channel.copiesTensors;

@@ -65,7 +65,7 @@ OpSet findLeadOps(scf::ForOp loop) {
     lead.erase(op);
   ProgramSlice slice(loop->getParentOfType<GridOp>().getBody());
   for (Operation *op : lead) {
-    if (!wouldOpBeTriviallyDead(op) || !llvm::all_of(op->getResultTypes(), isTile))
+    if (!wouldOpBeTriviallyDead(op) || !(isa<AnyOp>(op) || llvm::all_of(op->getResultTypes(), isTile)))
       return {};
     slice.add(op);
   }
