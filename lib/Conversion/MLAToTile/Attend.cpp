@@ -68,14 +68,15 @@ public:
                                      StringAttr());
     CacheOp cache = getCacheOf(op.getValues());
     Scores scores = emitScores(products, keyRows);
-    bool inF16 = cache.getFormat() == Format::fp16;
+    tile::ScheduleAttr schedule = tile::getSchedule(op);
+    if (!cache.isWide() && schedule.getRoles() < 2)
+      return emitNarrowStep(e, state, scores, values, op.getPrecision());
     // A producer widens narrow values to the type of Q.
-    if (tile::getSchedule(op).getRoles() > 1)
-      return emitSpeculativeStep(e, state, scores, values,
-                             cache.isWide() ? inF16 : getElementTypeOrSelf(op.getQueries().front()).isF16());
-    if (cache.isWide())
-      return emitStep(e, state, scores, values, inF16);
-    return emitNarrowStep(e, state, scores, values, op.getPrecision());
+    bool inF16 = cache.isWide() ? cache.getFormat() == Format::fp16
+                                : getElementTypeOrSelf(op.getQueries().front()).isF16();
+    if (schedule.getSpeculate() > 1)
+      return emitSpeculativeStep(e, state, scores, values, inF16);
+    return emitStep(e, state, scores, values, inF16, /*inParts=*/schedule.getRoles() > 1);
   }
 
 private:

@@ -82,6 +82,14 @@ constexpr int kF16Top = 14;
 /// Up to here, m in base 2 is rounded by under 2^-11.
 Value isFar(Emitter &e, Value score) { return e.lt(1 << 12, math::AbsFOp::create(e.b, score)); }
 
+/// For each row, sums of at most 16 weights, which one thread holds if a matrix instruction made them.
+Value sumInParts(Emitter &e, Value weights) {
+  constexpr int64_t kTerms = 16, kFewestSums = 8;
+  auto type = cast<RankedTensorType>(weights.getType());
+  Type sums = type.clone({type.getDimSize(0), std::max(type.getDimSize(1) / kTerms, kFewestSums)});
+  return tile::ReduceOp::create(e.b, sums, Combiner::add, weights, {0, 1}, /*strided=*/true);
+}
+
 /// The highest scores of a tile for 16-bit values, and the weights that follow from them.
 class Peak {
 public:
@@ -170,11 +178,11 @@ Value mla::isUsualScale(Emitter &e, Value scale) {
   return e.both(e.lt(1 / kFar, scale), e.lt(scale, kFar));
 }
 
-State mla::emitStep(Emitter &e, const State &state, Scores scores, ValueRange values, bool inF16) {
+State mla::emitStep(Emitter &e, const State &state, Scores scores, ValueRange values, bool inF16, bool inParts) {
   Peak peak(e, scores, inF16);
   Value mustRise = e.lt(state.m, peak.getLeast());
   Value m = e.select(mustRise, peak.emitRaised(), state.m), weights = peak.emitWeights(m);
-  Value sum = e.reduce(Combiner::add, weights, shapeOf(m), kRowAxis);
+  Value sum = e.reduce(Combiner::add, inParts ? sumInParts(e, weights) : weights, shapeOf(m), kRowAxis);
   weights =
       tile::RoundableOp::create(e.b, weights, tile::Precision::accurate, /*unit=*/false, inF16);
   return accumulate(e, state, m, weights, sum, values);
@@ -182,15 +190,11 @@ State mla::emitStep(Emitter &e, const State &state, Scores scores, ValueRange va
 
 State mla::emitSpeculativeStep(Emitter &e, const State &state, Scores scores, ValueRange values, bool inF16) {
   // Even if all the terms of a partial sum are as high as the last peak, it stays within the limit.
-  constexpr int64_t kTerms = 16, kFewestSums = 8;
   double limit = std::ldexp(1.25, inF16 ? kF16Top : 0);
   Value products = scores.products;
-  auto type = cast<RankedTensorType>(products.getType());
   Type narrow = inF16 ? Type(e.b.getF16Type()) : e.b.getBF16Type();
-  Type ofSums = type.clone({type.getDimSize(0), std::max(type.getDimSize(1) / kTerms, kFewestSums)});
   auto finish = [&](Value m, Value decay, Value weights) {
-    Value sums = tile::ReduceOp::create(e.b, ofSums, Combiner::add, weights, {0, 1}, /*strided=*/true);
-    return SmallVector{m, decay, sums, e.convert(weights, narrow)};
+    return SmallVector{m, decay, sumInParts(e, weights), e.convert(weights, narrow)};
   };
 
   Value shift = arith::NegFOp::create(e.b, e.mul(state.m, log2e));

@@ -104,11 +104,16 @@ void tile::chooseRegisters(RolePlan &plan, const Target &target) {
 
   int64_t sums = countRegisters(plan, kMain, target, endsChain);
   bool loads = countRegisters(plan, kProducer, target, llvm::IsaPred<LoadOp>);
+  // A speculative softmax keeps its scores beside their 16-bit weights, and with overlap beside the
+  // last weights too.
+  bool speculates = schedule.getSpeculate() > 1;
   if (plan.waves[kLead]) {
-    counts[kLead] = roundUp(kBesideSums + 3 * countRegisters(plan, kLead, target, endsChain) / 2);
+    int64_t scores = countRegisters(plan, kLead, target, endsChain);
+    counts[kLead] = roundUp(speculates ? kBesideSums + scores + scores / 2 : kBesideSoftmax + scores);
     counts[kMain] = roundUp(kBesideSums + sums + (loads ? 0 : countOperandRegisters(plan, target)));
   } else {
-    counts[kMain] = roundUp(kBesideSoftmax + sums + schedule.getOverlap() * countOperandRegisters(plan, target));
+    int64_t copies = speculates ? schedule.getOverlap() : 1;
+    counts[kMain] = roundUp(kBesideSoftmax + sums + copies * countOperandRegisters(plan, target));
   }
   bool gathers = llvm::any_of(plan.channels, [](const Channel &channel) {
     return channel.filler == kProducer && channel.isInLoop && !channel.copiesTensors;

@@ -3,11 +3,13 @@
 
 #include "mla/Dialect/Tile/Transforms/Passes.h"
 #include "mla/Dialect/Tile/Transforms/SharedOperands.h"
+#include "mla/Dialect/Tile/Utils/Slice.h"
 
 #include "Accumulator.h"
 #include "RolePlan.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 namespace mlac::tile {
 #define GEN_PASS_DEF_TILESPECIALIZE
@@ -117,7 +119,16 @@ RingOp emitRing(ImplicitLocOpBuilder &b, const Channel &channel, const Target &t
   return RingOp::create(b, buffers, IntegerAttr());
 }
 
+/// No role has other work to do while it waits for one of these at the start of an item.
+void hoistConstantLoads(GridOp grid) {
+  grid.walk([&](memref::LoadOp load) {
+    if (load.getIndices().empty() && !mayChange(load.getMemRef()) && isa<BlockArgument>(load.getMemRef()))
+      load->moveBefore(&grid.getBody()->front());
+  });
+}
+
 void specialize(GridOp grid, const Target &target) {
+  hoistConstantLoads(grid);
   RolePlan plan = planRoles(grid, target);
   chooseSlots(plan, target);
   chooseRegisters(plan, target);
