@@ -4,6 +4,7 @@
 
 #include "Softmax.h"
 
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -139,6 +140,30 @@ private:
     return e.select(seen, scores, -std::numeric_limits<double>::infinity());
   }
 
+  /// For each row, whether its bounds hold a token of this tile.
+  Value emitRowsInReach() {
+    if (op.getVisible().empty())
+      return Value();
+    Value end = e.min(e.add(run.begin, run.size), run.end);
+    return e.lt(e.max(op.getVisible()[0], run.begin), e.min(op.getVisible()[1], end));
+  }
+
+  /// What the region loads by a row's facts alone, it loads once for the row.
+  void liftLoadsOfRows(Block *body, IRMapping &mapping) {
+    auto isOfPair = [&](Value value) {
+      return llvm::is_contained(body->getArguments().drop_back(op.getFacts().size()), value);
+    };
+    IRMapping ofRows;
+    ofRows.map(body->getArguments().take_back(op.getFacts().size()), op.getFacts());
+    for (memref::LoadOp load : body->getOps<memref::LoadOp>()) {
+      if (llvm::any_of(sliceOf(load.getResult(), body),
+                       [&](Operation *any) { return llvm::any_of(any->getOperands(), isOfPair); }))
+        continue;
+      Value loaded = liftSlice(e, load.getResult(), body, ofRows, emitRowsInReach()).front();
+      mapping.map(load.getResult(), tile::isTile(loaded.getType()) ? overRows(loaded) : loaded);
+    }
+  }
+
   Value applyRegion(Value scores, Value seen) {
     Block *body = &op.getScore().front();
     SmallVector<Value> inputs = {scores, tokens()};
@@ -146,6 +171,7 @@ private:
       inputs.push_back(overRows(fact));
     IRMapping mapping;
     mapping.map(body->getArguments(), inputs);
+    liftLoadsOfRows(body, mapping);
     SmallVector<Value> results =
         liftSlice(e, body->getTerminator()->getOperands(), body, mapping, seen);
     return hide(results[0], e.both(seen, results[1]));

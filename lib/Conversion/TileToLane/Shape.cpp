@@ -108,8 +108,12 @@ LogicalResult lane::lower(Kernel &k, tile::ScanOp op) {
     return op.emitOpError("needs a layout in which each wave holds the whole tile");
   SmallVector<Value> totals = llvm::map_to_vector(
       sums.elements, [&](Element element) { return pack(e, element, sums.type); });
-  for (auto [element, total] : llvm::zip_equal(sums.elements, totals))
+  for (auto [element, total] : llvm::zip_equal(sums.elements, totals)) {
+    // A role has no registers to keep the shuffles of an earlier sum for this one.
+    if (k.getRole() && sums.type.isInteger(32))
+      total = PinOp::create(k.b, total);
     element = {total};
+  }
 
   for (Coord bit : bitsOf(tile::shapeOf(op))) {
     unsigned lane = Layout{layout.lanes, {}, {}}.registerOf(bit), other = layout.registerOf(bit);

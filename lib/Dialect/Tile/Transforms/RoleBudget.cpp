@@ -87,8 +87,8 @@ static int64_t countOperandRegisters(RolePlan &plan, const Target &target) {
 
 void tile::chooseRegisters(RolePlan &plan, const Target &target) {
   // What a role needs beside its tiles, and what is plenty.
-  constexpr int64_t kBesideSums = 32, kBesideSoftmax = 40, kForTensors = 40, kPlentyForTensors = 56,
-                    kPlentyForGathers = 88, kPlenty = 240;
+  constexpr int64_t kBesideSums = 32, kBesideSoftmax = 40, kForTensors = 40, kPlentyForTensors = 56, kPlentyForPlanning = 64,
+                    kPlentyForGathers = 104, kPlenty = 240;
   const Specialization &offer = *target.specialization;
   auto roundUp = [&](int64_t count) -> int64_t { return llvm::alignTo(count, offer.registerStep); };
   ScheduleAttr schedule = getSchedule(plan.grid);
@@ -118,8 +118,10 @@ void tile::chooseRegisters(RolePlan &plan, const Target &target) {
   bool gathers = llvm::any_of(plan.channels, [](const Channel &channel) {
     return channel.filler == kProducer && channel.isInLoop && !channel.copiesTensors;
   });
-  counts[kProducer] = std::clamp(leftFor(kProducer), kForTensors,
-                                 loads ? kPlenty : gathers ? kPlentyForGathers : kPlentyForTensors);
+  // What is left is shared with the softmax, whose score region may need any number.
+  int64_t margin = gathers && !plan.waves[kLead] ? 2 * offer.registerStep : 0;
+  counts[kProducer] = std::clamp(leftFor(kProducer) - margin, kForTensors,
+                                 loads ? kPlenty : gathers ? kPlentyForGathers : plan.waves[kLead] ? kPlentyForPlanning : kPlentyForTensors);
   Role last = plan.waves[kLead] ? kLead : kMain;
   counts[last] = leftFor(last);
   if (counts[kMain] > share && counts[kMain] <= offer.mostRegisters && counts[last] >= offer.leastRegisters)

@@ -7,6 +7,12 @@ using namespace mlac::tile;
 
 bool tile::isDraw(Operation *op) { return isa<ArriveOp>(op) && cast<ArriveOp>(op).getRelaxed(); }
 
+static bool fitsWord(Value value) {
+  if (auto cast = value.getDefiningOp<arith::IndexCastOp>(); cast && value.getType().isIndex())
+    value = cast.getIn();
+  return value.getType().isInteger(32) || value.getType().isInteger(1);
+}
+
 std::optional<Ticket> Ticket::find(scf::ForOp loop) {
   Ticket ticket;
   loop->getParentOfType<GridOp>().walk([&](Operation *op) {
@@ -28,7 +34,7 @@ std::optional<Ticket> Ticket::find(scf::ForOp loop) {
       auto reads = [](MemoryEffects::EffectInstance &any) { return isa<MemoryEffects::Read>(any.getEffect()); };
       if (user->isBeforeInBlock(ticket.holder) && effects && llvm::all_of(*effects, reads))
         planning.insert(user);
-      else if (!user->isBeforeInBlock(ticket.holder) && (use.get().getType().isInteger(32) || use.get().getType().isInteger(1)))
+      else if (!user->isBeforeInBlock(ticket.holder) && fitsWord(use.get()))
         ticket.uses[use.get()].push_back(&use);
       else
         return std::nullopt;
@@ -40,18 +46,22 @@ std::optional<Ticket> Ticket::find(scf::ForOp loop) {
 WriteOp Ticket::handOver() {
   ImplicitLocOpBuilder b(draw->getLoc(), holder);
   Emitter e(b);
+  auto convert = [&](Value value, Type to) {
+    return to.isIndex() || value.getType().isIndex() ? arith::IndexCastOp::create(b, to, value)
+                                                     : e.convert(value, to);
+  };
   // With a word for each lane, one instruction of the wave picks any of them.
   size_t words = std::max<size_t>(llvm::PowerOf2Ceil(uses.size()), findTargetOf(draw)->lanes);
   auto type = RankedTensorType::get(words, b.getI32Type());
   Value place = e.iota(type.getNumElements()), list = e.constant(type, 0);
   for (auto [number, entry] : llvm::enumerate(uses))
-    list = e.select(e.eq(place, number), e.convert(entry.first, b.getI32Type()), list);
+    list = e.select(e.eq(place, number), convert(entry.first, b.getI32Type()), list);
   Value buffer = AllocOp::create(b, b.getType<SharedType>(type, 1, SwizzleAttr()), IntegerAttr());
   auto write = WriteOp::create(b, list, buffer);
   list = ReadOp::create(b, type, buffer, Value());
   for (auto [number, entry] : llvm::enumerate(uses)) {
     Value word = e.reduce(Combiner::add, e.select(e.eq(place, number), list, 0));
-    Value scalar = e.convert(word, entry.first.getType());
+    Value scalar = convert(word, entry.first.getType());
     for (OpOperand *use : entry.second)
       use->set(scalar);
   }

@@ -15,7 +15,7 @@ bool isDraw(Operation *op);
 /// A draw, and the scalars that follow from it before the op that holds the main loop.
 class Ticket {
 public:
-  /// None unless a draw comes before `loop`, and only i32 and i1 lead on from there.
+  /// None unless a draw comes before `loop`, and only scalars of up to 32 bits lead on from there.
   static std::optional<Ticket> find(scf::ForOp loop);
 
   Operation *getDraw() const { return draw; }

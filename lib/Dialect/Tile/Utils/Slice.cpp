@@ -64,6 +64,8 @@ static Value liftOp(Emitter &e, Operation *op, SmallVector<Value> operands, Arra
 SmallVector<Value> mlac::liftSlice(Emitter &e, ValueRange values, Block *block, IRMapping &mapping,
                                    Value mask) {
   for (Operation *op : sliceOf(values, block)) {
+    if (mapping.contains(op->getResult(0)))
+      continue;
     SmallVector<Value> operands = lookUp(op->getOperands(), mapping);
     Value *tile =
         llvm::find_if(operands, [](Value value) { return tile::isTile(value.getType()); });
