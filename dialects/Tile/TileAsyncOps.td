@@ -26,6 +26,10 @@ def Tile_RoleOp : Tile_Op<"role", [NoTerminator, SingleBlock, NoRegionArguments,
     `waves` $waves `from` $first (`registers` $registers^)? attr-dict-with-keyword $region
   }];
   let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    /// An op that waits for all the role's waves while one warpgroup has the turn, or null.
+    ::mlir::Operation *findBarrierInTurn();
+  }];
 }
 
 class Tile_TurnOp<string mnemonic> : Tile_Op<mnemonic> {
@@ -38,7 +42,8 @@ def Tile_TakeTurnOp : Tile_TurnOp<"take_turn"> {
   let description = [{
     The warpgroups of a role hand one turn round, from the first on. That keeps one of them at the
     matrix unit while the others do something else. It changes no result, and orders no access that
-    a program may rely on. Each `tile.take_turn` must be followed by one `tile.pass_turn`.
+    a program may rely on. Each `tile.take_turn` must be followed by one `tile.pass_turn`, with no
+    barrier between them.
   }];
 }
 

@@ -170,7 +170,8 @@ def TileSynchronize : Tile_Pass<"tile-synchronize"> {
     all. A barrier goes as late as possible: before a read of what was written or has landed, and
     before a write or copy over what was read or written. Two of `tile.phase` count as a barrier. Each role
     is treated by itself, and the buffers of a ring need no barrier. If an operand that a dot reads in
-    place has changed since the last fence, the barrier or `tile.await` before that dot is `fenced`.
+    place has changed since the last fence, the barrier before that dot is `fenced`, or in a ring the
+    `tile.publish`. A role that needs a barrier within a turn loses its turns, with a remark.
 
     On a target without barriers in memory, a ring becomes groups of copies, waits and barriers.
 

@@ -76,7 +76,8 @@ void Layout::fillRegisters(ArrayRef<int64_t> shape) {
       registers.push_back(bit);
 }
 
-Projection::Projection(ArrayRef<int64_t> large, ArrayRef<int64_t> small, ArrayRef<int64_t> dims, bool strided)
+Projection::Projection(ArrayRef<int64_t> large, ArrayRef<int64_t> small, ArrayRef<int64_t> dims,
+                       bool strided)
     : dims(dims.begin(), dims.end()), sizes(small.begin(), small.end()) {
   for (auto [size, dim] : llvm::zip_equal(small, dims))
     shifts.push_back(strided ? 0 : llvm::Log2_64(large[dim] / size));

@@ -9,7 +9,13 @@
 /// From cuda.h.
 enum { ATTRIBUTE_UNITS = 16, ATTRIBUTE_MAJOR = 75, ATTRIBUTE_MINOR = 76 };
 enum { FUNCTION_MAX_DYNAMIC_SHARED_BYTES = 8, LAUNCH_PROGRAMMATIC_SERIALIZATION = 6 };
-enum { MAP_UINT8 = 0, MAP_INTERLEAVE_NONE = 0, MAP_SWIZZLE_32B = 1, MAP_L2_128B = 2, MAP_FILL_ZEROS = 0 };
+enum {
+  MAP_UINT8 = 0,
+  MAP_INTERLEAVE_NONE = 0,
+  MAP_SWIZZLE_32B = 1,
+  MAP_L2_128B = 2,
+  MAP_FILL_ZEROS = 0
+};
 
 /// CUlaunchAttribute, whose value is a union of 64 bytes.
 typedef struct LaunchAttribute {
@@ -115,9 +121,9 @@ static MlaStatus encodeMap(MlaDevice *device, const MapShape *shape, void *map) 
   Cuda *cuda = (Cuda *)device;
   static const uint32_t steps[MAP_MAX_RANK] = {1, 1, 1, 1, 1};
   int swizzle = MAP_SWIZZLE_32B + __builtin_ctz(shape->box[0] / 32);
-  int result = cuda->encodeMap(map, MAP_UINT8, shape->rank, shape->address, shape->sizes,
-                               shape->strides + 1, shape->box, steps, MAP_INTERLEAVE_NONE, swizzle,
-                               MAP_L2_128B, MAP_FILL_ZEROS);
+  int result =
+      cuda->encodeMap(map, MAP_UINT8, shape->rank, shape->address, shape->sizes, shape->strides + 1,
+                      shape->box, steps, MAP_INTERLEAVE_NONE, swizzle, MAP_L2_128B, MAP_FILL_ZEROS);
   if (result == 0)
     return MLA_OK;
   Phrase action = {""};

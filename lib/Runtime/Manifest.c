@@ -56,7 +56,8 @@ static int findMap(const Manifest *m, const char *name) {
 
 static const char *parseNewName(Scanner *s, const Manifest *m) {
   const char *name = mlaScanName(s, "a name");
-  if (findTensor(m, name) != NOT_FOUND || findScratch(m, name) != NOT_FOUND || findMap(m, name) != NOT_FOUND)
+  if (findTensor(m, name) != NOT_FOUND || findScratch(m, name) != NOT_FOUND ||
+      findMap(m, name) != NOT_FOUND)
     mlaScanError(s, "'%s' is declared twice", name);
   return name;
 }
@@ -232,8 +233,10 @@ static void parseMap(Scanner *s, Manifest *m) {
   Map map = {.name = parseNewName(s, m)};
   map.tensor = parseTensorName(s, m);
   const MlaParameter *tensor = &m->tensors[map.tensor];
-  if (tensor->rank < 2 || tensor->rank > 4 || tensor->alignment < 16 || tensor->freeStride[tensor->rank - 1])
-    mlaScanError(s, "a map needs a tensor of rank 2 to 4 whose rows are dense and aligned to 16 bytes");
+  if (tensor->rank < 2 || tensor->rank > 4 || tensor->alignment < 16 ||
+      tensor->freeStride[tensor->rank - 1])
+    mlaScanError(
+        s, "a map needs a tensor of rank 2 to 4 whose rows are dense and aligned to 16 bytes");
   map.axis = mlaScanInteger(s, "an axis before the last", 0, (int64_t)tensor->rank - 2);
   map.height = mlaScanInteger(s, "a count of rows", 1, 256);
   map.bytes = 32 << mlaScanChoice(s, "32, 64 or 128", WORDS("32", "64", "128"));

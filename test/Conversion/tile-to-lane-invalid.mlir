@@ -255,7 +255,7 @@ module attributes {tile.target = "gfx950"} {
     ^bb0(%id: i32):
       %rows = tile.iota : tensor<64xi32, #lanes>
       %buffer = tile.alloc at 0 : !buffer
-      // expected-error @+1 {{has an index or mask of}}
+      // expected-error @+1 {{has an index or mask in another layout than the copy's}}
       tile.copy_async %in[%rows, %id : tensor<64xi32, #lanes>, i32] to %buffer : memref<?x16xf32> -> !buffer
     }
     return

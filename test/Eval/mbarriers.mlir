@@ -10,6 +10,20 @@
 // CHECK: arg2[0] = 9660 10812 9852 11004
 // CHECK: arg2[127] = 7976 8744 8104 8872
 
+// RUN: mla-opt %s --verify-roundtrip --convert-lane-to-nvvm \
+// RUN:   | mla-opt --pass-pipeline='builtin.module(builtin.module(convert-scf-to-cf,convert-to-llvm,reconcile-unrealized-casts))' -o %t.llvm
+// RUN: mla-translate %t.llvm --mla-to-asm | FileCheck %s --check-prefix=PTX
+// PTX-DAG: .param .align 64 .b8 sums_param_1[128]
+// PTX-DAG: mbarrier.init.shared::cta.b64 [%r{{[0-9]+}}], 128
+// PTX-DAG: setmaxnreg.inc.sync.aligned.u32 216
+// PTX-DAG: setmaxnreg.dec.sync.aligned.u32 40
+// PTX-DAG: mbarrier.expect_tx.shared::cta.b64 [%r{{[0-9]+}}], 256
+// PTX-DAG: cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes
+// PTX-DAG: cp.async.mbarrier.arrive.noinc
+// PTX-DAG: mbarrier.try_wait.parity
+// RUN: sed 's/"sm_90a"/"gfx950"/' %s | not mla-opt --convert-lane-to-amdgpu 2>&1 | FileCheck %s --check-prefix=AMD
+// AMD: error: 'lane.mbarrier_init' op {{.*}}gfx950
+
 // Each mistake is found in both orders of the waves.
 // DEFINE: %{check} = 2>&1 | FileCheck %s --check-prefix
 // DEFINE: %{refuse} = > %t && not %{eval} --reverse %t %{check}=ANY && not %{eval} %t %{check}
@@ -19,8 +33,6 @@
 // EARLY: error: 'lane.mma_async' op in wave 0 reads shared memory at byte 2048, which wave 4 copies a box to, with no wait for its mbarrier between
 // RUN: sed '/^ .*lhs landed/d' %s %{refuse}=UNLANDED
 // UNLANDED: error: 'lane.mma_async' op in wave 0 reads shared memory at byte 0, which wave 4 copies to, with no wait for its arrival between
-// RUN: sed '/^ .*lhs landed/s/fenced//' %s %{refuse}=PROXY
-// PROXY: error: 'lane.mma_async' op in wave 0 reads shared memory at byte 0, which wave 4 writes with no fenced barrier between
 // RUN: sed '/^ .*producer waits/d' %s %{refuse}=AHEAD
 // AHEAD: error: 'lane.mbarrier_expect' op in wave 4 expects bytes on the mbarrier at byte 2560 in phase 1, but follows no wait for phase 0
 // RUN: sed '/^ .*released/d' %s %{refuse}=DEADLOCK
@@ -67,7 +79,9 @@
 // STRIDE: error: 'host.tensor_map' op axis 0 of arg1 has a stride of 40 bytes, but rows must be dense and aligned to 16
 
 module attributes {tile.target = "sm_90a"} {
-  func.func @sums(%lhs: memref<64x16xf16>, %rhs: memref<22x16xf16>, %out: memref<128x4xf32>) {
+  func.func @sums(%lhs: memref<64x16xf16> {host.name = "arg0", host.access = "in"},
+                  %rhs: memref<22x16xf16> {host.name = "arg1", host.access = "in", host.align = 16 : i32},
+                  %out: memref<128x4xf32> {host.name = "arg2", host.access = "out"}) {
     %c2 = arith.constant 2 : i32
     %map = host.tensor_map %rhs along 0 box 8 by 32 : memref<22x16xf16>
     host.launch @kernels::@sums workgroups %c2 threads 256
@@ -110,7 +124,7 @@ module attributes {tile.target = "sm_90a"} {
       %consumes = arith.cmpi slt, %wave, %c4 : i32
       scf.if %consumes {
         lane.registers 216
-        lane.mbarrier_wait [%lhs_full] parity %c0 fenced // lhs landed
+        lane.mbarrier_wait [%lhs_full] parity %c0 // lhs landed
         %zero = arith.constant dense<0.0> : vector<4xf32>
         %halves = arith.constant dense<[1.0, 1.0, 0.0, 0.0, 0.0, 0.0, 1.0, 1.0]> : vector<8xf16>
         %sum = scf.for %i = %c0 to %c3 step %c1 iter_args(%acc = %zero) -> vector<4xf32> : i32 {

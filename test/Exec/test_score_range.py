@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from mlac.testing import BOUNDS, Kernel, make_problem, measure_error
+from mlac.testing import BOUNDS, Kernel, Tools, make_problem, measure_error
 from mlac.testing.formats import BF16
 
 KERNELS = (
@@ -16,6 +16,18 @@ KV_LENS, Q_LENS = (900, 300, 5), (1, 140, 9)
 LARGEST = float(np.finfo(np.float32).max)
 
 each_kernel = pytest.mark.parametrize("kernel", KERNELS, ids=["decode", "attention"])
+
+
+class InterpretedSm90a(Tools):
+    def solve(self, problem, *flags, options=""):
+        lanes = self.lower(self.generate(problem.kernel), f"{options} stop-after=convert-tile-to-lane")
+        return self.evaluate(lanes, problem.tensors, *flags)
+
+
+@pytest.fixture(params=["device", "sm_90a under mla-eval"])
+def tools(tools, request):
+    """Only sm_90a's long requests take the speculative softmax."""
+    return tools if request.param == "device" else InterpretedSm90a(target="sm_90a")
 
 
 def with_far_lse(precision, expected):
@@ -115,6 +127,7 @@ MASK = """score {
 
 @pytest.mark.parametrize("kv_format", ["bf16", "fp16", "fp8"])
 @pytest.mark.parametrize("mask", [-1e7, -LARGEST])
+@pytest.mark.parametrize("tools", ["device"], indirect=True)
 def test_a_mask_that_is_added_to_every_score(tools, kv_format, mask):
     """Whole scores stay exact beside -1e7, and all vanish beside the lowest float."""
     problem = with_equal_scores(replace(KERNELS[0], kv_format=kv_format), 1 if mask > -LARGEST else 0)
@@ -143,6 +156,7 @@ def test_soft_caps_of_any_size(tools, softcap):
     tools.check(make_problem(replace(KERNELS[0], softcap=softcap), (200, 5), scores="peaked"))
 
 
+@pytest.mark.parametrize("tools", ["device"], indirect=True)
 def test_merging_sides_whose_lse_is_far_from_zero(tools):
     sides = [
         (-1e9, -1e9), (LARGEST, LARGEST), (-LARGEST, -LARGEST), (1e7, 1e7 + 1), (LARGEST, -LARGEST),

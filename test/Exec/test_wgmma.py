@@ -1,5 +1,6 @@
-"""The sm_90a kernels of 64 rows, lane by lane under mla-eval, against float64."""
+"""The sm_90a kernels of 64 rows or more, lane by lane under mla-eval, against float64."""
 
+import random
 from dataclasses import replace
 
 import pytest
@@ -8,6 +9,7 @@ from mlac.testing import Kernel, ToolError, check_result, load_tensors, make_pro
 
 LENGTHS = (0, 1, 65, 200)
 SMALL = Kernel(heads=64, latent_dim=128, rope_dim=32)
+PREFILL = Kernel(op="attention", heads=2, kv_heads=1, head_dim=64)
 
 DEFAULTS = (
     *(Kernel(heads=64, kv_format=kv_format) for kv_format in ("fp16", "fp8", "mxfp4")),
@@ -15,6 +17,11 @@ DEFAULTS = (
     Kernel(max_q_len=4, layout="paged", page_size=16),
     Kernel(heads=5, max_q_len=8, layout="block-table", page_size=5, window=70, alibi=True, sinks=True),
     replace(SMALL, kv_format="fp8", q_format="fp8", softcap=2),
+    PREFILL,
+    replace(PREFILL, head_dim=192, v_dim=128, layout="paged", page_size=128, causal=False),
+    replace(PREFILL, head_dim=72, layout="block-table", page_size=5, window=50, alibi=True, mask=True),
+    replace(PREFILL, head_dim=256, kv_format="fp16", sinks=True),
+    replace(PREFILL, head_dim=512),
 )
 SCHEDULES = (
     "waves = 4",
@@ -24,8 +31,21 @@ SCHEDULES = (
     "tile = 32, depth = 4",
     "tile = 128, depth = 1",
     "launches = 1",
+    "roles = 1",
+    "copy = 1, piece = 64, speculate = 2",
     "rows = 128, waves = 8, row_waves = 8, k_waves = 1, mma = 64",
 )
+VARIANTS = ({}, {"kv_format": "fp16"}, {"layout": "paged", "page_size": 16}, {"softcap": 5.0})
+CHOICES = {
+    "rows": (64, 128),
+    "tile": (32, 64, 128),
+    "waves": (4, 8),
+    "row_waves": (4, 8),
+    "lead_waves": (4, 32),
+    "depth": (1, 2, 3),
+    "piece": (64, 512),
+    **dict.fromkeys(("copy", "overlap", "phases", "speculate", "launches"), (1, 2)),
+}
 
 
 @pytest.fixture
@@ -34,37 +54,55 @@ def sm_90a(tools):
 
 
 @pytest.fixture
-def check_lanes(sm_90a, tmp_path):
+def check_lanes(sm_90a):
     """Checks a kernel's results, with the waves in either order, and gives its IR."""
 
-    def check(kernel, schedule=""):
-        problem = make_problem(kernel, LENGTHS, [min(count, kernel.max_q_len) for count in (1, 1, 8, 3)])
-        lanes = sm_90a.lower(sm_90a.generate(kernel), f"schedule='{schedule}' stop-after=lane-interleave")
-        inputs, outputs = tmp_path / "in.safetensors", tmp_path / "out.safetensors"
-        save_tensors(inputs, problem.tensors)
-        for flags in ((), ("--reverse", "--splits=2")):
-            sm_90a.call("mla-eval", f"--input={inputs}", f"--output={outputs}", *flags, stdin=lanes)
-            check_result(problem, load_tensors(outputs))
+    def check(kernel, schedule="", scores="blocky"):
+        q_lens = [min(count, kernel.max_q_len) for count in (1, 1, 8, 3)]
+        problem = make_problem(
+            kernel, LENGTHS, q_lens if kernel.is_latent else (40, 1, 65, 70), scores=scores
+        )
+        lanes = sm_90a.lower(sm_90a.generate(kernel), f"schedule='{schedule}' stop-after=lane-schedule")
+        for flags in (("--units=2",), ("--reverse", "--splits=2")):
+            check_result(problem, sm_90a.evaluate(lanes, problem.tensors, *flags))
         return lanes
 
     return check
 
 
 @pytest.mark.parametrize("kernel", DEFAULTS, ids=str)
-def test_the_default_takes_both_products_from_shared_memory(check_lanes, kernel):
+def test_the_default_has_roles_and_asynchronous_products(check_lanes, kernel):
     lanes = check_lanes(kernel)
-    assert "lane.mma_shared" in lanes and "lane.mma " not in lanes
+    assert "lane.mbarrier_wait" in lanes and "lane.mma_async" in lanes
+    assert "lane.mma " not in lanes or not kernel.is_latent
 
 
 @pytest.mark.parametrize("schedule", SCHEDULES)
 def test_other_schedules(check_lanes, schedule):
-    assert "lane.mma_shared" in check_lanes(SMALL, schedule)
+    assert "lane.mma_async" in check_lanes(SMALL, schedule)
 
 
-def test_lead_waves_mean_nothing_to_an_instruction_for_registers(check_lanes):
-    lanes = check_lanes(SMALL, "mma = 16, lead_waves = 4")
-    assert "lane.mma_shared" not in lanes
-    assert lanes == check_lanes(SMALL, "mma = 16, lead_waves = 8")
+@pytest.mark.parametrize("seed", range(24))
+def test_a_random_schedule_is_right_or_refused(check_lanes, seed):
+    rng = random.Random(seed)
+    kernel = replace(rng.choice((SMALL, PREFILL)), **rng.choice(VARIANTS))
+    schedule = ", ".join(f"{name} = {rng.choice(values)}" for name, values in CHOICES.items())
+    try:
+        check_lanes(kernel, f"{schedule}, mma = 64, k_waves = 1, roles = 2")
+    except ToolError as error:
+        assert (error.tool, error.status) == ("mla-opt", 1) and "bytes of shared memory" in error.stderr
+
+
+@pytest.mark.parametrize("kv_format", ["bf16", "fp16"])
+@pytest.mark.parametrize("scores", ["ascending", "negative", "outlier"])
+def test_the_old_maximum_is_given_up_where_it_must_be(check_lanes, scores, kv_format):
+    check_lanes(replace(PREFILL, kv_format=kv_format), "tile = 32, speculate = 2", scores)
+
+
+def test_lead_waves_need_a_producer(check_lanes):
+    lanes = check_lanes(SMALL, "mma = 16, roles = 1, lead_waves = 4")
+    assert "lane.mma_async" not in lanes
+    assert lanes == check_lanes(SMALL, "mma = 16, roles = 1, lead_waves = 8")
 
 
 @pytest.mark.parametrize(
@@ -72,7 +110,7 @@ def test_lead_waves_mean_nothing_to_an_instruction_for_registers(check_lanes):
     [
         ("sm_90a", Kernel(), "rows = 16, mma = 64", "needs m, n and k of at least 64"),
         ("sm_90a", SMALL, "waves = 2", "needs 4 waves, but the schedule gives it 2"),
-        ("sm_90a", Kernel(heads=64), "depth = 3", "bytes of shared memory"),
+        ("sm_90a", Kernel(heads=64), "tile = 256", "bytes of shared memory"),
         ("gfx950", SMALL, "mma = 64", "gfx950 has no instruction of mma = 64 rows"),
     ],
 )

@@ -13,5 +13,16 @@
 // RUN: mla-gen --heads=128 --kv-format=mxfp4 | %{assemble}
 // RUN: mla-gen --heads=128 --kv-format=fp8-block --layout=sparse | %{assemble}
 // RUN: mla-gen --max-q-len=4 --kv-format=fp16 --layout=paged --page-size=64 | %{assemble}
+// RUN: mla-gen --heads=128 --kv-format=fp8-block | %{assemble}
+// RUN: mla-gen --heads=32 --kv-format=fp8-block --layout=sparse | %{assemble}
+// RUN: mla-gen --heads=128 --layout=block-table --page-size=16 --alibi | %{assemble}
+// DEFINE: %{gqa} = mla-gen --op=attention --heads=32 --kv-heads=8
+// RUN: %{gqa} --head-dim=64 --mask | %{assemble}
+// RUN: %{gqa} --head-dim=96 --layout=block-table --page-size=16 | %{assemble}
+// RUN: %{gqa} --head-dim=128 | %{assemble}
+// RUN: %{gqa} --head-dim=128 --layout=block-table --page-size=16 | %{assemble}
+// RUN: %{gqa} --head-dim=192 --v-dim=128 | %{assemble}
+// RUN: %{gqa} --head-dim=256 --causal=false | %{assemble}
+// RUN: %{gqa} --head-dim=512 --layout=block-table --page-size=16 | %{assemble}
 
-// CHECK: remark: decode_0: {{[0-9]+}} threads, {{[1-9][0-9]*}} registers
+// CHECK: remark: {{decode|attention}}_0: {{[0-9]+}} threads, {{[1-9][0-9]*}} registers

@@ -3,6 +3,7 @@
 That release's tools wrote the files in Inputs/0.1.0, so they must never be written again:
 
   stages.zip        KERNEL as mla-gen wrote it, and after each stage of --mla-lower for gfx950
+  stages-sm_90a.zip WIDE_KERNEL after some of those stages for sm_90a, with layouts for its lead waves
   decode.hsaco      its object for gfx950
   decode.cubin      its object for sm_90a
   bundle.zip        what mlac.save_bundle kept, for both targets, after the call of `test_bundle`
@@ -24,6 +25,7 @@ from mlac.testing import Kernel, check_result, make_problem
 
 STORED = Path(__file__).parent / "Inputs/0.1.0"
 KERNEL = Kernel(kv_format="fp8", layout="block-table", page_size=16, latent_dim=256, max_q_len=2, heads=8)
+WIDE_KERNEL = Kernel(kv_format="fp8", heads=64, latent_dim=128, rope_dim=32)
 
 # Each stage, and the passes with which the release made it from the one before.
 STAGES = {
@@ -70,6 +72,24 @@ def test_stage_compiles_on(tools, problem, tmp_path, stage):
     tools.call("mla-translate", "--mla-to-hsaco", "-o", tmp_path / "decode.hsaco", stdin=lowered)
     simulated = replace(tools, device="sim")
     check_result(problem, simulated.run(tmp_path / "decode.hsaco", problem.tensors))
+
+
+@pytest.mark.parametrize(
+    "stage", ["tile-assign-layouts", "tile-stage-operands", "tile-synchronize", "convert-tile-to-lane"]
+)
+def test_stage_with_lead_waves_compiles_on(tools, stage):
+    with zipfile.ZipFile(STORED / "stages-sm_90a.zip") as archive:
+        source = archive.read(f"{stage}.mlir").decode()
+    *later, _, _ = list(STAGES.values())[list(STAGES).index(stage) + 1 :]
+    lanes = tools.call("mla-opt", f"--pass-pipeline=builtin.module({','.join(later)})", stdin=source)
+    problem = make_problem(WIDE_KERNEL, kv_lens=[300, 0, 17])
+    for program in source, lanes:
+        check_result(problem, tools.evaluate(program, problem.tensors))
+    to_llvm = (
+        "convert-lane-to-nvvm,builtin.module(convert-scf-to-cf,convert-to-llvm,reconcile-unrealized-casts)"
+    )
+    lowered = tools.call("mla-opt", f"--pass-pipeline=builtin.module({to_llvm})", stdin=lanes)
+    assert "wgmma.mma_async" in tools.call("mla-translate", "--mla-to-asm", stdin=lowered)
 
 
 @pytest.mark.usefixtures("old_machine_code")

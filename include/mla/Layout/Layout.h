@@ -62,7 +62,8 @@ struct Layout {
 /// If it is `strided`, that axis wraps round instead.
 class Projection {
 public:
-  Projection(ArrayRef<int64_t> large, ArrayRef<int64_t> small, ArrayRef<int64_t> dims, bool strided = false);
+  Projection(ArrayRef<int64_t> large, ArrayRef<int64_t> small, ArrayRef<int64_t> dims,
+             bool strided = false);
   /// The projection that keeps the first `rank` axes whole.
   static Projection leading(ArrayRef<int64_t> shape, unsigned rank);
 

@@ -182,11 +182,11 @@ Value Selector::selectAny(Operation *op) {
   return llvm::TypeSwitch<Operation *, Value>(op)
       .Case<ThreadOp, WorkgroupOp, ReduceOp, SwapOp, AnyOp, ConvertOp, LoadOp, ReadOp, AtomicAddOp>(
           [&](auto known) { return select(known); })
-      .Case<WriteOp, CopyAsyncOp, CommitOp, WaitOp, BarrierOp, PhaseOp, FenceOp, PrefetchOp, AwaitReadsOp>(
-          [&](auto known) {
-            select(known);
-            return Value();
-          })
+      .Case<WriteOp, CopyAsyncOp, CommitOp, WaitOp, BarrierOp, PhaseOp, FenceOp, PrefetchOp,
+            AwaitReadsOp>([&](auto known) {
+        select(known);
+        return Value();
+      })
       .Case([&](MmaOp mma) { return select(mma, *atomOf(mma, target)); })
       .Case([&](WaveOp) { return uniform(e.div(select(ThreadOp()), target.lanes)); })
       .Case([&](UniformOp value) { return uniform(value.getValue()); })

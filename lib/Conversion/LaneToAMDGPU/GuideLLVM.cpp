@@ -4,7 +4,6 @@
 #include "mla/Conversion/LaneCommon/Selector.h"
 #include "mla/Conversion/Passes.h"
 
-
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Dominance.h"
 #include "mlir/IR/IRMapping.h"

@@ -70,9 +70,9 @@ Value Sm90aSelector::pin(Value value) {
 }
 
 Value Sm90aSelector::select(AtomicAddOp op) {
-  return LLVM::AtomicRMWOp::create(b, LLVM::AtomicBinOp::add,
-                                   advance(op.getBase(), Value(op.getOffset())), op.getAmount(),
-                                   op.getRelaxed() ? LLVM::AtomicOrdering::monotonic : LLVM::AtomicOrdering::acq_rel, "device");
+  return LLVM::AtomicRMWOp::create(
+      b, LLVM::AtomicBinOp::add, advance(op.getBase(), Value(op.getOffset())), op.getAmount(),
+      op.getRelaxed() ? LLVM::AtomicOrdering::monotonic : LLVM::AtomicOrdering::acq_rel, "device");
 }
 
 /// The pairs of 16-bit numbers that the branch on `vote` keeps if it is not taken.
@@ -80,15 +80,17 @@ static SmallVector<OpOperand *> findKeptPairs(AnyOp vote) {
   auto branch = vote->hasOneUse() ? dyn_cast<scf::IfOp>(*vote->user_begin()) : scf::IfOp();
   if (!branch || !branch.elseBlock())
     return {};
-  return llvm::filter_to_vector(llvm::make_pointer_range(branch.elseYield()->getOpOperands()), [&](OpOperand *use) {
-    Operation *source = use->get().getDefiningOp();
-    return isa_and_nonnull<arith::TruncFOp>(source) && bitsOfValue(use->get().getType()) == 32 &&
-           source->getBlock() == vote->getBlock() && source->isBeforeInBlock(vote);
-  });
+  return llvm::filter_to_vector(
+      llvm::make_pointer_range(branch.elseYield()->getOpOperands()), [&](OpOperand *use) {
+        Operation *source = use->get().getDefiningOp();
+        return isa_and_nonnull<arith::TruncFOp>(source) &&
+               bitsOfValue(use->get().getType()) == 32 && source->getBlock() == vote->getBlock() &&
+               source->isBeforeInBlock(vote);
+      });
 }
 
-/// LLVM would round those pairs after the branch, and so hold twice the registers. They pass through
-/// the vote, which goes with them if the condition turns out to be a constant.
+/// LLVM would round those pairs after the branch, and so hold twice the registers. They pass
+/// through the vote, which goes with them if the condition turns out to be a constant.
 Value Sm90aSelector::select(AnyOp op) {
   SmallVector<OpOperand *> kept = findKeptPairs(op);
   Value own = op.getCondition();
@@ -99,8 +101,10 @@ Value Sm90aSelector::select(AnyOp op) {
     operands.push_back(reinterpret(use->get(), b.getI32Type()));
   Value results = passThrough(operands, "vote.sync.any.pred $0, $0, -1;", /*hasSideEffects=*/false);
   for (auto [number, use] : llvm::enumerate(kept))
-    use->set(reinterpret(LLVM::ExtractValueOp::create(b, results, number + 1), use->get().getType()));
-  return e.select(LLVM::IsConstantOp::create(b, own), own, LLVM::ExtractValueOp::create(b, results, 0));
+    use->set(
+        reinterpret(LLVM::ExtractValueOp::create(b, results, number + 1), use->get().getType()));
+  return e.select(LLVM::IsConstantOp::create(b, own), own,
+                  LLVM::ExtractValueOp::create(b, results, 0));
 }
 
 Value Sm90aSelector::fromLaneAt(Value value, unsigned distance) {
@@ -249,8 +253,8 @@ void delayLoadsForNextIteration(scf::ForOp loop) {
 }
 
 /// Pairs that a branch gives before the loop's last wait are the next iteration's lhs. Unless an
-/// instruction copies them after that wait, ptxas gives them the registers of the lhs in flight, and
-/// then waits for each product in turn. This one changes nothing but one NaN for another.
+/// instruction copies them after that wait, ptxas gives them the registers of the lhs in flight,
+/// and then waits for each product in turn. This one changes nothing but one NaN for another.
 void copyOperandsAfterWait(scf::ForOp loop) {
   SmallVector<MmaWaitOp> waits = llvm::to_vector(loop.getOps<MmaWaitOp>());
   if (waits.empty())
@@ -260,10 +264,12 @@ void copyOperandsAfterWait(scf::ForOp loop) {
   for (OpOperand &next : loop.getBody()->getTerminator()->getOpOperands()) {
     auto branch = next.get().getDefiningOp<scf::IfOp>();
     auto type = dyn_cast<VectorType>(next.get().getType());
-    if (!branch || !type || bitsOfValue(type) != 32 || type.getNumElements() != 2 || !type.getElementType().isFloat() ||
-        branch->getBlock() != loop.getBody() || !branch->isBeforeInBlock(waits.back()))
+    if (!branch || !type || bitsOfValue(type) != 32 || type.getNumElements() != 2 ||
+        !type.getElementType().isFloat() || branch->getBlock() != loop.getBody() ||
+        !branch->isBeforeInBlock(waits.back()))
       continue;
-    Value copy = arith::MinUIOp::create(b, vector::BitCastOp::create(b, words, next.get()), Emitter(b).constant(words, -2));
+    Value copy = arith::MinUIOp::create(b, vector::BitCastOp::create(b, words, next.get()),
+                                        Emitter(b).constant(words, -2));
     next.set(vector::BitCastOp::create(b, type, copy));
   }
 }

@@ -88,8 +88,10 @@ Value Sm90aSelector::passThrough(ValueRange scalars, const Twine &text, bool has
   for (Type type : scalars.getTypes())
     constraints += type.isF32() ? "=f," : type.isInteger(1) ? "=b," : "=r,";
   constraints += ties(scalars.size()) + (hasSideEffects ? "~{memory}" : "");
-  auto members = LLVM::LLVMStructType::getLiteral(b.getContext(), llvm::to_vector(scalars.getTypes()));
-  return emitAssembly(b, members, scalars, text, StringRef(constraints).rtrim(','), hasSideEffects).getResult(0);
+  auto members =
+      LLVM::LLVMStructType::getLiteral(b.getContext(), llvm::to_vector(scalars.getTypes()));
+  return emitAssembly(b, members, scalars, text, StringRef(constraints).rtrim(','), hasSideEffects)
+      .getResult(0);
 }
 
 /// Assembly that the words of `vectors` pass through, so that LLVM moves no use or definition of

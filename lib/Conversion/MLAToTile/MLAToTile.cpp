@@ -145,27 +145,27 @@ LogicalResult checkReady(ModuleOp module) {
 }
 
 LogicalResult convertStates(Operation *root) {
-    MLIRContext *context = root->getContext();
-    TypeConverter types;
-    types.addConversion([](Type type) { return type; });
-    types.addConversion([root](StateType state, SmallVectorImpl<Type> &tiles) {
-      auto perRow = RankedTensorType::get({state.getRows()}, Float32Type::get(state.getContext()));
-      tiles.append(2, perRow);
-      for (Channels run : cutState(state, root))
-        tiles.push_back(perRow.clone({state.getRows(), run.width}));
-      return success();
-    });
+  MLIRContext *context = root->getContext();
+  TypeConverter types;
+  types.addConversion([](Type type) { return type; });
+  types.addConversion([root](StateType state, SmallVectorImpl<Type> &tiles) {
+    auto perRow = RankedTensorType::get({state.getRows()}, Float32Type::get(state.getContext()));
+    tiles.append(2, perRow);
+    for (Channels run : cutState(state, root))
+      tiles.push_back(perRow.clone({state.getRows(), run.width}));
+    return success();
+  });
 
-    ConversionTarget target(*context);
-    target.markUnknownOpDynamicallyLegal([](Operation *) { return true; });
-    target.addIllegalOp<InitOp, AttendOp, MergeOp, FoldOp, ReloadOp, FinalizeOp>();
-    RewritePatternSet patterns(context);
-    patterns.add<Lower<InitOp>, Lower<AttendOp>, Lower<MergeOp>, Lower<FoldOp>, Lower<ReloadOp>,
-                 Lower<FinalizeOp>>(types, context);
-    scf::populateSCFStructuralTypeConversionsAndLegality(types, patterns, target);
-    ConversionConfig config;
-    config.allowPatternRollback = false;
-    return applyPartialConversion(root, target, std::move(patterns), config);
+  ConversionTarget target(*context);
+  target.markUnknownOpDynamicallyLegal([](Operation *) { return true; });
+  target.addIllegalOp<InitOp, AttendOp, MergeOp, FoldOp, ReloadOp, FinalizeOp>();
+  RewritePatternSet patterns(context);
+  patterns.add<Lower<InitOp>, Lower<AttendOp>, Lower<MergeOp>, Lower<FoldOp>, Lower<ReloadOp>,
+               Lower<FinalizeOp>>(types, context);
+  scf::populateSCFStructuralTypeConversionsAndLegality(types, patterns, target);
+  ConversionConfig config;
+  config.allowPatternRollback = false;
+  return applyPartialConversion(root, target, std::move(patterns), config);
 }
 
 struct ConvertMLAToTile : impl::ConvertMLAToTileBase<ConvertMLAToTile> {
@@ -173,7 +173,8 @@ struct ConvertMLAToTile : impl::ConvertMLAToTileBase<ConvertMLAToTile> {
     auto convertInPieces = [](tile::GridOp grid) {
       return WalkResult(grid.getSchedule().getPiece() ? convertStates(grid) : success());
     };
-    if (failed(checkReady(getOperation())) || getOperation().walk(convertInPieces).wasInterrupted() ||
+    if (failed(checkReady(getOperation())) ||
+        getOperation().walk(convertInPieces).wasInterrupted() ||
         failed(convertStates(getOperation())))
       return signalPassFailure();
     // Caches and views only described addresses, which are spelled out now.

@@ -82,7 +82,8 @@ constexpr int kF16Top = 14;
 /// Up to here, m in base 2 is rounded by under 2^-11.
 Value isFar(Emitter &e, Value score) { return e.lt(1 << 12, math::AbsFOp::create(e.b, score)); }
 
-/// For each row, sums of at most 16 weights, which one thread holds if a matrix instruction made them.
+/// For each row, sums of at most 16 weights, which one thread holds if a matrix instruction made
+/// them.
 Value sumInParts(Emitter &e, Value weights) {
   constexpr int64_t kTerms = 16, kFewestSums = 8;
   auto type = cast<RankedTensorType>(weights.getType());
@@ -95,7 +96,8 @@ class Peak {
 public:
   Peak(Emitter &e, Scores scores, bool inF16)
       : e(e), scores(scores), top(rowMax(e, scores.products)), peak(e.mul(top, scores.scale)),
-        far(isFar(e, peak)), least(inF16 ? e.select(far, peak, e.sub(peak, kF16Top * ln2)) : peak) {}
+        far(isFar(e, peak)), least(inF16 ? e.select(far, peak, e.sub(peak, kF16Top * ln2)) : peak) {
+  }
 
   /// The lowest m under which the weights are in range.
   Value getLeast() const { return least; }
@@ -178,17 +180,20 @@ Value mla::isUsualScale(Emitter &e, Value scale) {
   return e.both(e.lt(1 / kFar, scale), e.lt(scale, kFar));
 }
 
-State mla::emitStep(Emitter &e, const State &state, Scores scores, ValueRange values, bool inF16, bool inParts) {
+State mla::emitStep(Emitter &e, const State &state, Scores scores, ValueRange values, bool inF16,
+                    bool inParts) {
   Peak peak(e, scores, inF16);
   Value mustRise = e.lt(state.m, peak.getLeast());
   Value m = e.select(mustRise, peak.emitRaised(), state.m), weights = peak.emitWeights(m);
-  Value sum = e.reduce(Combiner::add, inParts ? sumInParts(e, weights) : weights, shapeOf(m), kRowAxis);
+  Value sum =
+      e.reduce(Combiner::add, inParts ? sumInParts(e, weights) : weights, shapeOf(m), kRowAxis);
   weights =
       tile::RoundableOp::create(e.b, weights, tile::Precision::accurate, /*unit=*/false, inF16);
   return accumulate(e, state, m, weights, sum, values);
 }
 
-State mla::emitSpeculativeStep(Emitter &e, const State &state, Scores scores, ValueRange values, bool inF16) {
+State mla::emitSpeculativeStep(Emitter &e, const State &state, Scores scores, ValueRange values,
+                               bool inF16) {
   // Even if all the terms of a partial sum are as high as the last peak, it stays within the limit.
   double limit = std::ldexp(1.25, inF16 ? kF16Top : 0);
   Value products = scores.products;
@@ -198,8 +203,9 @@ State mla::emitSpeculativeStep(Emitter &e, const State &state, Scores scores, Va
   };
 
   Value shift = arith::NegFOp::create(e.b, e.mul(state.m, log2e));
-  SmallVector<Value> guess = finish(state.m, e.constant(state.m.getType(), 1),
-      exp2(e, fma(e, products, e.mul(scores.scale, log2e), overRows(e, shift, products))));
+  SmallVector<Value> guess =
+      finish(state.m, e.constant(state.m.getType(), 1),
+             exp2(e, fma(e, products, e.mul(scores.scale, log2e), overRows(e, shift, products))));
   Value wasFar = isFar(e, state.m);
   auto again = [&] {
     Value fails = e.bitOr(e.lt(limit, rowMax(e, guess[2])), wasFar);
@@ -208,12 +214,13 @@ State mla::emitSpeculativeStep(Emitter &e, const State &state, Scores scores, Va
     return finish(m, exp(e, e.sub(state.m, m)), peak.emitWeights(m, fails));
   };
   Value mayFail = e.bitOr(e.lt(limit, guess[2]), overRows(e, wasFar, guess[2]));
-  SmallVector<Value> step = e.emitChoice(tile::AnyOp::create(e.b, mayFail), again, [&] { return guess; });
+  SmallVector<Value> step =
+      e.emitChoice(tile::AnyOp::create(e.b, mayFail), again, [&] { return guess; });
 
   Value weights = tile::RoundableOp::create(e.b, e.convert(step[3], e.b.getF32Type()),
                                             tile::Precision::accurate, /*unit=*/false, inF16);
-  return accumulate(e, state, step[0], weights, e.reduce(Combiner::add, step[2], shapeOf(state.m), kRowAxis),
-                    values, step[1]);
+  return accumulate(e, state, step[0], weights,
+                    e.reduce(Combiner::add, step[2], shapeOf(state.m), kRowAxis), values, step[1]);
 }
 
 State mla::emitNarrowStep(Emitter &e, const State &state, Scores scores, ValueRange values,

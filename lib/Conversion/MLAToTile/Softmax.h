@@ -43,10 +43,12 @@ Value isUsualScale(Emitter &e, Value scale);
 // two as its weight, so a key that dominates its row is not rounded.
 
 /// For 16-bit values. A sum `inParts` lets a loop put off the shuffles that finish it.
-State emitStep(Emitter &e, const State &state, Scores scores, ValueRange values, bool inF16, bool inParts);
+State emitStep(Emitter &e, const State &state, Scores scores, ValueRange values, bool inF16,
+               bool inParts);
 /// The same, for waves that are too few to hide the search for a maximum. It takes the weights
 /// under the old m, and only looks for a new one, and takes them again, if their sum is too large.
-State emitSpeculativeStep(Emitter &e, const State &state, Scores scores, ValueRange values, bool inF16);
+State emitSpeculativeStep(Emitter &e, const State &state, Scores scores, ValueRange values,
+                          bool inF16);
 /// For narrow values, whose weights may be rounded to fp8.
 State emitNarrowStep(Emitter &e, const State &state, Scores scores, ValueRange values,
                      tile::Precision precision);

@@ -60,8 +60,8 @@ LogicalResult lane::lower(Kernel &k, scf::IfOp op) {
     k.b.setInsertionPointToStart(&branch.emplaceBlock());
     if (!source.empty() && failed(k.lowerBlock(source.front())))
       return failure();
-    // If a store's branch for some lanes ended where the positions are chosen, ptxas would no longer
-    // know that all lanes share those.
+    // If a store's branch for some lanes ended where the positions are chosen, ptxas would no
+    // longer know that all lanes share those.
     if (!source.empty() && !ends.empty())
       k.setPosition(ends.front(), UniformOp::create(k.b, k.getPosition(ends.front())));
     ValueRange yielded =

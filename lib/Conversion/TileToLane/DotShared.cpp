@@ -179,11 +179,11 @@ FailureOr<SmallVector<Value>> start(Kernel &k, Op op) {
   for (auto [number, sum] : llvm::enumerate(sums)) {
     for (int64_t step = 0; step < fragments.partLength; step += atom->k) {
       Coord point = fragments.pointOf(fragments.startOf(number)) | along(K, step);
-      sum = MmaAsyncOp::create(k.b, type, atom->name, cast<FloatType>(op.getLhsTile().getElementType()),
-                               lhs ? lhs->getAddress() : vectors[lhsPlaceOf(point)],
-                               lhs ? lhs->bytesTo(point) : 0, lhs ? lhs->getPitch() : 0,
-                               rhs.getAddress(), rhs.bytesTo(point), rhs.getPitch(),
-                               rhs.strideFor(transposed ? atom->k : atom->n), transposed, sum);
+      sum = MmaAsyncOp::create(
+          k.b, type, atom->name, cast<FloatType>(op.getLhsTile().getElementType()),
+          lhs ? lhs->getAddress() : vectors[lhsPlaceOf(point)], lhs ? lhs->bytesTo(point) : 0,
+          lhs ? lhs->getPitch() : 0, rhs.getAddress(), rhs.bytesTo(point), rhs.getPitch(),
+          rhs.strideFor(transposed ? atom->k : atom->n), transposed, sum);
     }
   }
   return sums;

@@ -149,7 +149,7 @@ LogicalResult lowerScaling(Kernel &k, Op op, bool divides) {
 } // namespace
 
 Fragment lane::mapRegisters(Kernel &k, ArrayRef<Fragment> operands, Type type, unsigned width,
-                      function_ref<Value(ValueRange)> emit) {
+                            function_ref<Value(ValueRange)> emit) {
   Fragment result{operands.front().layout, type, {}};
   width = std::min(width, result.layout.size());
   for (unsigned first = 0; first < result.layout.size(); first += width) {

@@ -327,7 +327,8 @@ LogicalResult lane::lower(Kernel &k, tile::ArriveOp op) {
     return failure();
   k.e.emitIf(k.isFirstThread(), [&] {
     Value before = AtomicAddOp::create(k.b, k.scalar(op.getCounters()),
-                                       uniformOffset(k, op.getCounters(), op.getIndex()), amount, op.getRelaxed());
+                                       uniformOffset(k, op.getCounters(), op.getIndex()), amount,
+                                       op.getRelaxed());
     WriteOp::create(k.b, k.e.add(before, amount), address, 0);
   });
   if (failed(emitBarrier(k, op, /*global=*/!op.getRelaxed(), /*fenced=*/false)))

@@ -140,8 +140,8 @@ unsigned lane::copyBits(ArrayRef<Coord> bases) {
   return bits;
 }
 
-/// A role has no registers for what LLVM would hoist out of the loop over its items. So each stretch
-/// between its loops works out the thread's addresses anew.
+/// A role has no registers for what LLVM would hoist out of the loop over its items. So each
+/// stretch between its loops works out the thread's addresses anew.
 void Kernel::pinThread() {
   thread = PinOp::create(b, thread);
   roleEntry.setInsertionPoint(WorkgroupOp::create(b));
@@ -165,12 +165,12 @@ LogicalResult Kernel::lowerOp(Operation *op) {
   auto emits = [](auto &&...) { return success(); };
   return llvm::TypeSwitch<Operation *, LogicalResult>(op)
       .Case<tile::IotaOp, tile::BroadcastOp, tile::ConvertLayoutOp, tile::ReduceOp, tile::ScanOp,
-            tile::RescaleOp, tile::AnyOp, tile::DequantOp, tile::QuantizeOp, tile::DotOp, tile::DotSharedOp,
-            tile::LoadOp, tile::PrefetchOp, tile::StoreOp, tile::ArriveOp, tile::CopyAsyncOp, tile::ReadOp,
-            tile::WriteOp, tile::BarrierOp, memref::LoadOp, memref::StoreOp, scf::ForOp, scf::IfOp,
-            tile::DotAsyncOp, tile::DotWaitOp, tile::CopyTensorOp, tile::AcquireOp, tile::PublishOp,
-            tile::AwaitOp, tile::ReleaseOp, tile::TakeTurnOp, tile::PassTurnOp>(
-          [&](auto known) { return lower(*this, known); })
+            tile::RescaleOp, tile::AnyOp, tile::DequantOp, tile::QuantizeOp, tile::DotOp,
+            tile::DotSharedOp, tile::LoadOp, tile::PrefetchOp, tile::StoreOp, tile::ArriveOp,
+            tile::CopyAsyncOp, tile::ReadOp, tile::WriteOp, tile::BarrierOp, memref::LoadOp,
+            memref::StoreOp, scf::ForOp, scf::IfOp, tile::DotAsyncOp, tile::DotWaitOp,
+            tile::CopyTensorOp, tile::AcquireOp, tile::PublishOp, tile::AwaitOp, tile::ReleaseOp,
+            tile::TakeTurnOp, tile::PassTurnOp>([&](auto known) { return lower(*this, known); })
       .Case([&](tile::CommitOp) { return emits(CommitOp::create(b)); })
       .Case([&](tile::WaitOp wait) { return emits(WaitOp::create(b, wait.getPending())); })
       .Case([&](tile::PhaseOp phase) { return emits(PhaseOp::create(b, phase.getPriority())); })

@@ -63,7 +63,8 @@ LogicalResult lane::lower(Kernel &k, tile::RescaleOp last) {
                         [&](ValueRange values) { return e.mul(values[0], values[1]); });
   };
   // The test would cost as much as the products.
-  if (ops.size() == 1 && k.fragment(last.getSource()).elements.size() <= 2 * factor.elements.size()) {
+  if (ops.size() == 1 &&
+      k.fragment(last.getSource()).elements.size() <= 2 * factor.elements.size()) {
     k.define(last, multiply(last, 1));
     return success();
   }
@@ -95,10 +96,12 @@ LogicalResult lane::lower(Kernel &k, tile::RescaleOp last) {
 LogicalResult lane::lower(Kernel &k, tile::AnyOp op) {
   Fragment mask = k.fragment(op.getMask());
   auto hasSameRows = [&](Type type) { return tile::layoutOf(type)->waves == mask.layout.waves; };
-  bool isOwn = llvm::all_of(mask.layout.waves, [](Coord basis) { return basis == along(0, positionOf(basis, 0)); }) &&
-               llvm::all_of(op->getUsers(), [&](Operation *branch) {
-                 return isMemoryEffectFree(branch) && llvm::all_of(branch->getResultTypes(), hasSameRows);
-               });
+  bool isOwn =
+      llvm::all_of(mask.layout.waves,
+                   [](Coord basis) { return basis == along(0, positionOf(basis, 0)); }) &&
+      llvm::all_of(op->getUsers(), [&](Operation *branch) {
+        return isMemoryEffectFree(branch) && llvm::all_of(branch->getResultTypes(), hasSameRows);
+      });
   Value holds = k.e.constant(mask.type, !isOwn);
   for (Element element : mask.elements)
     holds = k.e.bitOr(holds, pack(k.e, element, mask.type));

@@ -150,8 +150,8 @@ LogicalResult convert(lane::ConvertOp op, Frame &frame) {
 } // namespace
 
 void addLaneOps(Semantics &semantics) {
-  semantics.add<thread, wave, workgroup, reduce, swapWords, any, uniform, pin, fence, prefetch, awaitReads, mma,
-                convert>();
+  semantics.add<thread, wave, workgroup, reduce, swapWords, any, uniform, pin, fence, prefetch,
+                awaitReads, mma, convert>();
 }
 
 } // namespace mlac::eval

@@ -12,7 +12,8 @@ namespace {
 using tile::shapeOf;
 
 /// For each element of `large`, the element of `small` that stands for it.
-std::vector<uint32_t> projectElements(Value large, Value small, ArrayRef<int64_t> dims, bool strided = false) {
+std::vector<uint32_t> projectElements(Value large, Value small, ArrayRef<int64_t> dims,
+                                      bool strided = false) {
   ArrayRef<int64_t> largeShape = shapeOf(large), smallShape = shapeOf(small);
   std::vector<uint32_t> places = {0};
   for (int64_t axis = largeShape.size(); axis-- > 0;) {
@@ -36,7 +37,9 @@ void iota(tile::IotaOp op, Frame &frame) {
   std::iota(result.begin(), result.end(), 0);
 }
 
-void any(tile::AnyOp op, Frame &frame) { frame.fill(op, llvm::is_contained(frame.get(op.getMask()), 1)); }
+void any(tile::AnyOp op, Frame &frame) {
+  frame.fill(op, llvm::is_contained(frame.get(op.getMask()), 1));
+}
 
 void identity(Operation *op, Frame &frame) {
   frame.set(op->getResult(0), frame.get(op->getOperand(0)));
@@ -58,7 +61,8 @@ void reduce(tile::ReduceOp op, Frame &frame) {
   // A double holds any sum of a tile of i32 exactly, and fmax and fmin pass over NaN.
   tile::Combiner combiner = op.getCombiner();
   std::vector<double> totals(frame.define(op).size(), combiner == tile::Combiner::add ? 0 : NAN);
-  for (auto [x, place] : llvm::zip(source, projectElements(op.getSource(), op, op.getDims(), op.getStrided()))) {
+  for (auto [x, place] :
+       llvm::zip(source, projectElements(op.getSource(), op, op.getDims(), op.getStrided()))) {
     double &total = totals[place];
     if (combiner == tile::Combiner::add)
       total += x;
@@ -171,8 +175,8 @@ void dotWait(tile::DotWaitOp op, Frame &frame) {
 
 void addTileOps(Semantics &semantics) {
   semantics
-      .add<iota, broadcast, reduce, scan, dot, dotShared<tile::DotSharedOp>, dotAsync, dotWait,
-           any, scale<tile::RescaleOp, std::multiplies<>>, scale<tile::DequantOp, std::multiplies<>>,
+      .add<iota, broadcast, reduce, scan, dot, dotShared<tile::DotSharedOp>, dotAsync, dotWait, any,
+           scale<tile::RescaleOp, std::multiplies<>>, scale<tile::DequantOp, std::multiplies<>>,
            scale<tile::QuantizeOp, std::divides<>>>();
   semantics.share<identity, tile::ConvertLayoutOp, tile::RoundableOp>();
 }

@@ -40,6 +40,8 @@ class Tools:
     build_dir: Path = field(default_factory=_default_build_dir)
     target: str = field(default_factory=lambda: os.environ.get("MLA_TARGET", "gfx950"))
     device: str = field(default_factory=lambda: os.environ.get("MLA_DEVICE", "sim"))
+    launcher: tuple[str, ...] = ()
+    """A command that starts mla-run, such as a sanitizer."""
 
     def path(self, tool: str) -> Path:
         return self.build_dir / "bin" / tool
@@ -47,7 +49,7 @@ class Tools:
     def call(self, tool: str, *arguments: str | Path, stdin: str = "") -> str:
         """The tool's standard output."""
         done = subprocess.run(
-            [self.path(tool), *arguments],
+            [*(self.launcher if tool == "mla-run" else ()), self.path(tool), *arguments],
             input=stdin,
             capture_output=True,
             errors="replace",

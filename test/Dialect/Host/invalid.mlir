@@ -89,3 +89,19 @@ func.func @launch(%n: i32) {
   host.launch @kernels::@missing workgroups %n threads 64
   return
 }
+
+// -----
+
+func.func @map_along_a_row(%k: memref<?x128xbf16>) {
+  // expected-error @+1 {{runs along axis 1 of 'memref<?x128xbf16>', but needs an argument of rank 2 to 4, and an axis before its last}}
+  %map = host.tensor_map %k along 1 box 64 by 128 : memref<?x128xbf16>
+  return
+}
+
+// -----
+
+func.func @wide_box(%k: memref<?x128xbf16>) {
+  // expected-error @+1 {{has a box of 64 rows by 256 bytes, but needs 1 to 256 by 32, 64 or 128}}
+  %map = host.tensor_map %k along 0 box 64 by 256 : memref<?x128xbf16>
+  return
+}

@@ -51,3 +51,10 @@ module @kernels {
   func.func private @idle()
   func.func private @work(!llvm.ptr<1>, i32)
 }
+
+// CHECK-LABEL: func.func @map
+func.func @map(%k: memref<?x8x128xbf16>) {
+  // CHECK: host.tensor_map %arg0 along 0 box 64 by 128 : memref<?x8x128xbf16>
+  %map = host.tensor_map %k along 0 box 64 by 128 : memref<?x8x128xbf16>
+  return
+}

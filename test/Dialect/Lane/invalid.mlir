@@ -47,3 +47,11 @@ func.func @half_window(%p: !llvm.ptr<1>, %offset: i64, %n: i32) {
       : (!llvm.ptr<1>, i64, i32) -> f32
   return
 }
+
+// -----
+
+func.func @box_along_a_row(%map: !llvm.ptr, %i: i32) {
+  // expected-error @+1 {{runs along axis 1 of 2, but needs 2 to 4 indices, and an axis before the last}}
+  lane.copy_tensor %map[%i, %i] along 1 rows %i of 8 to [%i + 0] on [%i]
+  return
+}

@@ -11,6 +11,7 @@
 // REUSE-NEXT: evict_first
 // REUSE-NEXT: @attention_1
 // REUSE-NEXT: @attention_2
+// REUSE-NEXT: @attention_3
 // REUSE-NEXT: evict_normal
 
 // Five query tokens fill a block of the first grid. Longer requests are for the second.

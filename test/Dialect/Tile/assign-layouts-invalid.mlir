@@ -141,7 +141,7 @@ module attributes {tile.target = "gfx950"} {
 
 module attributes {tile.target = "sm_90a"} {
   func.func @half_a_warpgroup(%n: i32) {
-    tile.grid %n <waves = 8, mma = 64, lead_waves = 2> {
+    tile.grid %n <waves = 2, mma = 64> {
     ^bb0(%id: i32):
       %a = arith.constant dense<1.0> : tensor<64x16xbf16>
       %b = arith.constant dense<1.0> : tensor<16x16xbf16>

@@ -16,7 +16,7 @@
 
 module attributes {tile.target = "sm_90a"} {
   // The lhs from outside is written before the loop, the copied rhs stays where it is, and the
-  // computed tile is written once for both sides. The two dots end up side by side.
+  // computed tile is written once for both sides. The two dots end up side by side, with one wait.
   // CHECK-LABEL: func.func @places
   // CHECK:         %[[COPIED:.+]] = tile.alloc : !tile.shared<tensor<64x128xbf16>, swizzle = #[[$WIDE]]>
   // CHECK-NEXT:    %[[OUTER:.+]] = tile.alloc : !tile.shared<tensor<64x128xbf16>, swizzle = #[[$WIDE]]>
@@ -26,8 +26,9 @@ module attributes {tile.target = "sm_90a"} {
   // CHECK:           %[[SQUARES:.+]] = arith.mulf
   // CHECK-NEXT:      %[[INNER:.+]] = tile.alloc : !tile.shared<tensor<64x32xbf16>, swizzle = #[[$HALF]]>
   // CHECK-NEXT:      tile.write %[[SQUARES]], %[[INNER]]
-  // CHECK-NEXT:      tile.dot_shared %[[OUTER]], transposed %[[COPIED]]
-  // CHECK-NEXT:      tile.dot_shared %[[INNER]], transposed %[[INNER]]
+  // CHECK-NEXT:      %[[FIRST:.+]] = tile.dot_async %[[OUTER]], transposed %[[COPIED]]
+  // CHECK-NEXT:      %[[SECOND:.+]] = tile.dot_async %[[INNER]], transposed %[[INNER]], %[[FIRST]]
+  // CHECK-NEXT:      tile.dot_wait %[[SECOND]]
   func.func @places(%in: !rows, %out: memref<64x64xf32>) {
     %c0 = arith.constant 0 : i32
     %c1 = arith.constant 1 : i32
@@ -59,7 +60,7 @@ module attributes {tile.target = "sm_90a"} {
   // CHECK:         %[[READ:.+]] = tile.read
   // CHECK-NEXT:    %[[KEPT:.+]] = tile.alloc : !tile.shared<tensor<64x16xbf16>, swizzle = #[[$NARROW]]>
   // CHECK-NEXT:    tile.write %[[READ]], %[[KEPT]]
-  // CHECK:         tile.dot_shared %[[KEPT]], transposed %[[KEPT]]
+  // CHECK:         tile.dot_async %[[KEPT]], transposed %[[KEPT]]
   func.func @overwritten(%in: !rows, %out: memref<64x64xf32>) {
     %c0 = arith.constant 0 : i32
     %c1 = arith.constant 1 : i32

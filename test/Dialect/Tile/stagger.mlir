@@ -20,7 +20,7 @@
 // RACE: error: 'lane.{{read|copy_async}}' op
 
 // RUN: sed 's/"gfx950"/"sm_90a"/' %s | mla-opt --tile-stagger 2>&1 | FileCheck %s --check-prefix=TARGET
-// TARGET: remark: the schedule's phases are ignored, since the target has no phases
+// TARGET: remark: the schedule's phases are ignored, since the grid has no roles
 // TARGET-NOT: tile.phase
 
 // PHASES:      tile.dot %{{.+}}, transposed

@@ -1,9 +1,9 @@
 // Whole items over a persistent grid. The blocks of one head are neighbours, so they read its keys
-// at the same time, and the longest causal block comes first. If there are fewer items than workers,
-// each is split evenly instead.
+// at the same time, and the longest causal block comes first. If there are fewer items than
+// workers, each is split evenly instead.
 //
-// Items are dealt back and forth. A grid with a producer draws them from a queue instead, since that
-// role has time to wait for an atomic.
+// Items are dealt back and forth. A grid with a producer draws them from a queue instead, since
+// that role has time to wait for an atomic.
 
 #include "mla/Dialect/Host/IR/HostDialect.h"
 
@@ -106,17 +106,20 @@ private:
   void emitQueue(Value id, Value all, PrefixSums &items, Partials &partials) {
     constexpr int64_t kMostTimesMean = 4;
     auto draw = [&] {
-      Value drawn = tile::ArriveOp::create(b, counter, e.i32(0), e.i32(1), Value(), /*relaxed=*/true);
+      Value drawn =
+          tile::ArriveOp::create(b, counter, e.i32(0), e.i32(1), Value(), /*relaxed=*/true);
       return SmallVector{e.add(drawn, e.sub(workers, 1))};
     };
     e.emitFor(e.i32(0), e.mul(e.ceilDiv(all, workers), kMostTimesMean), e.i32(1), id,
               [&](Value turn, ValueRange last) {
                 auto takeNext = [&] {
-                  Value number = e.emitChoice(e.lt(0, turn), draw, [&] { return SmallVector{id}; }).front();
+                  Value number =
+                      e.emitChoice(e.lt(0, turn), draw, [&] { return SmallVector{id}; }).front();
                   emitPart(e.min(number, e.sub(all, 1)), e.lt(number, all), id, items, partials);
                   return SmallVector{number};
                 };
-                return e.emitChoice(e.lt(last[0], all), takeNext, [&] { return SmallVector{last[0]}; });
+                return e.emitChoice(e.lt(last[0], all), takeNext,
+                                    [&] { return SmallVector{last[0]}; });
               });
   }
 
@@ -130,7 +133,8 @@ private:
     Value most = e.min(e.ceilDiv(e.mul(workers, kLastRounds), blocks), heads);
     Value fromEnd = e.sub(e.sub(e.mul(blocks, heads), 1), offset);
     Value first = e.mul(e.div(fromEnd, e.mul(most, blocks)), most);
-    Value together = e.min(e.sub(heads, first), most), within = e.sub(fromEnd, e.mul(first, blocks));
+    Value together = e.min(e.sub(heads, first), most),
+          within = e.sub(fromEnd, e.mul(first, blocks));
     return {e.add(first, e.rem(within, together)), e.div(within, together)};
   }
 

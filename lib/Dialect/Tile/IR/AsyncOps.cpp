@@ -41,7 +41,20 @@ LogicalResult RoleOp::verify() {
     if (!mayStandBesideRoles(&op))
       return op.emitOpError("stands beside a 'tile.role', as only buffers, rings and scalar "
                             "arithmetic may");
+  if (Operation *barrier = findBarrierInTurn())
+    return barrier->emitOpError("is within a turn, where it would wait for ever");
   return success();
+}
+
+Operation *RoleOp::findBarrierInTurn() {
+  Operation *found = nullptr;
+  bool inTurn = false;
+  walk([&](Operation *op) {
+    inTurn = isa<TakeTurnOp>(op) || (inTurn && !isa<PassTurnOp>(op));
+    if (inTurn && isa<BarrierOp, ArriveOp>(op))
+      found = op;
+  });
+  return found;
 }
 
 static LogicalResult verifyTurn(Operation *op) {

@@ -231,26 +231,17 @@ LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError,
     unsigned value, least, most;
     bool powerOfTwo;
   };
-  for (Choice choice : {Choice{"rows", rows, 1, 256, true},
-                        {"tile", tile, 16, 512, true},
-                        {"waves", waves, 1, 32, true},
-                        {"row_waves", row_waves, 1, 32, true},
-                        {"k_waves", k_waves, 1, 32, true},
-                        {"depth", depth, 1, 16, false},
-                        {"mma", mma, 16, 64, true},
-                        {"occupancy", occupancy, 1, 16, false},
-                        {"launches", launches, 1, 2, false},
-                        {"lead_waves", lead_waves, 1, 32, true},
-                        {"setup", setup, 1, 64, false},
-                        {"reuse", reuse, 1, 2, false},
-                        {"phases", phases, 1, 2, false},
-                        {"ahead", ahead, 1, 16, false},
-                        {"mergers", mergers, 1, 64, true},
-                        {"roles", roles, 1, 2, false},
-                        {"copy", copy, 1, 2, false},
-                        {"overlap", overlap, 1, 2, false},
-                        {"piece", piece, 64, 512, true},
-                        {"speculate", speculate, 1, 2, false}}) {
+  for (Choice choice :
+       {Choice{"rows", rows, 1, 256, true},  {"tile", tile, 16, 512, true},
+        {"waves", waves, 1, 32, true},       {"row_waves", row_waves, 1, 32, true},
+        {"k_waves", k_waves, 1, 32, true},   {"depth", depth, 1, 16, false},
+        {"mma", mma, 16, 64, true},          {"occupancy", occupancy, 1, 16, false},
+        {"launches", launches, 1, 2, false}, {"lead_waves", lead_waves, 1, 32, true},
+        {"setup", setup, 1, 64, false},      {"reuse", reuse, 1, 2, false},
+        {"phases", phases, 1, 2, false},     {"ahead", ahead, 1, 16, false},
+        {"mergers", mergers, 1, 64, true},   {"roles", roles, 1, 2, false},
+        {"copy", copy, 1, 2, false},         {"overlap", overlap, 1, 2, false},
+        {"piece", piece, 64, 512, true},     {"speculate", speculate, 1, 2, false}}) {
     if (choice.value && (choice.value < choice.least || choice.value > choice.most ||
                          (choice.powerOfTwo && !llvm::isPowerOf2_32(choice.value))))
       return emitError() << "the schedule's " << choice.name << " is " << choice.value
@@ -275,15 +266,17 @@ ScheduleAttr ScheduleAttr::withDefaults(ScheduleAttr defaults) const {
              pick(&S::getRowWaves), pick(&S::getKWaves), pick(&S::getDepth), pick(&S::getMma),
              pick(&S::getOccupancy), pick(&S::getLaunches), pick(&S::getLeadWaves),
              pick(&S::getSetup), pick(&S::getReuse), pick(&S::getPhases), pick(&S::getAhead),
-             pick(&S::getMergers), pick(&S::getRoles), pick(&S::getCopy), pick(&S::getOverlap), pick(&S::getPiece), pick(&S::getSpeculate));
+             pick(&S::getMergers), pick(&S::getRoles), pick(&S::getCopy), pick(&S::getOverlap),
+             pick(&S::getPiece), pick(&S::getSpeculate));
 }
 
 ScheduleAttr tile::getSchedule(Operation *op) {
-  auto defaults = ScheduleAttr::get(op->getContext(), /*rows=*/16, /*tile=*/64, /*waves=*/4,
-                                    /*row_waves=*/1, /*k_waves=*/1, /*depth=*/2, /*mma=*/16,
-                                    /*occupancy=*/1, /*launches=*/2, /*lead_waves=*/32, /*setup=*/0,
-                                    /*reuse=*/1, /*phases=*/1, /*ahead=*/1, /*mergers=*/64,
-                                    /*roles=*/1, /*copy=*/1, /*overlap=*/1, /*piece=*/0, /*speculate=*/1);
+  auto defaults =
+      ScheduleAttr::get(op->getContext(), /*rows=*/16, /*tile=*/64, /*waves=*/4,
+                        /*row_waves=*/1, /*k_waves=*/1, /*depth=*/2, /*mma=*/16,
+                        /*occupancy=*/1, /*launches=*/2, /*lead_waves=*/32, /*setup=*/0,
+                        /*reuse=*/1, /*phases=*/1, /*ahead=*/1, /*mergers=*/64,
+                        /*roles=*/1, /*copy=*/1, /*overlap=*/1, /*piece=*/0, /*speculate=*/1);
   auto grid = isa<GridOp>(op) ? cast<GridOp>(op) : op->getParentOfType<GridOp>();
   ScheduleAttr schedule = grid ? grid.getSchedule().withDefaults(defaults) : defaults;
   if (auto role = dyn_cast_or_null<RoleOp>(getCrew(op)))

@@ -104,7 +104,8 @@ LogicalResult ReduceOp::verify() {
     return emitOpError() << "source has elements of " << element << ", but needs f32 or i32";
   if (failed(verifyElement(*this, "result", getType(), element)))
     return failure();
-  return verifyProjection(*this, "result", getSource().getType(), getType(), getDims(), getStrided());
+  return verifyProjection(*this, "result", getSource().getType(), getType(), getDims(),
+                          getStrided());
 }
 
 Projection ReduceOp::getProjection() {
@@ -122,7 +123,9 @@ LogicalResult RescaleOp::verify() {
 LogicalResult AnyOp::verify() {
   if (failed(verifyElement(*this, "mask", getMask().getType(), getType())))
     return failure();
-  auto hasRows = [&](Type type) { return isTile(type) && shapeOf(type).front() == shapeOf(getMask()).front(); };
+  auto hasRows = [&](Type type) {
+    return isTile(type) && shapeOf(type).front() == shapeOf(getMask()).front();
+  };
   for (Operation *user : (*this)->getUsers())
     if (!isa<scf::IfOp>(user) || !llvm::all_of(user->getResultTypes(), hasRows))
       return emitOpError() << "may only be the condition of an 'scf.if' that gives tiles of "

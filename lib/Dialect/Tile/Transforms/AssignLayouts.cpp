@@ -64,8 +64,9 @@ private:
   /// The lanes that copy a row all need its index. Where they copy several rows, they share the
   /// work of loading those, and then exchange them.
   Value materializeIndex(Value index, const Layout &layout) {
-    auto swap = llvm::find_if(target.swaps,
-                              [&](LaneSwap swap) { return !swap.isShuffle && !combine(layout.lanes, swap.distance); });
+    auto swap = llvm::find_if(target.swaps, [&](LaneSwap swap) {
+      return !swap.isShuffle && !combine(layout.lanes, swap.distance);
+    });
     if (!index.getDefiningOp<LoadOp>() || analysis.getFixed(index) || layout.registers.empty() ||
         swap == target.swaps.end())
       return materialize(index, layout);
@@ -121,7 +122,8 @@ void splitReduction(ReduceOp reduce) {
   Layout gathered = layoutOf(reduce.getType()).value_or(projection(layout)).map([&](Coord basis) {
     Coord lifted = 0;
     for (auto [axis, dim] : llvm::enumerate(reduce.getDims()))
-      lifted |= along(dim, positionOf(basis, axis) * (reduce.getStrided() ? 1 : shape[dim] / result[axis]));
+      lifted |= along(dim, positionOf(basis, axis) *
+                               (reduce.getStrided() ? 1 : shape[dim] / result[axis]));
     return lifted;
   });
   gathered.fillRegisters(shape);

@@ -52,7 +52,8 @@ struct TileDeferSums : impl::TileDeferSumsBase<TileDeferSums> {
       // Within one wave, a sum costs less than the registers that would put it off, unless each
       // thread has added up its own terms already.
       ScheduleAttr schedule = getSchedule(reduce);
-      if ((!hasLeadRole(reduce) && schedule.getRowWaves() < schedule.getWaves()) || isPartialSum(reduce.getSource()))
+      if ((!hasLeadRole(reduce) && schedule.getRowWaves() < schedule.getWaves()) ||
+          isPartialSum(reduce.getSource()))
         sums.push_back(reduce);
     });
     llvm::for_each(sums, deferSum);

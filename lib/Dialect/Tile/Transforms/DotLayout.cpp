@@ -120,8 +120,10 @@ DotMapping mapSharedAtom(DotOp dot, const Atom &atom, const Target &target) {
   // One instruction must fit the registers that a thread starts with, whatever its role gets later.
   constexpr int64_t kBesideSums = 32;
   if (auto role = dot->getParentOfType<RoleOp>(); role && target.specialization) {
-    unsigned threads = role.getParentOp().countWaves() * target.lanes * getSchedule(dot).getOccupancy();
-    columns = std::min(columns, (target.shareRegisters(threads) - kBesideSums) * atom.n / atom.acc.size());
+    unsigned threads =
+        role.getParentOp().countWaves() * target.lanes * getSchedule(dot).getOccupancy();
+    columns = std::min(columns,
+                       (target.shareRegisters(threads) - kBesideSums) * atom.n / atom.acc.size());
   }
   DotMapping mapping{dot.getAtom() ? &atom : &target.widen(atom, columns), DenseMap<Coord, Coord>(),
                      waves};

@@ -167,7 +167,7 @@ private:
       return collect(carried, &early, &later);
     };
     Values last = e.emitFor(e.add(loop.getLowerBound(), loop.getStep()), loop.getUpperBound(),
-                     loop.getStep(), initial, emitStep);
+                            loop.getStep(), initial, emitStep);
     last.front().getDefiningOp<scf::ForOp>().setUnsignedCmp(loop.getUnsignedCmp());
     return last;
   }

@@ -11,7 +11,8 @@ using namespace mlac::tile;
 static bool isKnownAhead(LoadOp load, scf::ForOp loop) {
   SmallVector<Operation *> ops = sliceOf(load.getResult(), loop.getBody());
   return llvm::all_of(ops, [&](Operation *op) {
-    return (isa<LoadOp, memref::LoadOp>(op) ? !mayChange(op->getOperand(0)) : isMemoryEffectFree(op)) &&
+    return (isa<LoadOp, memref::LoadOp>(op) ? !mayChange(op->getOperand(0))
+                                            : isMemoryEffectFree(op)) &&
            !op->getNumRegions() && llvm::none_of(op->getOperands(), [&](Value value) {
              return llvm::is_contained(loop.getRegionIterArgs(), value);
            });
@@ -32,7 +33,8 @@ void tile::prefetchForProducer(scf::ForOp loop) {
   IRMapping mapping;
   mapping.map(now, e.select(e.lt(next, loop.getUpperBound()), next, now));
   for (LoadOp load : loads) {
-    auto later = cloneSlice(b, load.getResult(), loop.getBody(), mapping).front().getDefiningOp<LoadOp>();
+    auto later =
+        cloneSlice(b, load.getResult(), loop.getBody(), mapping).front().getDefiningOp<LoadOp>();
     PrefetchOp::create(b, later.getMemref(), later.getIndices(), later.getMask(), later.getRows(),
                        later.getType(), later.getAlong());
   }

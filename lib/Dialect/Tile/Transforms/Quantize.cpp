@@ -199,7 +199,8 @@ private:
     // every role at the start of each item.
     auto hasF16Lhs = [](DotOp dot) { return Operand::of(dot.getLhs()).element().isF16(); };
     if (DotOp dot = chain.front(); isNarrow(rhs) && isProducerWidening(dot, target))
-      return llvm::any_of(dot->getBlock()->getOps<DotOp>(), hasF16Lhs) ? b.getF16Type() : b.getBF16Type();
+      return llvm::any_of(dot->getBlock()->getOps<DotOp>(), hasF16Lhs) ? b.getF16Type()
+                                                                       : b.getBF16Type();
     if (isNarrow(rhs) && !rhs.scale && lhs.precision)
       return typeOf(target.getWidening(rhs.element()).result, b.getContext());
     return lhs.element().isF16() && !lhs.scale ? b.getF16Type() : b.getBF16Type();

@@ -77,18 +77,20 @@ static bool endsChain(Operation *op) {
 static int64_t countOperandRegisters(RolePlan &plan, const Target &target) {
   llvm::SetVector<Value> held;
   for (DotOp dot : plan.loop.getOps<DotOp>())
-    if (plan.slices[kMain].getOps().contains(dot) && (plan.waves[kLead] || !dot.getLhs().getDefiningOp<ReadOp>()))
+    if (plan.slices[kMain].getOps().contains(dot) &&
+        (plan.waves[kLead] || !dot.getLhs().getDefiningOp<ReadOp>()))
       held.insert(dot.getLhs());
   // Waves that share the columns of the sums each hold the same rows.
   ScheduleAttr schedule = getSchedule(plan.grid);
-  unsigned apart = std::clamp(schedule.getRowWaves(), target.specialization->warpgroupSize, plan.waves[kMain]);
+  unsigned apart =
+      std::clamp(schedule.getRowWaves(), target.specialization->warpgroupSize, plan.waves[kMain]);
   return llvm::sum_of(llvm::map_range(held, wordsOf), int64_t{0}) / (apart * target.lanes);
 }
 
 void tile::chooseRegisters(RolePlan &plan, const Target &target) {
   // What a role needs beside its tiles, and what is plenty.
-  constexpr int64_t kBesideSums = 32, kBesideSoftmax = 40, kForTensors = 40, kPlentyForTensors = 56, kPlentyForPlanning = 64,
-                    kPlentyForGathers = 104, kPlenty = 240;
+  constexpr int64_t kBesideSums = 32, kBesideSoftmax = 40, kForTensors = 40, kPlentyForTensors = 56,
+                    kPlentyForPlanning = 64, kPlentyForGathers = 104, kPlenty = 240;
   const Specialization &offer = *target.specialization;
   auto roundUp = [&](int64_t count) -> int64_t { return llvm::alignTo(count, offer.registerStep); };
   ScheduleAttr schedule = getSchedule(plan.grid);
@@ -109,7 +111,8 @@ void tile::chooseRegisters(RolePlan &plan, const Target &target) {
   bool speculates = schedule.getSpeculate() > 1;
   if (plan.waves[kLead]) {
     int64_t scores = countRegisters(plan, kLead, target, endsChain);
-    counts[kLead] = roundUp(speculates ? kBesideSums + scores + scores / 2 : kBesideSoftmax + scores);
+    counts[kLead] =
+        roundUp(speculates ? kBesideSums + scores + scores / 2 : kBesideSoftmax + scores);
     counts[kMain] = roundUp(kBesideSums + sums + (loads ? 0 : countOperandRegisters(plan, target)));
   } else {
     int64_t copies = speculates ? schedule.getOverlap() : 1;
@@ -121,9 +124,13 @@ void tile::chooseRegisters(RolePlan &plan, const Target &target) {
   // What is left is shared with the softmax, whose score region may need any number.
   int64_t margin = gathers && !plan.waves[kLead] ? 2 * offer.registerStep : 0;
   counts[kProducer] = std::clamp(leftFor(kProducer) - margin, kForTensors,
-                                 loads ? kPlenty : gathers ? kPlentyForGathers : plan.waves[kLead] ? kPlentyForPlanning : kPlentyForTensors);
+                                 loads               ? kPlenty
+                                 : gathers           ? kPlentyForGathers
+                                 : plan.waves[kLead] ? kPlentyForPlanning
+                                                     : kPlentyForTensors);
   Role last = plan.waves[kLead] ? kLead : kMain;
   counts[last] = leftFor(last);
-  if (counts[kMain] > share && counts[kMain] <= offer.mostRegisters && counts[last] >= offer.leastRegisters)
+  if (counts[kMain] > share && counts[kMain] <= offer.mostRegisters &&
+      counts[last] >= offer.leastRegisters)
     llvm::copy(counts, plan.registers.begin());
 }

@@ -65,11 +65,13 @@ OpSet findLeadOps(scf::ForOp loop) {
     lead.erase(op);
   ProgramSlice slice(loop->getParentOfType<GridOp>().getBody());
   for (Operation *op : lead) {
-    if (!wouldOpBeTriviallyDead(op) || !(isa<AnyOp>(op) || llvm::all_of(op->getResultTypes(), isTile)))
+    if (!wouldOpBeTriviallyDead(op) ||
+        !(isa<AnyOp>(op) || llvm::all_of(op->getResultTypes(), isTile)))
       return {};
     slice.add(op);
   }
-  bool repeats = llvm::all_of(slice.getOps(), [&](Operation *op) { return isRepeatable(op) || isDraw(op); });
+  bool repeats =
+      llvm::all_of(slice.getOps(), [&](Operation *op) { return isRepeatable(op) || isDraw(op); });
   return repeats && llvm::all_of(dots.first, [&](Operation *dot) { return lead.contains(dot); })
              ? lead
              : OpSet();
@@ -165,7 +167,8 @@ private:
       handOver(inside, kLead, usesOf(inside, isOther));
       // A sum that was put off is smaller once it is finished.
       Value result = last;
-      if (result.hasOneUse() && isa<ReduceOp>(*result.user_begin()) && isTile(result.user_begin()->getResult(0).getType()))
+      if (result.hasOneUse() && isa<ReduceOp>(*result.user_begin()) &&
+          isTile(result.user_begin()->getResult(0).getType()))
         result = result.user_begin()->getResult(0);
       handOver(result, kLead, usesOf(result, [](Operation *) { return true; }));
     }

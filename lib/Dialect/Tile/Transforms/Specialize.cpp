@@ -91,7 +91,8 @@ private:
     if (!dot || !llvm::is_contained(read->getUsers(), dot) || !willReadShared(dot, target))
       return read;
     Operation *last = chainFrom(dot).back();
-    for (next = last; isa_and_nonnull<ReadOp, AwaitOp, DotOp, ReleaseOp>(next); next = next->getNextNode())
+    for (next = last; isa_and_nonnull<ReadOp, AwaitOp, DotOp, ReleaseOp>(next);
+         next = next->getNextNode())
       if (isa<DotOp, ReleaseOp>(next))
         last = next;
     return last;
@@ -122,7 +123,8 @@ RingOp emitRing(ImplicitLocOpBuilder &b, const Channel &channel, const Target &t
 /// No role has other work to do while it waits for one of these at the start of an item.
 void hoistConstantLoads(GridOp grid) {
   grid.walk([&](memref::LoadOp load) {
-    if (load.getIndices().empty() && !mayChange(load.getMemRef()) && isa<BlockArgument>(load.getMemRef()))
+    if (load.getIndices().empty() && !mayChange(load.getMemRef()) &&
+        isa<BlockArgument>(load.getMemRef()))
       load->moveBefore(&grid.getBody()->front());
   });
 }

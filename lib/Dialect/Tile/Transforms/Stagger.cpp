@@ -56,6 +56,17 @@ bool takeTurns(scf::ForOp loop) {
   return true;
 }
 
+/// Whether a warpgroup would keep the turn until another had used the slot before, in a later turn.
+bool blocksTurns(AwaitOp await) {
+  return await.getRing().getDefiningOp<RingOp>().getSlots() < 2 &&
+         llvm::count_if(
+             await->getUsers(),
+             [&](Operation *user) {
+               return isa<ReadOp>(user) && user->getBlock() == await->getBlock();
+             }) > 1 &&
+         !await->getBlock()->getOps<DotOp>().empty();
+}
+
 /// Returns why not, if it cannot.
 StringRef stagger(GridOp grid, const Target &target) {
   Operation *crew = grid.getCrews().front();
@@ -64,6 +75,9 @@ StringRef stagger(GridOp grid, const Target &target) {
     return target.specialization ? "the grid has no roles" : "the target has no phases";
   if (getSchedule(crew).getWaves() < 2 * (inTurns ? target.specialization->warpgroupSize : 1))
     return inTurns ? "the first role has one warpgroup" : "the workgroup has one wave";
+  if (inTurns && crew->walk([](AwaitOp await) { return WalkResult(failure(blocksTurns(await))); })
+                     .wasInterrupted())
+    return "both sets of dots read a ring of one slot";
   bool any = false;
   crew->walk([&](scf::ForOp loop) { any = any || (inTurns ? takeTurns(loop) : stagger(loop)); });
   return any ? "" : "no loop has a dot that makes the lhs of another";

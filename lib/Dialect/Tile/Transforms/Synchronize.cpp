@@ -113,8 +113,8 @@ private:
     }
   }
 
-  /// A fence goes where it serves the most: on the last barrier before the dot. That one is known to
-  /// follow the writes, or the dot would race with them.
+  /// A fence goes where it serves the most: on the last barrier before the dot. That one is known
+  /// to follow the writes, or the dot would race with them.
   void addFence(Operation *dot) {
     Operation *op = dot->getPrevNode();
     while (op && !isa<BarrierOp>(op))
@@ -216,6 +216,16 @@ void fenceWrites(PublishOp publish) {
       publish.setFenced(true);
 }
 
+void dropBlockedTurns(RoleOp role) {
+  if (!role.findBarrierInTurn())
+    return;
+  emitRemark(role.getLoc(), "the schedule's phases are ignored, since a turn needs a barrier");
+  role.walk([](Operation *op) {
+    if (isa<TakeTurnOp, PassTurnOp>(op))
+      op->erase();
+  });
+}
+
 /// Without barriers in memory, only the waves that fill a ring can wait for it.
 LogicalResult lowerToGroups(RingOp ring, const Target &target) {
   if (!llvm::all_equal(llvm::map_range(ring->getUsers(), getCrew)))
@@ -257,6 +267,7 @@ struct TileSynchronize : impl::TileSynchronizeBase<TileSynchronize> {
       grid.walk(fenceWrites);
       for (Operation *crew : grid.getCrews())
         Synchronizer(crew).run();
+      llvm::for_each(grid.getOps<RoleOp>(), dropBlockedTurns);
       return WalkResult::advance();
     };
     if (!target || getOperation().walk(synchronize).wasInterrupted())

@@ -30,8 +30,11 @@ std::optional<Ticket> Ticket::find(scf::ForOp loop) {
   for (size_t next = 0; next < planning.size(); ++next) {
     for (OpOperand &use : planning[next]->getUses()) {
       Operation *user = source->getBlock()->findAncestorOpInBlock(*use.getOwner());
-      std::optional<SmallVector<MemoryEffects::EffectInstance>> effects = getEffectsRecursively(user);
-      auto reads = [](MemoryEffects::EffectInstance &any) { return isa<MemoryEffects::Read>(any.getEffect()); };
+      std::optional<SmallVector<MemoryEffects::EffectInstance>> effects =
+          getEffectsRecursively(user);
+      auto reads = [](MemoryEffects::EffectInstance &any) {
+        return isa<MemoryEffects::Read>(any.getEffect());
+      };
       if (user->isBeforeInBlock(ticket.holder) && effects && llvm::all_of(*effects, reads))
         planning.insert(user);
       else if (!user->isBeforeInBlock(ticket.holder) && fitsWord(use.get()))
