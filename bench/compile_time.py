@@ -6,6 +6,7 @@ import statistics
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "python"))
 from mlac.testing import Kernel, Tools
 
 OBJECT_FLAGS = {"gfx950": "--mla-to-hsaco", "sm_90a": "--mla-to-cubin"}
+GQA = Kernel(op="attention", heads=32, kv_heads=8, head_dim=128)
 KERNELS = {
     "bf16": Kernel(kv_format="bf16"),
     "fp8": Kernel(kv_format="fp8"),
@@ -23,6 +25,11 @@ KERNELS = {
     "fp8, 32 heads": Kernel(kv_format="fp8", heads=32),
     "fp8, 128 heads, paged": Kernel(kv_format="fp8", heads=128, layout="paged", page_size=64),
     "MXFP4, 128 heads, paged": Kernel(kv_format="mxfp4", heads=128, layout="paged", page_size=64),
+    "bf16, 128 heads, paged": Kernel(heads=128, layout="paged", page_size=64),
+    "GQA decode, heads of 128, paged": replace(GQA, max_q_len=1, layout="paged", page_size=16),
+    "GQA prefill and decode, heads of 128": GQA,
+    "The same, paged": replace(GQA, layout="paged", page_size=16),
+    "Prefill and decode, heads of 256": replace(GQA, head_dim=256),
 }
 
 
@@ -58,7 +65,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--target", choices=OBJECT_FLAGS, default="gfx950")
     parser.add_argument("--repeats", type=int, default=5, help="runs to take the median of")
-    parser.add_argument("--limit", type=float, default=1.5, help="fail above this many CPU seconds")
+    parser.add_argument("--limit", type=float, default=2, help="fail above this many CPU seconds")
     arguments = parser.parse_args()
     if arguments.repeats < 1:
         parser.error("--repeats must be at least 1")

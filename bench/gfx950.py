@@ -7,14 +7,13 @@ queries with an fp8 cache.
 import argparse
 import json
 import sys
-import tempfile
 from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "python"))
 
-from mlac.testing import Kernel, Tensors, Tools, make_problem, save_tensors
+from mlac.testing import Kernel, Tools, make_problem
 from mlac.tune.workload import BENCHMARK_SHAPES, Shape, cache_bytes, make_batch
 
 COUNTED = [
@@ -41,25 +40,19 @@ class Rival(NamedTuple):
     splits: int
 
 
-def _report(kernel: Kernel, tensors: Tensors, *flags: str) -> dict[str, Any]:
-    with tempfile.TemporaryDirectory() as folder:
-        inputs, report = Path(folder, "inputs"), Path(folder, "report")
-        save_tensors(inputs, tensors)
-        TOOLS.call("mla-run", TOOLS.compile(kernel), f"--input={inputs}", f"--report={report}", *flags)
-        return dict(json.loads(report.read_text()))
-
-
 def simulate(kernel: Kernel, shape: Shape, *flags: str) -> dict[str, Any]:
     """The simulator's report, with the size of the cache as `cache_bytes`."""
     tensors = make_batch(kernel, shape)
-    return _report(kernel, tensors, *flags) | {"cache_bytes": cache_bytes(tensors)}
+    return TOOLS.report(TOOLS.compile(kernel), tensors, *flags) | {"cache_bytes": cache_bytes(tensors)}
 
 
 def count_prefill_loop(kernel: Kernel) -> dict[str, float]:
     """For each pair of a query and a key, from one block of rows at two lengths."""
     rows, fewer, more = 256, 1024, 2048
     problems = (make_problem(kernel, [keys], [rows], scores="gaussian") for keys in (fewer, more))
-    short, long = (_report(kernel, each.tensors, "--splits=1")["launches"][-1] for each in problems)
+    short, long = (
+        TOOLS.report(TOOLS.compile(kernel), each.tensors, "--splits=1")["launches"][-1] for each in problems
+    )
     loop, pairs = long["hottest_loop"], rows * (more - fewer)
     cycles = long["modelled"]["cycles"] - short["modelled"]["cycles"]
     return {

@@ -4,9 +4,7 @@ Pages are shuffled for both sides of GQA decode. In MLA they hold one token, and
 """
 
 import argparse
-import json
 import sys
-import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
@@ -16,13 +14,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import ml_dtypes
-from safetensors.torch import save_file
 
 from mlac import Spec
 from mlac.bench.case import Case
 from mlac.bench.inputs import make_input_sets
 from mlac.bench.lengths import parse_lengths
 from mlac.testing import Tools
+from mlac.testing.pytorch import to_numpy
 
 from .aiter_calls import GQA_KERNELS, PREFILL_KERNELS, Aiter
 
@@ -62,12 +60,10 @@ def all_jobs() -> Iterator[Job]:
 def simulate(case: Case, *flags: str) -> list[Any]:
     """The launches in the simulator's report."""
     [tensors] = make_input_sets(case, "cpu", cold_bytes=0)
-    with tempfile.TemporaryDirectory() as folder:
-        inputs, report = Path(folder, "inputs"), Path(folder, "report")
-        save_file({name: tensor.clone() for name, tensor in tensors.items() if name != "cache"}, inputs)
-        code = TOOLS.compile(tuple(case.kernel.flags()))
-        TOOLS.call("mla-run", code, f"--input={inputs}", f"--report={report}", "--no-check=all", *flags)
-        return list(json.loads(report.read_text())["launches"])
+    arrays = {name: to_numpy(tensor) for name, tensor in tensors.items() if name != "cache"}
+    return list(
+        TOOLS.report(TOOLS.compile(tuple(case.kernel.flags())), arrays, "--no-check=all", *flags)["launches"]
+    )
 
 
 def _is_prefill(case: Case) -> bool:

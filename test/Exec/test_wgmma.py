@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from mlac.testing import Kernel, ToolError, check_result, load_tensors, make_problem, save_tensors
+from mlac.testing import Kernel, ToolError, check_result, make_problem
 
 LENGTHS = (0, 1, 65, 200)
 SMALL = Kernel(heads=64, latent_dim=128, rope_dim=32)
@@ -32,6 +32,7 @@ SCHEDULES = (
     "tile = 128, depth = 1",
     "launches = 1",
     "roles = 1",
+    "roles = 2, lead_waves = 8, k_waves = 2",
     "copy = 1, piece = 64, speculate = 2",
     "rows = 128, waves = 8, row_waves = 8, k_waves = 1, mma = 64",
 )
@@ -100,9 +101,9 @@ def test_the_old_maximum_is_given_up_where_it_must_be(check_lanes, scores, kv_fo
 
 
 def test_lead_waves_need_a_producer(check_lanes):
-    lanes = check_lanes(SMALL, "mma = 16, roles = 1, lead_waves = 4")
+    lanes = check_lanes(SMALL, "mma = 16, lead_waves = 4")
     assert "lane.mma_async" not in lanes
-    assert lanes == check_lanes(SMALL, "mma = 16, roles = 1, lead_waves = 8")
+    assert lanes == check_lanes(SMALL, "mma = 16, lead_waves = 8")
 
 
 @pytest.mark.parametrize(

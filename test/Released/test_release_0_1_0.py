@@ -128,6 +128,25 @@ def test_table_chooses_the_schedule(tools, problem):
     simulated.check(problem, options=option)
 
 
+@pytest.mark.parametrize(
+    ("kv_format", "schedule"),
+    [
+        ("fp8", "lead_waves = 32"),
+        ("fp8", "mma = 16, depth = 4"),
+        ("bf16", "tile = 32, row_waves = 1, k_waves = 4, lead_waves = 32"),
+        ("fp8-block", "row_waves = 4, k_waves = 2, depth = 3, mma = 16"),
+        ("fp8-block", "depth = 4, lead_waves = 32"),
+        ("fp8", "k_waves = 2, row_waves = 1"),
+        ("fp8", "rows = 32, depth = 3"),
+    ],
+)
+def test_schedule_for_sm_90a_still_fits(tools, kv_format, schedule):
+    tools, kernel = replace(tools, target="sm_90a"), Kernel(heads=64, kv_format=kv_format)
+    lanes = tools.lower(tools.generate(kernel), f"schedule='{schedule}' stop-after=lane-schedule")
+    problem = make_problem(kernel, kv_lens=[200, 17])
+    check_result(problem, tools.evaluate(lanes, problem.tensors, "--units=1"))
+
+
 def test_tuning_keeps_the_table_s_entries(tools, tmp_path):
     table = shutil.copy(STORED / "table.json", tmp_path)
     one_schedule = "tile=64", "waves=4", "row_waves=1", "depth=2", "mma=16"

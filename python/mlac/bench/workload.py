@@ -51,7 +51,7 @@ class Workload:
             return Outcome("wrong", error=error, reason=f"the replayed graph: {error}")
         return Outcome("right", microseconds, error)
 
-    def measure_fastest(self, calls: Mapping[str, Attend]) -> Outcome:
+    def measure_fastest(self, calls: Mapping[str, Attend], precision: str = "accurate") -> Outcome:
         """Ranks a library's settings by a short timing, and measures the best that it accepts."""
         rough: dict[str, float] = {}
         refusal = ""
@@ -69,7 +69,7 @@ class Workload:
         if not rough:
             return Outcome("refused", reason=refusal)
         best = min(rough, key=rough.__getitem__)
-        return replace(self.measure(calls[best]), setting=best)
+        return replace(self.measure(calls[best], precision), setting=best)
 
     def capture(self, call: Attend) -> Graph[Attention]:
         return Graph(call, self.sets)

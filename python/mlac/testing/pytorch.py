@@ -8,7 +8,7 @@ import torch
 from .._attention import attention
 from .._decode import decode
 from .bounds import Error, check_result
-from .formats import BF16, Array
+from .formats import Array
 from .problem import Problem
 
 
@@ -27,9 +27,8 @@ def to_torch(array: Array, device: torch.device) -> torch.Tensor:
 
 
 def to_numpy(tensor: torch.Tensor) -> Array:
-    if tensor.dtype == torch.bfloat16:
-        return np.asarray(tensor.cpu().view(torch.int16).numpy().view(BF16))
-    return tensor.cpu().numpy()
+    bits = tensor.cpu().view(getattr(torch, f"int{8 * tensor.itemsize}"))
+    return np.asarray(bits.numpy().view(str(tensor.dtype).removeprefix("torch.")))
 
 
 def decode_arguments(problem: Problem, device: torch.device) -> dict[str, Any]:

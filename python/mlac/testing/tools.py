@@ -1,11 +1,13 @@
 """Drives the command-line tools."""
 
 import hashlib
+import json
 import os
 import subprocess
 import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from .._paths import PREFIX
 from .bounds import Error, check_result
@@ -98,6 +100,16 @@ class Tools:
     def run(self, code_object: Path, tensors: Tensors, *flags: str) -> Tensors:
         """The tensors that mla-run writes. `flags` go to it."""
         return self._exchange("mla-run", tensors, code_object, f"--device={self.device}", *flags)
+
+    def report(self, code_object: Path, tensors: Tensors, *flags: str) -> dict[str, Any]:
+        """The simulator's counters and modelled times. `flags` go to mla-run."""
+        with tempfile.TemporaryDirectory() as folder:
+            inputs, report = Path(folder, "in.safetensors"), Path(folder, "report.json")
+            save_tensors(inputs, tensors)
+            self.call(
+                "mla-run", code_object, "--device=sim", f"--input={inputs}", f"--report={report}", *flags
+            )
+            return dict(json.loads(report.read_text()))
 
     def evaluate(self, source: str, tensors: Tensors, *flags: str) -> Tensors:
         """The tensors that mla-eval writes for the IR text of any stage. `flags` go to it."""

@@ -119,9 +119,10 @@ FailureOr<TuningTable> TuningTable::parse(StringRef text, StringRef name, Locati
         return refuse() << "entry " << number << " matches on '" << StringRef(key)
                         << "', but the keys are " << llvm::join(ArrayRef(kKeys), ", ");
     tile::ScheduleAttr schedule = parseSchedule(*entry->getString("schedule"), loc);
-    if (!schedule)
+    tile::ScheduleAttr assumed = parseSchedule(entry->getString("assumes").value_or(""), loc);
+    if (!schedule || !assumed)
       return failure();
-    table.entries.push_back({*entry->getObject("match"), schedule});
+    table.entries.push_back({*entry->getObject("match"), schedule, assumed});
     table.entries.back().match.try_emplace("op", "decode");
     if (std::string reason = whyNoMatch(table.entries.back().match); !reason.empty())
       emitWarning(loc) << "tuning table " << name << ": entry " << number
@@ -146,7 +147,8 @@ tile::ScheduleAttr TuningTable::complete(tile::ScheduleAttr schedule,
                                          const json::Object &kernel) const {
   for (const Entry &entry : entries)
     if (llvm::all_of(entry.match,
-                     [&](const auto &pair) { return *kernel.get(pair.first) == pair.second; }))
+                     [&](const auto &pair) { return *kernel.get(pair.first) == pair.second; }) &&
+        schedule.withDefaults(entry.assumed) == entry.assumed.withDefaults(schedule))
       schedule = schedule.withDefaults(entry.schedule);
   return schedule;
 }

@@ -16,6 +16,7 @@ public:
   static FailureOr<TuningTable> read(StringRef path, Location loc);
 
   /// Fills the open choices of `schedule` from every entry that matches `kernel`, earliest first.
+  /// It passes over those that assume other choices than have been made.
   tile::ScheduleAttr complete(tile::ScheduleAttr schedule, const llvm::json::Object &kernel) const;
 
 private:
@@ -23,7 +24,7 @@ private:
 
   struct Entry {
     llvm::json::Object match;
-    tile::ScheduleAttr schedule;
+    tile::ScheduleAttr schedule, assumed;
   };
   std::vector<Entry> entries;
 };

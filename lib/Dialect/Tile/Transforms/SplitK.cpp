@@ -13,7 +13,7 @@ namespace {
 bool splits(DotOp dot, int64_t parts) {
   // A part must hold whole scale blocks, or at least whole words for each lane.
   int64_t shortest = dot.getLhsScale() ? DotOp::kScaleBlock : 8;
-  return dot.getTransposed() && dot.getGroups() == 1 && dot.getParts() == 1 && !dot.getAtom() &&
+  return dot.getTransposed() && dot.getGroups() == 1 && dot.getType().getRank() == 2 && !dot.getAtom() &&
          dot.getK() >= parts * shortest;
 }
 
