@@ -17,13 +17,6 @@ namespace {
 /// The first release that takes PTX 8.3.
 constexpr llvm::VersionTuple kOldestPtxas(12, 3);
 
-/// As for gfx950, these give the main loops of default<O2> in a third of its time.
-constexpr StringLiteral kPasses =
-    "function(early-cse,instcombine<no-verify-fixpoint>,simplifycfg,correlated-propagation,"
-    "reassociate,loop-mssa(licm<no-allowspeculation>,loop-rotate,licm),simplifycfg,loop(indvars),"
-    "gvn<no-pre>,vector-combine,instcombine<no-verify-fixpoint>,lower-constant-intrinsics,"
-    "simplifycfg,div-rem-pairs)";
-
 /// Empty if the program does not tell.
 llvm::Expected<llvm::VersionTuple> readRelease(StringRef ptxas) {
   TemporaryFile log;
@@ -116,7 +109,7 @@ const Backend &mlac::getNVPTXBackend() {
                    "+ptx83",
                    llvm::CodeGenFileType::AssemblyFile,
                    [](llvm::Module &) -> Error { return Error::success(); },
-                   kPasses,
+                   "default<O2>",
                    assemble};
   }();
   return backend;

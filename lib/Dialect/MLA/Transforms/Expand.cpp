@@ -67,7 +67,8 @@ llvm::json::Object describe(AttentionOp op, bool isLong, const Target &target,
                             {"rows", chosen.getRows() ? chosen.getRows() : rows},
                             {"head_dim", headDim},
                             {"v_dim", llvm::PowerOf2Ceil(std::max(latent, kLeastHeadDim))},
-                            {"gathered", !isa<RaggedOp>(op.getView())}};
+                            {"gathered", !isa<RaggedOp>(op.getView())},
+                            {"scored", !op.getScore().empty()}};
 }
 
 /// The ops around attention have no choices worth tuning.

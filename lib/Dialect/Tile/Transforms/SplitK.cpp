@@ -13,8 +13,8 @@ namespace {
 bool splits(DotOp dot, int64_t parts) {
   // A part must hold whole scale blocks, or at least whole words for each lane.
   int64_t shortest = dot.getLhsScale() ? DotOp::kScaleBlock : 8;
-  return dot.getTransposed() && dot.getGroups() == 1 && dot.getType().getRank() == 2 && !dot.getAtom() &&
-         dot.getK() >= parts * shortest;
+  return dot.getTransposed() && dot.getGroups() == 1 && dot.getType().getRank() == 2 &&
+         !dot.getAtom() && dot.getK() >= parts * shortest;
 }
 
 void splitChain(DotOp first) {
