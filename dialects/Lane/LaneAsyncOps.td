@@ -45,12 +45,17 @@ def Lane_MbarrierArriveOp : Lane_Op<"mbarrier_arrive"> {
   let description = [{
     Only a `fenced` arrival orders its writes before the matrix instructions of those that wait.
 
+    With `lanes`, each lane arrives. That orders no more, but compute-sanitizer's racecheck follows only
+    the accesses of threads that arrive themselves.
+
     With `copies`, each lane arrives instead, when all that it has started by `lane.copy_async` has
     landed. Matrix instructions see those bytes too. That orders no other access, and the wave does
     not wait.
   }];
-  let arguments = (ins I32:$address, UnitAttr:$copies, UnitAttr:$fenced);
-  let assemblyFormat = "`[` $address `]` (`copies` $copies^)? (`fenced` $fenced^)? attr-dict";
+  let arguments = (ins I32:$address, UnitAttr:$copies, UnitAttr:$lanes, UnitAttr:$fenced);
+  let assemblyFormat = [{
+    `[` $address `]` (`copies` $copies^)? (`lanes` $lanes^)? (`fenced` $fenced^)? attr-dict
+  }];
 }
 
 def Lane_MbarrierExpectOp : Lane_Op<"mbarrier_expect"> {
@@ -88,6 +93,14 @@ def Lane_CopyTensorOp : Lane_Op<"copy_tensor"> {
     $map `[` $indices `]` `along` $along `rows` $rows `of` $height (`reused` $reused^)?
     `to` ` ` `[` $destination `+` $displacement `]` `on` ` ` `[` $barrier `]` attr-dict
   }];
+  let hasVerifier = 1;
+}
+
+def Lane_PrefetchTensorOp : Lane_Op<"prefetch_tensor"> {
+  let summary = "Bring to L2 what a `lane.copy_tensor` of this box would read";
+  let arguments = (ins LLVM_PointerInAddressSpace<0>:$map, Variadic<I32>:$indices, I32Attr:$along,
+                       I32:$rows, I32Attr:$height);
+  let assemblyFormat = "$map `[` $indices `]` `along` $along `rows` $rows `of` $height attr-dict";
   let hasVerifier = 1;
 }
 

@@ -13,7 +13,7 @@
 // REDEFINE: %{target} = sm_90a
 // RUN: %{lower} && FileCheck %s --check-prefix=BARRIERS < %t
 // BARRIERS:    lane.mbarrier_init[%{{.+}}] arrivals 128
-// BARRIERS:    lane.mbarrier_init[%{{.+}}] arrivals 4
+// BARRIERS:    lane.mbarrier_init[%{{.+}}] arrivals 128
 // BARRIERS:    lane.barrier fenced
 // BARRIERS:    scf.for
 // BARRIERS-NOT:  lane.barrier

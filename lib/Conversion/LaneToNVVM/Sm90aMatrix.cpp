@@ -163,7 +163,7 @@ SmallVector<Value> Sm90aSelector::selectAsynchronous(Operation *any) {
                         kCommit + "\n\t" + waitFor(0));
       })
       .Case<GroupBarrierOp, RegistersOp, MbarrierInitOp, MbarrierArriveOp, MbarrierExpectOp,
-            MbarrierWaitOp, CopyTensorOp>([&](auto op) {
+            MbarrierWaitOp, CopyTensorOp, PrefetchTensorOp>([&](auto op) {
         select(op);
         return Values();
       });

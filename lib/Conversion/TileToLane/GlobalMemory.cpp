@@ -204,7 +204,7 @@ LogicalResult lane::lower(Kernel &k, tile::LoadOp op) {
 LogicalResult lane::lower(Kernel &k, tile::PrefetchOp op) {
   std::optional<Layout> layout = tile::layoutOf(op.getTile());
   if (!layout)
-    return op.emitOpError() << "is for " << op.getTile() << ", but needs the layout of the load";
+    return prefetchBlock(k, op);
   FailureOr<tile::AccessPlan> plan = planRuns(op, *layout);
   if (failed(plan))
     return failure();

@@ -15,31 +15,46 @@ Value barrierOf(Kernel &k, RingOp ring, Side side, Value slot) {
   return k.e.add(k.e.mul(slot, RingOp::kBarrierBytes), first);
 }
 
-/// Who tells the barrier of a slot that it is full.
-struct Filling {
-  explicit Filling(RingOp ring) {
-    auto has = [&](auto isOfKind) {
-      return llvm::any_of(ring.getBuffers(),
-                          [&](Value buffer) { return llvm::any_of(buffer.getUsers(), isOfKind); });
-    };
-    eachLane = has(llvm::IsaPred<tile::CopyAsyncOp>);
-    bool writes = has(llvm::IsaPred<tile::WriteOp>),
-         tensors = has(llvm::IsaPred<tile::CopyTensorOp>);
-    firstWave = tensors && !writes && !eachLane;
-    eachWave = !firstWave && (writes || tensors || !eachLane);
+/// Whether `crew` has an `Op` on a buffer of `ring`.
+template <typename Op>
+bool has(RingOp ring, Operation *crew) {
+  return llvm::any_of(ring.getBuffers(), [&](Value buffer) {
+    return llvm::any_of(buffer.getUsers(), [&](Operation *user) {
+      return isa<Op>(user) && tile::getCrew(user) == crew;
+    });
+  });
+}
+
+/// How the role of `op` arrives at the barriers of one side of a ring.
+struct Arrivals {
+  Arrivals(Operation *op, Side side) {
+    auto ring = op->getOperand(0).getDefiningOp<RingOp>();
+    Operation *crew = tile::getCrew(op);
+    copies = side == Side::Full && has<tile::CopyAsyncOp>(ring, crew);
+    lanes = side == Side::Full ? has<tile::WriteOp>(ring, crew) : has<tile::ReadOp>(ring, crew);
+    bool tensors = side == Side::Full && has<tile::CopyTensorOp>(ring, crew);
+    firstWave = tensors && !lanes && !copies;
+    atOnce = lanes || tensors || !copies;
   }
 
-  /// With `firstWave`, the other waves have no part in the ring, and must not wait for it either.
-  bool eachLane, eachWave, firstWave;
+  unsigned count(unsigned waves, unsigned width) const {
+    return firstWave ? 1 : waves * (copies * width + atOnce * (lanes ? width : 1));
+  }
+
+  /// Each lane arrives when its `copies` have landed. Each wave arrives `atOnce`, or all its
+  /// `lanes` do. With `firstWave`, the other waves have no part in the ring, and must not wait for
+  /// it either.
+  bool copies, atOnce, lanes, firstWave;
 };
 
-/// The waves of all roles that use `ring` in an `Op`.
+/// Those of all roles that use `ring` in an `Op`.
 template <typename Op>
-unsigned countWaves(RingOp ring) {
+unsigned countArrivals(RingOp ring, Side side, const Target &target) {
   DenseMap<Operation *, unsigned> crews;
   for (Operation *user : llvm::make_filter_range(ring->getUsers(), llvm::IsaPred<Op>))
-    crews[tile::getCrew(user)] = tile::getSchedule(user).getWaves();
-  return llvm::sum_of(llvm::make_second_range(crews), 0U);
+    crews[tile::getCrew(user)] =
+        Arrivals(user, side).count(tile::getSchedule(user).getWaves(), target.lanes);
+  return std::max(llvm::sum_of(llvm::make_second_range(crews), 0U), 1U);
 }
 
 RingOp ringOf(Operation *op) { return op->getOperand(0).getDefiningOp<RingOp>(); }
@@ -52,6 +67,18 @@ Value advance(Kernel &k, Operation *op) {
   k.setPosition(Kernel::endOf(op), k.e.rem(k.e.add(position, 1), 2 * slots));
   return k.e.div(position, slots);
 }
+
+void arrive(Kernel &k, Operation *op, Side side, Value slot, bool fenced) {
+  if (!k.target.specialization)
+    return;
+  Arrivals by(op, side);
+  Value barrier = barrierOf(k, ringOf(op), side, k.scalar(slot));
+  if (by.copies)
+    MbarrierArriveOp::create(k.b, barrier, /*copies=*/true);
+  if (by.atOnce)
+    k.e.emitIf(by.firstWave ? k.isWaveBelow(1) : Value(),
+               [&] { MbarrierArriveOp::create(k.b, barrier, /*copies=*/false, by.lanes, fenced); });
+}
 } // namespace
 
 LogicalResult lane::initializeRings(Kernel &k, tile::GridOp grid) {
@@ -63,14 +90,11 @@ LogicalResult lane::initializeRings(Kernel &k, tile::GridOp grid) {
       return ring.emitOpError("has no place for its barriers; run --tile-synchronize first");
   k.e.emitIf(k.isWaveBelow(1), [&] {
     for (RingOp ring : rings) {
-      Filling by(ring);
-      unsigned fillers =
-          countWaves<tile::PublishOp>(ring) * (by.eachLane * k.target.lanes + by.eachWave);
       for (unsigned slot = 0; slot < ring.getSlots(); ++slot) {
         MbarrierInitOp::create(k.b, barrierOf(k, ring, Side::Full, k.e.i32(slot)),
-                               std::max(fillers, 1U));
+                               countArrivals<tile::PublishOp>(ring, Side::Full, k.target));
         MbarrierInitOp::create(k.b, barrierOf(k, ring, Side::Empty, k.e.i32(slot)),
-                               std::max(countWaves<tile::ReleaseOp>(ring), 1U));
+                               countArrivals<tile::ReleaseOp>(ring, Side::Empty, k.target));
       }
     }
   });
@@ -86,7 +110,7 @@ LogicalResult lane::lower(Kernel &k, tile::AcquireOp op) {
   Value parity = advance(k, op);
   // A slot's first use waits for the phase before the first, which counts as over.
   if (k.target.specialization)
-    k.e.emitIf(Filling(ring).firstWave ? k.isWaveBelow(1) : Value(), [&] {
+    k.e.emitIf(Arrivals(op, Side::Full).firstWave ? k.isWaveBelow(1) : Value(), [&] {
       MbarrierWaitOp::create(k.b, barrierOf(k, ring, Side::Empty, k.scalar(op)),
                              k.e.bitXor(parity, 1));
     });
@@ -94,15 +118,7 @@ LogicalResult lane::lower(Kernel &k, tile::AcquireOp op) {
 }
 
 LogicalResult lane::lower(Kernel &k, tile::PublishOp op) {
-  if (!k.target.specialization)
-    return success();
-  Filling by(ringOf(op));
-  Value barrier = barrierOf(k, ringOf(op), Side::Full, k.scalar(op.getSlot()));
-  if (by.eachLane)
-    MbarrierArriveOp::create(k.b, barrier, /*copies=*/true);
-  if (by.eachWave || by.firstWave)
-    k.e.emitIf(by.firstWave ? k.isWaveBelow(1) : Value(),
-               [&] { MbarrierArriveOp::create(k.b, barrier, /*copies=*/false, op.getFenced()); });
+  arrive(k, op, Side::Full, op.getSlot(), op.getFenced());
   return success();
 }
 
@@ -114,9 +130,7 @@ LogicalResult lane::lower(Kernel &k, tile::AwaitOp op) {
 }
 
 LogicalResult lane::lower(Kernel &k, tile::ReleaseOp op) {
-  if (k.target.specialization)
-    MbarrierArriveOp::create(k.b, barrierOf(k, ringOf(op), Side::Empty, k.scalar(op.getSlot())),
-                             /*copies=*/false);
+  arrive(k, op, Side::Empty, op.getSlot(), /*fenced=*/false);
   return success();
 }
 

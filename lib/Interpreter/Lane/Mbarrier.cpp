@@ -55,8 +55,8 @@ LogicalResult Mbarrier::settle(Operation *op) {
   return success();
 }
 
-LogicalResult Mbarrier::arrive(Operation *op, Wave &wave, bool copies) {
-  unsigned count = copies ? wave.target.lanes : 1;
+LogicalResult Mbarrier::arrive(lane::MbarrierArriveOp op, Wave &wave) {
+  unsigned count = op.getCopies() || op.getLanes() ? wave.target.lanes : 1;
   if (failed(checkPhaseKnown(op, wave, "arrives at")))
     return failure();
   if (count > missing)
@@ -65,7 +65,7 @@ LogicalResult Mbarrier::arrive(Operation *op, Wave &wave, bool copies) {
            << " arrivals, but counts " << arrivals;
   missing -= count;
   llvm::erase_if(expectations, [&](const Epoch &event) { return wave.clock.covers(event); });
-  if (copies) {
+  if (op.getCopies()) {
     wave.arrivedCopies = wave.startedCopies;
     gathered.advance(wave.number, Track::Copies, wave.startedCopies);
     gathered.advance(wave.number, Track::FencedCopies, wave.startedCopies);

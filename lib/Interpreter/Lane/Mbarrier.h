@@ -1,6 +1,8 @@
 #ifndef MLA_LIB_INTERPRETER_LANE_MBARRIER_H
 #define MLA_LIB_INTERPRETER_LANE_MBARRIER_H
 
+#include "mla/Dialect/Lane/IR/LaneDialect.h"
+
 #include "Lane/Clock.h"
 
 namespace mlac::eval {
@@ -19,7 +21,7 @@ public:
   /// Fails unless a fence lies between the barrier's initialization and `op`.
   LogicalResult checkInitialized(Operation *op, const Wave &wave) const;
 
-  LogicalResult arrive(Operation *op, Wave &wave, bool copies);
+  LogicalResult arrive(lane::MbarrierArriveOp op, Wave &wave);
   LogicalResult expect(Operation *op, Wave &wave, int64_t bytes);
   /// When the data of a `lane.copy_tensor` that starts now has landed.
   FailureOr<Epoch> startCopy(Operation *op, const Wave &wave);

@@ -47,7 +47,7 @@ LogicalResult arrive(lane::MbarrierArriveOp op, Frame &frame) {
   Mbarrier *mbarrier = findMbarrier(op, frame, op.getAddress());
   if (op.getFenced())
     frame.wave->clock.fence();
-  return mbarrier ? mbarrier->arrive(op, *frame.wave, op.getCopies()) : failure();
+  return mbarrier ? mbarrier->arrive(op, *frame.wave) : failure();
 }
 
 LogicalResult expect(lane::MbarrierExpectOp op, Frame &frame) {

@@ -68,6 +68,7 @@ llvm::json::Object describe(AttentionOp op, bool isLong, const Target &target,
                             {"head_dim", headDim},
                             {"v_dim", llvm::PowerOf2Ceil(std::max(latent, kLeastHeadDim))},
                             {"gathered", !isa<RaggedOp>(op.getView())},
+                            {"sparse", isa<SparseOp>(op.getView())},
                             {"scored", !op.getScore().empty()}};
 }
 

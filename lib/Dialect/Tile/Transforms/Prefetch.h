@@ -6,7 +6,8 @@
 namespace mlac::tile {
 
 /// A producer that loads rows has no registers for those of its next iteration, so it has L2 hold
-/// them. Any other loop stays as it is.
+/// them. So does one that uses the copy engine, if the schedule has `prefetch`. Any other loop
+/// stays as it is.
 void prefetchForProducer(mlir::scf::ForOp loop);
 
 } // namespace mlac::tile
