@@ -37,7 +37,7 @@ endmacro()
 mla_dialect(Host host enum typedef)
 mla_dialect(Tile tile enum attrdef typedef op-interface)
 mla_dialect(Lane lane op-interface)
-mla_dialect(MLA mla typedef)
+mla_dialect(MLA mla attrdef typedef)
 mla_tablegen(generated MLA/MLACacheOps.td include/mla/Dialect/MLA/IR/op-interface.h.inc
              --gen-op-interface-decls)
 mla_tablegen(generated MLA/MLACacheOps.td include/mla/Dialect/MLA/IR/op-interface.cpp.inc

@@ -135,14 +135,14 @@ def Lane_MmaAsyncOp : Lane_Op<"mma_async", [Lane_SharedProduct, OptionalTypesMat
         [%b + 2048] pitch 128 stride 16384 plus %acc : vector<64xf32>
     ```
   }];
-  let arguments = (ins StrAttr:$atom, TypeAttrOf<AnyFloat>:$element,
+  let arguments = (ins StrAttr:$atom, TypeAttrOf<AnyTypeOf<[AnyFloat, I8]>>:$element,
                        AnyTypeOf<[I32, FixedVectorOfRank<[1]>]>:$lhs,
                        DefaultValuedAttr<I32Attr, "0">:$lhs_immediate,
                        DefaultValuedAttr<I32Attr, "0">:$lhs_pitch,
                        I32:$rhs, I32Attr:$rhs_immediate, I32Attr:$rhs_pitch,
                        DefaultValuedAttr<I32Attr, "0">:$stride, UnitAttr:$transposed,
-                       Optional<FixedVectorOfRankAndType<[1], [F32]>>:$acc);
-  let results = (outs FixedVectorOfRankAndType<[1], [F32]>:$result);
+                       Optional<Lane_Sums>:$acc);
+  let results = (outs Lane_Sums:$result);
   let assemblyFormat = [{
     $atom $element $lhs (`+` $lhs_immediate^)? (`pitch` $lhs_pitch^)? `:` type($lhs) `,`
     (`transposed` $transposed^)? ` ` `[` $rhs `+` $rhs_immediate `]` `pitch` $rhs_pitch

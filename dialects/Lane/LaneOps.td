@@ -73,14 +73,16 @@ def Lane_UniformOp : Lane_Op<"uniform", [NoMemoryEffect, SameOperandsAndResultTy
   let assemblyFormat = "$value attr-dict `:` type($result)";
 }
 
+def Lane_Sums : FixedVectorOfRankAndType<[1], [F32, I32]>;
+
 def Lane_MmaOp : Lane_Op<"mma", [NoMemoryEffect, AttrSizedOperandSegments,
                                  AllTypesMatch<["acc", "result"]>]> {
   let summary = "One matrix instruction: acc + lhs * rhs, each spread over the wave";
   let description = "The atom's layouts say which element of each matrix a lane passes where.";
   let arguments = (ins StrAttr:$atom, FixedVectorOfRank<[1]>:$lhs, FixedVectorOfRank<[1]>:$rhs,
-                       FixedVectorOfRankAndType<[1], [F32]>:$acc, Optional<Lane_Scale>:$lhs_scale,
+                       Lane_Sums:$acc, Optional<Lane_Scale>:$lhs_scale,
                        Optional<Lane_Scale>:$rhs_scale);
-  let results = (outs FixedVectorOfRankAndType<[1], [F32]>:$result);
+  let results = (outs Lane_Sums:$result);
   let assemblyFormat = [{
     $atom $lhs (`by` $lhs_scale^)? `,` $rhs (`by` $rhs_scale^)? `,` $acc attr-dict `:` type($lhs) `,`
     type($rhs) `->` type($result)
@@ -88,7 +90,7 @@ def Lane_MmaOp : Lane_Op<"mma", [NoMemoryEffect, AttrSizedOperandSegments,
 }
 
 def Lane_ConvertOp : Lane_Op<"convert", [Pure]> {
-  let summary = "Widen or narrow one 32-bit word of fp8 or fp4";
+  let summary = "Widen or narrow one 32-bit word of fp8 or fp4, or widen one of i8";
   let description = [{
     Widening multiplies by `scale` and narrowing divides by it, as `tile.dequant` and
     `tile.quantize` do. The scale is a power of two.
@@ -248,12 +250,12 @@ def Lane_MmaSharedOp : Lane_Op<"mma_shared", [MemoryEffects<[MemRead]>, Lane_Sha
         [%b + 2048] pitch 128 stride 8192, %acc : vector<128xf32>
     ```
   }];
-  let arguments = (ins StrAttr:$atom, TypeAttrOf<AnyFloat>:$element,
+  let arguments = (ins StrAttr:$atom, TypeAttrOf<AnyTypeOf<[AnyFloat, I8]>>:$element,
                        I32:$lhs, I32Attr:$lhs_immediate, I32Attr:$lhs_pitch,
                        I32:$rhs, I32Attr:$rhs_immediate, I32Attr:$rhs_pitch,
                        DefaultValuedAttr<I32Attr, "0">:$stride, UnitAttr:$transposed,
-                       FixedVectorOfRankAndType<[1], [F32]>:$acc);
-  let results = (outs FixedVectorOfRankAndType<[1], [F32]>:$result);
+                       Lane_Sums:$acc);
+  let results = (outs Lane_Sums:$result);
   let assemblyFormat = [{
     $atom $element ` ` `[` $lhs `+` $lhs_immediate `]` `pitch` $lhs_pitch `,`
     (`transposed` $transposed^)? ` ` `[` $rhs `+` $rhs_immediate `]` `pitch` $rhs_pitch

@@ -17,10 +17,18 @@ def MLA_AttentionOp : MLA_FrontOp<"attention"> {
     query tokens from `indptr[r]` up to `indptr[r + 1]`; without `indptr` each token is a request.
     Tokens of no request get out = 0 and lse = -inf, in those of the results that `pad` names.
 
-    `keys` and `values` are views of one kind, on the same lists, of two 16-bit caches. The number
-    of KV heads divides that of `q`, and query head h uses KV head h / (heads / KV heads). D and Dv
-    are multiples of 8 from 32 to 512. Or both are one view, which is
-    latent attention, with the formats, sizes, `q_rope` and `q_scale` of `mla.decode`.
+    `keys` and `values` are views of one kind, on the same lists, of two caches. The number of KV
+    heads divides that of `q`, and query head h uses KV head h / (heads / KV heads). D and Dv are
+    multiples of 8 from 32 to 512. Or both are one view, which is latent attention, with the sizes
+    and the `q_rope` of `mla.decode`. A sparse one may have an `extra` sparse view beside it, of a
+    cache with as many channels, whose keys join the same softmax.
+
+    `q` has 16 bits, of the type of 16-bit keys, or else the type of 8-bit keys and a `q_scale`. That is
+    one float, or one for each KV head. With `q_block` it is [requests, heads, blocks], for blocks of
+    so many of a request's query tokens. A token whose block has no scale gets NaN.
+
+    An `out` of `f8E4M3FN` or `si8` needs `out_scale`. It gets the result divided by that, rounded
+    to nearest even, and limited to its range.
 
     Of a request with L cached tokens and n query tokens, query i stands at position p = L - n + i,
     which may be negative. It sees key j if j <= p (`causal`), j <= p + `window_right`,
@@ -48,7 +56,8 @@ def MLA_AttentionOp : MLA_FrontOp<"attention"> {
   let arguments = (ins
     AnyMemRef:$q, Optional<MLA_List>:$indptr, MLA_ViewType:$keys, MLA_ViewType:$values,
     MLA_Scalar:$sm_scale, AnyMemRef:$out, AnyMemRef:$lse, Optional<AnyMemRef>:$q_rope,
-    Optional<MLA_Scalar>:$q_scale, Optional<AnyMemRef>:$sinks,
+    Optional<AnyMemRef>:$q_scale, Optional<AnyMemRef>:$sinks, Optional<MLA_Scalar>:$out_scale,
+    Optional<MLA_ViewType>:$extra, OptionalAttr<I32Attr>:$q_block,
     DefaultValuedAttr<Tile_Precision, "::mlac::tile::Precision::accurate">:$precision,
     OptionalAttr<I32Attr>:$max_q_len, DefaultValuedAttr<BoolAttr, "true">:$causal,
     OptionalAttr<I32Attr>:$window, OptionalAttr<I32Attr>:$window_right,
@@ -61,7 +70,8 @@ def MLA_AttentionOp : MLA_FrontOp<"attention"> {
     oilist(`q_rope` `(` $q_rope `:` type($q_rope) `)`
            | `q_scale` custom<Scalar>($q_scale, type($q_scale))
            | `sinks` `(` $sinks `:` type($sinks) `)` | `precision` $precision
-           | `max_q_len` $max_q_len | `causal` $causal | `window` $window
+           | `q_block` $q_block | `out_scale` custom<Scalar>($out_scale, type($out_scale))
+           | `extra` $extra | `max_q_len` $max_q_len | `causal` $causal | `window` $window
            | `window_right` $window_right | `chunk` $chunk | `pad` $pad
            | `keys_only` $keys_only | `base2` $base2)
     (`schedule` $schedule^)? attr-dict `:` type($q) `->` type($out) `,` type($lse)
@@ -83,8 +93,9 @@ def MLA_DecodeOp : MLA_FrontOp<"decode"> {
   let description = [{
     `mla.attention` with `keys` as its values, and with `pad none`. `out` is
     [tokens, heads, latent]. A row of the cache is the key, and its first `latent` values are also the
-    value. `latent` is 128, 256 or 512, and the rope part after it has 0, 32 or 64. With `q_rope`,
-    `q` holds only the latent part of each query. A `q` of `f8E4M3FN` needs `q_scale`. A
+    value. `latent` is 128, 256, 512 or 1024, and the rope part after it has 0, 32 or 64. With `q_rope`,
+    `q` holds only the latent part of each query. A `q` of `f8E4M3FN`, or of `si8` beside such a cache, needs
+    `q_scale`. A
     16-bit `q` has the type of a 16-bit cache, and either type beside a narrow one.
 
     ```mlir

@@ -18,6 +18,7 @@ def MLA_Dialect : Dialect {
     be chained (`mla-tile`), or computed apart and merged (`mla-split-kv`). The dialect knows no
     hardware.
   }];
+  let useDefaultAttributePrinterParser = 1;
   let useDefaultTypePrinterParser = 1;
 }
 
@@ -39,12 +40,17 @@ def MLA_StateType : MLA_Type<"State", "state"> {
     For each row, over the keys seen so far: l = sum of exp(score) and acc = sum of exp(score) * value.
     Both are held divided by exp(m), for an m that keeps the terms in range. `rows` is a power of
     two, and so is `width` unless it is a multiple of 8 above 32.
+
+    No tile of acc reaches across one of the `seams`, the channels at which the values' format
+    changes.
   }];
-  let parameters = (ins "int64_t":$rows, "int64_t":$width);
-  let assemblyFormat = "`<` $rows `,` $width `>`";
+  let parameters = (ins "int64_t":$rows, "int64_t":$width, OptionalArrayRefParameter<"int64_t">:$seams);
+  let assemblyFormat = "`<` $rows `,` $width (`,` `seams` $seams^)? `>`";
+  let builders = [TypeBuilder<(ins "int64_t":$rows, "int64_t":$width),
+                              "return $_get($_ctxt, rows, width, ::llvm::ArrayRef<int64_t>());">];
   let genVerifyDecl = 1;
   let extraClassDeclaration = [{
-    StateType withRows(int64_t rows) const { return get(getContext(), rows, getWidth()); }
+    StateType withRows(int64_t rows) const { return get(getContext(), rows, getWidth(), getSeams()); }
   }];
 }
 

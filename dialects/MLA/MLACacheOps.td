@@ -1,42 +1,62 @@
 #ifndef MLA_MLA_CACHE_OPS_TD
 #define MLA_MLA_CACHE_OPS_TD
 
-include "MLA/MLABase.td"
+include "MLA/MLAFormat.td"
 
 def MLA_CacheOp : MLA_Op<"cache", [Pure]> {
   let summary = "Say how a pool stores its rows";
   let description = [{
     The pool is [slots, row] or [pages, page size, row]; slot = page * page size + offset. With
-    `heads`, which takes `bf16`, `fp16` and `fp8`, an axis of KV heads comes before the row. Pages stored
-    head first, a joint KV and packed QKV then differ only in their strides.
+    `heads`, an axis of KV heads comes before the row. Pages stored head first, a joint KV and packed
+    QKV then differ only in their strides.
 
-    | Format | A row of D values | `scale` | Real value |
-    |---|---|---|---|
-    | `bf16`, `fp16` | D of that type | none | as stored |
-    | `fp8` | D `f8E4M3FN` | one float | stored * scale |
-    | `mxfp4` | D/2 `i8` of e2m1, even channel low | `i8`, shaped like the pool with rows of at least D/32 | stored * 2^(scale[channel / 32] - 127) |
-    | `fp8_block` | 656 `i8`: 512 e4m3, 4 f32, 64 bf16 | none | the first 512: stored * f32[channel / 128] |
+    The format is an `#mla.format`, or one of these names for a row of D values:
+
+    | Name | Stands for |
+    |---|---|
+    | `bf16`, `fp16` | `D x bf16`, `D x f16` |
+    | `fp8` | `D x f8E4M3FN, scale per tensor` |
+    | `mxfp4` | `D x f4E2M1FN by f8E8M0FNU per 32 in scale` |
+    | `fp8_block` | `512 x f8E4M3FN by f32 per 128, 64 x bf16` |
+
+    A row that is all values of one type, of whole bytes, has that type. Any other is `i8`, and its
+    size counts the tail too. With tails, a page is dense and there are no heads.
+
+    | The format has | `scale` |
+    |---|---|
+    | block scales `in scale` | `i8`, shaped like the pool, with rows that are at least long enough |
+    | `scale per tensor` | one float |
+    | `scale per head` | floats of [heads] |
+    | `scale per N tokens` | floats of [requests, heads, blocks]. Blocks count from a request's first token |
 
     ```mlir
     %cache = mla.cache fp8 %kv scale(%kv_scale : memref<f32>) : memref<?x576xf8E4M3FN>
     %paged = mla.cache bf16 %k heads : memref<?x16x8x128xbf16, strided<[?, ?, ?, 1]>>
+    %own = mla.cache #mla.format<512 x si8 by f16 per 128, row 528> %pool : memref<?x528xi8>
     ```
   }];
-  let arguments = (ins MLA_Format:$format, AnyMemRef:$pool, Optional<AnyMemRef>:$scale,
+  let arguments = (ins AnyAttrOf<[MLA_FormatName, MLA_FormatAttr]>:$format, AnyMemRef:$pool, Optional<AnyMemRef>:$scale,
                        Tile_AddedProp<UnitProp, "false", "mla">:$heads);
   let results = (outs MLA_CacheType:$result);
   let assemblyFormat = [{
-    $format $pool (`heads` $heads^)? (`scale` `(` $scale^ `:` type($scale) `)`)? attr-dict `:`
+    custom<Format>($format) $pool (`heads` $heads^)? (`scale` `(` $scale^ `:` type($scale) `)`)? attr-dict `:`
     type($pool)
   }];
   let hasVerifier = 1;
   let extraClassDeclaration = [{
     /// The tensors that hold the rows: the pool, or the two of an `mla.concat`.
     ::llvm::SmallVector<::mlir::Value, 2> getParts();
+    /// The description, also where the op has a name for it.
+    FormatAttr getRowFormat();
+    /// The name or the description, for a message.
+    std::string spellFormat();
     /// The number of real values in a row.
-    int64_t getWidth();
-    /// Whether its values have 16 bits.
-    bool isWide() { return getFormat() == Format::bf16 || getFormat() == Format::fp16; }
+    int64_t getWidth() { return getRowFormat().getWidth(); }
+    bool isWide() { return getRowFormat().isWide(); }
+    Scaling getScaling() { return getRowFormat().getScaling(); }
+    /// Whether all tokens of a head share a scale, which attention can then apply outside its loop.
+    bool hasOneScale() { return getScaling() == Scaling::tensor || getScaling() == Scaling::head; }
+    bool hasScalesApart() { return getRowFormat().getBytes(Place::scale); }
     bool isPaged() { return getPool().getType().getRank() == 3 + getHeads(); }
     int64_t getHeadCount() { return getHeads() ? getPool().getType().getShape().end()[-2] : 1; }
     int64_t getPageSize() { return isPaged() ? getPool().getType().getDimSize(1) : 1; }
@@ -46,7 +66,8 @@ def MLA_CacheOp : MLA_Op<"cache", [Pure]> {
 def MLA_ConcatOp : MLA_Op<"concat", [Pure]> {
   let summary = "A pool whose rows are those of two tensors, end to end";
   let description = [{
-    Nothing is copied, so only `mla.cache` may use the result, and only to read `bf16`, `fp16` or `fp8`.
+    Nothing is copied, so only `mla.cache` may use the result, and only to read a pool that has the type of
+    its values.
 
     ```mlir
     %pool = mla.concat %kv, %kv_rope
@@ -126,10 +147,23 @@ def MLA_SparseOp : MLA_ViewOp<"sparse"> {
 
 def MLA_HeadOp : MLA_Op<"head", [Pure]> {
   let summary = "One KV head of a view whose cache has `heads`";
-  let arguments = (ins MLA_ViewType:$view, I32:$head);
+  let description = "Scales by blocks of tokens need the number of the `request` too.";
+  let arguments = (ins MLA_ViewType:$view, I32:$head, Optional<I32>:$request);
   let results = (outs MLA_ViewType:$result);
-  let assemblyFormat = "$view `[` $head `]` attr-dict";
+  let assemblyFormat = "$view `[` $head `]` (`of` $request^)? attr-dict";
   let hasVerifier = 1;
+}
+
+def MLA_EitherOp : MLA_Op<"either", [Pure]> {
+  let summary = "The first sparse view if `condition` holds, else the second";
+  let description = [{
+    Their caches have one format, and no heads or scale of whole rows. So one loop can read both.
+  }];
+  let arguments = (ins I1:$condition, MLA_ViewType:$first, MLA_ViewType:$second);
+  let results = (outs MLA_ViewType:$result);
+  let assemblyFormat = "$condition `,` $first `,` $second attr-dict";
+  let hasVerifier = 1;
+  let extraClassDeclaration = "static bool canChoose(::mlir::Value first, ::mlir::Value second);";
 }
 
 #endif

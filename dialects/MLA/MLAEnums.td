@@ -3,7 +3,7 @@
 
 include "mlir/IR/EnumAttr.td"
 
-def MLA_Format : I32EnumAttr<"Format", "the storage format of a cache", [
+def MLA_FormatName : I32EnumAttr<"FormatName", "the name of a format", [
     I32EnumAttrCase<"bf16", 0>, I32EnumAttrCase<"fp16", 1>, I32EnumAttrCase<"fp8", 2>,
     I32EnumAttrCase<"mxfp4", 3>, I32EnumAttrCase<"fp8_block", 4>]> {
   let cppNamespace = "::mlac::mla";

@@ -10,17 +10,23 @@ class MLA_ServingOp<string mnemonic> : MLA_Op<mnemonic, [HasParent<"::mlir::func
 def MLA_QuantizeOp : MLA_ServingOp<"quantize"> {
   let summary = "Fill a cache of a narrow format, row for row";
   let description = [{
-    `source` is [rows, D] of `bf16` or `f16`, and the pool is [rows, row]. Arithmetic is in f32, and
-    every rounding is to nearest even.
+    `source` is [slots, D] or [slots, heads, D] of `bf16` or `f16`, and fills whole pages. Arithmetic
+    is in f32, and every rounding is to nearest even. A value is divided by the scale of its row,
+    then by that of its block, and is limited to the range of its type. The format's bytes that hold
+    nothing become 0.
 
-    | Format | Scale | Stored |
-    |---|---|---|
-    | `fp8` | the cache's own, which `dynamic` first sets to amax / 448 over all of `source` | value / scale, limited to ±448 |
-    | `fp8_block` | amax / 448 over each block of 128 | the same; the rope part as `bf16` |
-    | `mxfp4` | 2^(e - 2), at least 2^-127, where 0.875 <= amax / 2^e < 1.75 over each block of 32 | value / scale, limited to ±6 |
+    With amax the largest finite magnitude, and top the largest value of the stored type:
 
-    amax is the largest finite magnitude. An fp8 scale is 1 where amax is 0, and a NaN is stored as
-    one. An `mxfp4` block with a NaN or an infinity gets the scale NaN, and zeros.
+    | Scale | Value |
+    |---|---|
+    | by tensor or by head | the cache's own, which `dynamic` first sets to amax / top |
+    | of a block, as a float | amax / top, limited to the normal range of a type below f32 |
+    | `f8E8M0FNU` of 8-bit values | the least power of two for which amax / scale <= top |
+    | `f8E8M0FNU` of `f4E2M1FN` | the power of two for which 3.5 <= amax / scale < 7 |
+
+    A float scale is 1 where amax is 0, and a power of two is at least 2^-127. A NaN is stored as
+    one, or else as 0. A block that holds a NaN or an infinity gets the scale NaN, and zeros, unless
+    it is `f8E4M3FN` with a float scale.
 
     ```mlir
     mla.quantize %x -> %cache dynamic : memref<?x576xbf16>
@@ -28,6 +34,29 @@ def MLA_QuantizeOp : MLA_ServingOp<"quantize"> {
   }];
   let arguments = (ins AnyMemRef:$source, MLA_CacheType:$cache, UnitAttr:$dynamic);
   let assemblyFormat = "$source `->` $cache (`dynamic` $dynamic^)? attr-dict `:` type($source)";
+}
+
+def MLA_QuantizeBlocksOp : MLA_ServingOp<"quantize_blocks"> {
+  let summary = "Fill a cache that has a scale for each block of a request's tokens";
+  let description = [{
+    `source` is [tokens, heads, D] of `bf16` or `f16`, and request r has the tokens from `indptr[r]`
+    up to `indptr[r + 1]`. The pool has the same shape, and 8-bit values. Each entry of the cache's
+    `scale` is set as `mla.quantize` sets a float scale. Tokens of no request, or past the last
+    block, are not written.
+
+    `mean`, f32 of [requests, heads, D], gets the mean of each request's tokens, which is subtracted
+    from them first. For keys, that *smoothing* leaves `out` as it is, and lowers `lse` by
+    sm_scale * (q . mean).
+
+    ```mlir
+    mla.quantize_blocks %k[%kv_indptr] -> %cache mean(%mean : memref<?x8x128xf32>) : memref<?x8x128xbf16>
+    ```
+  }];
+  let arguments = (ins AnyMemRef:$source, MLA_List:$indptr, MLA_CacheType:$cache, Optional<AnyMemRef>:$mean);
+  let assemblyFormat = [{
+    $source `[` custom<List>($indptr, type($indptr)) `]` `->` $cache
+    (`mean` `(` $mean^ `:` type($mean) `)`)? attr-dict `:` type($source)
+  }];
 }
 
 def MLA_AppendOp : MLA_ServingOp<"append"> {
@@ -54,8 +83,8 @@ def MLA_AppendOp : MLA_ServingOp<"append"> {
 def MLA_AppendKVOp : MLA_ServingOp<"append_kv"> {
   let summary = "Write the keys and values of new tokens to their slots of two caches with heads";
   let description = [{
-    `key` is [tokens, KV heads, D] and `value` [tokens, KV heads, Dv], each of its cache's type.
-    Slots are those of `mla.append`.
+    `key` is [tokens, KV heads, D] and `value` [tokens, KV heads, Dv], each of its cache's type
+    if that has 16 bits, and else of `bf16` or `f16`. They are stored as by `mla.append`.
 
     ```mlir
     mla.append_kv %key, %value -> %k_cache, %v_cache[%slot_mapping]

@@ -23,7 +23,10 @@ def MLA_AttendOp : MLA_Op<"attend", [AttrSizedOperandSegments, MemoryEffects<[Me
     the sum of their products with the key. A last run that would pass the key's end is moved back to
     end there, and its channels that earlier runs cover are ignored. The value is the first channels of
     `values`, which for latent attention is `keys` again. A cache with `heads` comes through
-    `mla.head`. A per-tensor scale is *not* applied here: it belongs in `scale` and in `mla.finalize`.
+    `mla.head`. A query is narrow floats, `i8`, or a `tile.dequant` of those.
+
+    A scale by tensor or by head is *not* applied here: it belongs in `scale` and in `mla.finalize`.
+    With `scaled`, it is applied to the values.
 
     With `visible`, row r sees only tokens first[r] up to last[r], that one excluded. The region takes
     the score, the token's position and the row's element of each tile in `facts`. It runs only for
@@ -34,12 +37,13 @@ def MLA_AttendOp : MLA_Op<"attend", [AttrSizedOperandSegments, MemoryEffects<[Me
   let arguments = (ins MLA_StateType:$state, Variadic<Tile_Tile>:$queries, MLA_ViewType:$keys,
                        MLA_ViewType:$values, I32:$origin, I32:$begin, I32:$end, F32:$scale,
                        Variadic<Tile_Tile>:$visible, Variadic<Tile_Tile>:$facts,
-                       Tile_Precision:$precision, OptionalAttr<I32Attr>:$limit);
+                       Tile_Precision:$precision, OptionalAttr<I32Attr>:$limit,
+                       Tile_AddedProp<UnitProp, "false", "mla">:$scaled);
   let results = (outs MLA_StateType:$result);
   let regions = (region MaxSizedRegion<1>:$score);
   let assemblyFormat = [{
     $state `,` `(` $queries `:` type($queries) `)` `,` $keys `,` $values `at` $origin
-    `range` `(` $begin `,` $end `)` (`limit` $limit^)? `scale` $scale $precision
+    `range` `(` $begin `,` $end `)` (`limit` $limit^)? `scale` $scale $precision (`scaled` $scaled^)?
     (`visible` `(` $visible^ `:` type($visible) `)`)? (`facts` `(` $facts^ `:` type($facts) `)`)?
     attr-dict `:` qualified(type($result)) (`score` $score^)?
   }];
@@ -73,8 +77,8 @@ def MLA_FinalizeOp : MLA_Op<"finalize", [AttrSizedOperandSegments]> {
   let description = [{
     `out` is [tokens, heads, width] and `lse` [tokens, heads]. Row r of the state goes to number
     `first` + r of their rows, counting token * heads + head. With l increased by exp(sinks[head]),
-    out = `scale` * acc / l and lse = ln(l). Where l is 0, out is 0 and lse is -inf. `keys_only` and
-    `base2` are those of `mla.attention`.
+    out = `scale` * acc / l and lse = ln(l). Where l is 0, out is 0 and lse is -inf. `keys_only`,
+    `base2` and the rounding of an 8-bit `out` are those of `mla.attention`.
 
     An `lse` of [tokens, heads, 2] gets a pair (m, l) that stands for m + ln(l). One f32 loses l beside
     a large m, and a later merge needs it.

@@ -16,6 +16,9 @@ def MLA_WorkOp : MLA_Op<"work", [AttrSizedOperandSegments, NoTerminator, SingleB
     attend to. `gang` blocks then read each token together. That number comes from outside the
     grid, and is at least 1. Without `stream`, it deals out whole items, the last block first.
 
+    Where an item passes its state from one `mla.attend` to a second, the stream counts the
+    second's tokens on from the first's `end`.
+
     ```mlir
     mla.work heads 8 blocks %n stream(%begin, %end) gang %one {
     ^bb0(%head: i32, %block: i32):

@@ -151,7 +151,7 @@ class Tile_ScalingOp<string mnemonic> : Tile_Op<mnemonic, [Pure]> {
 def Tile_DequantOp : Tile_ScalingOp<"dequant"> {
   let summary = "Widen, and multiply by block scales";
   let description = [{
-    result = source * scale, rounded once to the result's type. `scale` is a projection of the
+    result = source * scale, rounded once to the result's type. An `i8` is signed. `scale` is a projection of the
     source, of type `f8E8M0FNU` or `f32`. The smallest `f8E8M0FNU`, 2^-127, may be taken as zero.
   }];
 }
@@ -200,9 +200,10 @@ def Tile_DotLike : OpInterface<"DotLike"> {
 
 def Tile_DotOp : Tile_Op<"dot", [Pure, AttrSizedOperandSegments, Tile_DotLike,
                                  AllTypesMatch<["acc", "result"]>]> {
-  let summary = "Matrix product, added to an f32 accumulator";
+  let summary = "Matrix product, added to an accumulator";
   let description = [{
     result[m, n] = acc[m, n] + sum over k of lhs[m, k] * rhs[k, n]. A `transposed` rhs is [n, k].
+    Floats add up in f32. Two operands of `i8`, which are signed, add up in i32.
 
     - A *scale* has its operand's shape, with one `f8E8M0FNU` for every 32 elements along k. Either
       both operands have one or neither.
@@ -233,6 +234,25 @@ def Tile_DotOp : Tile_Op<"dot", [Pure, AttrSizedOperandSegments, Tile_DotLike,
 }
 
 //===- Global memory ----------------------------------------------------------------------------===
+
+def Tile_ViewOp : Tile_Op<"view", [Pure]> {
+  let summary = "See a part of each entry of a memref in another shape";
+  let description = [{
+    Both types are bytes, with the same first axis and stride, and static, dense entries. Entry i of
+    the result is the bytes of entry i of `source` from number `at` on, which is a multiple of the
+    alignment of the result's rows.
+
+    A load or a store may name such a view, a `memref.cast`, or an `arith.select` between memrefs.
+
+    ```mlir
+    %tails = tile.view %pool at 36864 : memref<?x64x584xi8> -> memref<?x64x8xi8, strided<[37376, 8, 1]>>
+    ```
+  }];
+  let arguments = (ins MemRefOf<[I8]>:$source, ConfinedAttr<I32Attr, [IntNonNegative]>:$at);
+  let results = (outs MemRefOf<[I8]>:$result);
+  let assemblyFormat = "$source `at` $at attr-dict `:` type($source) `->` type($result)";
+  let hasVerifier = 1;
+}
 
 def Tile_GlobalAccess : OpInterface<"GlobalAccess"> {
   let cppNamespace = "::mlac::tile";
@@ -277,7 +297,7 @@ def Tile_LoadOp : Tile_AccessOp<"load"> {
     along its first axis (to nothing, if negative). What they exclude is not touched and reads as zero.
     With `along`, a block's rows run along that axis of the memref, and not the last but one.
 
-    A memref of `i8` is raw bytes: a run may be read as any type, 4-bit ones low nibble first.
+    A memref of `i8` or `si8` is raw bytes: a run may be read as any type, 4-bit ones low nibble first.
     Where the memref's rows are a multiple of 16 bytes, a row of a tile whose start is not a constant
     must start at a multiple of 16 bytes, or of its own length if that is less.
 

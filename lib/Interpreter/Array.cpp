@@ -24,13 +24,13 @@ Array::Array(Type element, ArrayRef<int64_t> shape)
 double Array::get(int64_t index) const {
   unsigned width = widthOf(element);
   Bits bits = readBits(bytes.data(), index, width);
-  return isa<FloatType>(element) ? FloatCodec::of(element).decode(bits)
+  return isa<FloatType>(element) ? NumberCodec::of(element).decode(bits)
                                  : static_cast<double>(llvm::SignExtend64(bits, width));
 }
 
 void Array::set(int64_t index, double value) {
-  Bits bits =
-      isa<FloatType>(element) ? FloatCodec::of(element).encode(value) : static_cast<int64_t>(value);
+  Bits bits = isa<FloatType>(element) ? NumberCodec::of(element).encode(value)
+                                      : static_cast<int64_t>(value);
   writeBits(bytes.data(), index, widthOf(element), bits);
 }
 

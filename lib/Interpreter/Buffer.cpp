@@ -71,6 +71,16 @@ LogicalResult Buffer::requireAllocated(Operation *op) const {
   return success();
 }
 
+Buffer Buffer::view(MemRefType part, int64_t at) {
+  Buffer result("a view of " + name, part, writable);
+  result.strides = part.getStridesAndOffset().first;
+  result.shape.front() = shape.front();
+  result.strides.front() = strides.front();
+  result.whole = this;
+  result.start = at;
+  return result;
+}
+
 int64_t Buffer::offsetOf(int64_t number) const {
   int64_t offset = 0;
   for (size_t axis = shape.size(); axis-- > 0; number /= shape[axis])
@@ -92,6 +102,8 @@ Array Buffer::toArray() const {
 }
 
 uint8_t *Buffer::locate(Operation *op, Access access, int64_t offset, int64_t count) {
+  if (whole)
+    return whole->locate(op, access, start + offset, count);
   if (access == Access::Write && !writable) {
     op->emitOpError() << "writes " << name << ", which is only an input";
     return nullptr;
@@ -141,7 +153,7 @@ FailureOr<double> Buffer::loadReal(Operation *op, ArrayRef<int64_t> indices) {
   FailureOr<Bits> bits = load(op, indices);
   if (failed(bits))
     return failure();
-  return FloatCodec::of(type).decode(*bits);
+  return NumberCodec::of(type).decode(*bits);
 }
 
 LogicalResult Buffer::store(Operation *op, ArrayRef<int64_t> indices, Bits value) {
@@ -152,7 +164,7 @@ LogicalResult Buffer::store(Operation *op, ArrayRef<int64_t> indices, Bits value
 }
 
 LogicalResult Buffer::storeReal(Operation *op, ArrayRef<int64_t> indices, double value) {
-  return store(op, indices, FloatCodec::of(type).encode(value));
+  return store(op, indices, NumberCodec::of(type).encode(value));
 }
 
 } // namespace mlac::eval

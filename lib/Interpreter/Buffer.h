@@ -26,6 +26,9 @@ public:
   /// Fails unless every axis has a size.
   LogicalResult requireAllocated(Operation *op) const;
 
+  /// The buffer that `tile.view` describes, which shares the bytes of this one.
+  Buffer view(MemRefType part, int64_t at);
+
   void copyFrom(const Array &array);
   Array toArray() const;
 
@@ -56,6 +59,9 @@ private:
   int64_t elementBytes;
   Shape shape, strides;
   std::vector<uint8_t> bytes;
+  /// Of a view.
+  Buffer *whole = nullptr;
+  int64_t start = 0;
 };
 
 /// Fails, with an error, unless a `Buffer` can have this type.

@@ -2,6 +2,7 @@
 
 #include "mla/Dialect/Host/IR/HostDialect.h"
 #include "mla/Dialect/Lane/IR/LaneDialect.h"
+#include "mla/Dialect/Tile/Utils/Slice.h"
 
 #include "Buffer.h"
 #include "MLA/Attention.h"
@@ -19,6 +20,8 @@ static void traceUses(Value value, Argument &argument) {
           !isa<MemRefType>(kernel.getArgumentTypes()[number]))
         traceUses(kernel.getArgument(number), argument);
     }
+    if (isAlias(user) || isa<arith::SelectOp>(user))
+      traceUses(user->getResult(0), argument);
     bool atomic = isa<lane::AtomicAddOp>(user);
     argument.read |=
         atomic || isa<host::TensorMapOp>(user) || hasEffect<MemoryEffects::Read>(user, value);

@@ -96,7 +96,7 @@ void Frame::set(Value value, ArrayRef<Bits> elements) {
 }
 
 void Frame::setReals(Value value, ArrayRef<double> elements) {
-  const FloatCodec &codec = FloatCodec::of(value.getType());
+  const NumberCodec &codec = NumberCodec::of(value.getType());
   llvm::transform(elements, define(value).begin(), [&](double real) { return codec.encode(real); });
 }
 

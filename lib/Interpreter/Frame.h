@@ -35,6 +35,9 @@ struct Machine {
   const Options &options;
   /// A memref or a pointer to global memory is an index into these.
   std::deque<Buffer> buffers = {};
+  /// The buffer that each `tile.view` has made of another.
+  DenseMap<std::pair<Operation *, Bits>, Bits> views =
+      DenseMap<std::pair<Operation *, Bits>, Bits>();
   /// A tensor map or a pointer to one is an index into these.
   std::vector<TensorMap> tensorMaps = {};
 };
@@ -65,7 +68,7 @@ public:
     return llvm::SignExtend64(get(value)[lane], widthOf(value.getType()));
   }
   std::vector<double> getReals(Value value) const {
-    return FloatCodec::of(value.getType()).decode(get(value));
+    return NumberCodec::of(value.getType()).decode(get(value));
   }
   Buffer &getBuffer(Value value, unsigned lane = 0) const {
     return machine.buffers[get(value)[lane]];

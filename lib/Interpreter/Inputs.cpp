@@ -11,7 +11,7 @@
 namespace mlac::eval {
 
 static void fillFloats(Array &array, Type element, Random &random) {
-  const FloatCodec &codec = FloatCodec::of(element);
+  const NumberCodec &codec = NumberCodec::of(element);
   unsigned width = widthOf(element);
   bool scales = isa<Float8E8M0FNUType>(element);
   for (size_t i = 0; i < array.bytes.size() * 8 / width; ++i)

@@ -10,7 +10,7 @@ namespace mlac::eval {
 
 bool isNumber(Type type) {
   type = getElementTypeOrSelf(type);
-  if (type.isSignlessInteger())
+  if (type.isSignlessInteger() || type.isSignedInteger(8))
     return widthOf(type) >= 1 && widthOf(type) <= 64;
   return isa<IndexType, Float64Type, Float32Type, Float16Type, BFloat16Type, Float8E4M3FNType,
              Float8E8M0FNUType, Float4E2M1FNType>(type);
@@ -70,7 +70,7 @@ void writeBits(uint8_t *bytes, size_t index, unsigned width, Bits value) {
   }
 }
 
-FloatCodec::FloatCodec(const llvm::fltSemantics &semantics)
+NumberCodec::NumberCodec(const llvm::fltSemantics &semantics)
     : width(APFloat::getSizeInBits(semantics)),
       fractionBits(static_cast<int>(APFloat::semanticsPrecision(semantics)) - 1),
       minExponent(APFloat::semanticsMinExponent(semantics)) {
@@ -83,16 +83,24 @@ FloatCodec::FloatCodec(const llvm::fltSemantics &semantics)
   overflow = std::isfinite(values[largest + 1]) ? largest : largest + 1;
 }
 
-const FloatCodec &FloatCodec::of(Type type) {
-  static std::unique_ptr<FloatCodec> codecs[APFloat::S_MaxSemantics + 1];
+const NumberCodec &NumberCodec::of(Type type) {
+  static const NumberCodec bytes(8), words(32);
+  if (getElementTypeOrSelf(type).isInteger())
+    return widthOf(type) == 8 ? bytes : words;
+  static std::unique_ptr<NumberCodec> codecs[APFloat::S_MaxSemantics + 1];
   const auto &semantics = cast<FloatType>(getElementTypeOrSelf(type)).getFloatSemantics();
-  std::unique_ptr<FloatCodec> &codec = codecs[APFloat::SemanticsToEnum(semantics)];
+  std::unique_ptr<NumberCodec> &codec = codecs[APFloat::SemanticsToEnum(semantics)];
   if (!codec)
-    codec.reset(new FloatCodec(semantics));
+    codec.reset(new NumberCodec(semantics));
   return *codec;
 }
 
-Bits FloatCodec::encodeNarrow(double value) const {
+Bits NumberCodec::encodeInteger(double value) const {
+  double limit = std::ldexp(1.0, static_cast<int>(width) - 1);
+  return std::isnan(value) ? 0 : std::llrint(std::clamp(value, -limit, limit - 1)) & ones(width);
+}
+
+Bits NumberCodec::encodeNarrow(double value) const {
   // A type without a fraction has no sign and no zero either, and so no subnormals.
   bool exponentOnly = fractionBits == 0;
   if (std::isnan(value) || (exponentOnly && value < 0))
@@ -112,7 +120,7 @@ Bits FloatCodec::encodeNarrow(double value) const {
   return std::min(code, overflow) | static_cast<Bits>(std::signbit(value)) << (width - 1);
 }
 
-std::vector<double> FloatCodec::decode(ArrayRef<Bits> elements) const {
+std::vector<double> NumberCodec::decode(ArrayRef<Bits> elements) const {
   std::vector<double> reals(elements.size());
   llvm::transform(elements, reals.begin(), [&](Bits bits) { return decode(bits); });
   return reals;

@@ -14,7 +14,7 @@ static std::string dtypeOf(Type element) {
       .Case([](Float8E4M3FNType) { return "F8_E4M3"; })
       .Case([](Float8E8M0FNUType) { return "F8_E8M0"; })
       .Default([](Type type) {
-        const char *kind = isa<FloatType>(type) ? "F" : widthOf(type) == 8 ? "U" : "I";
+        const char *kind = isa<FloatType>(type) ? "F" : type.isSignlessInteger(8) ? "U" : "I";
         return kind + std::to_string(widthOf(type));
       });
 }
@@ -22,9 +22,10 @@ static std::string dtypeOf(Type element) {
 /// Whether a file's `dtype` has the bytes that `element` needs: one-byte formats may be saved as
 /// raw bytes, and raw bytes as the format that they hold.
 static bool holds(StringRef dtype, Type element) {
-  if (element.isInteger(8))
+  if (element.isSignlessInteger(8))
     return llvm::is_contained({4U, 8U}, safetensors::elementBits(dtype));
-  return dtype == dtypeOf(element) || (widthOf(element) == 8 && dtype == "U8");
+  return dtype == dtypeOf(element) ||
+         (isa<FloatType>(element) && widthOf(element) == 8 && dtype == "U8");
 }
 
 /// The tensor's shape in whole bytes, less any axes of size 1 that a rank of `rank` has no room

@@ -11,9 +11,10 @@ if TYPE_CHECKING:
     from ._decode import decode as decode
     from ._merge import merge as merge
     from ._native import ArgumentError as ArgumentError
+    from ._quantizers import quantize as quantize
+    from ._quantizers import quantize_blocks as quantize_blocks
     from ._writers import append as append
     from ._writers import append_kv as append_kv
-    from ._writers import quantize as quantize
     from .bundle import BundleError as BundleError
     from .bundle import load_bundle as load_bundle
     from .bundle import save_bundle as save_bundle
@@ -37,7 +38,8 @@ _HOMES = {
     "decode": "._decode",
     "load_bundle": ".bundle",
     "merge": "._merge",
-    "quantize": "._writers",
+    "quantize": "._quantizers",
+    "quantize_blocks": "._quantizers",
     "save_bundle": ".bundle",
 }
 _WITHOUT_TORCH = "._native", ".bundle", ".compiler", ".spec"

@@ -1,20 +1,24 @@
 """Attention with KV heads and a separate V, for requests of any query length."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
-from ._heads import check_queries, options_of_pools
+from ._caches import as_pages, pool_of
+from ._flags import RANGES
+from ._heads import format_of_queries, options_of_pools, scaling_of
 from ._hints import load_shaped
 from ._native import ArgumentError
 from ._replay import forbid_replay, launch, replayed
 from ._requests import count_requests, fill_last_pages, layout_of, share_equally
-from ._shapes import refusal, shape_of, wide_format_of
+from ._shapes import WIDE_FORMATS, choose_wide_format, refusal, shape_of
 from ._tracing import as_scalar, is_eager
 from ._values import MAX_SPLITS, as_integer, as_number, as_text
 from ._variants import variant_of
 from .spec import LONG_QUERIES
 
-_OUT_TYPES = torch.bfloat16, torch.float16
+_OUT_FORMATS = WIDE_FORMATS | {torch.float8_e4m3fn: "fp8", torch.int8: "int8"}
 
 
 def _longest_request(tensors: dict[str, Tensor | None], page_size: int) -> int:
@@ -38,6 +42,19 @@ def _mask_bytes(mask: Tensor, tensors: dict[str, Tensor | None], page_size: int)
         if mask.shape[1] < (longest := _longest_request(tensors, page_size)):
             raise refusal("mask", f"a column for each of the {longest} keys of a request", mask.shape[1])
     return mask.view(torch.uint8)
+
+
+def _check_blocks(tensors: dict[str, Tensor | None], options: dict[str, Any]) -> None:
+    """That scales by blocks of tokens cover each request. A GPU's kernel gives NaN where they do not."""
+    for name in "q_scale", "k_scale", "v_scale":
+        scale, offsets, block = tensors[name], tensors["qo_indptr"], options.get(name, "")
+        if scale is None or offsets is None or not (block.isdigit() and offsets.is_cpu and offsets.ndim == 1):
+            continue
+        forbid_replay()  # The runtime does not know this check.
+        queries = max(offsets.diff().tolist(), default=0)
+        longest = queries if name == "q_scale" else _longest_request(tensors, options["page_size"])
+        if scale.shape[-1] * int(block) < longest:
+            raise refusal(name, f"blocks of {block} for the {longest} tokens of a request", list(scale.shape))
 
 
 def _attention(
@@ -69,20 +86,33 @@ def _attention(
     batch_invariant: bool,
     sinks_in_lse: bool,
     lse_base_2: bool,
+    q_scale: Tensor | None,
+    k_scale: Tensor | None,
+    v_scale: Tensor | None,
+    out_scale: Tensor | None,
+    blocks: list[int],
+    kv_format: str,
+    v_format: str,
 ) -> None:
     layout = layout_of(block_table, kv_indices)
     if layout != "ragged" and k.ndim == v.ndim == 3:
-        k, v = k.unsqueeze(1), v.unsqueeze(1)  # Pages of one token.
-    pools = options_of_pools(k, v, layout != "ragged")
-    check_queries(q, k)
+        (k, k_scale), (v, v_scale) = (
+            as_pages(k, k_scale, has_heads=True),
+            as_pages(v, v_scale, has_heads=True),
+        )
     # fmt: off
     tensors = {
         "q": q, "k": k, "v": v, "sm_scale": sm_scale, "qo_indptr": qo_indptr, "kv_indptr": kv_indptr,
         "kv_indices": kv_indices, "kv_last_page_len": kv_last_page_len, "block_table": block_table,
         "kv_len": kv_len, "alibi_slopes": alibi_slopes, "sinks": sinks, "out": out, "lse": lse,
+        "q_scale": None, "k_scale": k_scale, "v_scale": v_scale, "out_scale": out_scale,
     }
     # fmt: on
+    pools = options_of_pools(tensors, layout != "ragged", (kv_format, v_format), (blocks[1], blocks[2]))
+    if (q_format := format_of_queries(q, k, pools)) != "same":
+        tensors["q_scale"], pools["q_scale"] = q_scale, scaling_of("q_scale", q_scale, blocks[0])
     fill_last_pages(tensors, layout, pools["page_size"])
+    _check_blocks(tensors, pools)
     if mask is not None:
         tensors["mask"] = _mask_bytes(mask, tensors, pools["page_size"])
     kernel, _ = load_shaped(
@@ -94,7 +124,9 @@ def _attention(
         heads=q.shape[1],
         **pools,
         layout=layout,
-        out_format=wide_format_of("out", out),
+        q_format=q_format,
+        wide_format=choose_wide_format(pools["kv_format"], q),
+        out_format=_OUT_FORMATS[out.dtype],
         causal=causal,
         window=window,
         window_right=window_right,
@@ -117,17 +149,26 @@ def _attention(
 _attention_op = torch.library.custom_op("mlac::attention", _attention, mutates_args=("out", "lse"))
 
 
-def _choose_out(q: Tensor, v: Tensor, out_dtype: torch.dtype | None, out: Tensor | None) -> Tensor:
+def _choose_out(q: Tensor, width: int, out_dtype: torch.dtype | None, out: Tensor | None) -> Tensor:
     if out_dtype is None:
-        out_dtype = q.dtype if q.dtype in _OUT_TYPES else torch.bfloat16
-    elif out_dtype not in _OUT_TYPES:
-        raise ArgumentError(f"out_dtype: expected torch.bfloat16 or torch.float16, found {out_dtype!r}")
+        out_dtype = q.dtype if q.dtype in WIDE_FORMATS else torch.bfloat16
+    elif out_dtype not in list(_OUT_FORMATS):
+        expected = "torch.bfloat16, torch.float16, torch.float8_e4m3fn or torch.int8"
+        raise ArgumentError(f"out_dtype: expected {expected}, found {out_dtype!r}")
     if out is None:
-        return q.new_empty(q.shape[0], q.shape[1], v.shape[-1], dtype=out_dtype)
+        return q.new_empty(q.shape[0], q.shape[1], width, dtype=out_dtype)
     shape_of("out", out, 3)
     if out.dtype is not out_dtype:
         raise refusal("out", f"dtype {out_dtype}, or another out_dtype", out.dtype)
     return out
+
+
+def _read_blocks(scale_block: object) -> list[int]:
+    if scale_block is None:
+        return [0, 0, 0]
+    if not isinstance(scale_block, tuple | list) or len(scale_block) != 3:
+        raise ArgumentError(f"scale_block: expected three numbers, for q, k and v, found {scale_block!r}")
+    return [as_integer("scale_block", block, 1, RANGES["page_size"][-1]) for block in scale_block]
 
 
 @replayed
@@ -159,6 +200,8 @@ def attention(
     k_scale: Tensor | float | None = None,
     v_scale: Tensor | float | None = None,
     scale_block: tuple[int, int, int] | None = None,
+    kv_format: str = "",
+    v_format: str = "",
     out_dtype: torch.dtype | None = None,
     out_scale: Tensor | float | None = None,
     precision: str = "accurate",
@@ -173,25 +216,28 @@ def attention(
     The pools are [slots, Hkv, D or Dv] with `kv_indptr` alone. They are [pages, page size, Hkv, D or Dv]
     with `kv_indices` and `kv_last_page_len` too, or with `block_table` and `kv_len`. Without `qo_indptr`,
     the requests share the T query tokens equally. `max_q_len` only chooses among kernels, all of which
-    are right for any length. 16-bit tensors have no scales, so `q_scale`, `k_scale`, `v_scale` and
-    `scale_block` are not read.
+    are right for any length.
+
+    An 8-bit tensor has one scale, one for each KV head, or with `scale_block` [B, heads, blocks]. MXFP4 has
+    bytes as its scales, and 16-bit tensors have none. `kv_format` names or describes any other format, of
+    `v` too unless `v_format` is given.
     """
     shape = shape_of("q", q, 3)
     for name, tensor in ("k", k), ("v", v):
         shape_of(name, tensor, 3)
-        wide_format_of(name, tensor)
     for name, given in ("mask", mask), ("alibi_slopes", alibi_slopes):
         if given is not None:
             shape_of(name, given, 1)
-    if out_scale is not None:
-        raise ArgumentError("out_scale: expected None, since attention writes only 16-bit results")
     hint = 0 if max_q_len is None else as_integer("max_q_len", max_q_len, 1)
     requests = count_requests(kv_indptr, block_table, "kv_indptr and block_table")
     if qo_indptr is None:
         qo_indptr, each = share_equally(q, requests)
         if max_q_len is None:
             hint = each
-    out = _choose_out(q, v, out_dtype, out)
+    kv_format, v_format = as_text("kv_format", kv_format), as_text("v_format", v_format or kv_format)
+    out = _choose_out(q, pool_of("v", v, v_scale, v_format)[1], out_dtype, out)
+    if out_scale is not None and out.dtype in WIDE_FORMATS:
+        raise ArgumentError("out_scale: expected None, since out has 16 bits")
     if lse is None:
         lse = q.new_empty(shape[0], shape[1], dtype=torch.float32)
     # fmt: off
@@ -203,7 +249,9 @@ def attention(
         as_integer("chunk", chunk), bool(chunk_end), as_number("softcap", softcap),
         as_text("precision", precision), as_text("schedule", schedule),
         as_integer("splits", splits, 0, MAX_SPLITS), bool(batch_invariant), bool(sinks_in_lse),
-        bool(lse_base_2),
+        bool(lse_base_2), as_scalar("q_scale", q_scale, q), as_scalar("k_scale", k_scale, q),
+        as_scalar("v_scale", v_scale, q), as_scalar("out_scale", out_scale, q), _read_blocks(scale_block),
+        kv_format, v_format,
     )
     # fmt: on
     return out, lse

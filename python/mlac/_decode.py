@@ -1,18 +1,21 @@
 """Attention over a latent cache, whose rows are both keys and values."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
+from ._caches import as_pages, cache_of, scale_for
 from ._hints import load_shaped
+from ._native import ArgumentError
 from ._replay import forbid_replay, launch, replayed
 from ._requests import count_requests, fill_last_pages, layout_of, share_equally
 from ._shapes import (
     MAX_HEADS,
-    cache_of,
+    NARROW_FORMATS,
     channels_of,
     choose_wide_format,
     drop_if_empty,
-    has_scale,
     heads_of,
     refusal,
     shape_of,
@@ -22,9 +25,18 @@ from ._values import MAX_SPLITS, as_integer, as_number, as_text
 from ._variants import is_dense, variant_of
 from .spec import LONG_QUERIES
 
-_FP8_TYPES = torch.float8_e4m3fn, torch.uint8
 _PADDED = ("none", "lse"), ("out", "both")
 """By whether the call allocates `out`, and then `lse`."""
+
+
+def _add_extra(
+    tensors: dict[str, Tensor | None], kv: Tensor, kv_scale: Tensor | None, given: str, width: int
+) -> dict[str, Any]:
+    """Returns the flags of the second cache."""
+    kv_format, page_size = cache_of(kv, width, given=given, name="extra_kv")
+    tensors["extra_kv"], tensors["extra_kv_scale"] = as_pages(kv, scale_for(kv_format, width, kv_scale))
+    has_lengths = tensors["extra_kv_len"] is not None
+    return {"extra_format": kv_format, "extra_page_size": page_size, "extra_topk_len": has_lengths}
 
 
 def _decode(
@@ -63,24 +75,35 @@ def _decode(
     lse_base_2: bool = False,
     pad: str = "none",
     one_token: bool = False,
+    given_format: str = "",
+    extra_kv: Tensor | None = None,
+    extra_kv_scale: Tensor | None = None,
+    extra_indices: Tensor | None = None,
+    extra_kv_len: Tensor | None = None,
+    extra_format: str = "",
 ) -> None:
-    kv_format, page_size = cache_of(kv, latent_dim + (rope_dim if kv_rope is None else 0), kv_heads)
-    layout, narrow_q = layout_of(block_table, kv_indices, indices), q.dtype in _FP8_TYPES
-    if layout != "ragged" and kv.ndim == 2 + (kv_heads > 1):  # Pages of one token.
-        kv, kv_rope = kv.unsqueeze(1), None if kv_rope is None else kv_rope.unsqueeze(1)
-        if kv_format == "mxfp4" and kv_scale is not None and kv_scale.ndim == 2:
-            kv_scale = kv_scale.unsqueeze(1)
+    width = latent_dim + rope_dim
+    kv_format, page_size = cache_of(kv, width if kv_rope is None else latent_dim, kv_heads, given_format)
+    layout, narrow_q = layout_of(block_table, kv_indices, indices), q.dtype in NARROW_FORMATS
+    kv_scale = scale_for(kv_format, width, kv_scale)
+    if layout != "ragged":
+        kv_rope = None if kv_rope is None else as_pages(kv_rope, None, kv_heads > 1)[0]
+        kv, kv_scale = as_pages(kv, kv_scale, kv_heads > 1)
     # fmt: off
     tensors = {
         "q": q, "q_rope": q_rope, "kv": kv, "kv_rope": kv_rope, "sm_scale": sm_scale,
-        "q_scale": q_scale if narrow_q else None, "kv_scale": kv_scale if has_scale(kv_format) else None,
+        "q_scale": q_scale if narrow_q else None, "kv_scale": kv_scale,
         "qo_indptr": qo_indptr, "kv_indptr": kv_indptr, "kv_indices": kv_indices,
         "kv_last_page_len": kv_last_page_len, "block_table": block_table, "kv_len": kv_len,
         "indices": indices, "alibi_slopes": alibi_slopes, "sinks": sinks, "out": out, "lse": lse,
+        "extra_indices": extra_indices, "extra_kv_len": extra_kv_len,
     }
     # fmt: on
     fill_last_pages(tensors, layout, page_size)
-    takes_any_rows = kv_heads > 1 or kv_rope is not None
+    extra = {} if extra_kv is None else _add_extra(tensors, extra_kv, extra_kv_scale, extra_format, width)
+    has_dense_rows = kv_heads > 1 or kv_rope is not None or is_dense(kv, layout != "ragged")
+    if (second := tensors.get("extra_kv")) is not None:
+        has_dense_rows &= is_dense(second, 1)
     kernel, spec = load_shaped(
         q.device,
         min(max_q_len, LONG_QUERIES),
@@ -93,7 +116,7 @@ def _decode(
         precision=precision,
         latent_dim=latent_dim,
         rope_dim=rope_dim,
-        q_format="fp8" if narrow_q else "same",
+        q_format=NARROW_FORMATS.get(q.dtype, "same"),
         split_q=q_rope is not None,
         kv_rope=kv_rope is not None,
         layout=layout,
@@ -109,7 +132,8 @@ def _decode(
         lse_base_2=lse_base_2,
         pad=pad,
         schedule=schedule,
-        **variant_of(tensors, takes_any_rows or is_dense(kv, layout != "ragged")),
+        **extra,
+        **variant_of(tensors, has_dense_rows),
     )
     if spec.pad != pad:
         forbid_replay()
@@ -143,6 +167,7 @@ def decode(
     q_rope: Tensor | None = None,
     kv_rope: Tensor | None = None,
     kv_heads: int = 1,
+    kv_format: str = "",
     q_scale: Tensor | float | None = None,
     kv_scale: Tensor | float | None = None,
     qo_indptr: Tensor | None = None,
@@ -153,6 +178,11 @@ def decode(
     block_table: Tensor | None = None,
     kv_len: Tensor | None = None,
     indices: Tensor | None = None,
+    extra_kv: Tensor | None = None,
+    extra_kv_format: str = "",
+    extra_kv_scale: Tensor | float | None = None,
+    extra_indices: Tensor | None = None,
+    extra_kv_len: Tensor | None = None,
     causal: bool = True,
     window: int = 0,
     chunk: int = 0,
@@ -170,10 +200,11 @@ def decode(
 ) -> tuple[Tensor, Tensor]:
     """Attends `q` [T, H, D] to the rows of `kv`, and returns `out` [T, H, latent] and `lse` [T, H].
 
-    The type and row size of `kv` choose its format, and the index tensors choose its layout:
-    `kv_indptr` alone, with `kv_indices` and `kv_last_page_len`, `block_table` with `kv_len`, or
-    `indices`. Without `qo_indptr`, the requests share the T query tokens equally. `max_q_len` only
-    chooses among kernels, all of which are right for any length.
+    `kv_format` is a name or a description; by default the type and row size of `kv` choose it. The index
+    tensors choose the layout: `kv_indptr` alone, with `kv_indices` and `kv_last_page_len`, `block_table`
+    with `kv_len`, or `indices`. The last may have a second cache beside it, whose arguments start with
+    `extra_`. Without `qo_indptr`, the requests share the T query tokens equally. `max_q_len` only chooses
+    among kernels, all of which are right for any length.
     """
     shape = shape_of("q", q, 3)
     tokens, heads = shape[0], heads_of("q", shape)
@@ -183,6 +214,12 @@ def decode(
         raise refusal("kv", "a tensor", type(kv).__name__)
     if kv_rope is not None:
         shape_of("kv_rope", kv_rope, 2)
+    if extra_kv is not None:
+        shape_of("extra_kv", extra_kv, 2)
+        if indices is None:
+            raise ArgumentError("extra_kv: expected None without indices")
+    elif extra_indices is not None or extra_kv_len is not None:
+        raise ArgumentError("extra_kv: expected a tensor beside extra_indices and extra_kv_len, found None")
     if max_q_len is not None:
         max_q_len = as_integer("max_q_len", max_q_len, 1)
     may_be_padded = indices is None and qo_indptr is not None
@@ -212,7 +249,9 @@ def decode(
         as_text("precision", precision), as_text("schedule", schedule),
         as_integer("splits", splits, 0, MAX_SPLITS), bool(batch_invariant),
         kv_rope, as_integer("kv_heads", kv_heads, 1, MAX_HEADS), bool(sinks_in_lse), bool(lse_base_2),
-        pad, one_token,
+        pad, one_token, as_text("kv_format", kv_format), extra_kv,
+        as_scalar("extra_kv_scale", extra_kv_scale, q), extra_indices, extra_kv_len,
+        as_text("extra_kv_format", extra_kv_format),
     )
     # fmt: on
     return out, lse

@@ -1,4 +1,4 @@
-"""The flags of mla-gen. Written by `mla-gen --print-python` from Flags.def: edit that, not this."""
+"""The flags of mla-gen. Written by `mla-gen --print-python` from the `.def` lists: edit those."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,19 +6,49 @@ from typing import Any
 MAX_SHAPED_QUERIES = 32
 """Every larger `max_q_len` gives the same kernel: the one that expects nothing."""
 
+FORMATS = {
+    "bf16": "{0} x bf16",
+    "fp16": "{0} x f16",
+    "fp8": "{0} x f8E4M3FN, scale per tensor",
+    "int8": "{0} x si8, scale per tensor",
+    "mxfp4": "{0} x f4E2M1FN by f8E8M0FNU per 32 in scale",
+    "fp8-block": "512 x f8E4M3FN by f32 per 128, 64 x bf16",
+    "fp8-block-nope": "512 x f8E4M3FN by f32 per 128",
+    "deepseek-v4": "448 x f8E4M3FN by f8E8M0FNU per 64 in tail, 64 x bf16, tail 8",
+    "deepseek-v4.1": "512 x f8E4M3FN by f8E8M0FNU per 32",
+    "deepseek-v4.1-fp4": "512 x f4E2M1FN by f8E4M3FN per 16",
+    "mxfp4-mla": "512 x f4E2M1FN by f8E8M0FNU per 32",
+}
+"""What each name stands for, given a number of channels."""
+
 CHOICES: dict[str, tuple[Any, ...]] = {
-    "kv_format": ("bf16", "fp16", "fp8", "mxfp4", "fp8-block"),
+    "kv_format": (*FORMATS,),
     "precision": ("accurate", "fast", "fp4"),
-    "latent_dim": (512, 256, 128),
+    "latent_dim": (1024, 512, 256, 128),
     "rope_dim": (64, 32, 0),
-    "q_format": ("same", "fp8"),
+    "q_format": ("same", "fp8", "int8"),
     "layout": ("ragged", "paged", "block-table", "sparse"),
-    "op": ("decode", "attention", "quantize", "append", "append-kv", "merge"),
+    "op": ("decode", "attention", "quantize", "quantize-blocks", "append", "append-kv", "merge"),
     "scale": ("dynamic", "given"),
-    "out_format": ("same", "bf16", "fp16"),
+    "out_format": ("same", "bf16", "fp16", "fp8", "int8"),
     "wide_format": ("bf16", "fp16"),
     "pad": ("none", "out", "lse", "both"),
+    "v_format": ("same", *FORMATS),
+    "q_scale": ("tensor", "head"),
+    "k_scale": ("tensor", "head"),
+    "v_scale": ("tensor", "head"),
+    "extra_format": ("none", *FORMATS),
 }
+
+OPEN = (
+    "kv_format",
+    "v_format",
+    "q_scale",
+    "k_scale",
+    "v_scale",
+    "extra_format",
+)
+"""The flags that also take a value that starts with a digit."""
 
 RANGES = {
     "heads": range(1, 65536 + 1),
@@ -31,15 +61,16 @@ RANGES = {
     "head_dim": range(32, 512 + 1, 8),
     "v_dim": range(32, 512 + 1, 8),
     "window_right": range(1073741824 + 1),
+    "extra_page_size": range(1, 1048576 + 1),
 }
 
 OPS = {
     "precision": ("decode", "attention"),
     "latent_dim": ("decode", "quantize", "append", "merge"),
     "rope_dim": ("decode", "quantize", "append", "merge"),
-    "q_format": ("decode",),
-    "layout": ("decode", "attention", "append", "append-kv"),
-    "page_size": ("decode", "attention", "append", "append-kv"),
+    "q_format": ("decode", "attention"),
+    "layout": ("decode", "attention", "quantize", "append", "append-kv"),
+    "page_size": ("decode", "attention", "quantize", "append", "append-kv"),
     "max_q_len": ("decode", "attention"),
     "causal": ("decode", "attention"),
     "window": ("decode", "attention"),
@@ -50,22 +81,30 @@ OPS = {
     "split_q": ("decode",),
     "scale": ("quantize",),
     "padding_slot": ("append", "append-kv"),
-    "kv_heads": ("decode", "attention", "append-kv"),
-    "head_dim": ("attention", "append-kv"),
+    "kv_heads": ("decode", "attention", "quantize", "quantize-blocks", "append-kv"),
+    "head_dim": ("attention", "quantize", "quantize-blocks", "append-kv"),
     "v_dim": ("attention", "append-kv", "merge"),
     "window_right": ("attention",),
     "chunk_end": ("attention",),
     "mask": ("attention",),
     "request_slopes": ("attention",),
     "out_format": ("attention",),
-    "wide_format": ("decode", "quantize", "append"),
+    "wide_format": ("decode", "attention", "quantize", "quantize-blocks", "append", "append-kv"),
     "kv_rope": ("decode",),
     "topk_len": ("decode",),
     "pad": ("decode",),
     "sinks_in_lse": ("decode", "attention"),
     "lse_base_2": ("decode", "attention"),
-    "strided": ("decode", "attention", "quantize", "append", "append-kv"),
-    "types": ("decode", "attention", "quantize", "append", "append-kv"),
+    "strided": ("decode", "attention", "quantize", "quantize-blocks", "append", "append-kv"),
+    "types": ("decode", "attention", "quantize", "quantize-blocks", "append", "append-kv"),
+    "v_format": ("attention", "append-kv"),
+    "q_scale": ("attention",),
+    "k_scale": ("attention", "quantize", "quantize-blocks", "append-kv"),
+    "v_scale": ("attention", "append-kv"),
+    "smooth": ("quantize-blocks",),
+    "extra_format": ("decode",),
+    "extra_page_size": ("decode",),
+    "extra_topk_len": ("decode",),
 }
 """The ops that take a flag, unless all do."""
 
@@ -107,3 +146,11 @@ class Flags:
     lse_base_2: bool = False
     strided: bool = False
     types: str = ""
+    v_format: str = "same"
+    q_scale: str = "tensor"
+    k_scale: str = "tensor"
+    v_scale: str = "tensor"
+    smooth: bool = False
+    extra_format: str = "none"
+    extra_page_size: int = 1
+    extra_topk_len: bool = False

@@ -3,14 +3,17 @@
 import torch
 from torch import Tensor
 
+from ._flags import CHOICES
 from ._kernels import load_kernel
 from ._replay import launch, replayed
-from ._shapes import head_size_of, heads_of, shape_of, wide_format_of
+from ._shapes import check_head_size, heads_of, shape_of, wide_format_of
 from ._tracing import is_eager
 
 
 def _merge(out_a: Tensor, lse_a: Tensor, out_b: Tensor, lse_b: Tensor, out: Tensor, lse: Tensor) -> None:
-    heads, v_dim = heads_of("out_a", out_a.shape), head_size_of("out_a", out_a.shape)
+    heads, v_dim = heads_of("out_a", out_a.shape), out_a.shape[-1]
+    if v_dim not in CHOICES["latent_dim"]:
+        check_head_size("out_a", v_dim, out_a.shape)
     kv_format = wide_format_of("out_a", out_a)
     kernel = load_kernel("out_a", out_a.device, op="merge", heads=heads, kv_format=kv_format, v_dim=v_dim)
     launch(kernel, {"out_a": out_a, "lse_a": lse_a, "out_b": out_b, "lse_b": lse_b, "out": out, "lse": lse})

@@ -73,6 +73,10 @@ def forbid_replay() -> None:
         launches.append(None)
 
 
+def _is_frozen(value: object) -> bool:
+    return all(map(_is_frozen, value)) if type(value) is tuple else type(value) in _VALUE_TYPES
+
+
 def _round_up(size: int) -> int:
     return size + -size % WORKSPACE_ALIGNMENT
 
@@ -122,7 +126,7 @@ def _find_recipe(
     """None if the launch read something that the function had computed, such as a copy."""
     tensors = {name: tensor for name, tensor in seen.tensors.items() if tensor is not None}
     values = [each for each in arguments if type(each) not in _TENSOR_TYPES]
-    if not _VALUE_TYPES.issuperset(map(type, values)) or 0 in map(Tensor.numel, tensors.values()):
+    if not all(map(_is_frozen, values)) or 0 in map(Tensor.numel, tensors.values()):
         return None
 
     operands = _Operands(arguments)

@@ -6,14 +6,13 @@ from torch import Tensor
 from ._flags import CHOICES, RANGES
 from ._native import ArgumentError
 
-FP8_BLOCK_BYTES = 656
 MAX_HEADS = RANGES["heads"][-1]
 
 _LATENTS, _ROPES = CHOICES["latent_dim"], CHOICES["rope_dim"]
 _SPLIT_ROPES = tuple(rope for rope in _ROPES if rope)
 _CHANNELS = {latent + rope: (latent, rope) for latent in _LATENTS for rope in _ROPES}
-_WIDE_FORMATS = {torch.bfloat16: "bf16", torch.float16: "fp16"}
-_BYTE_TYPES = torch.uint8, torch.float8_e4m3fn, torch.float4_e2m1fn_x2
+WIDE_FORMATS = {torch.bfloat16: "bf16", torch.float16: "fp16"}
+NARROW_FORMATS = {torch.float8_e4m3fn: "fp8", torch.uint8: "fp8", torch.int8: "int8"}
 
 
 def refusal(name: str, expected: str, found: object) -> ArgumentError:
@@ -35,11 +34,15 @@ def heads_of(name: str, shape: torch.Size) -> int:
     return heads
 
 
-def head_size_of(name: str, shape: torch.Size) -> int:
-    if shape[-1] not in (sizes := RANGES["head_dim"]):
+def check_head_size(name: str, channels: int, shape: torch.Size) -> int:
+    if channels not in (sizes := RANGES["head_dim"]):
         expected = f"a head size that is a multiple of {sizes.step} from {sizes[0]} to {sizes[-1]}"
         raise refusal(name, expected, f"shape {list(shape)}")
-    return shape[-1]
+    return channels
+
+
+def is_latent(channels: int) -> bool:
+    return channels in _CHANNELS
 
 
 def _either(sizes: tuple[int, ...]) -> str:
@@ -62,17 +65,9 @@ def channels_of(name: str, width: int, rope_name: str = "", rope: Tensor | None 
 
 
 def wide_format_of(name: str, tensor: Tensor) -> str:
-    if (dtype := tensor.dtype) not in _WIDE_FORMATS:
+    if (dtype := tensor.dtype) not in WIDE_FORMATS:
         raise refusal(name, "dtype bfloat16 or float16", dtype)
-    return _WIDE_FORMATS[dtype]
-
-
-def _page_size_of(shape: torch.Size) -> int:
-    inner = [size for size in shape[1:-1] if size != 1]
-    if len(shape) < 2 or len(inner) > 1 or 0 in inner:
-        expected = "shape [slots, row] or [pages, page size, row], with one KV head and no empty pages"
-        raise refusal("kv", expected, list(shape))
-    return inner[0] if inner else 1
+    return WIDE_FORMATS[dtype]
 
 
 def drop_if_empty(rope: Tensor | None) -> Tensor | None:
@@ -82,29 +77,4 @@ def drop_if_empty(rope: Tensor | None) -> Tensor | None:
 
 def choose_wide_format(kv_format: str, beside: Tensor) -> str:
     """The flag `wide_format`, given a tensor that has the model's 16-bit type."""
-    return "fp16" if beside.dtype is torch.float16 and kv_format not in _WIDE_FORMATS.values() else "bf16"
-
-
-def has_scale(kv_format: str) -> bool:
-    return kv_format in ("fp8", "mxfp4")
-
-
-def cache_of(kv: Tensor, channels: int, kv_heads: int = 1) -> tuple[str, int]:
-    """The format and the page size of a cache whose rows hold `channels` values."""
-    dtype, shape = kv.dtype, kv.shape
-    if kv_heads == 1:
-        page_size = _page_size_of(shape)
-    elif len(shape) in (3, 4) and shape[-2] == kv_heads and shape[1]:
-        page_size = shape[1] if len(shape) == 4 else 1
-    else:
-        expected = f"shape [slots, {kv_heads}, row] or [pages, page size, {kv_heads}, row]"
-        raise refusal("kv", expected, list(shape))
-    if kv_format := _WIDE_FORMATS.get(dtype):
-        return kv_format, page_size
-    if dtype not in _BYTE_TYPES:
-        raise refusal("kv", "dtype bfloat16, float16, float8_e4m3fn, float4_e2m1fn_x2 or uint8", dtype)
-    formats = {channels: "fp8", channels // 2: "mxfp4", FP8_BLOCK_BYTES: "fp8-block"}
-    if shape[-1] not in formats:
-        choices = ", ".join(f"{size} bytes for {name}" for size, name in formats.items())
-        raise refusal("kv", f"rows of {choices}", f"shape {list(shape)}")
-    return formats[shape[-1]], page_size
+    return "fp16" if beside.dtype is torch.float16 and kv_format not in WIDE_FORMATS.values() else "bf16"

@@ -10,12 +10,13 @@ _INDEX_TYPES = {torch.int64: "i64"}
 _FLOAT_TYPES = {torch.bfloat16: "bf16", torch.float16: "f16", torch.float64: "f64"}
 _INDICES = (
     "qo_indptr", "kv_indptr", "kv_indices", "kv_last_page_len", "block_table", "kv_len", "indices",
-    "slot_mapping",
+    "slot_mapping", "extra_indices", "extra_kv_len",
 )  # fmt: skip
-_FLOATS = "sm_scale", "q_scale", "kv_scale", "sinks", "alibi_slopes"
+_SCALES = "q_scale", "k_scale", "v_scale", "kv_scale", "extra_kv_scale"
+_FLOATS = *_SCALES, "sm_scale", "out_scale", "sinks", "alibi_slopes"
 _OTHER_TYPES = dict.fromkeys(_INDICES, _INDEX_TYPES) | dict.fromkeys(_FLOATS, _FLOAT_TYPES)
-_READ_BY_ELEMENT = *_INDICES, "sinks", "alibi_slopes", "mask"
-_TABLES = "block_table", "indices", "alibi_slopes", "mask"
+_READ_BY_ELEMENT = *_INDICES, *_SCALES, "sinks", "alibi_slopes", "mask"
+_TABLES = *_SCALES, "block_table", "indices", "extra_indices", "alibi_slopes", "mask"
 
 
 def is_dense(tensor: Tensor, first_axis: int) -> bool:

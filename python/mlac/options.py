@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, fields
 
-from ._flags import CHOICES, Flags
+from ._flags import CHOICES, OPEN, Flags
 
 CALL_FLAGS = "wide_format", "kv_rope", "topk_len", "pad", "sinks_in_lse", "lse_base_2", "strided", "types"
 """Those that only fit a kernel to the way its caller passes tensors."""
@@ -21,9 +21,19 @@ class Options(Flags):
 
     def __post_init__(self) -> None:
         for name, choices in CHOICES.items():
-            if isinstance(choices[0], str) and getattr(self, name) not in choices:
-                raise ValueError(f"{name}: expected one of {choices}, found {getattr(self, name)!r}")
+            value = getattr(self, name)
+            if (
+                isinstance(choices[0], str)
+                and value not in choices
+                and not (name in OPEN and str(value)[:1].isdigit())
+            ):
+                raise ValueError(f"{name}: expected one of {choices}, found {value!r}")
         self._change(max_q_len=self.max_q_len or self._default_hint())
+
+    @property
+    def wide_type(self) -> str:
+        """The format of the 16-bit tensors that go with the cache."""
+        return self.kv_format if self.kv_format in ("bf16", "fp16") else self.wide_format
 
     def _change(self, **values: object) -> None:
         for name, value in values.items():

@@ -39,7 +39,7 @@ class Spec(Options):
             self._change(max_q_len=min(self.max_q_len, LONG_QUERIES))
         elif self.op == "merge" and self.v_dim in CHOICES["latent_dim"]:
             self._change(latent_dim=self.v_dim, v_dim=0)
-        elif self.op == "append-kv":
+        elif self.op in ("append-kv", "quantize-blocks"):
             self._change(heads=Flags.heads, kv_heads=self.kv_heads or self.heads)
             self._drop_implied()
         elif self.op == "attention":
@@ -50,7 +50,8 @@ class Spec(Options):
         for name, implied in (
             ("kv_heads", self.heads),
             ("v_dim", self.head_dim),
-            ("out_format", self.kv_format),
+            ("v_format", self.kv_format),
+            ("out_format", self.wide_type),
         ):
             if getattr(self, name) == implied:
                 self._change(**{name: getattr(Flags, name)})

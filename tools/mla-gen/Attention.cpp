@@ -1,5 +1,6 @@
 // The text of decode and of general attention.
 
+#include "Caches.h"
 #include "Score.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -7,6 +8,21 @@
 using namespace mlac::gen;
 
 namespace {
+std::string declareSparse(Writer &w, const std::string &prefix, bool hasLengths) {
+  std::string table = w.elements(prefix + "indices", {-1, -1}, "i32");
+  return "mla.sparse %{0}[%" + prefix + "indices" +
+         (hasLengths ? ", " + w.list(prefix + "kv_len") : "") + "] : " + table;
+}
+
+std::string writeQueryScale(Writer &w, const Options &options) {
+  const std::string &per = options.queryScaling;
+  if (per == "tensor")
+    return " q_scale " + w.scalar("q_scale");
+  std::string type =
+      declareScales(w, "q_scale", per, per == "head" ? options.getKVHeads() : options.heads);
+  return " q_scale (%q_scale : " + type + ")" + (per == "head" ? "" : " q_block " + per);
+}
+
 /// Declares the layout's index tensors. Returns a view of a cache, with `{0}` for its name.
 std::string declareView(Writer &w, const Options &options) {
   if (options.layout == "ragged")
@@ -15,11 +31,8 @@ std::string declareView(Writer &w, const Options &options) {
     std::array lists = {w.list("kv_indptr"), w.list("kv_indices"), w.list("kv_last_page_len")};
     return "mla.paged %{0}[" + llvm::join(lists, ", ") + "]";
   }
-  if (options.layout == "sparse") {
-    std::string table = w.elements("indices", {-1, -1}, "i32");
-    return "mla.sparse %{0}[%indices" + (options.topkLengths ? ", " + w.list("kv_len") : "") +
-           "] : " + table;
-  }
+  if (options.layout == "sparse")
+    return declareSparse(w, "", options.topkLengths);
   std::string table = w.elements("block_table", {-1, -1}, "i32");
   return "mla.block_table %{0}[%block_table, " + w.list("kv_len") + "] : " + table;
 }
@@ -27,8 +40,10 @@ std::string declareView(Writer &w, const Options &options) {
 /// The clauses that differ from their defaults. A `hint` of 0 is left out.
 std::string writeClauses(Writer &w, const Options &options, int hint) {
   std::string text;
-  if (options.qFormat == "fp8")
-    text += " q_scale " + w.scalar("q_scale");
+  if (options.qFormat != "same")
+    text += writeQueryScale(w, options);
+  if (options.outFormat == "fp8" || options.outFormat == "int8")
+    text += " out_scale " + w.scalar("out_scale");
   if (options.sinks)
     text += " sinks(%sinks : " + w.elements("sinks", options.heads, "f32") + ")";
   if (!options.sinksInLse)
@@ -50,7 +65,7 @@ std::string writeClauses(Writer &w, const Options &options, int hint) {
 } // namespace
 
 void mlac::gen::writeDecode(Writer &w, const Options &options) {
-  const char *wide = options.getWideType(), *element = options.qFormat == "fp8" ? "f8E4M3FN" : wide;
+  const char *wide = options.getWideType(), *element = options.getElement(options.qFormat);
   auto queries = [&](const char *name, int width) {
     return w.argument(name, memref({-1, options.heads, width}, element, 2));
   };
@@ -58,8 +73,14 @@ void mlac::gen::writeDecode(Writer &w, const Options &options) {
   std::string q = queries("q", options.latent + (split ? 0 : options.rope));
   std::string clauses = split ? " q_rope(%q_rope : " + queries("q_rope", options.rope) + ")" : "";
   std::string offsets = sparse ? "" : "[" + w.list("qo_indptr") + "]";
-  w.cache();
+  declareCache(w, options);
   w.line(("%keys = " + declareView(w, options)).c_str(), "cache");
+  bool extra = options.extraFormat != "none";
+  if (extra) {
+    declareExtraCache(w, options);
+    w.line(("%extra = " + declareSparse(w, "extra_", options.extraLengths)).c_str(), "extra_cache");
+    clauses += " extra %extra";
+  }
   std::string scale = w.scalar("sm_scale");
   // Each query token of a sparse layout is a request of its own, however many a sequence has.
   clauses += writeClauses(w, options, sparse || options.maxQLen == 1 ? 0 : options.maxQLen);
@@ -67,7 +88,7 @@ void mlac::gen::writeDecode(Writer &w, const Options &options) {
   std::string out = w.argument("out", memref({-1, options.heads, options.latent}, wide, 2));
   std::string lse = w.argument("lse", memref({-1, options.heads}, "f32", 2));
   declareScoreInputs(w, options);
-  if (options.kvHeads || options.pad != "none" || !options.sinksInLse || options.lseBase2)
+  if (extra || options.kvHeads || options.pad != "none" || !options.sinksInLse || options.lseBase2)
     w.line("mla.attention %q{0}, %keys, %keys, {1} -> %out, %lse{2}{3} pad {4}", offsets, scale,
            clauses, options.maxQLen > 1 ? "" : " max_q_len 1", options.pad);
   else
@@ -78,18 +99,17 @@ void mlac::gen::writeDecode(Writer &w, const Options &options) {
 }
 
 void mlac::gen::writeAttention(Writer &w, const Options &options) {
-  const char *wide = options.getWideType();
-  std::string q = w.argument("q", memref({-1, options.heads, options.headDim}, wide, 2));
+  std::string q = w.argument(
+      "q", memref({-1, options.heads, options.headDim}, options.getElement(options.qFormat), 2));
   std::string offsets = w.list("qo_indptr");
-  w.cachesWithHeads();
+  declareKeysAndValues(w, options);
   std::string view = declareView(w, options);
   w.line(("%keys = " + view).c_str(), "k_cache");
   w.line(("%values = " + view).c_str(), "v_cache");
   std::string scale = w.scalar("sm_scale"), clauses = writeClauses(w, options, options.maxQLen);
 
-  if (options.outFormat != "same")
-    wide = options.outFormat == "fp16" ? "f16" : "bf16";
-  std::string out = w.argument("out", memref({-1, options.heads, options.getVDim()}, wide, 2));
+  std::string out = w.argument("out", memref({-1, options.heads, options.getVDim()},
+                                             options.getElement(options.outFormat), 2));
   std::string lse = w.argument("lse", memref({-1, options.heads}, "f32", 2));
   declareScoreInputs(w, options);
   w.line("mla.attention %q[{0}], %keys, %values, {1} -> %out, %lse{2}", offsets, scale, clauses);

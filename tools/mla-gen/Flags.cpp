@@ -43,12 +43,23 @@ Domain oneOf(llvm::ArrayRef<int64_t> sizes) {
   return domain;
 }
 
+Domain formats(StringRef first = "") {
+  Domain domain = {wordsOf(first), std::nullopt, "the text of an #mla.format"};
+#define MLA_FORMAT(name, description) domain.choices.emplace_back(name);
+#include "Formats.def"
+  return domain;
+}
+
+Domain scalings() { return {wordsOf("tensor head"), std::nullopt, "the tokens in a block"}; }
+
 Domain between(int least, int most, int step = 1) { return {{}, {{least, most, step}}}; }
 
 /// Completes "must be".
 std::string describe(const Domain &domain) {
   if (!domain.range)
-    return domain.choices.empty() ? "" : "one of " + llvm::join(domain.choices, ", ");
+    return domain.choices.empty() ? ""
+                                  : "one of " + llvm::join(domain.choices, ", ") +
+                                        (domain.other.empty() ? "" : ", or " + domain.other.str());
   auto [least, most, step] = *domain.range;
   if (step == 1)
     return formatv("{0} to {1}", least, most);
@@ -64,7 +75,9 @@ bool contains(const Domain &domain, const T &value) {
       return number >= least && number <= most && (step == 1 || std::fmod(number, step) == 0);
     }
   }
-  return domain.choices.empty() || llvm::is_contained(domain.choices, formatv("{0}", value).str());
+  std::string text = formatv("{0}", value);
+  return domain.choices.empty() || llvm::is_contained(domain.choices, text) ||
+         (!domain.other.empty() && llvm::isDigit(text[0]));
 }
 
 template <typename T>
@@ -102,26 +115,34 @@ private:
 #define MLA_FLAG(Type, member, ...) Parser<Type> member##Parser(__VA_ARGS__);
 #include "Flags.def"
 
-bool checkHeads(const Options &options) {
-  if (options.isNarrow())
-    return refuse(formatv("--kv-format is {0}, but --op={1} takes only bf16 and fp16",
-                          options.format, options.op));
-  if (options.layout == "sparse")
-    return refuse(formatv("--layout is sparse, which --op={0} does not take", options.op));
+bool checkScales(const Options &options) {
+  for (StringRef scaling : {options.queryScaling, options.keyScaling, options.valueScaling})
+    if (llvm::isDigit(scaling.front()) && !llvm::all_of(scaling, llvm::isDigit))
+      return refuse("a block has '" + scaling + "' tokens, which is no number");
+  if (options.queryScaling != "tensor" && options.qFormat == "same")
+    return refuse("--q-scale needs an 8-bit --q-format");
   return true;
+}
+
+bool checkExtra(const Options &options) {
+  if (options.extraFormat != "none")
+    return options.layout == "sparse" || refuse("--extra-format needs --layout=sparse");
+  return (options.extraPageSize == 1 && !options.extraLengths) ||
+         refuse("--extra-page-size and --extra-topk-len need --extra-format");
 }
 
 /// What the verifiers cannot see, or cannot say in the words of the flags.
 bool checkCombination(const Options &options) {
   if (options.format == "fp8-block" && (options.latent != 512 || options.rope != 64))
     return refuse("--kv-format=fp8-block needs --latent-dim=512 and --rope-dim=64");
-  if (options.scale == "given" && options.format != "fp8")
-    return refuse("--scale applies only to --op=quantize --kv-format=fp8");
+  if (options.op == "quantize" && !options.kvHeads && headDimParser.isGiven())
+    return refuse("--op=quantize takes --head-dim only with --kv-heads");
   if (!options.isPaged() && options.pageSize != 1)
     return refuse("--layout=ragged has no pages, so it takes no --page-size");
   if (options.layout == "sparse" && options.alibi)
     return refuse("--layout=sparse has no positions, so it takes no --alibi");
-  if (options.op != "append-kv" && options.heads % options.getKVHeads() != 0)
+  if ((options.op == "decode" || options.op == "attention") &&
+      options.heads % options.getKVHeads() != 0)
     return refuse(formatv("--kv-heads is {0}, but must divide --heads, which is {1}",
                           options.kvHeads, options.heads));
   if (std::isnan(options.softcap) || options.softcap < 0)
@@ -142,7 +163,9 @@ bool checkCombination(const Options &options) {
     return refuse("--request-slopes needs --alibi");
   if (options.op == "merge" && headDimParser.isGiven())
     return refuse("--op=merge takes its width from --v-dim, so it takes no --head-dim");
-  return (options.op != "attention" && options.op != "append-kv") || checkHeads(options);
+  if ((options.op == "attention" || options.op == "append-kv") && options.layout == "sparse")
+    return refuse(formatv("--layout is sparse, which --op={0} does not take", options.op));
+  return checkScales(options) && checkExtra(options);
 }
 } // namespace
 
@@ -162,5 +185,7 @@ std::optional<Options> mlac::gen::readOptions() {
 #include "Flags.def"
   if (!valid || !checkCombination(options))
     return std::nullopt;
+  if (options.op == "quantize-blocks")
+    options.kvHeads = options.getKVHeads();
   return options;
 }

@@ -22,6 +22,8 @@ struct Domain {
   };
   Words choices;
   std::optional<Range> range;
+  /// What a value that starts with a digit means, if one may stand beside the choices.
+  llvm::StringRef other = "";
 };
 
 /// One entry of Flags.def.

@@ -14,6 +14,15 @@ struct Options {
   int getKVHeads() const { return kvHeads ? kvHeads : heads; }
   bool isNarrow() const { return format != "bf16" && format != "fp16"; }
   int getVDim() const { return vDim ? vDim : op == "merge" ? latent : headDim; }
+  const std::string &getValueFormat() const { return valueFormat == "same" ? format : valueFormat; }
+  /// The channels of a row of `kv`.
+  int getRowWidth() const { return op != "decode" && kvHeads ? headDim : latent + rope; }
+  /// The element type that one of the flags for q and out names.
+  const char *getElement(const std::string &name) const {
+    if (name == "fp8" || name == "int8")
+      return name == "fp8" ? "f8E4M3FN" : "si8";
+    return name == "bf16" ? "bf16" : name == "fp16" ? "f16" : getWideType();
+  }
   /// The element type of the 16-bit tensors that go with the cache.
   const char *getWideType() const {
     return (isNarrow() ? wideFormat : format) == "fp16" ? "f16" : "bf16";
@@ -26,6 +35,7 @@ class Writer;
 void writeDecode(Writer &w, const Options &options);
 void writeAttention(Writer &w, const Options &options);
 void writeQuantize(Writer &w, const Options &options);
+void writeQuantizeBlocks(Writer &w, const Options &options);
 void writeAppend(Writer &w, const Options &options);
 void writeAppendKV(Writer &w, const Options &options);
 void writeMerge(Writer &w, const Options &options);

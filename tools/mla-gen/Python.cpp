@@ -13,7 +13,7 @@ using llvm::StringRef;
 
 namespace {
 constexpr const char *kModule =
-    R"("""The flags of mla-gen. Written by `mla-gen --print-python` from Flags.def: edit that, not this."""
+    R"("""The flags of mla-gen. Written by `mla-gen --print-python` from the `.def` lists: edit those."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -21,8 +21,16 @@ from typing import Any
 MAX_SHAPED_QUERIES = {4}
 """Every larger `max_q_len` gives the same kernel: the one that expects nothing."""
 
+FORMATS = {{
+{6}}
+"""What each name stands for, given a number of channels."""
+
 CHOICES: dict[str, tuple[Any, ...]] = {{
 {0}}
+
+OPEN = (
+{5})
+"""The flags that also take a value that starts with a digit."""
 
 RANGES = {{
 {1}}
@@ -58,16 +66,24 @@ std::string annotate(const std::string &value) { return formatv("str = \"{0}\"",
 } // namespace
 
 std::string mlac::gen::writePython(llvm::ArrayRef<Flag> flags) {
-  std::string choices, ranges, ops, fields;
+  std::string choices, open, formats, ranges, ops, fields;
+#define MLA_FORMAT(name, description) formats += "    \"" name "\": \"" description "\",\n";
+#include "Formats.def"
   for (const Flag &flag : flags) {
     std::string name = flag.name.str();
     llvm::replace(name, '-', '_');
     auto entry = [&](const std::string &value) {
       return formatv("    \"{0}\": {1},\n", name, value).str();
     };
-    if (!flag.domain.choices.empty())
+    if (llvm::is_contained(flag.domain.choices, "mxfp4"))
+      choices += entry(flag.domain.choices.front() == "bf16"
+                           ? "(*FORMATS,)"
+                           : "(\"" + flag.domain.choices.front() + "\", *FORMATS)");
+    else if (!flag.domain.choices.empty())
       choices +=
           entry(tuple(flag.domain.choices, std::holds_alternative<std::string>(flag.initial)));
+    if (!flag.domain.other.empty())
+      open += "    \"" + name + "\",\n";
     if (const auto &range = flag.domain.range)
       ranges += entry(spell(*range));
     if (!flag.ops.empty())
@@ -75,5 +91,5 @@ std::string mlac::gen::writePython(llvm::ArrayRef<Flag> flags) {
     fields += formatv("    {0}: {1}\n", name,
                       std::visit([](const auto &value) { return annotate(value); }, flag.initial));
   }
-  return formatv(kModule, choices, ranges, ops, fields, mla::kMaxShapedQueries);
+  return formatv(kModule, choices, ranges, ops, fields, mla::kMaxShapedQueries, open, formats);
 }

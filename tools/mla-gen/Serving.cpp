@@ -1,6 +1,6 @@
 // The text of the ops around decode and attention.
 
-#include "Writer.h"
+#include "Caches.h"
 
 using namespace mlac::gen;
 
@@ -8,12 +8,30 @@ static std::string paddingClause(const Options &options) {
   return options.paddingSlot < 0 ? "" : " padding " + std::to_string(options.paddingSlot);
 }
 
+static std::string declareSource(Writer &w, const Options &options) {
+  llvm::SmallVector<int> shape = {-1, options.getRowWidth()};
+  if (options.kvHeads)
+    shape.insert(shape.begin() + 1, options.kvHeads);
+  return w.argument("x", memref(shape, options.getWideType(), shape.size() - 1));
+}
+
 void mlac::gen::writeQuantize(Writer &w, const Options &options) {
-  std::string x =
-      w.argument("x", memref({-1, options.latent + options.rope}, options.getWideType(), 1));
-  w.cache(/*exactScales=*/true);
+  std::string x = declareSource(w, options);
+  declareCache(w, options, /*exactScales=*/true);
+  bool hasOneScale = w.has("kv_scale") && w.typeOf("kv_scale").find("xi8") == std::string::npos;
+  if (options.scale == "given" && !hasOneScale)
+    w.fail("--scale applies only to --op=quantize, and a format with a scale by tensor or by head");
   w.line("mla.quantize %x -> %cache{0} : {1}",
-         options.format == "fp8" && options.scale == "dynamic" ? " dynamic" : "", x);
+         hasOneScale && options.scale == "dynamic" ? " dynamic" : "", x);
+}
+
+void mlac::gen::writeQuantizeBlocks(Writer &w, const Options &options) {
+  std::string x = declareSource(w, options), offsets = w.list("kv_indptr"), mean;
+  declareCache(w, options);
+  if (options.smooth)
+    mean = " mean(%mean : " +
+           w.argument("mean", memref({-1, options.kvHeads, options.headDim}, "f32")) + ")";
+  w.line("mla.quantize_blocks %x[{0}] -> %cache{1} : {2}", offsets, mean, x);
 }
 
 void mlac::gen::writeAppend(Writer &w, const Options &options) {
@@ -21,19 +39,22 @@ void mlac::gen::writeAppend(Writer &w, const Options &options) {
   if (options.rope)
     types += ", " + w.argument("k_pe", memref({-1, options.rope}, options.getWideType(), 1));
   std::string slots = w.list("slot_mapping");
-  w.cache();
+  declareCache(w, options);
   w.line("mla.append %kv_c{0} -> %cache[{1}]{2}", options.rope ? ", %k_pe" : "", slots,
          paddingClause(options));
   w.line("    : {0}", types);
 }
 
 void mlac::gen::writeAppendKV(Writer &w, const Options &options) {
-  auto rows = [&](const char *name, int width) {
-    return w.argument(name, memref({-1, options.getKVHeads(), width}, options.getWideType(), 2));
+  auto rows = [&](const char *name, int width, const std::string &format) {
+    const char *element =
+        options.getElement(format == "bf16" || format == "fp16" ? format : "same");
+    return w.argument(name, memref({-1, options.getKVHeads(), width}, element, 2));
   };
-  std::string key = rows("key", options.headDim), value = rows("value", options.getVDim());
+  std::string key = rows("key", options.headDim, options.format),
+              value = rows("value", options.getVDim(), options.getValueFormat());
   std::string slots = w.list("slot_mapping");
-  w.cachesWithHeads();
+  declareKeysAndValues(w, options);
   w.line("mla.append_kv %key, %value -> %k_cache, %v_cache[{0}]{1}", slots, paddingClause(options));
   w.line("    : {0}, {1}", key, value);
 }

@@ -21,7 +21,8 @@ std::string mlac::gen::memref(llvm::ArrayRef<int> shape, llvm::StringRef element
   return text + ", strided<[" + llvm::join(strides, ", ") + "]>>";
 }
 
-Writer::Writer(const Options &options) : options(options) {
+Writer::Writer(const Options &options, mlir::MLIRContext &context)
+    : options(options), context(context) {
   llvm::SplitString(options.types, choices, ",");
 }
 
@@ -57,61 +58,14 @@ std::string Writer::scalar(llvm::StringRef name) {
   return type == memref({}, "f32") ? "%" + name.str() : ("(%" + name + " : " + type + ")").str();
 }
 
-void Writer::cache(bool exactScales) {
-  constexpr int kBlockRowBytes = 656, kMXBlock = 32;
-  std::string format = options.format == "fp8-block" ? "fp8_block" : options.format;
-  const char *element = format == "fp8"      ? "f8E4M3FN"
-                        : options.isNarrow() ? "i8"
-                                             : options.getWideType();
-  llvm::SmallVector<int> slots = {-1};
-  if (options.isPaged())
-    slots.push_back(options.pageSize);
-  if (options.kvHeads)
-    slots.push_back(options.kvHeads);
-  auto pool = [&](int row, llvm::StringRef stored, size_t free) {
-    llvm::SmallVector<int> shape = slots;
-    shape.push_back(row);
-    return memref(shape, stored, free);
-  };
-  // A row whose stride is known takes no multiplication to find.
-  bool anyStrides = options.strided || options.kvHeads || options.splitCache;
-  size_t free = anyStrides ? slots.size() : options.isPaged();
-
-  int width = options.latent + options.rope;
-  std::string name = "kv", type;
-  if (options.splitCache) {
-    std::string latent = argument("kv", pool(options.latent, element, free));
-    std::string rope = argument("kv_rope", pool(options.rope, element, free));
-    name = "pool";
-    type = pool(width, element, 0);
-    line("%pool = mla.concat %kv, %kv_rope : {0}, {1}", latent, rope);
-    line("    -> {0}", type);
-  } else {
-    int row = format == "mxfp4" ? width / 2 : format == "fp8_block" ? kBlockRowBytes : width;
-    type = argument("kv", pool(row, element, free));
-  }
-
-  std::string scale;
-  if (format == "fp8")
-    scale = elements("kv_scale", {}, "f32");
-  if (format == "mxfp4")
-    scale = argument("kv_scale",
-                     exactScales ? pool(width / kMXBlock, "i8", 0) : pool(-1, "i8", slots.size()));
-  line("%cache = mla.cache {0} %{1}{2}{3} : {4}", format, name, options.kvHeads ? " heads" : "",
-       scale.empty() ? "" : " scale(%kv_scale : " + scale + ")", type);
-}
-
-void Writer::cachesWithHeads() {
-  for (auto [name, width] : {std::pair("k", options.headDim), {"v", options.getVDim()}}) {
-    llvm::SmallVector<int> shape = {-1, options.getKVHeads(), width};
-    if (options.isPaged())
-      shape.insert(shape.begin() + 1, options.pageSize);
-    line("%{0}_cache = mla.cache {1} %{0} heads : {2}", name, options.format,
-         argument(name, memref(shape, options.getWideType(), shape.size() - 1)));
-  }
+void Writer::fail(const llvm::Twine &cause) {
+  if (!std::exchange(failed, true))
+    refuse(cause);
 }
 
 std::optional<std::string> Writer::finish() const {
+  if (failed)
+    return std::nullopt;
   if (!choices.empty()) {
     refuse("--types has " + choices.front() +
            ", but takes each of this kernel's tensors of indices once, with i32 or i64, and of "

@@ -5,6 +5,7 @@
 
 #include "Options.h"
 
+#include "mlir/IR/MLIRContext.h"
 #include "llvm/ADT/SmallVector.h"
 #include "llvm/ADT/StringMap.h"
 #include "llvm/ADT/StringRef.h"
@@ -15,7 +16,9 @@ namespace mlac::gen {
 /// Builds the text of one function.
 class Writer {
 public:
-  explicit Writer(const Options &options);
+  Writer(const Options &options, mlir::MLIRContext &context);
+
+  mlir::MLIRContext &getContext() const { return context; }
 
   /// Declares an argument, and returns its type.
   std::string argument(llvm::StringRef name, const std::string &type, bool named = false);
@@ -29,24 +32,23 @@ public:
   std::string scalar(llvm::StringRef name);
   /// The type of an argument that has been declared.
   const std::string &typeOf(llvm::StringRef name) const { return types.at(name); }
+  bool has(llvm::StringRef name) const { return types.contains(name); }
 
   template <typename... Values>
   void line(const char *format, Values &&...values) {
     body += "  " + llvm::formatv(format, std::forward<Values>(values)...).str() + "\n";
   }
 
-  /// Declares the pool and its scale, and defines `%cache`. Rows of block scales may have any
-  /// padding, unless `exactScales` is set.
-  void cache(bool exactScales = false);
+  /// Prints the first cause that it is given.
+  void fail(const llvm::Twine &cause);
 
-  /// Declares the pools `%k` and `%v`, and defines `%k_cache` and `%v_cache`.
-  void cachesWithHeads();
-
-  /// Nothing, after a message, if `--types` names what it may not.
+  /// Nothing, after a message, if it has failed or `--types` names what it may not.
   std::optional<std::string> finish() const;
 
 private:
   const Options &options;
+  mlir::MLIRContext &context;
+  bool failed = false;
   /// What is left of `--types`.
   llvm::SmallVector<llvm::StringRef> choices;
   llvm::StringMap<std::string> types;

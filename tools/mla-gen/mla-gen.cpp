@@ -19,27 +19,25 @@ cl::opt<std::string> output("o", cl::init("-"), cl::desc("The output file"),
 cl::opt<bool> printPython("print-python", cl::desc("Write the flags as a Python module instead"),
                           cl::cat(getFlagCategory()));
 
-std::optional<std::string> writeKernel(const Options &options) {
-  Writer w(options);
-  llvm::StringSwitch<void (*)(Writer &, const Options &)>(options.op)
-      .Case("decode", writeDecode)
-      .Case("attention", writeAttention)
-      .Case("quantize", writeQuantize)
-      .Case("append", writeAppend)
-      .Case("append-kv", writeAppendKV)
-      .Case("merge", writeMerge)
-      .DefaultUnreachable("an op of Flags.def has no writer")(w, options);
-  return w.finish();
-}
-
 /// The dialect's verifiers know which options go together.
-bool verifies(const std::string &text) {
+std::optional<std::string> writeKernel(const Options &options) {
   mlir::DialectRegistry registry;
   mlac::registerDialects(registry);
   mlir::MLIRContext context(registry, mlir::MLIRContext::Threading::DISABLED);
   mlir::ScopedDiagnosticHandler handler(
       &context, [](mlir::Diagnostic &diagnostic) { refuse(diagnostic.str()); });
-  return static_cast<bool>(mlir::parseSourceString<mlir::ModuleOp>(text, &context));
+  Writer w(options, context);
+  llvm::StringSwitch<void (*)(Writer &, const Options &)>(options.op)
+      .Case("decode", writeDecode)
+      .Case("attention", writeAttention)
+      .Case("quantize", writeQuantize)
+      .Case("quantize-blocks", writeQuantizeBlocks)
+      .Case("append", writeAppend)
+      .Case("append-kv", writeAppendKV)
+      .Case("merge", writeMerge)
+      .DefaultUnreachable("an op of Flags.def has no writer")(w, options);
+  std::optional<std::string> text = w.finish();
+  return text && mlir::parseSourceString<mlir::ModuleOp>(*text, &context) ? text : std::nullopt;
 }
 
 bool save(const std::string &text) { return succeeded(mlac::writeOutput(output, text)); }
@@ -55,5 +53,5 @@ int main(int argc, char **argv) {
   if (!options)
     return 1;
   std::optional<std::string> text = writeKernel(*options);
-  return !(text && verifies(*text) && save(*text));
+  return !(text && save(*text));
 }

@@ -1,4 +1,4 @@
-// Numbers as raw bits: how they are packed into bytes, and what floats they stand for.
+// Numbers as raw bits: how they are packed into bytes, and what values they stand for.
 
 #ifndef MLA_INTERPRETER_NUMBERS_H
 #define MLA_INTERPRETER_NUMBERS_H
@@ -27,21 +27,26 @@ unsigned widthOf(Type type);
 Bits readBits(const uint8_t *bytes, size_t index, unsigned width);
 void writeBits(uint8_t *bytes, size_t index, unsigned width, Bits value);
 
-/// Converts between the bits of one float type and `double`, which holds each of its values.
-class FloatCodec {
+/// Converts between the bits of a float type, i8 or i32, and `double`, which holds each of its
+/// values.
+class NumberCodec {
 public:
   /// Of the elements of `type`.
-  static const FloatCodec &of(Type type);
+  static const NumberCodec &of(Type type);
 
   double decode(Bits bits) const {
+    if (isInteger)
+      return static_cast<double>(llvm::SignExtend64(bits, width));
     if (width == 32)
       return llvm::bit_cast<float>(static_cast<uint32_t>(bits));
     return width == 64 ? llvm::bit_cast<double>(bits) : values[bits];
   }
 
   /// Rounds to nearest even. What overflows becomes infinity, else NaN, else the largest value,
-  /// according to what the type has.
+  /// according to what the type has. A NaN becomes the integer 0.
   Bits encode(double value) const {
+    if (isInteger)
+      return encodeInteger(value);
     if (width == 32)
       return llvm::bit_cast<uint32_t>(static_cast<float>(value));
     return width == 64 ? llvm::bit_cast<Bits>(value) : encodeNarrow(value);
@@ -50,11 +55,14 @@ public:
   std::vector<double> decode(ArrayRef<Bits> elements) const;
 
 private:
-  explicit FloatCodec(const llvm::fltSemantics &semantics);
+  explicit NumberCodec(const llvm::fltSemantics &semantics);
+  explicit NumberCodec(unsigned width) : width(width), isInteger(true) {}
   Bits encodeNarrow(double value) const;
+  Bits encodeInteger(double value) const;
 
   unsigned width;
-  int fractionBits, minExponent;
+  bool isInteger = false;
+  int fractionBits = 0, minExponent = 0;
   Bits largest = 0, overflow = 0;
   std::vector<float> values;
 };

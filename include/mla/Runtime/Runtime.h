@@ -62,6 +62,7 @@ typedef enum MlaType {
   MLA_U8,
   MLA_F64,
   MLA_I64,
+  MLA_I8,
 } MlaType;
 
 /// Null for a value that is no MlaType.

@@ -18,9 +18,11 @@ namespace mlac {
 constexpr unsigned kAccessBytes = 16;
 
 /// The element types that matrix instructions take.
-enum class Number { BF16, F16, FP8, FP4 };
+enum class Number { BF16, F16, FP8, FP4, I8 };
 std::optional<Number> numberOf(Type type);
-FloatType typeOf(Number number, MLIRContext *context);
+Type typeOf(Number number, MLIRContext *context);
+/// The type in which products of `element` add up: i32 for i8, else f32.
+Type sumTypeOf(Type element);
 
 /// How an instruction finds a matrix in shared memory. Rows lie a *pitch* apart: a power of two of
 /// bytes, from `leastPitch` to a whole line. Within a row, the number of each 16-byte chunk is
@@ -46,6 +48,9 @@ struct Atom {
   std::optional<Layout> lhsScale, rhsScale;
   /// For an instruction that reads its rhs from shared memory, and may so read its lhs.
   std::optional<OperandRule> shared = std::nullopt;
+
+  /// Whether an rhs in shared memory must be [n, k].
+  bool needsTransposed = false;
 
   unsigned getWarpgroupSize() const { return 1U << acc.waves.size(); }
 };
@@ -83,7 +88,7 @@ struct LaneSwap {
   bool isShuffle = false;
 };
 
-/// How fp8 or fp4 is most cheaply widened where no instruction takes it as it is.
+/// How a narrow type is most cheaply widened where no instruction takes it as it is.
 struct Widening {
   Number result;
   /// The cheap form multiplies by this power of two.
@@ -120,6 +125,8 @@ struct Target {
   /// Whether masking off some lanes of a write costs no instructions.
   bool masksForFree;
   Widening fp8, fp4;
+  /// Every other byte of a word can be masked into the fraction of a 16-bit float.
+  Widening int8 = {Number::F16, 0, 2};
   std::vector<Atom> atoms;
   std::vector<TransposingRead> reads;
   std::vector<BankRule> banks;
@@ -141,13 +148,15 @@ struct Target {
 
   /// The atom for these types that has `m` rows, or the smallest if `m` is 0.
   const Atom *findAtom(Type lhs, Type rhs, unsigned m) const;
+  /// Whether an atom multiplies fp8 by `rhs`, and applies block scales to both.
+  bool scalesBlocksOf(Type rhs) const;
   const Atom *findAtom(StringRef atomName, Type lhs, Type rhs) const;
   /// Of the atoms that differ from `atom` only in n, the widest within `columns`.
   const Atom &widen(const Atom &atom, int64_t columns) const;
   const TransposingRead *findRead(StringRef readName) const;
   const LaneSwap *findSwap(unsigned distance) const;
   const BankRule &getBankRule(unsigned bytes, bool write) const;
-  /// How to widen `type`, which is fp8 or fp4.
+  /// How to widen `type`, which has 8 bits or fewer.
   const Widening &getWidening(Type type) const;
   /// The registers that each of the `threads` on a compute unit starts with, if they specialize.
   unsigned shareRegisters(unsigned threads) const;

@@ -7,6 +7,7 @@
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -155,6 +156,31 @@ Value Selector::select(LoadOp op) {
   return reinterpret(load, op.getType());
 }
 
+/// In f16, the bits 0x6400 + u stand for 1024 + u. A bf16 has room for 7 bits, as 0x4300 + u or
+/// 128 + u; the sign bit there makes 256 of 128.
+Value Selector::widenInt8(ConvertOp op) {
+  constexpr unsigned kBothHalves = 0x10001;
+  Type element = op.getType().getElementType();
+  bool inBF16 = element.isBF16() && target.multipliesBF16;
+  auto pairType = VectorType::get(2, inBF16 ? element : b.getF16Type());
+  SmallVector<Value> elements(4);
+  for (unsigned byte : {0, 1}) {
+    Value word = e.shr(reinterpret(op.getSource(), b.getI32Type()), 8 * byte);
+    auto place = [&](unsigned mask, unsigned bits) {
+      return reinterpret(e.bitXor(e.bitAnd(word, mask * kBothHalves), bits * kBothHalves),
+                         pairType);
+    };
+    Value pair = inBF16 ? e.sub(place(0x7F, 0x4300), place(0x80, 0x4300))
+                        : e.sub(place(0xFF, 0x6480), 1024 + 128);
+    elements[byte] = elementOf(pair, 0);
+    elements[byte + 2] = elementOf(pair, 1);
+  }
+  Value values = vectorOf(elements);
+  if (values.getType() == op.getType() && matchPattern(op.getScale(), m_OneFloat()))
+    return values;
+  return e.convert(e.mul(e.convert(values, b.getF32Type()), op.getScale()), element);
+}
+
 Value Selector::callLibrary(Operation *op) {
   std::string name = libraryFunction(op->getName().stripDialect());
   auto module = kernel->getParentOfType<ModuleOp>();
@@ -181,12 +207,16 @@ Value Selector::selectMath(Operation *op) {
 
 Value Selector::selectAny(Operation *op) {
   return llvm::TypeSwitch<Operation *, Value>(op)
-      .Case<ThreadOp, WorkgroupOp, ReduceOp, SwapOp, AnyOp, ConvertOp, LoadOp, ReadOp, AtomicAddOp>(
+      .Case<ThreadOp, WorkgroupOp, ReduceOp, SwapOp, AnyOp, LoadOp, ReadOp, AtomicAddOp>(
           [&](auto known) { return select(known); })
       .Case<WriteOp, CopyAsyncOp, CommitOp, WaitOp, BarrierOp, PhaseOp, FenceOp, PrefetchOp,
             AwaitReadsOp>([&](auto known) {
         select(known);
         return Value();
+      })
+      .Case([&](ConvertOp convert) {
+        return convert.getSource().getType().getElementType().isInteger() ? widenInt8(convert)
+                                                                          : select(convert);
       })
       .Case([&](MmaOp mma) { return select(mma, *atomOf(mma, target)); })
       .Case([&](WaveOp) { return uniform(e.div(select(ThreadOp()), target.lanes)); })
@@ -215,6 +245,7 @@ LogicalResult Selector::check(Operation *op) {
     };
     if (!atom || atom->shared || !holds(mma.getLhs(), atom->lhs) ||
         !holds(mma.getRhs(), atom->rhs) || !holds(mma.getAcc(), atom->acc) ||
+        mma.getType().getElementType() != sumTypeOf(mma.getLhs().getType().getElementType()) ||
         static_cast<bool>(mma.getLhsScale()) != atom->lhsScale.has_value() ||
         static_cast<bool>(mma.getRhsScale()) != atom->rhsScale.has_value())
       return op->emitOpError() << target.name << " has no instruction '" << mma.getAtom()

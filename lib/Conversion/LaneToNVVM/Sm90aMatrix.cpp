@@ -21,8 +21,10 @@ Value Sm90aSelector::select(MmaOp op, const Atom &atom) {
   }
   for (unsigned index = 0; index < atom.acc.size(); ++index)
     arguments.push_back(elementOf(op.getAcc(), index));
-  return vectorOfStruct(intrinsic(Twine("nvvm.mma.m16n8k16.row.col.") + (half ? "f32.f32" : "bf16"),
-                                  structOf(b.getF32Type(), atom.acc.size()), arguments));
+  StringRef types = half ? "f32.f32" : atom.lhsType == Number::I8 ? "s8" : "bf16";
+  return vectorOfStruct(intrinsic("nvvm.mma.m16n8k" + Twine(atom.k) + ".row.col." + types,
+                                  structOf(op.getType().getElementType(), atom.acc.size()),
+                                  arguments));
 }
 
 namespace {
@@ -52,16 +54,23 @@ std::string listOperands(size_t first, size_t end) {
 std::string wgmma(SharedProduct op, const Atom &atom, bool adds) {
   unsigned count = atom.acc.size(), rhs = adds ? 2 * count : count;
   bool inRegisters = op.hasLhsInRegisters();
+  bool integer = atom.lhsType == Number::I8;
+  std::string element = integer                       ? "s8"
+                        : atom.lhsType == Number::FP8 ? "e4m3"
+                                                      : llvm::formatv("{0}", op.getElement()).str();
+  std::string options = integer ? "" : ", 1, 1";
   // PTX calls an rhs transposed if its rows run along n, which is the opposite of our sense.
+  if (!atom.needsTransposed)
+    options += llvm::formatv("{0}, {1:d}", inRegisters ? "" : ", 0", !op.getTransposed());
   return llvm::formatv(
       "{{ .reg .b32 low; .reg .b64 lhs, rhs;\n\t{0}{1}"
-      "wgmma.mma_async.sync.aligned.m{2}n{3}k{4}.f32.{5}.{5} {6}, {7}, rhs, {8:d}, 1, 1, "
-      "{9}{10:d}; }",
+      "wgmma.mma_async.sync.aligned.m{2}n{3}k{4}.{5}.{6}.{6} {7}, {8}, rhs, {9:d}{10}; }",
       inRegisters ? "" : describe("lhs", rhs + 1, op.getLhsImmediate(), op.getLhsPitch(), 0),
       describe("rhs", rhs, op.getRhsImmediate(), op.getRhsPitch(), op.getStride()), atom.m, atom.n,
-      atom.k, op.getElement(), listOperands(0, count),
-      inRegisters ? listOperands(rhs + 1, rhs + 1 + atom.lhs.size() / 2) : "lhs", adds,
-      inRegisters ? "" : "0, ", !op.getTransposed());
+      atom.k, integer ? "s32" : "f32", element, listOperands(0, count),
+      inRegisters ? listOperands(rhs + 1, rhs + 1 + bitsOfValue(op.getLhs().getType()) / 32)
+                  : "lhs",
+      adds, options);
 }
 
 constexpr StringLiteral kFence = "wgmma.fence.sync.aligned;",
@@ -138,15 +147,16 @@ Value Sm90aSelector::startProduct(SharedProduct op, Value acc) {
   operands.push_back(descriptorStart(op.getRhs()));
   if (op.hasLhsInRegisters()) {
     Value words = reinterpret(op.getLhs(), carrier(op.getLhs().getType()));
-    for (unsigned word = 0; word < atom.lhs.size() / 2; ++word)
+    for (unsigned word = 0; word < bitsOfValue(op.getLhs().getType()) / 32; ++word)
       operands.push_back(elementOf(words, word));
   } else {
     operands.push_back(descriptorStart(op.getLhs()));
   }
-  std::string constraints =
-      repeat("=f,", count) + ties(tied) + repeat("r,", operands.size() - tied);
-  return vectorOfStruct(emitAssembly(b, structOf(b.getF32Type(), count), operands,
-                                     wgmma(op, atom, tied), constraints + "~{memory}",
+  Type sum = sumTypeOf(op.getElement());
+  std::string constraints = repeat(sum.isF32() ? "=f," : "=r,", count) + ties(tied) +
+                            repeat("r,", operands.size() - tied);
+  return vectorOfStruct(emitAssembly(b, structOf(sum, count), operands, wgmma(op, atom, tied),
+                                     constraints + "~{memory}",
                                      /*hasSideEffects=*/true)
                             .getResult(0));
 }

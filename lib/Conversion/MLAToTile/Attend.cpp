@@ -10,6 +10,7 @@
 #include "mlir/IR/TypeUtilities.h"
 
 #include <limits>
+#include <numeric>
 
 using namespace mlac;
 using namespace mlac::mla;
@@ -51,17 +52,13 @@ public:
     for (Value query : op.getQueries()) {
       int64_t width = shapeOf(query).back();
       int64_t first = std::min(channel, getCacheOf(op.getKeys()).getWidth() - width);
-      if (first < channel)
-        query = e.select(e.broadcast(e.lt(e.iota(width), channel - first), shapeOf(query), 1), 0,
-                         query);
-      queries.push_back(
-          tile::RoundableOp::create(b, e.convert(query, b.getF32Type()), op.getPrecision(), false));
-      keys.push_back(loadChannels(op.getKeys(), keyRows, first, width));
+      queries.push_back(emitQuery(query, channel - first));
+      keys.push_back(loadChannels(op.getKeys(), keyRows, {first, width}, /*scaled=*/false));
       channel += width;
     }
     Rows valueRows = emitRows(b, op.getValues(), run);
-    for (auto [first, width] : cutState(op.getType(), op))
-      values.push_back(loadChannels(op.getValues(), valueRows, first, width));
+    for (Channels channels : cutState(op.getType(), op))
+      values.push_back(loadChannels(op.getValues(), valueRows, channels, op.getScaled()));
 
     Value products = e.constant(scoreType, 0);
     for (auto [query, key] : llvm::zip_equal(queries, keys))
@@ -72,33 +69,75 @@ public:
     tile::ScheduleAttr schedule = tile::getSchedule(op);
     if (!cache.isWide() && schedule.getRoles() < 2)
       return emitNarrowStep(e, state, scores, values, op.getPrecision());
-    // A producer widens narrow values to the type of Q.
-    bool inF16 = cache.isWide() ? cache.getFormat() == Format::fp16
-                                : getElementTypeOrSelf(op.getQueries().front()).isF16();
+    bool inF16 = takesF16Weights(cache);
     if (schedule.getSpeculate() > 1)
       return emitSpeculativeStep(e, state, scores, values, inF16);
     return emitStep(e, state, scores, values, inF16, /*inParts=*/schedule.getRoles() > 1);
   }
 
 private:
-  Value load(Value memref, const Rows &rows, int64_t offset, int64_t width, Type element) {
+  /// Rows that are also keys are widened once, to the type of Q. For other values, f16 is cheaper
+  /// than bf16, if no scale takes them out of its range.
+  bool takesF16Weights(CacheOp values) {
+    FormatAttr format = values.getRowFormat();
+    if (format.isWide())
+      return format.getPlainType().isF16();
+    if (values == getCacheOf(op.getKeys()))
+      return getElementTypeOrSelf(op.getQueries().front()).isF16();
+    return format.getPlainType() && format.getScaling() != Scaling::tokens && !op.getScaled();
+  }
+
+  /// In f32, without its first `ignored` channels.
+  Value emitQuery(Value query, int64_t ignored) {
+    if (auto scaled = query.getDefiningOp<tile::DequantOp>())
+      return tile::DequantOp::create(b, withElement(query.getType(), b.getF32Type()),
+                                     emitQuery(scaled.getSource(), ignored), scaled.getScale(),
+                                     scaled.getDims());
+    if (ignored)
+      query = e.select(e.broadcast(e.lt(e.iota(shapeOf(query).back()), ignored), shapeOf(query), 1),
+                       0, query);
+    return tile::RoundableOp::create(b, e.convert(query, b.getF32Type()), op.getPrecision(), false);
+  }
+
+  Value load(const Slice &slice, const Rows &rows) {
     SmallVector<Value> indices = rows.indices;
-    indices.push_back(e.i32(offset));
-    return tile::LoadOp::create(b, RankedTensorType::get({run.size, width}, element), memref,
-                                indices, rows.mask, rows.count, rows.along);
+    indices.push_back(e.i32(slice.offset));
+    return tile::LoadOp::create(b, RankedTensorType::get({run.size, slice.count}, slice.element),
+                                slice.memref, indices, rows.mask, rows.count, rows.along);
+  }
+
+  /// The scales of whole rows that this op applies, each for as many tokens. Null if there are
+  /// none.
+  Value loadRowScales(Value view, bool scaled) {
+    CacheOp cache = getCacheOf(view);
+    auto head = view.getDefiningOp<HeadOp>();
+    if (scaled)
+      return e.broadcast(loadScale(b, cache.getScale(), head ? head.getHead() : Value()), 1);
+    if (cache.getScaling() != Scaling::tokens)
+      return {};
+    int64_t block = cache.getRowFormat().getTokens(), alike = std::gcd(block, run.size);
+    while (alike > 1 && !isMultiple(run.begin, alike))
+      alike /= 2;
+    Value firsts = e.add(e.mul(e.iota(run.size / alike), alike), run.begin);
+    return loadBlockScales(b, cache.getScale(), head.getRequest(), head.getHead(),
+                           e.div(firsts, block), e.lt(firsts, run.end));
   }
 
   /// The real values of some channels, in f32.
-  Value loadChannels(Value view, const Rows &rows, int64_t first, int64_t width) {
-    CacheOp cache = getCacheOf(view);
-    Segment segment = getSegment(cache, first, width);
-    Value stored = load(segment.pool, rows, segment.offset, width, segment.element);
-    if (!segment.scales)
-      return e.convert(stored, b.getF32Type());
-    Value scales = load(segment.scales, rows, segment.scaleOffset,
-                        llvm::divideCeil(width, segment.block), segment.scaleType);
-    return tile::DequantOp::create(b, withElement(stored.getType(), b.getF32Type()), stored, scales,
-                                   {0, 1});
+  Value loadChannels(Value view, const Rows &rows, Channels channels, bool scaled) {
+    StoredRun where = emitRun(b, view, channels);
+    Value stored = load(where.values, rows), ofRows = loadRowScales(view, scaled);
+    Type f32 = b.getF32Type(), type = withElement(stored.getType(), f32);
+    if (!where.scales.memref)
+      return ofRows ? tile::DequantOp::create(b, type, stored, ofRows, ArrayRef<int64_t>{0})
+                    : e.convert(stored, f32);
+    Value scales = load(where.scales, rows);
+    if (!isa<Float8E8M0FNUType>(where.scales.element))
+      scales = e.convert(scales, f32);
+    if (ofRows)
+      scales = tile::DequantOp::create(b, withElement(scales.getType(), f32),
+                                       e.broadcast(ofRows, shapeOf(scales), 0), scales, {0, 1});
+    return tile::DequantOp::create(b, type, stored, scales, {0, 1});
   }
 
   Value overRows(Value perRow) { return e.broadcast(perRow, scoreType.getShape(), 0); }

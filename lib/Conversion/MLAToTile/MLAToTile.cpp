@@ -95,8 +95,9 @@ State lower(Emitter &e, FinalizeOp op, Operands operands) {
   auto [out, rowScales] = emitOutput(e, state, op.getScale() ? op.getScale() : e.f32(1),
                                      static_cast<bool>(op.getUnits()));
   for (auto [part, run] : llvm::zip_equal(out, cutState(type, op)))
-    tile::StoreOp::create(e.b, e.convert(part, op.getOut().getType().getElementType()), op.getOut(),
-                          ValueRange{at.token, at.head, e.i32(run.first)}, at.mask, Value());
+    tile::StoreOp::create(
+        e.b, e.saturate(part, tileElementOf(op.getOut().getType().getElementType())), op.getOut(),
+        ValueRange{at.token, at.head, e.i32(run.first)}, at.mask, Value());
   auto storePerRow = [&](Value value, Value memref, Value ofPair = {}) {
     tile::StoreOp::create(e.b, value, memref, at.indices(ofPair), at.mask, Value());
   };
@@ -137,7 +138,8 @@ LogicalResult checkReady(ModuleOp module) {
       return op->emitOpError("has no limit; run --mla-tile first");
     if (isa<WorkOp, PadOp>(op))
       return op->emitOpError("has no workgroups yet; run --mla-split-kv or --mla-tile first");
-    if (isa<AttentionOp, DecodeOp, QuantizeOp, AppendOp, AppendKVOp, MergeResultsOp>(op))
+    if (isa<AttentionOp, DecodeOp, QuantizeOp, QuantizeBlocksOp, AppendOp, AppendKVOp,
+            MergeResultsOp>(op))
       return op->emitOpError("must be expanded first; run --mla-expand");
     return success();
   });

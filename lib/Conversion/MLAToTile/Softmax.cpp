@@ -123,7 +123,7 @@ private:
 } // namespace
 
 SmallVector<Channels> mla::cutState(StateType type, Operation *op) {
-  return cutHead(type.getWidth(), tile::getSchedule(op).getPiece());
+  return cutHead(type.getWidth(), tile::getSchedule(op).getPiece(), type.getSeams());
 }
 
 State mla::emitEmptyState(Emitter &e, InitOp op) {

@@ -118,7 +118,8 @@ SmallVector<Value> startingSums(Kernel &k, Value acc, const Fragments &fragments
     return k.sumsOf(acc);
   Fragment tile = k.fragment(acc);
   bool isZero = llvm::all_of(tile.elements, [](Element element) {
-    return element.packed && matchPattern(element.packed, m_PosZeroFloat());
+    return element.packed && (matchPattern(element.packed, m_PosZeroFloat()) ||
+                              matchPattern(element.packed, m_Zero()));
   });
   return llvm::map_to_vector(llvm::seq(fragments.size()), [&](unsigned number) {
     return isZero ? Value()
@@ -175,15 +176,15 @@ FailureOr<SmallVector<Value>> start(Kernel &k, Op op) {
   LhsVectors vectors = packLhs(k, op.getLhs(), *atom);
   if (bool continues = isa<tile::PendingType>(Value(op.getAcc()).getType()); !continues || !lhs)
     handOver(k, continues ? MutableArrayRef<Value>() : sums, vectors);
-  auto type = VectorType::get(atom->acc.size(), k.b.getF32Type());
+  auto type = VectorType::get(atom->acc.size(), op.getAccTile().getElementType());
   for (auto [number, sum] : llvm::enumerate(sums)) {
     for (int64_t step = 0; step < fragments.partLength; step += atom->k) {
       Coord point = fragments.pointOf(fragments.startOf(number)) | along(K, step);
-      sum = MmaAsyncOp::create(
-          k.b, type, atom->name, cast<FloatType>(op.getLhsTile().getElementType()),
-          lhs ? lhs->getAddress() : vectors[lhsPlaceOf(point)], lhs ? lhs->bytesTo(point) : 0,
-          lhs ? lhs->getPitch() : 0, rhs.getAddress(), rhs.bytesTo(point), rhs.getPitch(),
-          rhs.strideFor(transposed ? atom->k : atom->n), transposed, sum);
+      sum = MmaAsyncOp::create(k.b, type, atom->name, op.getLhsTile().getElementType(),
+                               lhs ? lhs->getAddress() : vectors[lhsPlaceOf(point)],
+                               lhs ? lhs->bytesTo(point) : 0, lhs ? lhs->getPitch() : 0,
+                               rhs.getAddress(), rhs.bytesTo(point), rhs.getPitch(),
+                               rhs.strideFor(transposed ? atom->k : atom->n), transposed, sum);
     }
   }
   return sums;

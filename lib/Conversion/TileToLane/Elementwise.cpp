@@ -13,7 +13,7 @@ using namespace mlac::lane;
 using tile::bitsPerElement;
 
 namespace {
-bool isNarrowFloat(Type type) { return numberOf(type) && bitsPerElement(type) <= 8; }
+bool isNarrow(Type type) { return numberOf(type) && bitsPerElement(type) <= 8; }
 
 /// Targets have packed forms of these, so they go two at a time. Packed f32 takes the matrix unit's
 /// multipliers, which in a staggered loop the other waves are using.
@@ -84,7 +84,7 @@ Elements unpackConverted(Kernel &k, Value converted, Type from) {
   return elements;
 }
 
-/// Converts to or from fp8 or fp4, if the elements of each word share a power-of-two scale.
+/// Converts to or from a narrow type, if the elements of each word share a power-of-two scale.
 std::optional<Fragment> convertWords(Kernel &k, const Fragment &source, const Fragment &scale,
                                      Type type) {
   unsigned perWord = kWordBits / std::min(bitsPerElement(source.type), bitsPerElement(type));
@@ -118,7 +118,7 @@ std::optional<Fragment> convertWords(Kernel &k, const Fragment &source, const Fr
 Fragment convertPlain(Kernel &k, const Fragment &source, Type type) {
   if (source.type == type)
     return source;
-  if (isNarrowFloat(source.type) || isNarrowFloat(type))
+  if (isNarrow(source.type) || isNarrow(type))
     return *convertWords(k, source, uniformFragment(source.layout, k.e.f32(1)), type);
   return mapRegisters(k, source, type, 2,
                       [&](ValueRange values) { return k.e.convert(values[0], type); });
@@ -129,7 +129,7 @@ LogicalResult checkConversion(Operation *op) {
   Type from = getElementTypeOrSelf(op->getOperand(0)), to = getElementTypeOrSelf(op->getResult(0));
   auto truncation = dyn_cast<arith::TruncFOp>(op);
   constexpr auto kNearest = arith::RoundingMode::to_nearest_even;
-  if (isa<Float32Type, Float16Type, BFloat16Type>(isNarrowFloat(from) ? to : from) &&
+  if (isa<Float32Type, Float16Type, BFloat16Type>(isNarrow(from) ? to : from) &&
       (!truncation || truncation.getRoundingmode().value_or(kNearest) == kNearest))
     return success();
   return op->emitOpError()
@@ -163,7 +163,7 @@ Fragment lane::mapRegisters(Kernel &k, ArrayRef<Fragment> operands, Type type, u
 
 Fragment lane::convertScaled(Kernel &k, const Fragment &source, const Fragment &scale, Type type,
                              bool divides) {
-  if (!scale.type.isF32() && isNarrowFloat(divides ? type : source.type))
+  if (!scale.type.isF32() && isNarrow(divides ? type : source.type))
     if (std::optional<Fragment> result = convertWords(k, source, scale, type))
       return *result;
   Type f32 = k.b.getF32Type();
@@ -201,7 +201,9 @@ LogicalResult lane::lowerElementwise(Kernel &k, Operation *op) {
     return clone->getResult(0);
   };
   bool narrows = isa<arith::ExtFOp, arith::TruncFOp>(op) &&
-                 (isNarrowFloat(type) || isNarrowFloat(getElementTypeOrSelf(op->getOperand(0))));
+                 (isNarrow(type) || isNarrow(getElementTypeOrSelf(op->getOperand(0))));
+  narrows |= isa<arith::SIToFPOp>(op) && isNarrow(getElementTypeOrSelf(op->getOperand(0))) &&
+             tile::isTile(result.getType()) && isa<Float32Type, Float16Type, BFloat16Type>(type);
   if (narrows && failed(checkConversion(op)))
     return failure();
   if (!narrows && !tile::isTile(result.getType())) {

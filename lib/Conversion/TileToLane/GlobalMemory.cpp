@@ -3,6 +3,7 @@
 
 #include "mla/Dialect/Host/IR/HostDialect.h"
 #include "mla/Dialect/Tile/Transforms/SharedAccess.h"
+#include "mla/Dialect/Tile/Utils/Slice.h"
 
 #include "Kernel.h"
 
@@ -39,7 +40,7 @@ Value offsetOf(Kernel &k, Value memref, unsigned axis, Value index) {
 /// The bytes that the scalars among `indices` add.
 Value uniformOffset(Kernel &k, Value memref, ValueRange indices) {
   k.requireAlignment(memref, bitsPerElement(memref.getType()) / 8);
-  Value offset = k.e.i64(0);
+  Value offset = k.startOf(memref);
   for (auto [axis, index] : llvm::enumerate(indices))
     if (!tile::isTile(index.getType()))
       offset = k.e.add(offset, offsetOf(k, memref, axis, k.scalar(index)));
@@ -47,10 +48,12 @@ Value uniformOffset(Kernel &k, Value memref, ValueRange indices) {
 }
 
 bool isInput(Value memref) {
-  auto argument = dyn_cast<BlockArgument>(memref);
-  return argument &&
-         cast<func::FuncOp>(argument.getOwner()->getParentOp())
-                 .getArgAttrOfType<StringAttr>(argument.getArgNumber(), host::kAccessAttr) == "in";
+  return llvm::all_of(rootsOf(memref), [](Value root) {
+    auto argument = dyn_cast<BlockArgument>(root);
+    return argument && cast<func::FuncOp>(argument.getOwner()->getParentOp())
+                               .getArgAttrOfType<StringAttr>(argument.getArgNumber(),
+                                                             host::kAccessAttr) == "in";
+  });
 }
 
 /// The addresses of one thread's part of an access.

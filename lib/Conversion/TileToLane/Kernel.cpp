@@ -1,6 +1,7 @@
 #include "Kernel.h"
 
 #include "mla/Dialect/Host/IR/HostDialect.h"
+#include "mla/Dialect/Tile/Utils/Slice.h"
 
 #include "mlir/IR/Matchers.h"
 #include "llvm/ADT/MapVector.h"
@@ -78,35 +79,6 @@ void Kernel::define(Value value, const Fragment &fragment) {
     scalars[value] = pack(e, fragment.elements, fragment.type);
 }
 
-Value Kernel::strideOf(Value memref, unsigned axis, int64_t most) {
-  auto type = cast<MemRefType>(memref.getType());
-  int64_t bytes = tile::bitsPerElement(type) / 8, stride = type.getStridesAndOffset().first[axis];
-  if (ShapedType::isStatic(stride))
-    return e.i32(stride * bytes);
-  if (llvm::none_of(memref.getUsers(), [&](Operation *user) {
-        auto precondition = dyn_cast<host::RequireSpanOp>(user);
-        return precondition && precondition.getAxis() == axis && precondition.getBytes() <= most;
-      }))
-    host::RequireSpanOp::create(host, memref, axis, most);
-  Value &known = strides[{memref, axis}];
-  if (!known) {
-    Emitter atEntry(entry);
-    Value argument = addArgument(host::StrideOp::create(host, memref, axis), b.getI64Type());
-    known = atEntry.mul(atEntry.convert(argument, b.getI32Type()), bytes);
-  }
-  return known;
-}
-
-void Kernel::requireAlignment(Value memref, unsigned bytes) {
-  auto argument = dyn_cast<BlockArgument>(memref);
-  if (!argument)
-    return;
-  auto owner = cast<func::FuncOp>(argument.getOwner()->getParentOp());
-  auto known = owner.getArgAttrOfType<IntegerAttr>(argument.getArgNumber(), host::kAlignAttr);
-  if (!known || known.getInt() < bytes)
-    owner.setArgAttr(argument.getArgNumber(), host::kAlignAttr, b.getI64IntegerAttr(bytes));
-}
-
 Value Kernel::bitSum(Value number, ArrayRef<unsigned> weights) {
   // Bits that move by the same distance move together.
   llvm::MapVector<int, unsigned> bitsByShift;
@@ -163,6 +135,8 @@ LogicalResult Kernel::lowerBlock(Block &block) {
 LogicalResult Kernel::lowerOp(Operation *op) {
   b.setLoc(op->getLoc());
   auto emits = [](auto &&...) { return success(); };
+  if (isAlias(op))
+    return emits(scalars[op->getResult(0)] = baseOfAlias(op));
   return llvm::TypeSwitch<Operation *, LogicalResult>(op)
       .Case<tile::IotaOp, tile::BroadcastOp, tile::ConvertLayoutOp, tile::ReduceOp, tile::ScanOp,
             tile::RescaleOp, tile::AnyOp, tile::DequantOp, tile::QuantizeOp, tile::DotOp,

@@ -45,6 +45,8 @@ public:
 
   /// The kernel's argument for a `host.tensor_map`.
   Value mapOf(Value memref, unsigned along, unsigned height, unsigned bytes);
+  /// The bytes from the base address of a memref to its first element, as an i64.
+  Value startOf(Value memref);
   /// The stride of an axis in bytes, as an i32. Requires that it is at most `most`.
   Value strideOf(Value memref, unsigned axis, int64_t most);
   /// Requires that the base and the strides of `memref` are multiples of `bytes`.
@@ -66,6 +68,9 @@ public:
   Emitter e;
 
 private:
+  /// What `ofSource` gives for the source that a view, a cast or a select stands for.
+  Value throughAlias(Operation *alias, function_ref<Value(Value)> ofSource);
+  Value baseOfAlias(Operation *alias);
   LogicalResult lowerOp(Operation *op);
   void pinThread();
   Value addArgument(Value host, Type type);

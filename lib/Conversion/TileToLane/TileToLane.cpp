@@ -5,6 +5,8 @@
 #include "mla/Dialect/Tile/Transforms/Upgrade.h"
 #include "mla/Dialect/Tile/Utils/Slice.h"
 
+#include "mla/Dialect/Tile/Utils/Slice.h"
+
 #include "Kernel.h"
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -19,9 +21,9 @@ namespace {
 void describeArguments(func::FuncOp function) {
   Builder b(function);
   for (BlockArgument tensor : function.getArguments()) {
-    bool writes = llvm::any_of(tensor.getUsers(),
+    bool writes = llvm::any_of(usersOfMemory(tensor),
                                llvm::IsaPred<tile::StoreOp, memref::StoreOp, tile::ArriveOp>);
-    bool reads = llvm::any_of(tensor.getUsers(),
+    bool reads = llvm::any_of(usersOfMemory(tensor),
                               llvm::IsaPred<tile::LoadOp, tile::CopyAsyncOp, tile::CopyTensorOp,
                                             memref::LoadOp, tile::ArriveOp>);
     host::setDefaultAttr(tensor, host::kAccessAttr,

@@ -22,6 +22,8 @@ LogicalResult load(memref::LoadOp op, Frame &frame) {
   return bits;
 }
 
+void castMemref(memref::CastOp op, Frame &frame) { frame.set(op, frame.get(op.getSource())); }
+
 LogicalResult store(memref::StoreOp op, Frame &frame) {
   return frame.getBuffer(op.getMemref())
       .store(op, indicesOf(frame, op.getIndices()), frame.get(op.getValue()).front());
@@ -154,8 +156,8 @@ LogicalResult requireEntries(host::RequireEntriesOp op, Frame &frame) {
 } // namespace
 
 void addHostOps(Semantics &semantics) {
-  semantics.add<load, store, dim, stride, option, scratch, requireSize, requireSpan, requireOffsets,
-                requireEntries>();
+  semantics.add<load, castMemref, store, dim, stride, option, scratch, requireSize, requireSpan,
+                requireOffsets, requireEntries>();
 }
 
 } // namespace mlac::eval

@@ -22,7 +22,7 @@ struct Fragment {
   }
 
   std::vector<double> collect(Frame &frame, Value value) const {
-    const FloatCodec &codec = FloatCodec::of(value.getType());
+    const NumberCodec &codec = NumberCodec::of(value.getType());
     ArrayRef<Bits> elements = frame.get(value);
     std::vector<double> matrix(size);
     for (size_t i = 0; i < places.size(); ++i)
@@ -31,7 +31,7 @@ struct Fragment {
   }
 
   void spread(Frame &frame, Value value, ArrayRef<double> matrix) const {
-    const FloatCodec &codec = FloatCodec::of(value.getType());
+    const NumberCodec &codec = NumberCodec::of(value.getType());
     llvm::transform(places, frame.define(value).begin(),
                     [&](unsigned place) { return codec.encode(matrix[place]); });
   }

@@ -47,7 +47,7 @@ LogicalResult fetch(Product &product, const Matrix &matrix, unsigned first, unsi
   if (failed(checkStart(product.op, rule, matrix)))
     return failure();
   Wave &wave = *product.frame.wave;
-  const FloatCodec &codec = FloatCodec::of(product.op.getElement());
+  const NumberCodec &codec = NumberCodec::of(product.op.getElement());
   unsigned width = widthOf(product.op.getElement()), chunkLength = 8 * kAccessBytes / width;
   unsigned rowStep = transposed ? 1 : matrix.columns, columnStep = transposed ? rows : 1;
   for (unsigned column = 0; column < matrix.columns; column += chunkLength) {
@@ -200,7 +200,7 @@ LogicalResult mmaWait(lane::MmaWaitOp op, Frame &frame) {
 } // namespace
 
 LogicalResult checkSumsReady(Operation *op, const Wave &wave) {
-  // The only operand of a `lane.mma_async` that has the type of a sum is its acc.
+  // The only operand of a `lane.mma_async` that can be a sum is its acc.
   if (isa<lane::MmaAsyncOp, lane::MmaWaitOp>(op))
     return success();
   for (OpOperand &operand : op->getOpOperands())

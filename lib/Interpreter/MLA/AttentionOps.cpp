@@ -13,15 +13,18 @@ struct Variant {
   Value values;
   std::optional<uint32_t> windowRight;
   bool padsOut = false, padsLse = false, keysOnly = false, base2 = false;
+  Value extra = {}, outScale = {};
+  std::optional<uint32_t> qBlock = std::nullopt;
 };
 
 /// The request's query tokens are the `count` of q from `first` on.
 struct Request {
   int64_t number, first, count;
-  ViewReader::Request cached;
+  ViewReader::Request cached, extra;
 };
 
-/// The tokens of one request and KV head. Each is read once, and only if a query sees it.
+/// The real values of the tokens of one request and KV head. Each is read once, and only if a query
+/// sees it.
 class Tokens {
 public:
   Tokens(const ViewReader &view, int64_t origin) : view(view), origin(origin) {}
@@ -32,7 +35,12 @@ public:
     if (found != rows.end())
       return &found->second;
     FailureOr<std::vector<double>> row = view.readToken(origin, position);
-    return failed(row) ? nullptr : &(rows[position] = std::move(*row));
+    FailureOr<double> scale = view.readScale();
+    if (failed(row) || failed(scale))
+      return nullptr;
+    for (double &value : *row)
+      value *= *scale;
+    return &(rows[position] = std::move(*row));
   }
 
 private:
@@ -54,20 +62,22 @@ public:
       if (tensor && failed(frame.getBuffer(tensor).requireSize(op.getLoc(), 0, tokens)))
         return failure();
     ViewReader view(op, frame, op.getKeys());
-    valueScale = view.readTensorScale();
-    scoreScale = valueScale * readScalar(op.getSmScale()) * readScalar(op.getQScale());
 
     Value offsets = op.getIndptr();
     int64_t requests = offsets ? frame.getBuffer(offsets).getShape().front() - 1 : tokens;
     for (int64_t number = 0; number < requests; ++number) {
       FailureOr<ViewReader::Request> queries =
-          offsets ? view.findSpan(offsets, number) : ViewReader::Request{number, 1};
+          offsets ? findSpan(op, frame.getBuffer(offsets), number) : ViewReader::Request{number, 1};
       if (failed(queries))
         return failure();
       if (!queries->length)
         continue;
       FailureOr<ViewReader::Request> cached = view.findRequest(number);
-      if (failed(cached) || failed(runRequest({number, queries->origin, queries->length, *cached})))
+      FailureOr<ViewReader::Request> extra =
+          variant.extra ? ViewReader(op, frame, variant.extra).findRequest(number)
+                        : ViewReader::Request{};
+      if (failed(cached) || failed(extra) ||
+          failed(runRequest({number, queries->origin, queries->length, *cached, *extra})))
         return failure();
     }
     auto pad = [&](bool asked, Value tensor) {
@@ -94,52 +104,72 @@ private:
   LogicalResult runRequest(const Request &request) {
     int64_t kvHeads = mla::getCacheOf(op.getKeys()).getHeadCount(), group = op.getHeads() / kvHeads;
     for (int64_t kvHead = 0; kvHead < kvHeads; ++kvHead) {
-      Tokens keys({op, frame, op.getKeys(), kvHead}, request.cached.origin);
-      Tokens values({op, frame, variant.values, kvHead}, request.cached.origin);
+      Tokens keys({op, frame, op.getKeys(), kvHead, request.number}, request.cached.origin);
+      Tokens values({op, frame, variant.values, kvHead, request.number}, request.cached.origin);
+      Tokens extra({op, frame, variant.extra ? variant.extra : op.getKeys()}, request.extra.origin);
       for (int64_t i = 0; i < request.count; ++i)
         for (int64_t head = kvHead * group; head < (kvHead + 1) * group; ++head)
-          if (failed(runRow(request, i, head, keys, values)))
+          if (failed(runRow(request, i, head, kvHead, keys, values, extra)))
             return failure();
     }
     return success();
   }
 
-  LogicalResult runRow(const Request &request, int64_t i, int64_t head, Tokens &keys,
-                       Tokens &values) {
+  FailureOr<double> readQueryScale(const Request &request, int64_t i, int64_t head,
+                                   int64_t kvHead) {
+    if (!op.getQScale())
+      return 1.0;
+    Buffer &scales = frame.getBuffer(op.getQScale());
+    if (variant.qBlock)
+      return readBlockScale(op, scales, request.number, head, i / *variant.qBlock);
+    return scales.loadReal(op, Shape(scales.getShape().size(), kvHead));
+  }
+
+  LogicalResult runRow(const Request &request, int64_t i, int64_t head, int64_t kvHead,
+                       Tokens &keys, Tokens &values, Tokens &extra) {
     std::vector<double> query;
     for (Value part : {Value(op.getQ()), Value(op.getQRope())})
       if (part && failed(readRow(op, frame.getBuffer(part), request.first + i, head, query)))
         return failure();
+    FailureOr<double> queryScale = readQueryScale(request, i, head, kvHead);
+    if (failed(queryScale))
+      return failure();
 
     Softmax row(op.getOut().getType().getDimSize(2));
+    double scale = readScalar(op.getSmScale()) * *queryScale;
     int64_t position = request.cached.length - request.count + i;
-    auto [begin, end] = visibleKeys(position, request.cached.length);
-    for (int64_t j = begin; j < end; ++j) {
-      const std::vector<double> *key = keys.read(j), *value = key ? values.read(j) : nullptr;
-      if (!value)
-        return failure();
-      if (key->empty())
-        continue;
-      FailureOr<double> score = modifyScore(frame, op.getScore(), scoreScale * product(query, *key),
+    auto attend = [&](int64_t j, const std::vector<double> *key, Tokens &from) {
+      const std::vector<double> *value = key ? from.read(j) : nullptr;
+      if (!value || key->empty())
+        return value != nullptr;
+      FailureOr<double> score = modifyScore(frame, op.getScore(), scale * product(query, *key),
                                             {request.number, head, i, position, j});
-      if (failed(score))
+      if (succeeded(score))
+        row.add(*score, *value);
+      return succeeded(score);
+    };
+    auto [begin, end] = visibleKeys(position, request.cached.length);
+    for (int64_t j = begin; j < end; ++j)
+      if (!attend(j, keys.read(j), values))
         return failure();
-      row.add(*score, *value);
-    }
-    return results.write(frame, request.first + i, head, std::move(row), valueScale);
+    for (int64_t j = 0; j < request.extra.length; ++j)
+      if (!attend(j, extra.read(j), extra))
+        return failure();
+    return results.write(frame, request.first + i, head, std::move(row),
+                         1 / readScalar(variant.outScale));
   }
 
   Op op;
   Frame &frame;
   Variant variant;
   Results results;
-  double scoreScale = 1, valueScale = 1;
 };
 
 LogicalResult attention(mla::AttentionOp op, Frame &frame) {
   return Reference(op, frame,
                    {op.getValues(), op.getWindowRight(), op.padsOut(), op.padsLse(),
-                    op.getKeysOnly(), op.getBase2()})
+                    op.getKeysOnly(), op.getBase2(), op.getExtra(), op.getOutScale(),
+                    op.getQBlock()})
       .run();
 }
 
@@ -155,7 +185,7 @@ void nothing(Operation *, Frame &) {}
 void addAttentionOps(Semantics &semantics) {
   semantics.add<attention, decode>();
   semantics.share<nothing, mla::CacheOp, mla::ConcatOp, mla::RaggedOp, mla::PagedOp,
-                  mla::BlockTableOp, mla::SparseOp, mla::HeadOp, mla::YieldOp>();
+                  mla::BlockTableOp, mla::SparseOp, mla::HeadOp, mla::EitherOp, mla::YieldOp>();
 }
 
 } // namespace mlac::eval

@@ -1,35 +1,40 @@
 #include "MLA/Cache.h"
 
+#include <cmath>
+
 namespace mlac::eval {
 
-ViewReader::ViewReader(Operation *reader, Frame &frame, Value view, int64_t head)
-    : reader(reader), frame(frame), view(view.getDefiningOp()), cache(mla::getCacheOf(view)),
-      head(head) {
+ViewReader::ViewReader(Operation *reader, Frame &frame, Value view, int64_t head, int64_t request)
+    : reader(reader), frame(frame), head(head), request(request) {
   if (auto chosen = view.getDefiningOp<mla::HeadOp>()) {
-    this->view = chosen.getView().getDefiningOp();
+    view = chosen.getView();
     this->head = frame.getInt(chosen.getHead());
+    this->request = chosen.getRequest() ? frame.getInt(chosen.getRequest()) : 0;
+  } else if (auto either = view.getDefiningOp<mla::EitherOp>()) {
+    view = frame.getInt(either.getCondition()) ? either.getFirst() : either.getSecond();
   }
+  this->view = view.getDefiningOp();
+  cache = mla::getCacheOf(view);
 }
 
 FailureOr<int64_t> ViewReader::lookUp(Value table, ArrayRef<int64_t> indices) {
   return frame.getBuffer(table).loadInt(reader, indices);
 }
 
-FailureOr<ViewReader::Request> ViewReader::findSpan(Value offsets, int64_t number) {
-  FailureOr<int64_t> end = lookUp(offsets, number + 1);
+FailureOr<ViewReader::Request> findSpan(Operation *op, Buffer &offsets, int64_t number) {
+  FailureOr<int64_t> end = offsets.loadInt(op, number + 1);
   if (failed(end))
     return failure();
-  int64_t begin = *lookUp(offsets, number);
+  int64_t begin = *offsets.loadInt(op, number);
   if (*end < begin)
-    return reader->emitOpError() << frame.getBuffer(offsets).getName() << " falls from " << begin
-                                 << " to " << *end << " at entry " << number + 1
-                                 << ", but must never decrease";
-  return Request{begin, *end - begin};
+    return op->emitOpError() << offsets.getName() << " falls from " << begin << " to " << *end
+                             << " at entry " << number + 1 << ", but must never decrease";
+  return ViewReader::Request{begin, *end - begin};
 }
 
 FailureOr<ViewReader::Request> ViewReader::findRequest(int64_t number) {
   if (auto ragged = dyn_cast<mla::RaggedOp>(view))
-    return findSpan(ragged.getIndptr(), number);
+    return findSpan(reader, frame.getBuffer(ragged.getIndptr()), number);
   if (auto sparse = dyn_cast<mla::SparseOp>(view)) {
     ArrayRef<int64_t> shape = frame.getBuffer(sparse.getIndices()).getShape();
     if (!sparse.getLengths())
@@ -60,7 +65,7 @@ FailureOr<ViewReader::Request> ViewReader::findRequest(int64_t number) {
     return Request{number, *length};
   }
   auto paged = cast<mla::PagedOp>(view);
-  FailureOr<Request> pages = findSpan(paged.getIndptr(), number);
+  FailureOr<Request> pages = findSpan(reader, frame.getBuffer(paged.getIndptr()), number);
   if (failed(pages) || pages->length == 0)
     return pages;
   FailureOr<int64_t> last = readCount(paged.getLastPageLen(), 1, cache.getPageSize());
@@ -90,52 +95,19 @@ FailureOr<Shape> ViewReader::findRow(int64_t origin, int64_t position) {
   return Shape{*page, position % pageSize};
 }
 
-static std::vector<double> decodeRun(const uint8_t *bytes, int64_t count, Type element) {
-  const FloatCodec &codec = FloatCodec::of(element);
-  unsigned width = widthOf(element);
-  std::vector<double> values(count);
-  for (int64_t i = 0; i < count; ++i)
-    values[i] = codec.decode(readBits(bytes, i, width));
-  return values;
-}
-
-static std::vector<double> decodeBlocks(const uint8_t *bytes, int64_t count, Type element,
-                                        const uint8_t *scaleBytes, int64_t block, Type scale) {
-  std::vector<double> values = decodeRun(bytes, count, element);
-  std::vector<double> scales = decodeRun(scaleBytes, llvm::divideCeil(count, block), scale);
-  for (int64_t i = 0; i < count; ++i)
-    values[i] *= scales[i / block];
-  return values;
-}
-
 FailureOr<std::vector<double>> ViewReader::readRow(Value part, Shape indices) {
   if (cache.getHeads())
     indices.push_back(head);
-  indices.push_back(0);
-  Buffer &pool = frame.getBuffer(part);
-  const uint8_t *row = pool.locateRun(reader, Access::Read, indices,
-                                      pool.getShape().back() * pool.getElementBytes());
-  if (!row)
+  FailureOr<TokenBytes> bytes = locateToken(reader, frame, Access::Read, cache, part, indices);
+  if (failed(bytes))
     return failure();
-  Builder types(cache);
-  int64_t width = cache.getWidth();
-  if (cache.getFormat() == mla::Format::mxfp4) {
-    const uint8_t *scales =
-        frame.getBuffer(cache.getScale())
-            .locateRun(reader, Access::Read, indices, llvm::divideCeil(width, kMXBlock));
-    if (!scales)
-      return failure();
-    return decodeBlocks(row, width, types.getType<Float4E2M1FNType>(), scales, kMXBlock,
-                        types.getType<Float8E8M0FNUType>());
+  mla::FormatAttr format = cache.getRowFormat();
+  if (part != cache.getPool()) {
+    mla::Field values{format.getPlainType(), frame.getBuffer(part).getShape().back()};
+    format = mla::FormatAttr::get(format.getContext(), mla::Segment{values, {}}, values.getEnd(), 0,
+                                  mla::Scaling::none, 0);
   }
-  if (cache.getFormat() != mla::Format::fp8_block)
-    return decodeRun(row, pool.getShape().back(), cache.getPool().getType().getElementType());
-  std::vector<double> values =
-      decodeBlocks(row, BlockRow::kLatent, types.getType<Float8E4M3FNType>(),
-                   row + BlockRow::kScaleOffset, BlockRow::kBlock, types.getF32Type());
-  llvm::append_range(values,
-                     decodeRun(row + BlockRow::kRopeOffset, BlockRow::kRope, types.getBF16Type()));
-  return values;
+  return decodeToken(format, *bytes);
 }
 
 FailureOr<std::vector<double>> ViewReader::readToken(int64_t origin, int64_t position) {
@@ -151,13 +123,31 @@ FailureOr<std::vector<double>> ViewReader::readToken(int64_t origin, int64_t pos
       return failure();
     llvm::append_range(values, *row);
   }
+  if (cache.getScaling() != mla::Scaling::tokens)
+    return values;
+  FailureOr<double> scale = readBlockScale(reader, frame.getBuffer(cache.getScale()), request, head,
+                                           position / cache.getRowFormat().getTokens());
+  if (failed(scale))
+    return failure();
+  for (double &value : values)
+    value *= *scale;
   return values;
 }
 
-double ViewReader::readTensorScale() {
-  if (cache.getFormat() != mla::Format::fp8)
+FailureOr<double> ViewReader::readScale() { return readOneScale(reader, frame, cache, head); }
+
+FailureOr<double> readOneScale(Operation *op, Frame &frame, mla::CacheOp cache, int64_t head) {
+  if (!cache.hasOneScale())
     return 1.0;
-  return *frame.getBuffer(cache.getScale()).loadReal(reader, {});
+  return frame.getBuffer(cache.getScale())
+      .loadReal(op, cache.getScaling() == mla::Scaling::head ? Shape{head} : Shape());
+}
+
+FailureOr<double> readBlockScale(Operation *op, Buffer &scales, int64_t request, int64_t head,
+                                 int64_t block) {
+  if (block >= scales.getShape().back())
+    return std::nan("");
+  return scales.loadReal(op, {request, head, block});
 }
 
 } // namespace mlac::eval

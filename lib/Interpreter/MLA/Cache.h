@@ -4,20 +4,9 @@
 #ifndef MLA_LIB_INTERPRETER_MLA_CACHE_H
 #define MLA_LIB_INTERPRETER_MLA_CACHE_H
 
-#include "mla/Dialect/MLA/IR/MLADialect.h"
-
-#include "Frame.h"
+#include "MLA/Rows.h"
 
 namespace mlac::eval {
-
-/// The channels that share a scale in `mxfp4`.
-constexpr int64_t kMXBlock = 32;
-
-/// A row of `fp8_block`. Offsets are in bytes.
-struct BlockRow {
-  static constexpr int64_t kLatent = 512, kBlock = 128, kRope = 64;
-  static constexpr int64_t kScaleOffset = 512, kRopeOffset = 528, kBytes = 656;
-};
 
 /// Reads the tokens of a view. A bad access is an error of `reader`.
 class ViewReader {
@@ -26,15 +15,13 @@ public:
     int64_t origin, length;
   };
 
-  /// `head` counts if the cache has heads, and `view` is not an `mla.head` of it.
-  ViewReader(Operation *reader, Frame &frame, Value view, int64_t head = 0);
+  /// `head` and `request` count if the cache has heads, and `view` is not an `mla.head` of it.
+  ViewReader(Operation *reader, Frame &frame, Value view, int64_t head = 0, int64_t request = 0);
 
-  /// From entry `number` of a list of offsets up to the next.
-  FailureOr<Request> findSpan(Value offsets, int64_t number);
   FailureOr<Request> findRequest(int64_t number);
-  /// A token's real values, without the cache's per-tensor scale. Empty if the view skips it.
+  /// A token's real values, without a scale by tensor or by head. Empty if the view skips it.
   FailureOr<std::vector<double>> readToken(int64_t origin, int64_t position);
-  double readTensorScale();
+  FailureOr<double> readScale();
 
 private:
   FailureOr<int64_t> lookUp(Value table, ArrayRef<int64_t> indices);
@@ -46,8 +33,16 @@ private:
   Frame &frame;
   Operation *view;
   mla::CacheOp cache;
-  int64_t head;
+  int64_t head, request;
 };
+
+/// From entry `number` of a list of offsets up to the next.
+FailureOr<ViewReader::Request> findSpan(Operation *op, Buffer &offsets, int64_t number);
+/// A cache's scale by tensor or by head, or 1.
+FailureOr<double> readOneScale(Operation *op, Frame &frame, mla::CacheOp cache, int64_t head);
+/// An entry of scales of [requests, heads, blocks]; NaN past the last block.
+FailureOr<double> readBlockScale(Operation *op, Buffer &scales, int64_t request, int64_t head,
+                                 int64_t block);
 
 } // namespace mlac::eval
 

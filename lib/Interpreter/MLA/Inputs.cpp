@@ -16,9 +16,11 @@ using List = std::vector<int64_t>;
 /// How many slots, pages or table entries are left unused.
 constexpr int64_t kSpare = 3;
 /// Per-tensor scales are no powers of two, so that dropping or rounding one shows.
-constexpr double kCacheScale = 0.0573, kQueryScale = 0.0311;
+constexpr double kCacheScale = 0.0573, kQueryScale = 0.0311, kOutScale = 0.0143;
+/// How many channels have one magnitude.
+constexpr int64_t kAlike = 32;
 
-constexpr StringLiteral kPools[] = {"kv", "kv_rope", "k", "v"};
+constexpr StringLiteral kPools[] = {"kv", "kv_rope", "k", "v"}, kExtra = "extra_kv";
 
 List offsetsOf(const List &counts, int64_t start = 0) {
   List offsets = {start};
@@ -49,23 +51,24 @@ private:
     addLike(name, types.getF32Type(), {}).set(0, value);
   }
 
+  /// Of a tensor, a head or a block of tokens, each within a factor of two of `usual`.
+  void addScales(StringRef name, double usual, int64_t heads);
+
   void placeRagged();
-  void placePages();
-  void fillRun(uint8_t *bytes, int64_t count, Type element, double gain);
-  void fillRow(MemRefType type, uint8_t *row, uint8_t *scales);
+  void placePages(const std::string &prefix = "");
+  Row draw(int64_t count, double gain);
+  mla::FormatAttr formatOf(StringRef name) const;
   void addCache(StringRef name);
   LogicalResult addQueries();
   void addPerHead(int64_t heads);
   LogicalResult addMask();
 
-  bool isMX() const { return pool.getElementType().isInteger(8) && has("kv_scale"); }
-  bool isBlock() const { return pool.getElementType().isInteger(8) && !has("kv_scale"); }
   bool isPaged() const { return !has("kv_indptr") || has("kv_indices"); }
   /// The axes of a pool that make up a slot.
   int64_t slotAxes() const { return isPaged() ? 2 : 1; }
   int64_t pageSize() const { return isPaged() ? pool.getDimSize(1) : 1; }
   int64_t width() const {
-    return pool.getShape().back() * (isMX() ? 2 : 1) +
+    return formatOf(has("kv") ? "kv" : "k").getWidth() +
            (has("kv_rope") ? typeOf("kv_rope").getShape().back() : 0);
   }
 
@@ -74,7 +77,7 @@ private:
   int64_t padding;
   Random &random;
   Builder types;
-  /// Of the keys.
+  /// Of the keys, or of the extra ones while those are made.
   MemRefType pool;
 
   Arrays arrays;
@@ -101,14 +104,12 @@ LogicalResult ProblemMaker::check() {
 LogicalResult ProblemMaker::checkPool(StringRef name) {
   Location loc = entry.function->getLoc();
   MemRefType type = typeOf(name);
-  bool latent = name == "kv";
-  int64_t rank =
-      slotAxes() +
-      (type.getRank() <= slotAxes() + 1 || !isa<FloatType>(type.getElementType()) ? 1 : 2);
+  int64_t rank = slotAxes() + (type.getRank() <= slotAxes() + 1 ? 1 : 2);
   if (type.getRank() != rank || ShapedType::isDynamicShape(type.getShape().drop_front()) ||
-      pageSize() == 0 || (isPaged() && type.getDimSize(1) != pageSize()) ||
-      (isBlock() && type.getShape().back() != BlockRow::kBytes) ||
-      !(isa<FloatType>(type.getElementType()) || (latent && type.getElementType().isInteger(8))))
+      pageSize() == 0 || (isPaged() && type.getDimSize(1) != pageSize()) || !formatOf(name) ||
+      formatOf(name).getPoolElement() != type.getElementType() ||
+      formatOf(name).getPoolRow() != type.getShape().back() ||
+      (formatOf(name).getTailBytes() && (!isPaged() || rank != 3)))
     return emitError(loc) << name << " is " << type << ", but must be the pool of a cache, of rank "
                           << rank;
   Shape most(type.getShape());
@@ -156,7 +157,8 @@ void ProblemMaker::placeRagged() {
   addList("kv_indptr", offsets);
 }
 
-void ProblemMaker::placePages() {
+void ProblemMaker::placePages(const std::string &prefix) {
+  slots.clear();
   List counts, lastLengths;
   for (int64_t length : lengths) {
     counts.push_back(llvm::divideCeil(length, pageSize()));
@@ -182,8 +184,8 @@ void ProblemMaker::placePages() {
     List most;
     for (const List &row : selections)
       most.push_back(static_cast<int64_t>(row.size()));
-    addList("kv_len", most);
-    return addTable("indices", selections, /*shuffle=*/true);
+    addList(prefix + "kv_len", most);
+    return addTable(prefix + "indices", selections, /*shuffle=*/true);
   }
   addTable("block_table", pages, /*shuffle=*/false);
   addList("kv_len", lengths);
@@ -194,63 +196,90 @@ void ProblemMaker::placePages() {
 
 /// Gaussian values, each block of which has a magnitude of its own: a quarter of `gain` to twice
 /// it.
-void ProblemMaker::fillRun(uint8_t *bytes, int64_t count, Type element, double gain) {
-  const FloatCodec &codec = FloatCodec::of(element);
-  unsigned bits = widthOf(element);
+Row ProblemMaker::draw(int64_t count, double gain) {
+  Row values(count);
   double magnitude = 0;
-  for (int64_t i = 0; i < count; ++i) {
-    if (i % kMXBlock == 0)
+  for (auto [index, value] : llvm::enumerate(values)) {
+    if (index % kAlike == 0)
       magnitude = std::ldexp(gain, random.between(-2, 1));
-    writeBits(bytes, i, bits, codec.encode(magnitude * std::clamp(random.gaussian(), -4.0, 4.0)));
+    value = static_cast<float>(magnitude * std::clamp(random.gaussian(), -4.0, 4.0));
   }
+  return values;
 }
 
-void ProblemMaker::fillRow(MemRefType type, uint8_t *row, uint8_t *scales) {
-  constexpr int64_t kUnitExponent = 127;
-  Type fp8 = types.getType<Float8E4M3FNType>();
-  if (isMX()) {
-    std::generate_n(row, width() / 2, [&] { return random.between(0, UINT8_MAX); });
-    std::generate_n(scales, width() / kMXBlock,
-                    [&] { return kUnitExponent + random.between(-4, -1); });
-  } else if (isBlock()) {
-    for (int64_t block = 0; block < BlockRow::kLatent / BlockRow::kBlock; ++block) {
-      auto scale = static_cast<float>(kCacheScale * random.between(50, 200) / 100);
-      fillRun(row + block * BlockRow::kBlock, BlockRow::kBlock, fp8, 1 / scale);
-      writeBits(row + BlockRow::kScaleOffset, block, 32, llvm::bit_cast<uint32_t>(scale));
-    }
-    fillRun(row + BlockRow::kRopeOffset, BlockRow::kRope, types.getBF16Type(), 1);
-  } else {
-    fillRun(row, type.getShape().back(), type.getElementType(),
-            type.getElementType() == fp8 ? 1 / kCacheScale : 1);
-  }
+/// Where neither a cache nor an attribute says, the types tell which name the format has.
+mla::FormatAttr ProblemMaker::formatOf(StringRef name) const {
+  BlockArgument tensor = entry.findArgument(name)->value;
+  for (Operation *user : tensor.getUsers())
+    if (auto cache = dyn_cast<mla::CacheOp>(user))
+      return cache.getRowFormat();
+  if (auto said = func::FuncOp(entry.function)
+                      .getArgAttrOfType<mla::FormatAttr>(tensor.getArgNumber(), mla::kFormatAttr))
+    return said;
+  using Name = mla::FormatName;
+  MemRefType type = typeOf(name);
+  Type element = type.getElementType();
+  Name ofBytes = has((name + "_scale").str()) ? Name::mxfp4 : Name::fp8_block;
+  Name format = element.isBF16()      ? Name::bf16
+                : element.isF16()     ? Name::fp16
+                : element.isInteger() ? ofBytes
+                                      : Name::fp8;
+  return mla::FormatAttr::named(type.getContext(), format,
+                                type.getShape().back() * (format == Name::mxfp4 ? 2 : 1));
+}
+
+void ProblemMaker::addScales(StringRef name, double usual, int64_t heads) {
+  int64_t rank = has(name) ? typeOf(name).getRank() : 0, longest = 0;
+  if (!rank)
+    return addScalar(name, usual);
+  for (int64_t length : llvm::concat<int64_t>(lengths, qLengths))
+    longest = std::max(longest, length);
+  Shape shape = {static_cast<int64_t>(lengths.size()), heads, longest};
+  if (rank == 1)
+    shape = {std::clamp<int64_t>(typeOf(name).getDimSize(0), 1, heads)};
+  Array &scales = addLike(name, types.getF32Type(), shape);
+  for (int64_t index = 0; index < scales.size(); ++index)
+    scales.set(index, usual * static_cast<double>(random.between(50, 200)) / 100);
 }
 
 void ProblemMaker::addCache(StringRef name) {
+  mla::FormatAttr format = formatOf(name);
+  std::string scaleName = (name + "_scale").str();
   MemRefType stored = typeOf(name);
   Shape shape(stored.getShape());
   shape.front() = poolLength;
-  int64_t heads = stored.getRank() > slotAxes() + 1 ? shape[slotAxes()] : 1;
-  int64_t rowBytes = shape.back() * widthOf(stored) / 8, scaleBytes = 0;
-  uint8_t *rows = add(name, stored.getElementType(), shape).bytes.data(), *scales = nullptr;
-  if (isMX()) {
+  int64_t heads = stored.getRank() > slotAxes() + 1 ? shape[slotAxes()] : 1,
+          pageRows = pageSize() * heads;
+  int64_t pageBytes = pageRows * (format.getRowBytes() + format.getTailBytes()),
+          scaleBytes = format.getBytes(mla::Place::scale);
+  uint8_t *pages = add(name, stored.getElementType(), shape).bytes.data(), *scales = nullptr;
+  if (scaleBytes) {
     // An open row length is rounded up to where it suits any alignment.
-    MemRefType type = typeOf("kv_scale");
-    int64_t needed = width() / kMXBlock, declared = type.getRank() ? type.getShape().back() : 0;
-    scaleBytes = shape.back() = declared >= needed ? declared : llvm::alignTo(needed, kAccessBytes);
-    scales = add("kv_scale", types.getI8Type(), shape).bytes.data();
+    int64_t declared =
+        has(scaleName) && typeOf(scaleName).getRank() ? typeOf(scaleName).getShape().back() : 0;
+    scaleBytes = shape.back() =
+        declared >= scaleBytes ? declared : llvm::alignTo(scaleBytes, kAccessBytes);
+    scales = add(scaleName, types.getI8Type(), shape).bytes.data();
   } else {
-    addScalar("kv_scale", kCacheScale);
+    addScales(scaleName, kCacheScale, heads);
   }
-  for (const List &owned : slots)
-    for (int64_t slot : owned)
-      for (int64_t row = slot * heads; row < (slot + 1) * heads; ++row)
-        fillRow(stored, rows + row * rowBytes, scales + row * scaleBytes);
+  double gain = format.getScaling() == mla::Scaling::none ? 1 : 1 / kCacheScale;
+  for (const List &owned : slots) {
+    for (int64_t slot : owned) {
+      for (int64_t row = slot * heads; row < (slot + 1) * heads; ++row) {
+        TokenBytes bytes = TokenBytes::inPage(format, pages + row / pageRows * pageBytes, pageRows,
+                                              row % pageRows);
+        bytes.scale = scales + row * scaleBytes;
+        encodeToken(format, bytes, draw(format.getWidth(), gain));
+      }
+    }
+  }
 }
 
 LogicalResult ProblemMaker::addQueries() {
   List offsets = offsetsOf(qLengths);
   addList("qo_indptr", offsets);
-  addScalar("q_scale", kQueryScale);
+  addScalar("out_scale", kOutScale);
   addScalar("sm_scale", 1 / std::sqrt(width()));
   for (StringRef name : {"q", "q_rope"}) {
     const Argument *argument = entry.findArgument(name);
@@ -259,7 +288,7 @@ LogicalResult ProblemMaker::addQueries() {
     MemRefType type = argument->getType();
     Location loc = argument->value.getLoc();
     if (type.getRank() != 3 || ShapedType::isDynamicShape(type.getShape().drop_front()) ||
-        !isa<FloatType>(type.getElementType()))
+        !(isa<FloatType>(type.getElementType()) || type.getElementType().isSignedInteger(8)))
       return emitError(loc)
              << name << " is " << type
              << ", but must be floats of [tokens, heads, channels], the last two static";
@@ -267,8 +296,11 @@ LogicalResult ProblemMaker::addQueries() {
     if (failed(checkSize(loc, name, type, shape)))
       return failure();
     Array &queries = add(name, type.getElementType(), shape);
-    fillRun(queries.bytes.data(), offsets.back() * shape[1] * shape[2], queries.element,
-            has("q_scale") ? 1 / kQueryScale : 1);
+    for (auto [index, value] : llvm::enumerate(
+             draw(offsets.back() * shape[1] * shape[2], has("q_scale") ? 1 / kQueryScale : 1)))
+      writeBits(queries.bytes.data(), index, widthOf(type), saturate(value, queries.element));
+    if (name == "q")
+      addScales("q_scale", kQueryScale, shape[1]);
   }
   return success();
 }
@@ -313,6 +345,13 @@ FailureOr<Arrays> ProblemMaker::make() {
   for (StringRef name : kPools)
     if (has(name))
       addCache(name);
+  if (has(kExtra) && has("indices")) {
+    pool = typeOf(kExtra);
+    if (failed(checkPool(kExtra)))
+      return failure();
+    placePages("extra_");
+    addCache(kExtra);
+  }
   if (has("q"))
     addPerHead(typeOf("q").getDimSize(1));
   if (failed(addMask()))
@@ -325,7 +364,8 @@ FailureOr<Arrays> ProblemMaker::make() {
 
 FailureOr<Arrays> makeAttentionInputs(const Entry &entry, const Recipe &recipe, Random &random) {
   auto has = [&](StringRef name) { return entry.findArgument(name) != nullptr; };
-  if (!(has("kv") || has("k")) || !(has("kv_indptr") || has("block_table") || has("indices")))
+  if (has("x") || !(has("kv") || has("k")) ||
+      !(has("kv_indptr") || has("block_table") || has("indices")))
     return Arrays();
   return ProblemMaker(entry, recipe, random).make();
 }

@@ -25,26 +25,35 @@ static std::pair<mla::CacheOp, mla::CacheOp> keysAndValuesOf(Operation *op) {
       .Default(Pair());
 }
 
-static StringRef nameOfPool(mla::CacheOp cache) {
-  StringRef name = "kv";
+/// Those of a cache's pool and of its scale.
+static std::pair<StringRef, StringRef> namesOf(mla::CacheOp cache) {
+  std::pair<StringRef, StringRef> names = {"kv", "kv_scale"};
   cache->getParentOp()->walk([&](Operation *op) {
     auto [keys, values] = keysAndValuesOf(op);
     if (keys != values && (cache == keys || cache == values))
-      name = cache == keys ? "k" : "v";
+      names = cache == keys ? std::pair("k", "k_scale") : std::pair("v", "v_scale");
+    if (auto attention = dyn_cast<mla::AttentionOp>(op);
+        attention && attention.getExtra() && cache != keys &&
+        cache == mla::getCacheOf(attention.getExtra()))
+      names = {"extra_kv", "extra_kv_scale"};
   });
-  return name;
+  return names;
 }
 
 /// A cache's tensors are read, except those that an `mla.quantize` fills.
 static Roles rolesInCache(mla::CacheOp cache) {
-  Role pool = {cache.getParts().front(), nameOfPool(cache)}, scale = {cache.getScale(), "kv_scale"};
-  bool blockScales = cache.getFormat() == mla::Format::mxfp4;
+  auto [poolName, scaleName] = namesOf(cache);
+  Role pool = {cache.getParts().front(), poolName}, scale = {cache.getScale(), scaleName};
+  bool blockScales = cache.hasScalesApart();
   Roles roles;
   for (Operation *user : cache->getUsers()) {
     if (auto quantize = dyn_cast<mla::QuantizeOp>(user)) {
       pool.kind = Role::WrittenAndSized;
       if (blockScales || quantize.getDynamic())
         scale.kind = Role::WrittenAndSized;
+    } else if (isa<mla::QuantizeBlocksOp>(user)) {
+      pool.kind = Role::WrittenAndSized;
+      roles = {{scale.tensor, scale.name, Role::Written}};
     } else if (isa<mla::AppendOp, mla::AppendKVOp>(user)) {
       roles = {{pool.tensor, pool.name, Role::Written},
                {scale.tensor, scale.name, blockScales ? Role::Written : Role::Read}};
@@ -53,6 +62,9 @@ static Roles rolesInCache(mla::CacheOp cache) {
   roles.append({pool, scale});
   return roles;
 }
+
+static Value outScaleOf(mla::AttentionOp op) { return op.getOutScale(); }
+static Value outScaleOf(mla::DecodeOp) { return {}; }
 
 Roles rolesIn(Operation *op) {
   return TypeSwitch<Operation *, Roles>(op)
@@ -68,6 +80,10 @@ Roles rolesIn(Operation *op) {
         return Roles{{op.getTable(), "block_table"}, {op.getLengths(), "kv_len"}};
       })
       .Case([](mla::SparseOp op) {
+        if (llvm::any_of(op->getUsers(), [&](Operation *user) {
+              return isa<mla::AttentionOp>(user) && cast<mla::AttentionOp>(user).getExtra() == op;
+            }))
+          return Roles{{op.getIndices(), "extra_indices"}, {op.getLengths(), "extra_kv_len"}};
         return Roles{{op.getIndices(), "indices"}, {op.getLengths(), "kv_len"}};
       })
       .Case<mla::AttentionOp, mla::DecodeOp>([](auto op) {
@@ -77,10 +93,16 @@ Roles rolesIn(Operation *op) {
                      {op.getIndptr(), "qo_indptr"},
                      {op.getSmScale(), "sm_scale"},
                      {op.getSinks(), "sinks"},
+                     {outScaleOf(op), "out_scale"},
                      {op.getOut(), "out", Role::WrittenAndSized},
                      {op.getLse(), "lse", Role::WrittenAndSized}};
       })
       .Case([](mla::QuantizeOp op) { return Roles{{op.getSource(), "x"}}; })
+      .Case([](mla::QuantizeBlocksOp op) {
+        return Roles{{op.getSource(), "x"},
+                     {op.getIndptr(), "kv_indptr"},
+                     {op.getMean(), "mean", Role::WrittenAndSized}};
+      })
       .Case([](mla::AppendOp op) {
         return Roles{
             {op.getLatent(), "kv_c"}, {op.getRope(), "k_pe"}, {op.getSlots(), "slot_mapping"}};

@@ -1,5 +1,4 @@
-// The ops around attention. Stored bytes are defined by f32 arithmetic, so the quantizers use
-// `float`.
+// The ops around attention.
 
 #include "MLA/Cache.h"
 
@@ -7,10 +6,6 @@
 
 namespace mlac::eval {
 namespace {
-
-using Row = std::vector<float>;
-
-constexpr float kFp8Max = 448;
 
 /// The rows at `indices` of each tensor that is present, end to end.
 FailureOr<Row> readRow(Operation *op, Frame &frame, ArrayRef<Value> tensors, Shape indices) {
@@ -36,109 +31,141 @@ LogicalResult requireLength(Operation *op, Frame &frame, ArrayRef<Value> tensors
   }));
 }
 
-//===- Formats ----------------------------------------------------------------------------------===
-
-float largestFinite(ArrayRef<float> values) {
-  float amax = 0;
-  for (float value : values)
-    if (std::isfinite(value))
-      amax = std::max(amax, std::abs(value));
-  return amax;
+/// The indices of a token and a head in an op's source.
+Shape indicesIn(mla::CacheOp cache, int64_t token, int64_t head) {
+  return cache.getHeads() ? Shape{token, head} : Shape{token};
 }
 
-float fp8ScaleFor(float amax) { return amax > 0 ? amax / kFp8Max : 1; }
-
-void writeRun(uint8_t *bytes, ArrayRef<float> values, Type element) {
-  for (auto [index, value] : llvm::enumerate(values))
-    writeBits(bytes, index, widthOf(element), FloatCodec::of(element).encode(value));
-}
-
-void writeFp8(uint8_t *bytes, Row values, float scale, Builder types) {
+LogicalResult writeRow(Operation *op, Frame &frame, mla::CacheOp cache, int64_t slot, int64_t head,
+                       Row values, float scale) {
+  Shape indices = indicesIn(cache, slot / cache.getPageSize(), head);
+  if (cache.isPaged())
+    indices.insert(indices.begin() + 1, slot % cache.getPageSize());
+  FailureOr<TokenBytes> bytes =
+      locateToken(op, frame, Access::Write, cache, cache.getPool(), indices);
   for (float &value : values)
-    value = std::clamp(value / scale, -kFp8Max, kFp8Max);
-  writeRun(bytes, values, types.getType<Float8E4M3FNType>());
+    value /= scale;
+  if (succeeded(bytes))
+    encodeToken(cache.getRowFormat(), *bytes, values);
+  return bytes;
 }
 
-void writeBlockRow(uint8_t *bytes, ArrayRef<float> values, Builder types) {
-  Row scales;
-  for (int64_t first = 0; first < BlockRow::kLatent; first += BlockRow::kBlock) {
-    ArrayRef<float> block = values.slice(first, BlockRow::kBlock);
-    writeFp8(bytes + first, block, scales.emplace_back(fp8ScaleFor(largestFinite(block))), types);
-  }
-  writeRun(bytes + BlockRow::kScaleOffset, scales, types.getF32Type());
-  writeRun(bytes + BlockRow::kRopeOffset, values.take_back(BlockRow::kRope), types.getBF16Type());
-}
-
-/// Returns the byte of the block's scale.
-uint8_t writeMXBlock(uint8_t *bytes, Row block, Builder types) {
-  constexpr int kBias = 127;
-  bool finite = llvm::all_of(block, [](float value) { return std::isfinite(value); });
-  // The largest magnitude goes to [3.5, 7).
-  int exponent = std::max(std::ilogb(largestFinite(block) / 3.5), -kBias);
-  for (float &value : block)
-    value = finite ? std::ldexp(value, -exponent) : 0;
-  writeRun(bytes, block, types.getType<Float4E2M1FNType>());
-  return finite ? exponent + kBias : UINT8_MAX;
-}
-
-LogicalResult writeRow(Operation *op, Frame &frame, mla::CacheOp cache, Shape indices,
-                       ArrayRef<float> values) {
-  indices.push_back(0);
-  Buffer &pool = frame.getBuffer(cache.getPool());
-  uint8_t *row =
-      pool.locateRun(op, Access::Write, indices, pool.getShape().back() * pool.getElementBytes());
-  if (!row)
-    return failure();
-  Builder types(op);
-  if (cache.getFormat() == mla::Format::mxfp4) {
-    int64_t blocks = cache.getWidth() / kMXBlock;
-    uint8_t *scales =
-        frame.getBuffer(cache.getScale()).locateRun(op, Access::Write, indices, blocks);
-    if (!scales)
+/// Copies a token's rows of `sources`, end to end, to a slot.
+LogicalResult copyToken(Operation *op, Frame &frame, ArrayRef<Value> sources, int64_t token,
+                        mla::CacheOp cache, int64_t slot) {
+  for (int64_t head = 0; head < cache.getHeadCount(); ++head) {
+    FailureOr<Row> row = readRow(op, frame, sources, indicesIn(cache, token, head));
+    FailureOr<double> scale = readOneScale(op, frame, cache, head);
+    if (failed(row) || failed(scale) ||
+        failed(writeRow(op, frame, cache, slot, head, *row, static_cast<float>(*scale))))
       return failure();
-    for (int64_t first = 0; first < cache.getWidth(); first += kMXBlock)
-      scales[first / kMXBlock] =
-          writeMXBlock(row + first / 2, values.slice(first, kMXBlock), types);
-  } else if (cache.getFormat() == mla::Format::fp8) {
-    double scale = *frame.getBuffer(cache.getScale()).loadReal(op, {});
-    writeFp8(row, values, static_cast<float>(scale), types);
-  } else if (cache.getFormat() == mla::Format::fp8_block) {
-    writeBlockRow(row, values, types);
-  } else {
-    writeRun(row, values, cache.getPool().getType().getElementType());
   }
   return success();
 }
 
-//===- The ops ----------------------------------------------------------------------------------===
-
-LogicalResult sizeCache(mla::QuantizeOp op, Frame &frame, mla::CacheOp cache, int64_t length) {
-  Value scales = cache.getFormat() == mla::Format::mxfp4 ? cache.getScale() : Value();
-  if (failed(requireLength(op, frame, {cache.getPool(), scales}, length)))
+LogicalResult sizeCache(mla::QuantizeOp op, Frame &frame, mla::CacheOp cache, int64_t tokens) {
+  Value scales = cache.hasScalesApart() ? cache.getScale() : Value();
+  int64_t pages = tokens / cache.getPageSize();
+  if (failed(requireLength(op, frame, {op.getSource()}, pages * cache.getPageSize())) ||
+      failed(requireLength(op, frame, {cache.getPool(), scales}, pages)))
     return failure();
-  return scales ? frame.getBuffer(scales).offerSize(op.getLoc(), 1, cache.getWidth() / kMXBlock)
-                : success();
+  return scales
+             ? frame.getBuffer(scales).offerSize(op.getLoc(),
+                                                 cache.getScale().getType().getRank() - 1,
+                                                 cache.getRowFormat().getBytes(mla::Place::scale))
+             : success();
+}
+
+LogicalResult setDynamicScales(mla::QuantizeOp op, Frame &frame, mla::CacheOp cache,
+                               int64_t tokens) {
+  bool byHead = cache.getScaling() == mla::Scaling::head;
+  Row maxima(byHead ? cache.getHeadCount() : 1);
+  for (int64_t token = 0; token < tokens; ++token) {
+    for (int64_t head = 0; head < cache.getHeadCount(); ++head) {
+      float &amax = maxima[byHead ? head : 0];
+      amax = std::max(amax, largestFinite(*readRow(op, frame, {op.getSource()},
+                                                   indicesIn(cache, token, head))));
+    }
+  }
+  for (auto [head, amax] : llvm::enumerate(maxima))
+    if (failed(frame.getBuffer(cache.getScale())
+                   .storeReal(op, Shape(byHead, head),
+                              floatScaleFor(amax, cache.getRowFormat().getPlainType()))))
+      return failure();
+  return success();
 }
 
 LogicalResult quantize(mla::QuantizeOp op, Frame &frame) {
   auto cache = op.getCache().getDefiningOp<mla::CacheOp>();
-  int64_t length = frame.getBuffer(op.getSource()).getShape().front();
-  if (failed(sizeCache(op, frame, cache, length)))
+  int64_t tokens = frame.getBuffer(op.getSource()).getShape().front();
+  if (failed(sizeCache(op, frame, cache, tokens)) ||
+      (op.getDynamic() && failed(setDynamicScales(op, frame, cache, tokens))))
     return failure();
+  return success(llvm::all_of(llvm::seq(tokens), [&](int64_t token) {
+    return succeeded(copyToken(op, frame, {op.getSource()}, token, cache, token));
+  }));
+}
+
+LogicalResult subtractMean(mla::QuantizeBlocksOp op, Frame &frame, MutableArrayRef<Row> rows,
+                           int64_t request, int64_t head) {
+  Buffer &means = frame.getBuffer(op.getMean());
+  for (int64_t channel = 0; channel < means.getShape().back(); ++channel) {
+    double sum = 0;
+    for (const Row &row : rows)
+      sum += row[channel];
+    auto mean = static_cast<float>(sum / std::max<double>(rows.size(), 1));
+    for (Row &row : rows)
+      row[channel] -= mean;
+    if (failed(means.storeReal(op, {request, head, channel}, mean)))
+      return failure();
+  }
+  return success();
+}
+
+LogicalResult quantizeSequence(mla::QuantizeBlocksOp op, Frame &frame, int64_t request,
+                               int64_t head, ViewReader::Request span) {
+  auto cache = op.getCache().getDefiningOp<mla::CacheOp>();
   std::vector<Row> rows;
-  float amax = 0;
-  for (int64_t number = 0; number < length; ++number) {
-    FailureOr<Row> row = readRow(op, frame, {op.getSource()}, {number});
+  for (int64_t token = 0; token < span.length; ++token) {
+    FailureOr<Row> row = readRow(op, frame, {op.getSource()}, {span.origin + token, head});
     if (failed(row))
       return failure();
-    amax = std::max(amax, largestFinite(rows.emplace_back(*row)));
+    rows.push_back(*row);
   }
-  if (op.getDynamic() &&
-      failed(frame.getBuffer(cache.getScale()).storeReal(op, {}, fp8ScaleFor(amax))))
+  if (op.getMean() && failed(subtractMean(op, frame, rows, request, head)))
     return failure();
-  for (int64_t number = 0; number < length; ++number)
-    if (failed(writeRow(op, frame, cache, {number}, rows[number])))
+  Buffer &scales = frame.getBuffer(cache.getScale());
+  int64_t size = cache.getRowFormat().getTokens();
+  for (int64_t block = 0; block < scales.getShape().back(); ++block) {
+    auto tokens =
+        llvm::seq(std::min(block * size, span.length), std::min((block + 1) * size, span.length));
+    float amax = 0;
+    for (int64_t token : tokens)
+      amax = std::max(amax, largestFinite(rows[token]));
+    float scale = floatScaleFor(amax, cache.getRowFormat().getPlainType());
+    if (failed(scales.storeReal(op, {request, head, block}, scale)))
       return failure();
+    for (int64_t token : tokens)
+      if (failed(writeRow(op, frame, cache, span.origin + token, head, rows[token], scale)))
+        return failure();
+  }
+  return success();
+}
+
+LogicalResult quantizeBlocks(mla::QuantizeBlocksOp op, Frame &frame) {
+  auto cache = op.getCache().getDefiningOp<mla::CacheOp>();
+  Buffer &offsets = frame.getBuffer(op.getIndptr());
+  int64_t requests = offsets.getShape().front() - 1;
+  if (failed(requireLength(op, frame, {cache.getPool()},
+                           frame.getBuffer(op.getSource()).getShape().front())) ||
+      failed(requireLength(op, frame, {cache.getScale(), op.getMean()}, requests)))
+    return failure();
+  for (int64_t request = 0; request < requests; ++request) {
+    FailureOr<ViewReader::Request> span = findSpan(op, offsets, request);
+    for (int64_t head = 0; head < cache.getHeadCount(); ++head)
+      if (failed(span) || failed(quantizeSequence(op, frame, request, head, *span)))
+        return failure();
+  }
   return success();
 }
 
@@ -153,20 +180,9 @@ LogicalResult appendRows(Op op, Frame &frame, ArrayRef<Value> sources, Value des
                             << " tokens";
   for (int64_t token = 0; token < tokens; ++token) {
     int64_t slot = *slots.loadInt(op, token);
-    if (slot < 0 || slot == op.getPadding())
-      continue;
-    for (int64_t head = 0; head < cache.getHeadCount(); ++head) {
-      Shape from = {token}, to = {slot / cache.getPageSize()};
-      if (cache.isPaged())
-        to.push_back(slot % cache.getPageSize());
-      if (cache.getHeads()) {
-        from.push_back(head);
-        to.push_back(head);
-      }
-      FailureOr<Row> row = readRow(op, frame, sources, from);
-      if (failed(row) || failed(writeRow(op, frame, cache, to, *row)))
-        return failure();
-    }
+    if (slot >= 0 && slot != op.getPadding() &&
+        failed(copyToken(op, frame, sources, token, cache, slot)))
+      return failure();
   }
   return success();
 }
@@ -226,7 +242,7 @@ LogicalResult mergeResults(mla::MergeResultsOp op, Frame &frame) {
 } // namespace
 
 void addServingOps(Semantics &semantics) {
-  semantics.add<quantize, append, appendKV, mergeResults>();
+  semantics.add<quantize, quantizeBlocks, append, appendKV, mergeResults>();
 }
 
 } // namespace mlac::eval

@@ -1,6 +1,8 @@
 #include "MLA/Softmax.h"
 
-#include "mla/Dialect/MLA/IR/MLADialect.h"
+#include "MLA/Rows.h"
+
+#include "mlir/IR/TypeUtilities.h"
 
 #include <numbers>
 #include <numeric>
@@ -70,8 +72,8 @@ LogicalResult Results::write(Frame &frame, int64_t token, int64_t head, Softmax 
   }
   Buffer &values = frame.getBuffer(out);
   for (auto [channel, sum] : llvm::enumerate(row.acc))
-    if (failed(values.storeReal(op, {token, head, static_cast<int64_t>(channel)},
-                                row.l ? sum * factor : 0)))
+    if (failed(values.store(op, {token, head, static_cast<int64_t>(channel)},
+                            saturate(row.l ? sum * factor : 0, getElementTypeOrSelf(out)))))
       return failure();
 
   Buffer &sums = frame.getBuffer(lse);

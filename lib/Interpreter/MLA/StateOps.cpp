@@ -67,6 +67,8 @@ LogicalResult checkStream(mla::AttendOp op, Frame &frame, int64_t position) {
   if (!work || work.getStream().empty())
     return success();
   int64_t begin = frame.getInt(work.getStream()[0]), end = frame.getInt(work.getStream()[1]);
+  if (auto earlier = op.getState().getDefiningOp<mla::AttendOp>())
+    position += frame.getInt(earlier.getEnd());
   if (position < begin || position >= end)
     return op.emitOpError() << "sees token " << position << ", but the stream of its 'mla.work' is "
                             << begin << " up to " << end;
@@ -78,6 +80,9 @@ LogicalResult attend(mla::AttendOp op, Frame &frame) {
   State state = getState(frame, op.getState());
   std::vector<QueryRow> rows = queryRowsOf(op, frame);
   double scale = frame.getReals(op.getScale()).front();
+  FailureOr<double> valueScale = op.getScaled() ? values.readScale() : 1.0;
+  if (failed(valueScale))
+    return failure();
   int64_t origin = frame.getInt(op.getOrigin()), begin = frame.getInt(op.getBegin());
   int64_t end = std::min(frame.getInt(op.getEnd()), begin + op.getLimit().value_or(UINT32_MAX));
   for (int64_t position = begin; position < end; ++position) {
@@ -86,6 +91,8 @@ LogicalResult attend(mla::AttendOp op, Frame &frame) {
         op.getValues() == op.getKeys() ? key : values.readToken(origin, position);
     if (failed(key) || failed(value))
       return failure();
+    for (double &channel : *value)
+      channel *= *valueScale;
     for (auto [row, softmax] : llvm::zip(rows, state)) {
       if (key->empty() || position < row.begin || position >= row.end)
         continue;

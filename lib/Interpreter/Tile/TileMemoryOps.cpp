@@ -77,6 +77,19 @@ LogicalResult store(tile::StoreOp op, Frame &frame) {
   });
 }
 
+LogicalResult view(tile::ViewOp op, Frame &frame) {
+  Machine &machine = frame.machine;
+  Buffer &source = frame.getBuffer(op.getSource());
+  if (failed(source.requireAllocated(op)))
+    return failure();
+  auto [known, isNew] =
+      machine.views.try_emplace({op, frame.get(op.getSource()).front()}, machine.buffers.size());
+  if (isNew)
+    machine.buffers.push_back(source.view(op.getType(), op.getAt()));
+  frame.fill(op, known->second);
+  return success();
+}
+
 LogicalResult write(tile::WriteOp op, Frame &frame) {
   FailureOr<size_t> slot = findSlot(op, frame, Access::Write, op.getBuffer(), op.getSlot());
   if (succeeded(slot))
@@ -153,7 +166,7 @@ void prefetch(tile::PrefetchOp, Frame &) {}
 } // namespace
 
 void addTileMemoryOps(Semantics &semantics) {
-  semantics.add<load, store, write, read, arrive, alloc, startCopy<tile::CopyAsyncOp>,
+  semantics.add<load, store, view, write, read, arrive, alloc, startCopy<tile::CopyAsyncOp>,
                 startCopy<tile::CopyTensorOp>, commit, wait, barrier, phase, prefetch>();
 }
 

@@ -114,7 +114,7 @@ std::vector<double> transpose(ArrayRef<double> values, int64_t rows, int64_t col
 void multiply(tile::DotLike op, Frame &frame, ArrayRef<double> lhs, std::vector<double> rhs) {
   if (!op.getTransposed())
     rhs = transpose(rhs, op.getK(), op.getN());
-  const FloatCodec &codec = FloatCodec::of(op.getAccTile());
+  const NumberCodec &codec = NumberCodec::of(op.getAccTile());
   std::vector<double> sums = codec.decode(frame.get(op.getAcc()));
   int64_t m = op.getM(), n = op.getN(), k = op.getK();
   int64_t groupWidth = n / op.getGroups(), partLength = k / op.getParts();
@@ -146,8 +146,8 @@ LogicalResult dotShared(Op op, Frame &frame) {
   FailureOr<std::vector<Bits>> rhs = readSlot(op, frame, op.getRhs(), op.getRhsSlot());
   if (failed(rhs))
     return failure();
-  multiply(op, frame, FloatCodec::of(op.getLhsTile()).decode(*lhs),
-           FloatCodec::of(op.getRhsTile()).decode(*rhs));
+  multiply(op, frame, NumberCodec::of(op.getLhsTile()).decode(*lhs),
+           NumberCodec::of(op.getRhsTile()).decode(*rhs));
   return success();
 }
 

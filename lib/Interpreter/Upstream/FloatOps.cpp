@@ -23,9 +23,9 @@ void mapElements(Operation *op, Frame &frame, Function function) {
   };
   ArrayRef<Bits> x = operand(0), y = operand(1), z = operand(2);
   Value result = op->getResult(0);
-  const FloatCodec &from = FloatCodec::of(op->getOperand(0).getType());
-  const FloatCodec *to =
-      widthOf(result.getType()) > 1 ? &FloatCodec::of(result.getType()) : nullptr;
+  const NumberCodec &from = NumberCodec::of(op->getOperand(0).getType());
+  const NumberCodec *to =
+      widthOf(result.getType()) > 1 ? &NumberCodec::of(result.getType()) : nullptr;
   MutableArrayRef<Bits> elements = frame.define(result);
   for (size_t i = 0; i < elements.size(); ++i) {
     double value = 0;
@@ -88,7 +88,7 @@ void isNormal(math::IsNormalOp op, Frame &frame) {
 }
 
 void powerOfInteger(math::FPowIOp op, Frame &frame) {
-  const FloatCodec &codec = FloatCodec::of(op.getType());
+  const NumberCodec &codec = NumberCodec::of(op.getType());
   unsigned width = widthOf(op.getRhs().getType());
   for (auto [result, base, bits] :
        llvm::zip_equal(frame.define(op), frame.get(op.getLhs()), frame.get(op.getRhs()))) {
@@ -110,7 +110,7 @@ void compareFloats(arith::CmpFOp op, Frame &frame) {
 
 void intToFloat(Operation *op, Frame &frame) {
   Value source = op->getOperand(0), result = op->getResult(0);
-  const FloatCodec &codec = FloatCodec::of(result.getType());
+  const NumberCodec &codec = NumberCodec::of(result.getType());
   unsigned width = widthOf(source.getType());
   bool isSigned = isa<arith::SIToFPOp>(op);
   llvm::transform(frame.get(source), frame.define(result).begin(), [&](Bits bits) {

@@ -28,9 +28,9 @@ void WaitCounters::leaveInFlight(Queue queue, unsigned count) {
 }
 
 void WaitCounters::issue(Queue queue, const Instruction &inst) {
-  // A wave stalls rather than overflow a counter.
+  // A wave stalls rather than overflow a counter, so this one must find room in it.
   if (queue != Queue::Scalar)
-    leaveInFlight(queue, queue == Queue::Memory ? WaitCounts::maxVm : WaitCounts::maxLgkm);
+    leaveInFlight(queue, (queue == Queue::Memory ? WaitCounts::maxVm : WaitCounts::maxLgkm) - 1);
   uint32_t number = ++progress[index(queue)].issued;
   if (queue == Queue::Memory)
     bytesLoadedBy[number % bytesLoadedBy.size()] = loadedBy(number - 1);

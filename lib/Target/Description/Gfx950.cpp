@@ -9,7 +9,7 @@ constexpr unsigned kLanes = 64;
 constexpr unsigned kScaleBlock = 32;
 
 /// An operand of `size` rows (or columns) along axis 1 - `kAxis`. A lane holds one row, and runs of
-/// consecutive k: two of 16 for fp8, one of 32 for fp4, one of 8 for the 16-bit types.
+/// consecutive k: two of 16 for fp8, one of 16 for int8, 32 for fp4, or 8 for the 16-bit types.
 Layout operandLayout(unsigned size, unsigned k, unsigned run, unsigned kAxis) {
   unsigned groups = kLanes / size;
   Layout layout{bitsAlong(kAxis, 1, run), bitsAlong(1 - kAxis, 1, size), {}};
@@ -18,7 +18,9 @@ Layout operandLayout(unsigned size, unsigned k, unsigned run, unsigned kAxis) {
   return layout;
 }
 
-unsigned runOf(Number type) { return type == Number::FP4 ? 32 : type == Number::FP8 ? 16 : 8; }
+unsigned runOf(Number type) {
+  return type == Number::FP4 ? 32 : type == Number::FP8 || type == Number::I8 ? 16 : 8;
+}
 
 /// Our lhs is the instruction's B and our rhs its A, so that a lane holds consecutive columns of a
 /// single row of the result: reductions along a row then stay mostly within a lane.
@@ -68,6 +70,8 @@ std::vector<Atom> atoms() {
     all.push_back(mfma("mfma_16x16x32", 16, 32, type, type));
     all.push_back(mfma("mfma_32x32x16", 32, 16, type, type));
   }
+  all.push_back(mfma("mfma_16x16x64", 16, 64, Number::I8, Number::I8));
+  all.push_back(mfma("mfma_32x32x32", 32, 32, Number::I8, Number::I8));
   for (Number lhs : {Number::FP8, Number::FP4}) {
     for (Number rhs : {Number::FP8, Number::FP4}) {
       all.push_back(scaledMfma("mfma_scale_16x16x128", 16, 128, lhs, rhs));

@@ -1,5 +1,5 @@
-// NVIDIA Hopper. The lane rules are those of the PTX ISA's `mma.m16n8k16`, `wgmma.mma_async` and
-// `ldmatrix`.
+// NVIDIA Hopper. The lane rules are those of the PTX ISA's `mma.m16n8k16` and `k32`,
+// `wgmma.mma_async` and `ldmatrix`.
 
 #include "mla/Target/Target.h"
 
@@ -11,36 +11,51 @@ constexpr Coord column(unsigned position) { return along(1, position); }
 
 constexpr OperandRule kSwizzledRows = {32, 128};
 
+bool isByte(Number type) { return type == Number::FP8 || type == Number::I8; }
+
+/// A lane holds words of consecutive k, and four neighbouring lanes make up half of the k.
 Atom mmaSync(Number type) {
-  Bases lanes = {column(2), column(4), row(1), row(2), row(4)};
-  return {"mma_16x8x16",
+  unsigned word = isByte(type) ? 4 : 2;
+  Layout lhs{bitsAlong(1, 1, word), {column(word), column(2 * word), row(1), row(2), row(4)}, {}};
+  Layout rhs{
+      bitsAlong(0, 1, word), {row(word), row(2 * word), column(1), column(2), column(4)}, {}};
+  lhs.registers.append({row(8), column(4 * word)});
+  rhs.registers.push_back(row(4 * word));
+  Layout acc{{column(1), row(8)}, {column(2), column(4), row(1), row(2), row(4)}, {}};
+  return {isByte(type) ? "mma_16x8x32" : "mma_16x8x16",
           16,
           8,
-          16,
+          8 * word,
           type,
           type,
-          Layout{{column(1), row(8), column(8)}, lanes, {}},
-          Layout{{row(1), row(8)}, {row(2), row(4), column(1), column(2), column(4)}, {}},
-          Layout{{column(1), row(8)}, lanes, {}},
+          lhs,
+          rhs,
+          acc,
           {},
           {}};
 }
 
 /// Each of four waves holds 16 rows, as it would for several `mmaSync` side by side.
 Atom wgmma(StringRef name, unsigned n, Number type) {
-  Layout lhs = mmaSync(type).lhs, acc = mmaSync(type).acc;
-  acc.registers.append(bitsAlong(1, 8, n));
-  lhs.waves = acc.waves = {row(16), row(32)};
-  return {name, 64, n, 16, type, type, lhs, {}, acc, {}, {}, kSwizzledRows};
+  Atom one = mmaSync(type);
+  one.acc.registers.append(bitsAlong(1, 8, n));
+  one.lhs.waves = one.acc.waves = {row(16), row(32)};
+  return {name, 64,      n,  one.k, type,          type,        one.lhs,
+          {},   one.acc, {}, {},    kSwizzledRows, isByte(type)};
 }
 
 std::vector<Atom> listAtoms() {
-  constexpr StringLiteral kWgmmaNames[] = {"wgmma_64x8x16",  "wgmma_64x16x16",  "wgmma_64x32x16",
-                                           "wgmma_64x64x16", "wgmma_64x128x16", "wgmma_64x256x16"};
+  constexpr StringLiteral kWgmmaNames[][6] = {
+      {"wgmma_64x8x16", "wgmma_64x16x16", "wgmma_64x32x16", "wgmma_64x64x16", "wgmma_64x128x16",
+       "wgmma_64x256x16"},
+      {"wgmma_64x8x32", "wgmma_64x16x32", "wgmma_64x32x32", "wgmma_64x64x32", "wgmma_64x128x32",
+       "wgmma_64x256x32"}};
   std::vector<Atom> atoms;
-  for (Number type : {Number::BF16, Number::F16}) {
-    atoms.push_back(mmaSync(type));
-    for (auto [doublings, name] : llvm::enumerate(kWgmmaNames))
+  for (Number type : {Number::BF16, Number::F16, Number::FP8, Number::I8}) {
+    // For fp8, ptxas makes that instruction of conversions and 16-bit ones.
+    if (type != Number::FP8)
+      atoms.push_back(mmaSync(type));
+    for (auto [doublings, name] : llvm::enumerate(kWgmmaNames[isByte(type)]))
       atoms.push_back(wgmma(name, 8U << doublings, type));
   }
   return atoms;

@@ -1,5 +1,6 @@
 #include "mla/Target/Target.h"
 
+#include "mlir/IR/Builders.h"
 #include "llvm/ADT/StringExtras.h"
 
 using namespace mlac;
@@ -11,13 +12,13 @@ static auto findIn(const Range &range, Predicate matches) {
 }
 
 std::optional<Number> mlac::numberOf(Type type) {
-  for (Number number : {Number::BF16, Number::F16, Number::FP8, Number::FP4})
+  for (Number number : {Number::BF16, Number::F16, Number::FP8, Number::FP4, Number::I8})
     if (typeOf(number, type.getContext()) == type)
       return number;
   return std::nullopt;
 }
 
-FloatType mlac::typeOf(Number number, MLIRContext *context) {
+Type mlac::typeOf(Number number, MLIRContext *context) {
   switch (number) {
   case Number::BF16:
     return BFloat16Type::get(context);
@@ -27,8 +28,15 @@ FloatType mlac::typeOf(Number number, MLIRContext *context) {
     return Float8E4M3FNType::get(context);
   case Number::FP4:
     return Float4E2M1FNType::get(context);
+  case Number::I8:
+    return IntegerType::get(context, 8);
   }
   llvm_unreachable("not a Number");
+}
+
+Type mlac::sumTypeOf(Type element) {
+  Builder b(element.getContext());
+  return element.isInteger() ? Type(b.getI32Type()) : b.getF32Type();
 }
 
 int64_t OperandRule::swizzle(int64_t address, unsigned pitch) const {
@@ -48,6 +56,11 @@ static bool takes(const Atom &atom, Type lhs, Type rhs) {
 const Atom *Target::findAtom(Type lhs, Type rhs, unsigned m) const {
   return findIn(atoms,
                 [&](const Atom &atom) { return takes(atom, lhs, rhs) && (!m || atom.m == m); });
+}
+
+bool Target::scalesBlocksOf(Type rhs) const {
+  const Atom *atom = findAtom(typeOf(Number::FP8, rhs.getContext()), rhs, 0);
+  return atom && atom->lhsScale;
 }
 
 const Atom *Target::findAtom(StringRef atomName, Type lhs, Type rhs) const {
@@ -78,7 +91,7 @@ const BankRule &Target::getBankRule(unsigned bytes, bool write) const {
 }
 
 const Widening &Target::getWidening(Type type) const {
-  return numberOf(type) == Number::FP4 ? fp4 : fp8;
+  return numberOf(type) == Number::FP4 ? fp4 : type.isInteger() ? int8 : fp8;
 }
 
 unsigned Target::shareRegisters(unsigned threads) const {

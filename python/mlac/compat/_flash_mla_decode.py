@@ -8,7 +8,7 @@ from torch import Tensor
 from .._decode import decode
 from .._native import ArgumentError
 from .._replay import replayed
-from .._shapes import FP8_BLOCK_BYTES, channels_of, refusal, shape_of
+from .._shapes import channels_of, refusal, shape_of
 from ._refusals import renamed
 from ._views import check_axes, view_as_tokens
 
@@ -18,7 +18,17 @@ _NAMES = {
     "sinks": "attn_sink",
     "q_scale": "descale_q",
     "kv_scale": "descale_k",
+    "extra_kv": "extra_k_cache",
+    "extra_indices": "extra_indices_in_kvcache",
+    "extra_kv_len": "extra_topk_length",
 }
+_SCALED_FORMATS = {
+    (576, 656): "fp8-block",
+    (512, 584): "deepseek-v4",
+    (512, 528): "deepseek-v4.1",
+    (512, 288): "deepseek-v4.1-fp4",
+}
+"""By the channels of `q` and the bytes of a row."""
 
 
 def check_latent(name: str, size: object, q: Tensor) -> int:
@@ -28,21 +38,25 @@ def check_latent(name: str, size: object, q: Tensor) -> int:
     return latent_dim
 
 
-def _check_cache(k_cache: Tensor, heads: int, width: int, is_fp8_kvcache: bool | None) -> None:
-    """`is_fp8_kvcache` may be left out for rows of plain fp8, and None leaves all to the cache."""
-    shape = check_axes("k_cache", k_cache, "pages, page size, heads, row")
+def _read_cache(
+    name: str, k_cache: Tensor, heads: int, width: int, is_fp8_kvcache: bool | None
+) -> tuple[Tensor, str]:
+    """The pool and its format. `is_fp8_kvcache` may be left out for plain fp8, and None leaves all to the cache."""
+    shape = check_axes(name, k_cache, "pages, page size, heads, row")
     if shape[1] == 0 or shape[2] == 0 or heads % shape[2]:
         expected = f"pages that are not empty, and a number of heads that divides the {heads} of 'q'"
-        raise refusal("k_cache", expected, f"shape {list(shape)}")
+        raise refusal(name, expected, f"shape {list(shape)}")
     if isinstance(is_fp8_kvcache, Tensor):  # SGLang has `descale_q` in this place.
         raise ArgumentError("is_fp8_kvcache: expected True or False, found a tensor")
     has_bytes = k_cache.element_size() == 1
     if is_fp8_kvcache and not has_bytes:
-        raise refusal("k_cache", "one-byte elements with is_fp8_kvcache=True", k_cache.dtype)
-    may_be_blocks = has_bytes and (is_fp8_kvcache or is_fp8_kvcache is None)
-    if shape[3] != width and not (may_be_blocks and shape[3] == FP8_BLOCK_BYTES):
-        expected = f"rows of {width} elements, or of {FP8_BLOCK_BYTES} bytes with is_fp8_kvcache=True"
-        raise refusal("k_cache", expected, f"{k_cache.dtype} {list(shape)}")
+        raise refusal(name, "one-byte elements with is_fp8_kvcache=True", k_cache.dtype)
+    scaled = {row: text for (channels, row), text in _SCALED_FORMATS.items() if channels == width}
+    may_be_scaled = has_bytes and (is_fp8_kvcache or is_fp8_kvcache is None)
+    if shape[3] != width and not (may_be_scaled and shape[3] in scaled):
+        others = f", or of {' or '.join(map(str, scaled))} bytes with is_fp8_kvcache=True" if scaled else ""
+        raise refusal(name, f"rows of {width} elements{others}", f"{k_cache.dtype} {list(shape)}")
+    return k_cache.view(torch.uint8) if k_cache.dtype is torch.int8 else k_cache, scaled.get(shape[3], "")
 
 
 def _scale_of(tensor: Tensor, width: int, descale: Tensor | None) -> Tensor | float | None:
@@ -58,12 +72,15 @@ def _index_pages(block_table: Tensor | None, cache_seqlens: Tensor | None, batch
     return {"block_table": block_table, "kv_len": cache_seqlens}
 
 
-def _index_slots(indices: Tensor, topk_length: Tensor | None, batch: int, tokens: int) -> dict[str, Any]:
-    if (shape := shape_of("indices", indices, 3))[:-1] != (batch, tokens):
-        raise refusal("indices", f"shape [{batch}, {tokens}, topk]", list(shape))
-    if topk_length is not None and (shape := shape_of("topk_length", topk_length, 1)) != (batch,):
-        raise refusal("topk_length", f"shape [{batch}]", list(shape))
-    return {"indices": indices.flatten(0, 1), "kv_len": topk_length}
+def _index_slots(
+    indices: Tensor | None, lengths: Tensor | None, batch: int, tokens: int, prefix: str = ""
+) -> dict[str, Any]:
+    name = _NAMES.get(f"{prefix}indices", "indices")
+    if (shape := shape_of(name, indices, 3))[:-1] != (batch, tokens) or indices is None:
+        raise refusal(name, f"shape [{batch}, {tokens}, topk]", list(shape))
+    if lengths is not None and (shape := shape_of(f"{prefix}topk_length", lengths, 1)) != (batch,):
+        raise refusal(f"{prefix}topk_length", f"shape [{batch}]", list(shape))
+    return {f"{prefix}indices": indices.flatten(0, 1), f"{prefix}kv_len": lengths}
 
 
 @replayed
@@ -83,6 +100,9 @@ def attend_pages(
     descale_k: Tensor | None,
     out: Tensor | None,
     batch_invariant: bool,
+    extra_k_cache: Tensor | None = None,
+    extra_indices: Tensor | None = None,
+    extra_topk_length: Tensor | None = None,
 ) -> tuple[Tensor, Tensor]:
     if indices is None and topk_length is not None:
         raise ArgumentError("topk_length: expected None without indices")
@@ -90,19 +110,28 @@ def attend_pages(
         raise ArgumentError("causal: expected False with indices, which have no positions")
     batch, tokens, heads, width = check_axes("q", q, "batch, tokens, heads, channels")
     latent_dim = check_latent("head_dim_v", head_dim_v, q)
-    _check_cache(k_cache, heads, width, is_fp8_kvcache)
+    kv, kv_format = _read_cache("k_cache", k_cache, heads, width, is_fp8_kvcache)
     if indices is None:
         index = _index_pages(block_table, cache_seqlens, batch)
         index["causal"] = causal
     else:
         index = _index_slots(indices, topk_length, batch, tokens)
+    if not (extra_k_cache is extra_indices is extra_topk_length is None):
+        if extra_k_cache is None or indices is None:
+            raise ArgumentError("extra_k_cache: the extra_ arguments need it, and indices")
+        index["extra_kv"], index["extra_kv_format"] = _read_cache(
+            "extra_k_cache", extra_k_cache, heads, width, is_fp8_kvcache
+        )
+        index["extra_kv_scale"] = _scale_of(extra_k_cache, width, descale_k)
+        index |= _index_slots(extra_indices, extra_topk_length, batch, tokens, "extra_")
     try:
         rows, lse = decode(
             q.flatten(0, 1),
-            k_cache.view(torch.uint8) if k_cache.dtype is torch.int8 else k_cache,
+            kv,
             width**-0.5 if softmax_scale is None else softmax_scale,
             q_scale=_scale_of(q, width, descale_q),
             kv_scale=_scale_of(k_cache, width, descale_k),
+            kv_format=kv_format,
             kv_heads=k_cache.shape[2],
             sinks=attn_sink,
             sinks_in_lse=False,

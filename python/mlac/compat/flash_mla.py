@@ -11,7 +11,7 @@ from ._flash_mla_prefill import flash_attn_varlen_func as flash_attn_varlen_func
 from ._flash_mla_prefill import flash_attn_varlen_kvpacked_func as flash_attn_varlen_kvpacked_func
 from ._flash_mla_prefill import flash_attn_varlen_qkvpacked_func as flash_attn_varlen_qkvpacked_func
 from ._flash_mla_prefill import flash_mla_sparse_fwd as flash_mla_sparse_fwd
-from ._refusals import refuse_given, refuse_others
+from ._refusals import refuse_others
 
 _PART_FIELDS = 8
 """The width of FlashMLA's plan, which has a row for each part of the work."""
@@ -79,12 +79,6 @@ def flash_mla_with_kvcache(
     **others: object,
 ) -> tuple[Tensor, Tensor]:
     """`out` [B, q, H, head_dim_v] and `lse` [B, H, q], for `q` [B, q, H, D] and pages [N, P, Hkv, row]."""
-    if not (extra_k_cache is extra_indices_in_kvcache is extra_topk_length is None):
-        refuse_given(
-            extra_k_cache=extra_k_cache,
-            extra_indices_in_kvcache=extra_indices_in_kvcache,
-            extra_topk_length=extra_topk_length,
-        )
     if others:
         refuse_others(others, ("use_legacy",), kv_format="V32", heads_per_group=0)
     # fmt: off
@@ -92,6 +86,7 @@ def flash_mla_with_kvcache(
         q, k_cache, block_table, cache_seqlens, head_dim_v, softmax_scale, causal, is_fp8_kvcache, indices,
         attn_sink, topk_length, descale_q, descale_k, out,
         enable_batch_invariant or _has_one_part(tile_scheduler_metadata),
+        extra_k_cache, extra_indices_in_kvcache, extra_topk_length,
     )
     # fmt: on
 

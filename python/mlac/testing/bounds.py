@@ -53,6 +53,15 @@ def measure_error(result: Tensors, expected: Tensors) -> Error:
     )
 
 
+def _nearest_unrounded(stored: Array, scale: float, expected: Array) -> Array:
+    """Of the real values that an 8-bit `out` may have been rounded from, those nearest to the answer."""
+    codes = np.unique(np.arange(256, dtype=np.uint8).view(stored.dtype).astype(np.float64))
+    codes = codes[np.isfinite(codes)]
+    edges = scale * np.concatenate([[-np.inf], (codes[1:] + codes[:-1]) / 2, [np.inf, np.nan]])
+    place = np.searchsorted(codes, stored.astype(np.float64))
+    return np.asarray(np.clip(expected, edges[place], edges[place + 1]))
+
+
 def check_result(problem: Problem, result: Tensors) -> Error:
     """Raises AssertionError unless `result` meets the bound of the kernel's precision."""
     for name, dtype in (("out", problem.kernel.out_dtype), ("lse", np.dtype(np.float32))):
@@ -60,6 +69,9 @@ def check_result(problem: Problem, result: Tensors) -> Error:
         found = f"{result[name].dtype} {list(result[name].shape)}" if name in result else "nothing"
         if found != expected:
             raise AssertionError(f"{name}: expected {expected}, found {found}")
+    if "out_scale" in problem.tensors:
+        scale = float(problem.tensors["out_scale"])
+        result = result | {"out": _nearest_unrounded(result["out"], scale, problem.expected["out"])}
     error, bound = measure_error(result, problem.expected), BOUNDS[problem.kernel.precision]
     if not error.within(bound):
         raise AssertionError(f"{problem.kernel}: the error ({error}) exceeds the bound ({bound})")

@@ -7,9 +7,11 @@ import ml_dtypes
 import numpy as np
 import safetensors
 import safetensors.numpy
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
+from ..formats import read_format
+from . import described
+from .described import Array as Array
+
 Tensors = dict[str, Array]
 
 BF16 = np.dtype(ml_dtypes.bfloat16)
@@ -35,6 +37,7 @@ _DTYPES: dict[str, Any] = {
     "F8_E8M0": E8M0,
     "I32": np.int32,
     "I64": np.int64,
+    "I8": np.int8,
     "U8": np.uint8,
 }
 
@@ -110,35 +113,27 @@ def from_fp8_block(stored: Array) -> Array:
     return np.concatenate([latent, _reinterpret(stored[:, _ROPE_START:], BF16).astype(np.float64)], axis=1)
 
 
-def encode_rows(kv_format: str, rows: Array, fp8_scale: float = 1.0) -> Tensors:
-    """The tensors that hold one stored row for each of `rows`: `kv`, and for MXFP4 `kv_scale`."""
-    match kv_format:
-        case "bf16":
-            return {"kv": rows.astype(BF16)}
-        case "fp16":
-            return {"kv": rows.astype(np.float16)}
-        case "fp8":
-            return {"kv": to_fp8(rows, fp8_scale)}
-        case "mxfp4":
-            return dict(zip(("kv", "kv_scale"), to_mxfp4(rows), strict=True))
-        case "fp8-block":
-            return {"kv": to_fp8_block(rows)}
-    raise ValueError(f"unknown cache format {kv_format!r}")
+def encode_rows(kv_format: str, rows: Array, fp8_scale: Array | float = 1.0) -> Tensors:
+    """The tensors that hold one stored row for each of `rows`: `kv`, and `kv_scale` for blocks' scales.
+
+    `fp8_scale` is the scale of whole rows, in a format that has one. A tail follows its row.
+    """
+    if kv_format == "mxfp4":
+        return dict(zip(("kv", "kv_scale"), to_mxfp4(rows), strict=True))
+    layout = read_format(kv_format, rows.shape[1])
+    pool, scales = described.encode(
+        layout, np.asarray(rows / fp8_scale if layout.scaling else rows, np.float32)
+    )
+    return {"kv": pool, "kv_scale": scales} if scales.shape[1] else {"kv": pool}
 
 
 def decode_rows(kv_format: str, cache: Tensors, slots: Array) -> Array:
-    """The exact values, in float64, that `kv` and `kv_scale` hold at `slots`."""
+    """The exact values, in float64, that `kv` and `kv_scale` hold at `slots`.
 
-    def gather(name: str) -> Array:
-        return np.asarray(cache[name][np.unravel_index(slots, cache[name].shape[:-1])])
-
-    match kv_format:
-        case "bf16" | "fp16":
-            return gather("kv").astype(np.float64)
-        case "fp8":
-            return from_fp8(gather("kv"), cache["kv_scale"].item())
-        case "mxfp4":
-            return from_mxfp4(gather("kv"), gather("kv_scale"))
-        case "fp8-block":
-            return from_fp8_block(gather("kv"))
-    raise ValueError(f"unknown cache format {kv_format!r}")
+    A scale of whole rows is one number, or one for each of `slots`.
+    """
+    layout = read_format(kv_format, cache["kv"].shape[-1] * (2 if kv_format == "mxfp4" else 1))
+    pool = described.move_tails(layout, cache["kv"], to_end=False)
+    where = np.unravel_index(slots, pool.shape[:-1])
+    rows = described.decode(layout, pool[where], cache["kv_scale"][where] if layout.sizes["scale"] else None)
+    return rows * cache["kv_scale"].astype(np.float64).reshape(-1, 1) if layout.scaling else rows

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import ml_dtypes
 import numpy as np
 
+from ..formats import read_format
 from ..options import Options
 
 _ELEMENTS: dict[str, type] = {
@@ -13,8 +14,12 @@ _ELEMENTS: dict[str, type] = {
 }  # fmt: skip
 
 
-def _wide_dtype(name: str) -> np.dtype[np.generic]:
-    return np.dtype(np.float16 if name == "fp16" else ml_dtypes.bfloat16)
+_DTYPES: dict[str, type] = {
+    "bf16": ml_dtypes.bfloat16,
+    "fp16": np.float16,
+    "fp8": ml_dtypes.float8_e4m3fn,
+    "int8": np.int8,
+}
 
 
 @dataclass(frozen=True)
@@ -40,12 +45,25 @@ class Kernel(Options):
 
     @property
     def wide_dtype(self) -> np.dtype[np.generic]:
-        """The type of `q` unless that is fp8, and of `k` and `v`."""
-        return _wide_dtype(self.kv_format if self.kv_format in ("bf16", "fp16") else self.wide_format)
+        """The type of `q`, `k` and `v`, unless they are narrow."""
+        return np.dtype(_DTYPES[self.wide_type])
 
     @property
     def out_dtype(self) -> np.dtype[np.generic]:
-        return self.wide_dtype if self.out_format == "same" else _wide_dtype(self.out_format)
+        return self.wide_dtype if self.out_format == "same" else np.dtype(_DTYPES[self.out_format])
+
+    def format_of(self, pool: str) -> tuple[str, int]:
+        """The format and the channels of the pool of this name."""
+        if pool == "v":
+            return self.kv_format if self.v_format == "same" else self.v_format, self.value_dim
+        return self.extra_format if pool == "extra_kv" else self.kv_format, self.key_dim
+
+    def scaling_of(self, name: str) -> str:
+        """What shares a scale of whole rows of `q` or a pool: "tensor", "head", a number of tokens, or ""."""
+        if name == "q":
+            return "" if self.q_format == "same" else self.q_scale
+        scaling = read_format(*self.format_of(name)).scaling
+        return {"k": self.k_scale, "v": self.v_scale}.get(name, scaling) if scaling == "tensor" else scaling
 
     @property
     def other_dtypes(self) -> dict[str, np.dtype[np.generic]]:

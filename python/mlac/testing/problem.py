@@ -8,10 +8,12 @@ from itertools import product
 import numpy as np
 from numpy.random import Generator
 
-from .formats import E4M3_MAX, MX_BLOCK, Array, Tensors, encode_rows, to_fp8
+from ..formats import read_format
+from .described import largest_of, move_tails, saturate
+from .formats import MX_BLOCK, Array, Tensors, encode_rows
 from .kernel import Kernel
 from .placement import Placement, offsets_of, place_pages, place_ragged
-from .reference import attend
+from .reference import attend, scales_of_tokens
 
 SCORES = {
     "gaussian": "unit Gaussian queries and keys, so scores of about unit variance",
@@ -30,7 +32,8 @@ _STEERED = ("ascending", "descending", "negative", "outlier")
 _LEVER = 32.0
 
 _DEEPSEEK_SM_SCALE = 0.1352
-_KV_FP8_SCALE = 0.0573  # no power of two, so that dropping or rounding it shows
+_KV_SCALE = 0.0573  # no power of two, so that dropping or rounding it shows
+_OUT_SCALE = 0.0071  # some results then pass the range of 8 bits
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,42 +72,84 @@ def _draw_keys(rng: Generator, kernel: Kernel, count: int, scores: str) -> Array
     return keys
 
 
+def _draw_scales(rng: Generator, scaling: str, usual: float, heads: int, lengths: Sequence[int]) -> Array:
+    """Those of heads or of blocks of tokens are up to three times the `usual` one."""
+    if scaling == "tensor":
+        return np.array(usual, np.float32)
+    shape = (
+        (heads,) if scaling == "head" else (len(lengths), heads, -(-max(lengths, default=0) // int(scaling)))
+    )
+    return np.asarray(usual * rng.uniform(1, 3, shape), np.float32)
+
+
+class _Pool:
+    """A pool whose every byte is 0xFF until a request's rows are stored in it."""
+
+    def __init__(
+        self, rng: Generator, kernel: Kernel, name: str, placement: Placement, scale_padding: int
+    ) -> None:
+        self._name, self._placement, self._heads = name, placement, kernel.key_heads
+        self._has_heads = bool(kernel.kv_heads) or not kernel.is_latent
+        (self._format, self._width), self._scaling = kernel.format_of(name), kernel.scaling_of(name)
+        self._rows, slots = {}, int(np.prod(placement.pool_shape))
+        for key, sample in encode_rows(self._format, np.zeros((1, self._width), np.float32)).items():
+            row_bytes = sample.nbytes + (scale_padding if key == "kv_scale" else 0)
+            self._rows[key] = np.full((slots, self._heads, row_bytes), 0xFF, np.uint8).view(sample.dtype)
+        lengths = list(map(len, placement.slots))
+        self._scales = _draw_scales(rng, self._scaling or "tensor", _KV_SCALE, self._heads, lengths)
+
+    def store(self, request: int, head: int, rows: Array) -> None:
+        scales = scales_of_tokens(self._scaling, self._scales, request, self._heads, len(rows))[head, :, None]
+        for key, stored in encode_rows(self._format, rows, scales).items():
+            self._rows[key][self._placement.slots[request], head, : stored.shape[1]] = stored
+
+    def finish(self) -> Tensors:
+        axes = *self._placement.pool_shape, *[self._heads] * self._has_heads
+        tensors = {key: rows.reshape(*axes, rows.shape[-1]) for key, rows in self._rows.items()}
+        tensors["kv"] = move_tails(read_format(self._format, self._width), tensors["kv"], to_end=True)
+        if self._scaling:
+            tensors["kv_scale"] = self._scales
+        return {key.replace("kv", self._name): tensor for key, tensor in tensors.items()}
+
+
 def _make_cache(
-    rng: Generator, kernel: Kernel, placement: Placement, scores: str, scale_padding: int
+    rng: Generator, kernel: Kernel, placement: Placement, scores: str, scale_padding: int, name: str = "kv"
 ) -> Tensors:
-    if kernel.kv_heads:
-        heads = [
-            _make_cache(rng, replace(kernel, kv_heads=0), placement, scores, 0)
-            for _ in range(kernel.kv_heads)
-        ]
-        return heads[0] | {"kv": np.stack([head["kv"] for head in heads], -2)}
-    cache = {}
-    for name, sample in encode_rows(kernel.kv_format, np.zeros((1, kernel.key_dim), np.float32)).items():
-        row_bytes = sample.nbytes + (scale_padding if name == "kv_scale" else 0)
-        cache[name] = np.full((*placement.pool_shape, row_bytes), 0xFF, np.uint8).view(sample.dtype)
-    for slots in placement.slots:
-        keys = _draw_keys(rng, kernel, len(slots), scores)
-        for name, stored in encode_rows(kernel.kv_format, keys, _KV_FP8_SCALE).items():
-            cache[name].reshape(-1, cache[name].shape[-1])[slots, : stored.shape[1]] = stored
-    if kernel.kv_format == "fp8":
-        cache["kv_scale"] = np.array(_KV_FP8_SCALE, np.float32)
-    return cache
+    pool = _Pool(rng, kernel, name, placement, scale_padding)
+    for head, (request, slots) in product(range(kernel.key_heads), enumerate(placement.slots)):
+        pool.store(request, head, _draw_keys(rng, kernel, len(slots), scores))
+    return pool.finish()
 
 
 def _make_pools(rng: Generator, kernel: Kernel, placement: Placement, scores: str) -> Tensors:
     """`k` and `v`, with heads."""
-    slot_count = int(np.prod(placement.pool_shape))
-    k, v = (
-        np.full((slot_count, kernel.key_heads, width), -1, np.int16).view(kernel.wide_dtype)
-        for width in (kernel.key_dim, kernel.value_dim)
-    )
-    for slots, head in product(placement.slots, range(kernel.key_heads)):
+    k, v = (_Pool(rng, kernel, name, placement, 0) for name in "kv")
+    for (request, slots), head in product(enumerate(placement.slots), range(kernel.key_heads)):
         keys = _draw_keys(rng, kernel, len(slots), scores)
         values = _draw_rows(rng, len(slots), kernel.value_dim, scores)
         if scores == "outlier":
             values[keys[:, -1] > 0] = 0
-        k[slots, head], v[slots, head] = keys, values
-    return {name: pool.reshape(*placement.pool_shape, *pool.shape[1:]) for name, pool in (("k", k), ("v", v))}
+        k.store(request, head, keys)
+        v.store(request, head, values)
+    return k.finish() | v.finish()
+
+
+def _make_extra(
+    rng: Generator, kernel: Kernel, kv_lens: Sequence[int], q_lens: Sequence[int], scores: str
+) -> Tensors:
+    """The second cache has the lengths of the first, each for the request before."""
+    placement = place_pages(
+        rng, replace(kernel, page_size=kernel.extra_page_size), [*kv_lens[1:], *kv_lens[:1]], q_lens, 0
+    )
+    tensors = {"extra_indices": placement.tensors["indices"]}
+    if kernel.extra_topk_len:
+        tensors["extra_kv_len"] = _draw_topk_lengths(rng, tensors["extra_indices"])
+    return tensors | _make_cache(rng, kernel, placement, scores, 0, "extra_kv")
+
+
+def _draw_topk_lengths(rng: Generator, indices: Array) -> Array:
+    rows, width = indices.shape
+    return rng.integers(width // 2, width + 3, rows, np.int32)
 
 
 def _make_score_inputs(rng: Generator, kernel: Kernel, kv_lens: Sequence[int], tokens: int) -> Tensors:
@@ -123,17 +168,24 @@ def _make_score_inputs(rng: Generator, kernel: Kernel, kv_lens: Sequence[int], t
     return tensors
 
 
-def _make_queries(rng: Generator, kernel: Kernel, tokens: int, scores: str, q_gain: float) -> Tensors:
+def _make_queries(
+    rng: Generator, kernel: Kernel, q_lens: Sequence[int], scores: str, q_gain: float
+) -> Tensors:
+    tokens = sum(q_lens)
     q = _draw_rows(rng, tokens * kernel.heads, kernel.key_dim, scores)
     if scores in _STEERED:
         q[:, -MX_BLOCK:] = [0] * (MX_BLOCK - 1) + [_LEVER]
     q = q_gain * q.reshape(tokens, kernel.heads, kernel.key_dim)
     sm_scale = _DEEPSEEK_SM_SCALE if scores == "peaked" else kernel.key_dim**-0.5
     tensors = {"sm_scale": np.array(sm_scale / q_gain, np.float32)}
-    if kernel.q_format == "fp8":
-        scale = np.array(np.abs(q).max(initial=q_gain) / E4M3_MAX, np.float32)
-        return tensors | {"q": to_fp8(q, scale), "q_scale": scale}
-    return tensors | {"q": q.astype(kernel.wide_dtype)}
+    if not (scaling := kernel.scaling_of("q")):
+        return tensors | {"q": q.astype(kernel.wide_dtype)}
+    kind = "si8" if kernel.q_format == "int8" else "f8E4M3FN"
+    heads = kernel.key_heads if scaling == "head" else kernel.heads
+    scales = _draw_scales(rng, scaling, np.abs(q).max(initial=q_gain) / largest_of(kind), heads, q_lens)
+    for request, rows in enumerate(np.split(q, offsets_of(q_lens))[1:-1]):
+        rows /= scales_of_tokens(scaling, scales, request, kernel.heads, len(rows)).T[..., None]
+    return tensors | {"q": saturate(q, kind), "q_scale": scales}
 
 
 def make_problem(
@@ -176,19 +228,26 @@ def make_problem(
         placement = place_ragged(kv_lens)
     else:
         placement = place_pages(rng, kernel, kv_lens, q_lens, shared_pages)
-    tensors = placement.tensors | _make_queries(rng, kernel, sum(q_lens), scores, q_gain)
+    tensors = placement.tensors | _make_queries(rng, kernel, q_lens, scores, q_gain)
     if kernel.is_latent:
         tensors |= _make_cache(rng, kernel, placement, scores, scale_padding)
     else:
         tensors |= _make_pools(rng, kernel, placement, scores)
-    unused = np.full((padding, kernel.heads, kernel.key_dim), np.nan, tensors["q"].dtype)
+    unused = np.full(
+        (padding, kernel.heads, kernel.key_dim),
+        -1 if kernel.q_format == "int8" else np.nan,
+        tensors["q"].dtype,
+    )
     tensors["q"] = np.concatenate([tensors["q"], unused])
     if kernel.layout != "sparse":
         tensors["qo_indptr"] = offsets_of(q_lens)
     tensors |= _make_score_inputs(rng, kernel, kv_lens, len(tensors["q"]))
     if kernel.topk_len:
-        rows, width = tensors["indices"].shape
-        tensors["kv_len"] = rng.integers(width // 2, width + 3, rows, np.int32)
+        tensors["kv_len"] = _draw_topk_lengths(rng, tensors["indices"])
+    if kernel.extra_format != "none":
+        tensors |= _make_extra(rng, kernel, kv_lens, q_lens, scores)
+    if kernel.out_dtype.itemsize == 1:
+        tensors["out_scale"] = np.array(_OUT_SCALE, np.float32)
     if kernel.kv_rope:
         tensors["kv"], tensors["kv_rope"] = np.split(tensors["kv"], [kernel.latent_dim], -1)
     converted = {name: tensors[name].astype(dtype) for name, dtype in kernel.other_dtypes.items()}

@@ -11,6 +11,9 @@ from .bounds import Error, check_result
 from .formats import Array
 from .problem import Problem
 
+_EVIDENT = "bf16", "fp16", "fp8", "int8", "mxfp4", "fp8-block"
+"""The formats that a call tells from its tensors."""
+
 
 def best_device() -> torch.device:
     """The current GPU if there is one, and else the CPU, which stands for the simulator."""
@@ -35,8 +38,13 @@ def decode_arguments(problem: Problem, device: torch.device) -> dict[str, Any]:
     """The problem, as keywords for `mlac.decode`."""
     options = "max_q_len", "causal", "window", "chunk", "softcap", "precision", "sinks_in_lse", "lse_base_2"
     tensors = {name: to_torch(array, device) for name, array in problem.tensors.items()}
-    heads = {"kv_heads": problem.kernel.key_heads} if problem.kernel.is_latent else {}
-    return tensors | heads | {name: getattr(problem.kernel, name) for name in options}
+    kernel = problem.kernel
+    others: dict[str, Any] = {"kv_heads": kernel.key_heads} if kernel.is_latent else {}
+    if kernel.kv_format not in _EVIDENT:
+        others["kv_format"] = kernel.kv_format
+    if kernel.extra_format != "none":
+        others["extra_kv_format"] = kernel.extra_format
+    return tensors | others | {name: getattr(kernel, name) for name in options}
 
 
 def attention_arguments(problem: Problem, device: torch.device) -> dict[str, Any]:
@@ -44,6 +52,10 @@ def attention_arguments(problem: Problem, device: torch.device) -> dict[str, Any
     kernel, arguments = problem.kernel, decode_arguments(problem, device)
     if kernel.mask:
         arguments["mask"] = arguments["mask"].bool()
+    if kernel.v_format not in (*_EVIDENT, "same") or "kv_format" in arguments:
+        arguments["v_format"] = kernel.format_of("v")[0]
+    if any(map(str.isdigit, blocks := (kernel.q_scale, kernel.k_scale, kernel.v_scale))):
+        arguments["scale_block"] = tuple(int(each) if each.isdigit() else 1 for each in blocks)
     return arguments | {
         "max_q_len": kernel.max_q_len or None,
         "window_right": None if kernel.window_right < 0 else kernel.window_right,

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .formats import Array, Tensors, decode_rows, from_fp8
+from .formats import E4M3, Array, Tensors, decode_rows
 from .kernel import Kernel
 
 
@@ -26,31 +26,60 @@ def _request_slots(kernel: Kernel, tensors: Tensors, request: int) -> Array:
     return slots_of(tensors["kv_indices"][begin:end], kernel.page_size, length)
 
 
+def _listed_slots(tensors: Tensors, token: int, prefix: str = "") -> Array:
+    table, lengths = tensors[f"{prefix}indices"], tensors.get(f"{prefix}kv_len")
+    listed = table[token, : None if lengths is None else max(lengths[token * len(lengths) // len(table)], 0)]
+    pages, page_size, *_ = tensors[f"{prefix}kv"].shape
+    return np.asarray(listed[(listed >= 0) & (listed < pages * page_size)])
+
+
 def _requests(kernel: Kernel, tensors: Tensors) -> Iterator[tuple[range, Array]]:
     """Each run of query tokens, with the slots that they attend to."""
     if kernel.layout == "sparse":
-        rows, width = tensors["indices"].shape
-        lengths = tensors["kv_len"] if kernel.topk_len else np.full(rows, width)
-        slots = len(tensors["kv"]) * kernel.page_size
-        for token, row in enumerate(tensors["indices"]):
-            listed = row[: max(lengths[token * len(lengths) // rows], 0)]
-            yield range(token, token + 1), listed[(listed >= 0) & (listed < slots)]
+        for token in range(len(tensors["indices"])):
+            yield range(token, token + 1), _listed_slots(tensors, token)
     else:
         for request, (begin, end) in enumerate(pairwise(tensors["qo_indptr"])):
             yield range(begin, end), _request_slots(kernel, tensors, request)
 
 
-def _keys_and_values(kernel: Kernel, tensors: Tensors, slots: Array) -> tuple[Array, Array]:
-    """Each is [KV heads, tokens, channels]."""
-    if kernel.is_latent:
-        pools = [tensors[name] for name in ("kv", "kv_rope") if name in tensors]
-        pool = np.concatenate(pools, -1) if kernel.kv_rope else tensors["kv"]
-        heads = np.moveaxis(pool, -2, 0) if kernel.kv_heads else pool[None]
-        rows = np.stack([decode_rows(kernel.kv_format, tensors | {"kv": head}, slots) for head in heads])
-        return rows, rows[..., : kernel.latent_dim]
-    where = np.unravel_index(slots, tensors["k"].shape[:-2])
-    keys, values = (tensors[name][where].astype(np.float64).swapaxes(0, 1) for name in "kv")
-    return keys, values
+def scales_of_tokens(scaling: str, scales: Array, request: int, heads: int, length: int) -> Array:
+    """[heads, length], for the first tokens of a request."""
+    if scaling.isdigit():
+        return np.asarray(scales[request][:, np.arange(length) // int(scaling)], np.float64)
+    return np.broadcast_to(scales.astype(np.float64).repeat(heads // scales.size)[:, None], (heads, length))
+
+
+def _read_pool(kernel: Kernel, tensors: Tensors, name: str, request: int, slots: Array) -> Array:
+    """[KV heads, tokens, channels]."""
+    pool = (
+        np.concatenate([tensors[name], tensors["kv_rope"]], -1)
+        if name == "kv" and kernel.kv_rope
+        else tensors[name]
+    )
+
+    def by_head(tensor: Array) -> Array:
+        return np.moveaxis(tensor, -2, 0) if kernel.kv_heads or not kernel.is_latent else tensor[None]
+
+    scales = tensors.get(f"{name}_scale", pool)
+    if scaling := kernel.scaling_of(name):
+        scales = scales_of_tokens(scaling, scales, request, kernel.key_heads, len(slots))
+    heads = zip(by_head(pool), scales if scaling else by_head(scales), strict=True)
+    return np.stack(
+        [decode_rows(kernel.format_of(name)[0], {"kv": rows, "kv_scale": own}, slots) for rows, own in heads]
+    )
+
+
+def _keys_and_values(kernel: Kernel, tensors: Tensors, request: int, slots: Array) -> tuple[Array, Array]:
+    if not kernel.is_latent:
+        return _read_pool(kernel, tensors, "k", request, slots), _read_pool(
+            kernel, tensors, "v", request, slots
+        )
+    rows = _read_pool(kernel, tensors, "kv", request, slots)
+    if kernel.extra_format != "none":
+        extra = _read_pool(kernel, tensors, "extra_kv", request, _listed_slots(tensors, request, "extra_"))
+        rows = np.concatenate([rows, extra], 1)
+    return rows, rows[..., : kernel.latent_dim]
 
 
 class _Query(NamedTuple):
@@ -117,15 +146,16 @@ def attend(kernel: Kernel, tensors: Tensors) -> Tensors:
     """`out` and `lse` over the cache as stored, so that its own rounding is no error."""
     if kernel.layout == "sparse" and (kernel.window or kernel.chunk or kernel.alibi):
         raise ValueError("the sparse layout has no positions for a window, a chunk or ALiBi")
-    if kernel.q_format == "fp8":
-        q = from_fp8(tensors["q"], tensors["q_scale"].item())
-    else:
-        q = tensors["q"].astype(np.float64)
+    q = (tensors["q"].view(E4M3) if kernel.q_format == "fp8" else tensors["q"]).astype(np.float64)
     out = np.zeros((len(q), kernel.heads, kernel.value_dim))
     lse = np.full((len(q), kernel.heads), -np.inf)
     for request, (tokens, slots) in enumerate(_requests(kernel, tensors)):
-        keys, values = _keys_and_values(kernel, tensors, slots)
-        for position, token in enumerate(tokens, start=len(slots) - len(tokens)):
+        keys, values = _keys_and_values(kernel, tensors, request, slots)
+        if scaling := kernel.scaling_of("q"):
+            q[tokens] *= scales_of_tokens(scaling, tensors["q_scale"], request, kernel.heads, len(tokens)).T[
+                ..., None
+            ]
+        for position, token in enumerate(tokens, start=keys.shape[1] - len(tokens)):
             query = _Query(request, token, position)
             out[token], lse[token] = _attend_token(kernel, tensors, query, q[token], keys, values)
     return {"out": out, "lse": lse}

@@ -8,14 +8,6 @@ func.func @pool_rank(%k: memref<?x64xbf16>) {
 
 // -----
 
-func.func @narrow_heads(%k: memref<?x2x656xi8>) {
-  // expected-error @+1 {{format is fp8_block, but a cache with heads or of two tensors must be bf16, fp16 or fp8}}
-  %0 = mla.cache fp8_block %k heads : memref<?x2x656xi8>
-  return
-}
-
-// -----
-
 func.func @dynamic_heads(%k: memref<?x?x64xbf16>) {
   // expected-error @+1 {{but axis 1 needs a static size from 1 to 1048576}}
   %0 = mla.cache bf16 %k heads : memref<?x?x64xbf16>
@@ -80,7 +72,7 @@ func.func @q_scale(%q: memref<?x4x64xbf16>, %k: memref<?x2x64xbf16>, %v: memref<
   %v_cache = mla.cache bf16 %v heads : memref<?x2x32xbf16>
   %keys = mla.ragged %k_cache[%list]
   %values = mla.ragged %v_cache[%list]
-  // expected-error @+1 {{q_rope and q_scale are for latent attention, whose values are its keys}}
+  // expected-error @+1 {{a q of 'bf16' takes no q_scale}}
   mla.attention %q[%list], %keys, %values, %scale -> %out, %lse q_scale %scale
       : memref<?x4x64xbf16> -> memref<?x4x32xbf16>, memref<?x4xf32>
   return
@@ -88,15 +80,15 @@ func.func @q_scale(%q: memref<?x4x64xbf16>, %k: memref<?x2x64xbf16>, %v: memref<
 
 // -----
 
-func.func @narrow_keys(%q: memref<?x4x64xbf16>, %k: memref<?x64xf8E4M3FN>, %v: memref<?x32xbf16>,
+func.func @narrow_keys(%q: memref<?x4x64xsi8>, %k: memref<?x64xf8E4M3FN>, %v: memref<?x32xbf16>,
     %list: memref<?xi32>, %scale: memref<f32>, %out: memref<?x4x32xbf16>, %lse: memref<?x4xf32>) {
   %k_cache = mla.cache fp8 %k scale(%scale : memref<f32>) : memref<?x64xf8E4M3FN>
   %v_cache = mla.cache bf16 %v : memref<?x32xbf16>
   %keys = mla.ragged %k_cache[%list]
   %values = mla.ragged %v_cache[%list]
-  // expected-error @+1 {{k is fp8, but must be bf16 or fp16 beside a separate v}}
+  // expected-error @+1 {{q has elements of 'si8', but needs 'bf16' or 'f16' or 'f8E4M3FN'}}
   mla.attention %q[%list], %keys, %values, %scale -> %out, %lse
-      : memref<?x4x64xbf16> -> memref<?x4x32xbf16>, memref<?x4xf32>
+      : memref<?x4x64xsi8> -> memref<?x4x32xbf16>, memref<?x4xf32>
   return
 }
 

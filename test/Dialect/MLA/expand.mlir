@@ -20,8 +20,8 @@
 // CHECK:           %[[LATENT:.+]] = tile.load %arg0{{.*}} -> tensor<16x128xbf16>
 // CHECK:           %[[ROPE:.+]] = tile.load %arg0{{.*}} -> tensor<16x32xbf16>
 // CHECK:           %[[KV_SCALE:.+]] = memref.load %arg2[]
-// CHECK:           %[[SCALE:.+]] = arith.mulf %{{.+}}, %[[KV_SCALE]]
 // CHECK:           %[[EMPTY:.+]] = mla.init : !mla.state<16, 128>
+// CHECK:           %[[SCALE:.+]] = arith.mulf %{{.+}}, %[[KV_SCALE]]
 // CHECK:           %[[STATE:.+]] = mla.attend %[[EMPTY]], (%[[LATENT]], %[[ROPE]] :
 // CHECK-SAME:          scale %[[SCALE]] accurate :
 // CHECK:           mla.finalize %[[STATE]] -> %arg5, %arg6 rows({{.*}}) scale %[[KV_SCALE]]

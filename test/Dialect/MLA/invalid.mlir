@@ -407,7 +407,7 @@ func.func @query_rows(%state: !mla.state<16, 128>, %q: tensor<8x128xbf16>, %kv: 
     %list: memref<?xi32>, %n: i32, %scale: f32) {
   %cache = mla.cache bf16 %kv : memref<?x128xbf16>
   %keys = mla.ragged %cache[%list]
-  // expected-error @+1 {{a query is 'tensor<8x128xbf16>', but needs 16 rows of at least 32 narrow floats}}
+  // expected-error @+1 {{a query is 'tensor<8x128xbf16>', but needs 16 rows of at least 32 narrow numbers}}
   %0 = mla.attend %state, (%q : tensor<8x128xbf16>), %keys, %keys at %n range(%n, %n)
       scale %scale accurate : !mla.state<16, 128>
   return

@@ -10,7 +10,7 @@ func.func @opaque_cache(%x: memref<?x576xbf16>, %cache: !mla.cache) {
 
 func.func @wide_format(%x: memref<?x576xbf16>, %kv: memref<?x576xbf16>) {
   %cache = mla.cache bf16 %kv : memref<?x576xbf16>
-  // expected-error @+1 {{the cache's format is bf16, but must be fp8, mxfp4 or fp8_block}}
+  // expected-error @+1 {{the cache's format is bf16, but must be a narrow one}}
   mla.quantize %x -> %cache : memref<?x576xbf16>
   return
 }
@@ -19,17 +19,8 @@ func.func @wide_format(%x: memref<?x576xbf16>, %kv: memref<?x576xbf16>) {
 
 func.func @dynamic_blocks(%x: memref<?x576xbf16>, %kv: memref<?x656xi8>) {
   %cache = mla.cache fp8_block %kv : memref<?x656xi8>
-  // expected-error @+1 {{dynamic needs an fp8 cache, but this one is fp8_block}}
+  // expected-error @+1 {{dynamic needs a cache whose only scale is by tensor or by head, but this one is fp8_block}}
   mla.quantize %x -> %cache dynamic : memref<?x576xbf16>
-  return
-}
-
-// -----
-
-func.func @paged(%x: memref<?x576xbf16>, %kv: memref<?x4x656xi8>) {
-  %cache = mla.cache fp8_block %kv : memref<?x4x656xi8>
-  // expected-error @+1 {{the pool is 'memref<?x4x656xi8>', but must be [slots, row]}}
-  mla.quantize %x -> %cache : memref<?x576xbf16>
   return
 }
 

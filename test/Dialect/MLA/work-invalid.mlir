@@ -55,31 +55,6 @@ func.func @run_past_both_ends(%state: !mla.state<16, 32>, %kv: memref<?x72xbf16>
 
 // -----
 
-func.func @narrow_overlap(%state: !mla.state<16, 32>, %kv: memref<?x80xf8E4M3FN>,
-    %list: memref<?xi32>, %n: i32, %scale: f32, %q0: tensor<16x64xbf16>, %q1: tensor<16x32xbf16>,
-    %s: memref<f32>) {
-  %cache = mla.cache fp8 %kv scale(%s : memref<f32>) : memref<?x80xf8E4M3FN>
-  %keys = mla.ragged %cache[%list]
-  // expected-error @+1 {{queries have 96 channels, but the keys have 80}}
-  %0 = mla.attend %state, (%q0, %q1 : tensor<16x64xbf16>, tensor<16x32xbf16>),
-      %keys, %keys at %n range(%n, %n) scale %scale accurate : !mla.state<16, 32>
-  return
-}
-
-// -----
-
-func.func @narrow_state(%state: !mla.state<16, 40>, %kv: memref<?x64xf8E4M3FN>,
-    %list: memref<?xi32>, %n: i32, %scale: f32, %q0: tensor<16x64xbf16>, %s: memref<f32>) {
-  %cache = mla.cache fp8 %kv scale(%s : memref<f32>) : memref<?x64xf8E4M3FN>
-  %keys = mla.ragged %cache[%list]
-  // expected-error @+1 {{the state's width is 40, but must be a power of two for a narrow cache}}
-  %0 = mla.attend %state, (%q0 : tensor<16x64xbf16>),
-      %keys, %keys at %n range(%n, %n) scale %scale accurate : !mla.state<16, 40>
-  return
-}
-
-// -----
-
 func.func @group(%state: !mla.state<16, 32>, %out: memref<?x6x32xbf16>, %lse: memref<?x6xf32>,
     %n: i32) {
   // expected-error @+1 {{group is 4, but must divide the 6 heads}}

@@ -183,9 +183,9 @@ func.func @scale_type(%x: tensor<4xf8E4M3FN>, %s: f16) {
 
 // -----
 
-func.func @scaled_type(%x: tensor<4xi8>, %s: f32) {
-  // expected-error @+1 {{converts 'i8', but takes only f32, bf16, f16, f8E4M3FN and f4E2M1FN}}
-  %0 = tile.dequant %x by %s : tensor<4xi8>, f32 -> tensor<4xf32>
+func.func @scaled_type(%x: tensor<4xi16>, %s: f32) {
+  // expected-error @+1 {{converts 'i16', but takes only f32, bf16, f16, f8E4M3FN and f4E2M1FN}}
+  %0 = tile.dequant %x by %s : tensor<4xi16>, f32 -> tensor<4xf32>
   return
 }
 
@@ -256,7 +256,7 @@ func.func @dot_acc(%a: tensor<2x8xf16>, %b: tensor<8x4xf16>, %c: tensor<2x4xf16>
 // -----
 
 func.func @dot_element(%a: tensor<2x8xi8>, %b: tensor<8x4xi8>, %c: tensor<2x4xf32>) {
-  // expected-error @+1 {{multiplies 'i8', but takes only f32, bf16, f16, f8E4M3FN and f4E2M1FN}}
+  // expected-error @+1 {{acc has elements of 'f32', but needs 'i32'}}
   %0 = tile.dot %a, %b, %c : tensor<2x8xi8>, tensor<8x4xi8> -> tensor<2x4xf32>
   return
 }

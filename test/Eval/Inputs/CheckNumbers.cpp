@@ -31,7 +31,7 @@ static bool agrees(FloatType type, double x) {
   APFloat expected(x);
   bool inexact = false;
   expected.convert(type.getFloatSemantics(), APFloat::rmNearestTiesToEven, &inexact);
-  const FloatCodec &codec = FloatCodec::of(type);
+  const NumberCodec &codec = NumberCodec::of(type);
   double found = codec.decode(codec.encode(x));
   if (expected.isNaN() ? std::isnan(found)
                        : APFloat(found).bitwiseIsEqual(APFloat(expected.convertToDouble())))

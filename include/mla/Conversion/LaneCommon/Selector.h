@@ -82,6 +82,7 @@ protected:
 private:
   LogicalResult check(Operation *op);
   Value selectAny(Operation *op);
+  Value widenInt8(ConvertOp op);
   Value selectMath(Operation *op);
   Value callLibrary(Operation *op);
 };

@@ -17,10 +17,11 @@ StringRef host::nameOfElement(Type type) {
       .Case([](Float8E4M3FNType) { return "e4m3"; })
       .Case([](Float8E8M0FNUType) { return "u8"; })
       .Default([](Type other) {
-        return other.isInteger(64)   ? "i64"
-               : other.isInteger(32) ? "i32"
-               : other.isInteger(8)  ? "u8"
-                                     : "";
+        return other.isInteger(64)        ? "i64"
+               : other.isInteger(32)      ? "i32"
+               : other.isSignedInteger(8) ? "i8"
+               : other.isInteger(8)       ? "u8"
+                                          : "";
       });
 }
 
@@ -54,7 +55,8 @@ LogicalResult host::checkEntryPoint(func::FuncOp entry) {
         !type || !type.isStrided() || nameOfElement(type.getElementType()).empty())
       return emitError(tensor.getLoc())
              << "argument " << tensor.getArgNumber() << " is " << tensor.getType()
-             << ", but must be a memref of bf16, f16, f32, f64, f8E4M3FN, f8E8M0FNU, i8, i32 or "
+             << ", but must be a memref of bf16, f16, f32, f64, f8E4M3FN, f8E8M0FNU, i8, si8, i32 "
+                "or "
                 "i64";
   for (Operation &op : entry.front().without_terminator())
     if (!runsOnHost(&op))

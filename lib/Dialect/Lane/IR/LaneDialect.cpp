@@ -37,18 +37,20 @@ LogicalResult ConvertOp::verify() {
     std::swap(narrow, wide);
   std::optional<Number> number = numberOf(narrow.getElementType());
   Type element = wide.getElementType();
-  if ((number != Number::FP8 && number != Number::FP4) || bitsOfValue(narrow) != 32 ||
-      narrow.getShape() != wide.getShape() || !isa<Float32Type, Float16Type, BFloat16Type>(element))
+  bool widensBytes = number == Number::I8 && wide == getType();
+  if ((number != Number::FP8 && number != Number::FP4 && !widensBytes) ||
+      bitsOfValue(narrow) != 32 || narrow.getShape() != wide.getShape() ||
+      !isa<Float32Type, Float16Type, BFloat16Type>(element))
     return emitOpError() << "converts " << getSource().getType() << " to " << getType()
                          << ", but needs 32 bits of fp8 or fp4 on one side and as many f32, f16 or "
-                            "bf16 on the other";
+                            "bf16 on the other, or to widen i8 so";
   return success();
 }
 
 const Atom *SharedProduct::findAtom(const Target &target) {
   const Atom *atom = target.findAtom(getAtom(), getElement(), getElement());
   auto sum = cast<VectorType>(getOperation()->getResultTypes().front());
-  if (!atom || !atom->shared || sum.getNumElements() != atom->acc.size()) {
+  if (!atom || !atom->shared || sum != VectorType::get(atom->acc.size(), sumTypeOf(getElement()))) {
     emitOpError() << target.name << " has no instruction '" << getAtom() << "' that reads "
                   << getElement() << " from shared memory and gives " << sum;
     return nullptr;
@@ -56,6 +58,10 @@ const Atom *SharedProduct::findAtom(const Target &target) {
   if (Type needed = VectorType::get(atom->lhs.size(), getElement());
       hasLhsInRegisters() && getLhs().getType() != needed) {
     emitOpError() << "lhs is " << getLhs().getType() << ", but must be an address or " << needed;
+    return nullptr;
+  }
+  if (atom->needsTransposed && !getTransposed()) {
+    emitOpError() << "instruction " << atom->name << " needs a transposed rhs";
     return nullptr;
   }
   const OperandRule &rule = *atom->shared;

@@ -8,18 +8,23 @@ using namespace mlac;
 using namespace mlac::mla;
 
 template <typename Op>
-static LogicalResult verifyQueries(Op op, int64_t rope) {
+static LogicalResult verifyQueries(Op op, int64_t rope, bool isLatent) {
   Builder b(op);
   CacheOp cache = getCacheOf(op.getKeys());
   Type fp8 = b.getType<Float8E4M3FNType>();
-  SmallVector<Type> types = {b.getBF16Type(), b.getF16Type(), fp8};
+  Type key = cache.getRowFormat().getSegments().front().values.type;
+  SmallVector<Type> types = {b.getBF16Type(), b.getF16Type()};
   if (cache.isWide())
-    types = {cache.getPool().getType().getElementType(), fp8};
+    types = {key};
+  if (isLatent || key == fp8)
+    types.push_back(fp8);
+  if (key.isInteger())
+    types.push_back(key);
   int64_t width = cache.getWidth() - (op.getQRope() ? rope : 0);
   if (failed(verifyTensor(op, "q", op.getQ(), {kAnySize, kAnySize, width}, types)))
     return failure();
   Type element = op.getQ().getType().getElementType();
-  if ((element == fp8) != static_cast<bool>(op.getQScale()))
+  if ((tile::bitsPerElement(element) == 8) != static_cast<bool>(op.getQScale()))
     return op.emitOpError() << "a q of " << element << (op.getQScale() ? " takes no" : " needs a")
                             << " q_scale";
   if (!op.getQRope())
@@ -37,7 +42,7 @@ static LogicalResult verifyLatent(Op op) {
   int64_t rope = cache.getWidth() - latent;
   return failure(failed(verifyChoice(op, "the rope size (the cache's width less the latent size)",
                                      rope, kRopeDims)) ||
-                 failed(verifyQueries(op, rope)));
+                 failed(verifyQueries(op, rope, /*isLatent=*/true)));
 }
 
 static LogicalResult verifySeparate(AttentionOp op) {
@@ -46,14 +51,26 @@ static LogicalResult verifySeparate(AttentionOp op) {
   if (keyView->getName() != valueView->getName() ||
       !llvm::equal(keyView->getOperands().drop_front(), valueView->getOperands().drop_front()))
     return op.emitOpError() << "keys and values must be views of one kind, on the same lists";
-  if (op.getQRope() || op.getQScale())
+  if (op.getQRope() || op.getExtra())
     return op.emitOpError()
-           << "q_rope and q_scale are for latent attention, whose values are its keys";
-  if (failed(verifyCachePair(op, keys, values)) ||
-      failed(verifyTensor(op, "q", op.getQ(), {kAnySize, kAnySize, keys.getWidth()},
-                          keys.getPool().getType().getElementType())) ||
-      failed(verifyResults(op, op.getOut(), op.getLse(), kAnySize, values.getWidth())))
+           << "q_rope and extra are for latent attention, whose values are its keys";
+  return failure(failed(verifyCachePair(op, keys, values)) ||
+                 failed(verifyQueries(op, 0, /*isLatent=*/false)) ||
+                 failed(verifyResults(op, op.getOut(), op.getLse(), kAnySize, values.getWidth())));
+}
+
+static LogicalResult verifyExtra(AttentionOp op) {
+  if (!op.getExtra())
+    return success();
+  if (failed(verifyView(op, "extra", op.getExtra())))
     return failure();
+  CacheOp keys = getCacheOf(op.getKeys()), extra = getCacheOf(op.getExtra());
+  if (!isa<SparseOp>(op.getView()) || !op.getExtra().getDefiningOp<SparseOp>() || keys.getHeads() ||
+      extra.getHeads())
+    return op.emitOpError() << "keys and extra must both be sparse views of caches without heads";
+  if (extra.getWidth() != keys.getWidth())
+    return op.emitOpError() << "extra has " << extra.getWidth() << " channels, but the keys have "
+                            << keys.getWidth();
   return success();
 }
 
@@ -83,11 +100,28 @@ static LogicalResult verifyOptions(Op op, std::optional<uint32_t> windowRight) {
       (op.getWindow() || windowRight || op.getChunk() || op.getIndptr()))
     return op.emitOpError() << "a sparse view has one list for each query token and no positions, "
                                "so it takes no window, chunk or offsets into q";
-  Format format = getCacheOf(op.getKeys()).getFormat();
-  if (op.getPrecision() == tile::Precision::fp4 && format != Format::mxfp4)
+  CacheOp keys = getCacheOf(op.getKeys());
+  if (op.getPrecision() == tile::Precision::fp4 &&
+      keys.getRowFormat().getKind() != FormatName::mxfp4)
     return op.emitOpError() << "precision fp4 needs an mxfp4 cache, but this one is "
-                            << stringifyFormat(format);
+                            << keys.spellFormat();
   return success();
+}
+
+static LogicalResult verifyScalesOf(AttentionOp op) {
+  Type out = op.getOut().getType().getElementType();
+  if ((tile::bitsPerElement(out) == 8) != static_cast<bool>(op.getOutScale()))
+    return op.emitOpError() << "an out of " << out << (op.getOutScale() ? " takes no" : " needs an")
+                            << " out_scale";
+  if (!op.getQScale())
+    return op.getQBlock() ? op.emitOpError("q_block needs a q_scale") : success();
+  if (op.getQBlock())
+    return failure(
+        failed(verifyCount(op, "q_block", op.getQBlock(), 1, kMaxFormatNumber)) ||
+        failed(verifyScales(op, "q_scale", op.getQScale(), Scaling::tokens, op.getHeads())));
+  return verifyScales(op, "q_scale", op.getQScale(),
+                      op.getQScale().getType().getRank() ? Scaling::head : Scaling::tensor,
+                      getCacheOf(op.getKeys()).getHeadCount());
 }
 
 int64_t AttentionOp::getGroup() { return getHeads() / getCacheOf(getKeys()).getHeadCount(); }
@@ -105,7 +139,8 @@ LogicalResult AttentionOp::verify() {
                  failed(verifyView(*this, "values", getValues())) ||
                  failed(verifyResults(*this, getOut(), getLse(), kAnySize, kAnySize)) ||
                  failed(isLatent() ? verifyLatent(*this) : verifySeparate(*this)) ||
-                 failed(verifyOptions(*this, getWindowRight())));
+                 failed(verifyOptions(*this, getWindowRight())) || failed(verifyExtra(*this)) ||
+                 failed(verifyScalesOf(*this)));
 }
 
 LogicalResult AttentionOp::verifyRegions() { return verifyScoreRegion(*this, getScore(), 5); }
@@ -117,7 +152,8 @@ LogicalResult DecodeOp::verify() {
     return failure();
   if (getCacheOf(getKeys()).getHeads())
     return emitOpError() << "the cache has heads, which only 'mla.attention' takes";
-  return failure(failed(verifyResults(*this, getOut(), getLse(), kAnySize, kAnySize)) ||
+  return failure(failed(verifyWideResult(*this, getOut())) ||
+                 failed(verifyResults(*this, getOut(), getLse(), kAnySize, kAnySize)) ||
                  failed(verifyLatent(*this)) || failed(verifyOptions(*this, std::nullopt)));
 }
 

@@ -1,37 +1,14 @@
-// The storage formats of a cache.
+// What a cache requires of its tensors.
 
 #include "mla/Dialect/Host/IR/HostDialect.h"
 #include "mla/Dialect/MLA/IR/MLADialect.h"
 
 #include "Verify.h"
 
+#include "llvm/Support/FormatVariadic.h"
+
 using namespace mlac;
 using namespace mlac::mla;
-
-namespace {
-constexpr int64_t kMXBlock = 32;
-
-/// DeepSeek V3.2's row: the latent part in e4m3, an f32 scale for each block of it, the rope part
-/// in bf16.
-struct BlockRow {
-  static constexpr int64_t kLatent = 512, kBlock = 128, kRope = 64;
-  static constexpr int64_t kRopeOffset = kLatent + 4 * kLatent / kBlock;
-  static constexpr int64_t kBytes = kRopeOffset + 2 * kRope;
-};
-
-Type storedType(Format format, MLIRContext *context) {
-  switch (format) {
-  case Format::bf16:
-    return BFloat16Type::get(context);
-  case Format::fp16:
-    return Float16Type::get(context);
-  case Format::fp8:
-    return Float8E4M3FNType::get(context);
-  default:
-    return IntegerType::get(context, 8);
-  }
-}
-} // namespace
 
 SmallVector<Value, 2> CacheOp::getParts() {
   if (auto concat = getPool().getDefiningOp<ConcatOp>())
@@ -39,69 +16,26 @@ SmallVector<Value, 2> CacheOp::getParts() {
   return {getPool()};
 }
 
-int64_t CacheOp::getWidth() {
+FormatAttr CacheOp::getRowFormat() {
+  auto name = dyn_cast<FormatNameAttr>(getFormat());
+  if (!name)
+    return cast<FormatAttr>(getFormat());
   int64_t row = getPool().getType().getShape().back();
-  if (getFormat() == Format::fp8_block)
-    return BlockRow::kLatent + BlockRow::kRope;
-  return getFormat() == Format::mxfp4 ? 2 * row : row;
+  return FormatAttr::named(getContext(), name.getValue(),
+                           name.getValue() == FormatName::mxfp4 ? 2 * row : row);
 }
 
-Segment mla::getSegment(CacheOp cache, int64_t first, int64_t width) {
-  Builder b(cache);
-  Segment segment{cache.getParts().front(), width, {}, first, {}, {}};
-  if (cache.getFormat() == Format::mxfp4) {
-    segment.element = b.getType<Float4E2M1FNType>();
-    segment.offset = first / 2;
-    segment.scales = cache.getScale();
-    segment.scaleType = b.getType<Float8E8M0FNUType>();
-    segment.scaleOffset = first / kMXBlock;
-    segment.block = kMXBlock;
-  } else if (cache.getFormat() != Format::fp8_block) {
-    auto type = cast<MemRefType>(segment.pool.getType());
-    segment.element = cast<FloatType>(type.getElementType());
-    if (first >= type.getShape().back()) {
-      segment.pool = cache.getParts().back();
-      segment.offset -= type.getShape().back();
-    }
-  } else if (first >= BlockRow::kLatent) {
-    segment.element = b.getBF16Type();
-    segment.offset = BlockRow::kRopeOffset + 2 * (first - BlockRow::kLatent);
-  } else {
-    segment.element = b.getType<Float8E4M3FNType>();
-    segment.scales = segment.pool;
-    segment.scaleType = b.getF32Type();
-    segment.scaleOffset = BlockRow::kLatent + 4 * first / BlockRow::kBlock;
-    segment.block = BlockRow::kBlock;
-  }
-  return segment;
-}
-
-std::optional<int64_t> mla::getSeam(CacheOp cache) {
-  if (auto concat = cache.getPool().getDefiningOp<ConcatOp>())
-    return concat.getLatent().getType().getShape().back();
-  return cache.getFormat() == Format::fp8_block ? std::optional(BlockRow::kLatent) : std::nullopt;
-}
-
-SmallVector<Channels> mla::cutHead(int64_t width, int64_t piece) {
-  constexpr size_t kMostRuns = 3;
-  SmallVector<Channels> runs = {{0, llvm::bit_floor<uint32_t>(width)}};
-  for (int64_t first = runs.front().width; first < width; first += runs.back().width) {
-    int64_t left = width - first, whole = std::max<int64_t>(llvm::PowerOf2Ceil(left), kMinHeadDim);
-    bool last = runs.size() + 1 == kMostRuns || whole - left < kMinHeadDim;
-    runs.push_back(last ? Channels{width - whole, whole} : Channels{first, whole / 2});
-  }
-  SmallVector<Channels> pieces;
-  for (auto [first, length] : runs) {
-    int64_t step = piece ? std::min(piece, length) : length;
-    for (int64_t start = first; start < first + length; start += step)
-      pieces.push_back({start, step});
-  }
-  return pieces;
+std::string CacheOp::spellFormat() {
+  auto name = dyn_cast<FormatNameAttr>(getFormat());
+  return name ? stringifyFormatName(name.getValue()).str()
+              : llvm::formatv("{0}", getFormat()).str();
 }
 
 CacheOp mla::getCacheOf(Value view) {
   if (auto head = view.getDefiningOp<HeadOp>())
     view = head.getView();
+  if (auto either = view.getDefiningOp<EitherOp>())
+    view = either.getFirst();
   return view.getDefiningOp()->getOperand(0).getDefiningOp<CacheOp>();
 }
 
@@ -117,59 +51,76 @@ void mla::emitPreconditions(ImplicitLocOpBuilder &b, CacheOp cache, StringRef ro
     host::nameByRole({{parts.back(), (role + "_rope").str()}});
     host::RequireSizeOp::create(b, parts.back(), 0, host::Relation::eq, emitPoolLength(b, cache));
   }
-  if (cache.getFormat() != Format::mxfp4)
+  if (isa<FormatAttr>(cache.getFormat()))
+    host::setDefaultAttr(parts.front(), kFormatAttr, cache.getFormat());
+  if (!cache.hasScalesApart())
     return;
   host::RequireSizeOp::create(b, scale, 0, host::Relation::eq, emitPoolLength(b, cache));
-  host::RequireSizeOp::create(b, scale, cache.isPaged() ? 2 : 1, host::Relation::ge,
-                              arith::ConstantIntOp::create(b, cache.getWidth() / kMXBlock, 32));
+  host::RequireSizeOp::create(
+      b, scale, cache.getScale().getType().getRank() - 1, host::Relation::ge,
+      arith::ConstantIntOp::create(b, cache.getRowFormat().getBytes(Place::scale), 32));
 }
 
 static LogicalResult verifyScale(CacheOp op) {
-  Format format = op.getFormat();
-  bool needed = format == Format::fp8 || format == Format::mxfp4;
+  Scaling scaling = op.getScaling();
+  bool needed = scaling != Scaling::none || op.hasScalesApart();
   if (needed != static_cast<bool>(op.getScale()))
-    return op.emitOpError() << "format " << stringifyFormat(format)
+    return op.emitOpError() << "format " << op.spellFormat()
                             << (needed ? " needs a scale" : " takes no scale");
+  if (scaling > Scaling::tensor && !op.getHeads())
+    return op.emitOpError() << "a scale by head or by tokens needs a pool with heads";
+  if (scaling != Scaling::none)
+    return verifyScales(op, "scale", op.getScale(), scaling, op.getHeadCount());
   if (!needed)
     return success();
-  Builder b(op);
-  if (format == Format::fp8)
-    return verifyFloats(op, "scale", op.getScale(), {});
 
   SmallVector<int64_t> shape(op.getPool().getType().getShape());
   shape.front() = shape.back() = kAnySize;
-  if (failed(verifyTensor(op, "scale", op.getScale(), shape, {b.getI8Type()})))
+  if (failed(verifyTensor(op, "scale", op.getScale(), shape, {Builder(op).getI8Type()})))
     return failure();
-  int64_t row = op.getScale().getType().getShape().back();
-  if (ShapedType::isStatic(row) && row < op.getWidth() / kMXBlock)
-    return op.emitOpError() << "scale has rows of " << row << ", but needs at least "
-                            << op.getWidth() / kMXBlock;
+  int64_t row = op.getScale().getType().getShape().back(),
+          least = op.getRowFormat().getBytes(Place::scale);
+  if (ShapedType::isStatic(row) && row < least)
+    return op.emitOpError() << "scale has rows of " << row << ", but needs at least " << least;
+  for (const Field &field : op.getRowFormat().getFields())
+    if (field.place == Place::scale &&
+        tile::rowAlignment(op.getScale().getType()) < field.bytesOf(1))
+      return op.emitOpError() << "scale is " << op.getScale().getType() << ", but to hold "
+                              << field.type
+                              << " needs static rows and strides that are multiples of "
+                              << field.bytesOf(1);
   return success();
 }
 
 LogicalResult CacheOp::verify() {
-  constexpr int64_t kMaxSize = 1 << 20;
   MemRefType pool = getPool().getType();
   if (getHeads() && pool.getRank() != 3 && pool.getRank() != 4)
     return emitOpError() << "pool has rank " << pool.getRank() << ", but needs 3 "
                          << "([slots, heads, row]) or 4 ([pages, page size, heads, row])";
-  bool plain = isWide() || getFormat() == Format::fp8;
-  if ((getHeads() || getParts().size() > 1) && !plain)
-    return emitOpError() << "format is " << stringifyFormat(getFormat())
-                         << ", but a cache with heads or of two tensors must be bf16, fp16 or fp8";
   if (!getHeads() && pool.getRank() != 2 && pool.getRank() != 3)
     return emitOpError() << "pool has rank " << pool.getRank()
                          << ", but needs 2 ([slots, row]) or 3 ([pages, page size, row])";
   for (int64_t axis = 1; axis < pool.getRank(); ++axis)
-    if (pool.getDimSize(axis) < 1 || pool.getDimSize(axis) > kMaxSize)
+    if (pool.getDimSize(axis) < 1 || pool.getDimSize(axis) > kMaxPageSize)
       return emitOpError() << "pool is " << pool << ", but axis " << axis
-                           << " needs a static size from 1 to " << kMaxSize;
+                           << " needs a static size from 1 to " << kMaxPageSize;
   SmallVector<int64_t> shape(pool.getRank(), kAnySize);
-  if (getFormat() == Format::fp8_block)
-    shape.back() = BlockRow::kBytes;
-  if (failed(
-          verifyTensor(*this, "pool", getPool(), shape, {storedType(getFormat(), getContext())})))
+  FormatAttr format = getRowFormat();
+  shape.back() = format.getPoolRow();
+  if (getParts().size() > 1 && format.getPoolElement().isSignlessInteger())
+    return emitOpError() << "format is " << spellFormat()
+                         << ", but a cache of two tensors must have the type of its values";
+  if (failed(verifyTensor(*this, "pool", getPool(), shape, format.getPoolElement())))
     return failure();
+  if (format.getTailBytes() && (getHeads() || !isPaged() || !pool.areTrailingDimsContiguous(2)))
+    return emitOpError()
+           << "pool is " << pool
+           << ", but a format with tails needs [pages, page size, row] with dense pages";
+  for (const Field &field : format.getFields())
+    if (field.place != Place::scale && !format.getTailBytes() &&
+        tile::rowAlignment(pool) < field.bytesOf(1))
+      return emitOpError() << "pool is " << pool << ", whose strides leave " << field.type
+                           << " unaligned";
   return verifyScale(*this);
 }
 

@@ -7,14 +7,18 @@
 using namespace mlac;
 using namespace mlac::mla;
 
-static LogicalResult verifyCache(Operation *op, Value cache, bool heads = false) {
+static LogicalResult verifyCache(Operation *op, Value cache, std::optional<bool> heads = false) {
   auto defined = cache.getDefiningOp<CacheOp>();
   if (!defined)
     return op->emitOpError() << "cache is an argument, but must be the result of 'mla.cache'";
-  if (defined.getHeads() != heads)
-    return op->emitOpError() << "needs a cache " << (heads ? "with" : "without") << " heads";
+  if (heads && defined.getHeads() != *heads)
+    return op->emitOpError() << "needs a cache " << (*heads ? "with" : "without") << " heads";
   if (defined.getParts().size() > 1)
     return op->emitOpError() << "cannot write to a pool of 'mla.concat'";
+  if ((defined.getScaling() == Scaling::tokens) != isa<QuantizeBlocksOp>(op))
+    return op->emitOpError()
+           << "the cache's format is " << defined.spellFormat()
+           << ", but scales by blocks of tokens go with 'mla.quantize_blocks', and no others do";
   return success();
 }
 
@@ -25,28 +29,54 @@ static LogicalResult verifyRowSizes(Operation *op, CacheOp cache, int64_t latent
                       cache.getWidth() - latent, kRopeDims);
 }
 
+/// The 16-bit rows that an op writes to `cache`.
+static LogicalResult verifySource(Operation *op, StringRef name, Value source, CacheOp cache) {
+  Builder b(op);
+  SmallVector<int64_t> shape = {kAnySize, cache.getWidth()};
+  if (cache.getHeads())
+    shape.insert(shape.begin() + 1, cache.getHeadCount());
+  SmallVector<Type> types = {b.getBF16Type(), b.getF16Type()};
+  if (cache.isWide())
+    types = {cache.getRowFormat().getPlainType()};
+  return verifyTensor(op, name, source, shape, types);
+}
+
 LogicalResult QuantizeOp::verify() {
-  if (failed(verifyCache(*this, getCache())))
+  if (failed(verifyCache(*this, getCache(), /*heads=*/std::nullopt)))
     return failure();
   auto cache = getCache().getDefiningOp<CacheOp>();
-  Format format = cache.getFormat();
   if (cache.isWide())
-    return emitOpError() << "the cache's format is " << stringifyFormat(format)
-                         << ", but must be fp8, mxfp4 or fp8_block";
-  if (getDynamic() && format != Format::fp8)
-    return emitOpError() << "dynamic needs an fp8 cache, but this one is "
-                         << stringifyFormat(format);
+    return emitOpError() << "the cache's format is " << cache.spellFormat()
+                         << ", but must be a narrow one";
+  if (getDynamic() && (cache.getScaling() == Scaling::none || !cache.getRowFormat().getPlainType()))
+    return emitOpError()
+           << "dynamic needs a cache whose only scale is by tensor or by head, but this one is "
+           << cache.spellFormat();
   if (getDynamic() && !cache.getScale().getType().getElementType().isF32())
     return emitOpError() << "dynamic writes an f32 scale, but this one is "
                          << cache.getScale().getType();
-  if (cache.isPaged())
-    return emitOpError() << "the pool is " << cache.getPool().getType()
-                         << ", but must be [slots, row]";
-  Builder b(*this);
-  if (failed(verifyTensor(*this, "source", getSource(), {kAnySize, cache.getWidth()},
-                          {b.getBF16Type(), b.getF16Type()})))
+  if (failed(verifySource(*this, "source", getSource(), cache)))
     return failure();
-  return verifyRowSizes(*this, cache, llvm::bit_floor<uint32_t>(cache.getWidth()));
+  int64_t width = cache.getWidth();
+  return width <= kMaxHeadDim ? verifyHeadDim(*this, "the cache's width", width)
+                              : verifyRowSizes(*this, cache, llvm::bit_floor<uint32_t>(width));
+}
+
+LogicalResult QuantizeBlocksOp::verify() {
+  if (failed(verifyCache(*this, getCache(), /*heads=*/true)))
+    return failure();
+  auto cache = getCache().getDefiningOp<CacheOp>();
+  Type element = cache.getRowFormat().getPoolElement(), f32 = Float32Type::get(getContext());
+  if (cache.isPaged() || !(element.isSignedInteger() || isa<Float8E4M3FNType>(element)))
+    return emitOpError() << "the pool is " << cache.getPool().getType()
+                         << ", but must be [slots, heads, row] of f8E4M3FN or si8";
+  int64_t heads = cache.getHeadCount();
+  return failure(
+      failed(verifySource(*this, "source", getSource(), cache)) ||
+      failed(verifyHeadDim(*this, "the head size", cache.getWidth())) ||
+      failed(verifyElements(*this, "scale", cache.getScale(), {kAnySize, heads, kAnySize}, f32)) ||
+      (getMean() &&
+       failed(verifyTensor(*this, "mean", getMean(), {kAnySize, heads, cache.getWidth()}, f32))));
 }
 
 LogicalResult AppendOp::verify() {
@@ -77,19 +107,16 @@ LogicalResult AppendKVOp::verify() {
     return failure();
   auto keys = getKeyCache().getDefiningOp<CacheOp>(),
        values = getValueCache().getDefiningOp<CacheOp>();
-  auto verifySource = [&](StringRef name, Value source, CacheOp cache) {
-    return verifyTensor(*this, name, source, {kAnySize, cache.getHeadCount(), cache.getWidth()},
-                        cache.getPool().getType().getElementType());
-  };
   auto padding = static_cast<int32_t>(getPadding().value_or(0));
   return failure(failed(verifyCachePair(*this, keys, values)) ||
-                 failed(verifySource("key", getKey(), keys)) ||
-                 failed(verifySource("value", getValue(), values)) ||
+                 failed(verifySource(*this, "key", getKey(), keys)) ||
+                 failed(verifySource(*this, "value", getValue(), values)) ||
                  failed(verifyRange(*this, "padding", padding, 0, INT32_MAX)));
 }
 
 LogicalResult MergeResultsOp::verify() {
-  if (failed(verifyResults(*this, getOut(), getLse(), kAnySize, kAnySize)))
+  if (failed(verifyWideResult(*this, getOut())) ||
+      failed(verifyResults(*this, getOut(), getLse(), kAnySize, kAnySize)))
     return failure();
   int64_t heads = getOut().getType().getDimSize(1), width = getOut().getType().getDimSize(2);
   Builder b(*this);
@@ -99,7 +126,7 @@ LogicalResult MergeResultsOp::verify() {
            succeeded(verifyElements(*this, ("lse_" + side).str(), lse, {kAnySize, heads},
                                     b.getF32Type()));
   };
-  if (failed(verifyHeadDim(*this, "the head size (axis 2 of out)", width)))
+  if (failed(verifyResultDim(*this, "the head size (axis 2 of out)", width)))
     return failure();
   return success(verifySide("a", getOutA(), getLseA()) && verifySide("b", getOutB(), getLseB()));
 }

@@ -9,7 +9,7 @@ using namespace mlac;
 using namespace mlac::mla;
 
 static LogicalResult verifyOneHead(Operation *op, StringRef name, Value view) {
-  if (view.getDefiningOp<HeadOp>())
+  if (isa_and_nonnull<HeadOp, EitherOp>(view.getDefiningOp()))
     return success();
   if (failed(verifyView(op, name, view)))
     return failure();
@@ -18,37 +18,53 @@ static LogicalResult verifyOneHead(Operation *op, StringRef name, Value view) {
   return success();
 }
 
+static LogicalResult verifyQueries(AttendOp op) {
+  CacheOp cache = getCacheOf(op.getKeys());
+  int64_t rows = op.getType().getRows(), width = cache.getWidth(), channels = 0, last = 0;
+  for (Value query : op.getQueries()) {
+    auto scaled = query.getDefiningOp<tile::DequantOp>();
+    auto type = cast<RankedTensorType>(scaled ? scaled.getSource().getType() : query.getType());
+    if (type.getRank() != 2 || type.getDimSize(0) != rows || type.getDimSize(1) < kMinHeadDim ||
+        !numberOf(type.getElementType()))
+      return op.emitOpError() << "a query is " << type << ", but needs " << rows
+                              << " rows of at least 32 narrow numbers";
+    last = type.getDimSize(1);
+    if (channels + last <= width && !storesAlike(cache, {channels, last}))
+      return op.emitOpError() << "a query has channels " << channels << " to "
+                              << channels + last - 1 << ", which the cache does not store alike";
+    channels += last;
+  }
+  bool overlaps = cache.getRowFormat().getPlainType() && cache.getParts().size() == 1 &&
+                  width % kHeadDimStep == 0 && channels - last < width && last < width &&
+                  width < channels;
+  if (channels != width && !overlaps)
+    return op.emitOpError() << "queries have " << channels << " channels, but the keys have "
+                            << width;
+  return success();
+}
+
+static LogicalResult verifyValues(AttendOp op) {
+  CacheOp cache = getCacheOf(op.getValues());
+  StateType state = op.getType();
+  if (failed(verifyRange(op, "the state's width", state.getWidth(), kMinHeadDim, cache.getWidth())))
+    return failure();
+  for (Channels run : cutHead(state.getWidth(), 0, state.getSeams()))
+    if (!storesAlike(cache, run))
+      return op.emitOpError() << "the state has a run of channels " << run.first << " to "
+                              << run.first + run.width - 1
+                              << ", which the cache does not store alike; it needs seams";
+  if (op.getScaled() && !cache.hasOneScale())
+    return op.emitOpError() << "is scaled, but its values have no scale by tensor or by head";
+  return success();
+}
+
 LogicalResult AttendOp::verify() {
   if (failed(verifyOneHead(*this, "keys", getKeys())) ||
       failed(verifyOneHead(*this, "values", getValues())))
     return failure();
-  int64_t rows = getType().getRows(), channels = 0;
-  for (Value query : getQueries()) {
-    auto type = cast<RankedTensorType>(query.getType());
-    if (type.getRank() != 2 || type.getDimSize(0) != rows || type.getDimSize(1) < 32 ||
-        !numberOf(type.getElementType()))
-      return emitOpError() << "a query is " << type << ", but needs " << rows
-                           << " rows of at least 32 narrow floats";
-    int64_t seam = getSeam(getCacheOf(getKeys())).value_or(0);
-    if (channels < seam && seam < channels + type.getDimSize(1))
-      return emitOpError() << "a query reaches across channel " << seam
-                           << ", where the cache's rope part starts";
-    channels += type.getDimSize(1);
-  }
-  // Only a 16-bit row can be read from any multiple of 8 channels.
-  CacheOp cache = getCacheOf(getKeys());
-  int64_t width = cache.getWidth(), last = channels ? tile::shapeOf(getQueries().back()).back() : 0;
-  bool overlaps = cache.isWide() && width % kHeadDimStep == 0 && channels - last < width &&
-                  last < width && width < channels;
-  if (channels != width && !overlaps)
-    return emitOpError() << "queries have " << channels << " channels, but the keys have " << width;
-  if (failed(verifyRange(
-          *this, "the state's width", getType().getWidth(), 32,
-          getSeam(getCacheOf(getValues())).value_or(getCacheOf(getValues()).getWidth()))))
+  if (failed(verifyQueries(*this)) || failed(verifyValues(*this)))
     return failure();
-  if (!llvm::isPowerOf2_64(getType().getWidth()) && !getCacheOf(getValues()).isWide())
-    return emitOpError() << "the state's width is " << getType().getWidth()
-                         << ", but must be a power of two for a narrow cache";
+  int64_t rows = getType().getRows();
   if (!getVisible().empty() && getVisible().size() != 2)
     return emitOpError() << "visible has " << getVisible().size() << " tiles, but needs 2";
   auto perRow = RankedTensorType::get({rows}, IntegerType::get(getContext(), 32));
@@ -77,6 +93,8 @@ LogicalResult FinalizeOp::verify() {
                            /*partial=*/true)) ||
       failed(verifyRowScales(*this, getUnits(), getLse())))
     return failure();
+  if (getUnits() && failed(verifyWideResult(*this, getOut())))
+    return failure();
   int64_t heads = getOut().getType().getDimSize(1);
   if (getGroup() < 0 || (getGroup() && heads % getGroup()))
     return emitOpError() << "group is " << getGroup() << ", but must divide the " << heads
@@ -97,7 +115,8 @@ Value FinalizeOp::emitRowAfter(ImplicitLocOpBuilder &b, Value first, Value rows)
 }
 
 LogicalResult ReloadOp::verify() {
-  return failure(failed(verifyResults(*this, getOut(), getLse(), kAnySize, getType().getWidth(),
+  return failure(failed(verifyWideResult(*this, getOut())) ||
+                 failed(verifyResults(*this, getOut(), getLse(), kAnySize, getType().getWidth(),
                                       /*partial=*/true)) ||
                  failed(verifyRowScales(*this, getUnits(), getLse())));
 }
@@ -131,8 +150,8 @@ LogicalResult PadOp::verify() {
       if (failed(verifyElements(*this, "lse", tensor, {kAnySize, kAnySize}, b.getF32Type())))
         return failure();
     } else if (failed(verifyTensor(*this, "out", tensor, {kAnySize, kAnySize, kAnySize},
-                                   {b.getBF16Type(), b.getF16Type(), b.getF32Type()})) ||
-               failed(verifyHeadDim(*this, "the head size of out", type.getDimSize(2)))) {
+                                   getResultElements(b))) ||
+               failed(verifyResultDim(*this, "the head size of out", type.getDimSize(2)))) {
       return failure();
     }
     if (failed(verifyRange(*this, "the number of heads", type.getDimSize(1), 1, kMaxHeads)))

@@ -44,6 +44,19 @@ LogicalResult mla::verifyFloats(Operation *op, StringRef name, Value tensor,
                         {b.getF32Type(), b.getBF16Type(), b.getF16Type(), b.getF64Type()});
 }
 
+LogicalResult mla::verifyScales(Operation *op, StringRef name, Value tensor, Scaling scaling,
+                                int64_t heads) {
+  if (scaling == Scaling::tokens)
+    return verifyFloats(op, name, tensor, {kAnySize, heads, kAnySize});
+  return verifyFloats(op, name, tensor,
+                      scaling == Scaling::head ? ArrayRef(heads) : ArrayRef<int64_t>());
+}
+
+SmallVector<Type> mla::getResultElements(Builder b) {
+  return {b.getBF16Type(), b.getF16Type(), b.getF32Type(), b.getType<Float8E4M3FNType>(),
+          b.getIntegerType(8, /*isSigned=*/true)};
+}
+
 LogicalResult mla::verifyRange(Operation *op, StringRef name, int64_t found, int64_t least,
                                int64_t most) {
   if (found < least || found > most)
@@ -92,8 +105,7 @@ LogicalResult mla::verifyScoreRegion(Operation *op, Region &region, unsigned int
 LogicalResult mla::verifyResults(Operation *op, Value out, Value lse, int64_t heads, int64_t width,
                                  bool partial) {
   Builder b(op);
-  if (failed(verifyTensor(op, "out", out, {kAnySize, heads, width},
-                          {b.getBF16Type(), b.getF16Type(), b.getF32Type()})))
+  if (failed(verifyTensor(op, "out", out, {kAnySize, heads, width}, getResultElements(b))))
     return failure();
   heads = cast<MemRefType>(out.getType()).getDimSize(1);
   SmallVector<int64_t> shape = {kAnySize, heads};
@@ -115,16 +127,24 @@ LogicalResult mla::verifyHeadDim(Operation *op, const Twine &name, int64_t found
   return success();
 }
 
+LogicalResult mla::verifyResultDim(Operation *op, const Twine &name, int64_t found) {
+  return llvm::is_contained(kLatentDims, found) ? success() : verifyHeadDim(op, name, found);
+}
+
+LogicalResult mla::verifyWideResult(Operation *op, Value out) {
+  Builder b(op);
+  return verifyTensor(op, "out", out, {kAnySize, kAnySize, kAnySize},
+                      {b.getBF16Type(), b.getF16Type(), b.getF32Type()});
+}
+
 LogicalResult mla::verifyCachePair(Operation *op, CacheOp keys, CacheOp values) {
   MemRefType k = keys.getPool().getType(), v = values.getPool().getType();
   if (keys.getParts().size() > 1 || values.getParts().size() > 1)
     return op->emitOpError() << "a pool of 'mla.concat' is for latent attention only";
-  if (!keys.isWide())
-    return op->emitOpError() << "k is " << stringifyFormat(keys.getFormat())
-                             << ", but must be bf16 or fp16 beside a separate v";
-  if (keys.getFormat() != values.getFormat())
-    return op->emitOpError() << "v is " << stringifyFormat(values.getFormat()) << ", but k is "
-                             << stringifyFormat(keys.getFormat());
+  if (keys.isWide() && values.isWide() &&
+      keys.getRowFormat().getPlainType() != values.getRowFormat().getPlainType())
+    return op->emitOpError() << "v is " << values.spellFormat() << ", but k is "
+                             << keys.spellFormat();
   if (keys.getHeadCount() != values.getHeadCount())
     return op->emitOpError() << "v has " << values.getHeadCount() << " heads, but k has "
                              << keys.getHeadCount();

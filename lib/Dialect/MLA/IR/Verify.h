@@ -15,6 +15,11 @@ LogicalResult verifyElements(Operation *op, StringRef name, Value tensor, ArrayR
                              ArrayRef<Type> elements);
 /// Such a tensor, of any type of float with 16 bits or more.
 LogicalResult verifyFloats(Operation *op, StringRef name, Value tensor, ArrayRef<int64_t> shape);
+/// The scales of whole rows, for so many heads.
+LogicalResult verifyScales(Operation *op, StringRef name, Value tensor, Scaling scaling,
+                           int64_t heads);
+/// What an `out` may hold.
+SmallVector<Type> getResultElements(Builder b);
 
 LogicalResult verifyRange(Operation *op, StringRef name, int64_t found, int64_t least,
                           int64_t most);
@@ -27,6 +32,10 @@ LogicalResult verifyResults(Operation *op, Value out, Value lse, int64_t heads, 
 LogicalResult verifySinks(Operation *op, Value sinks, int64_t heads);
 
 LogicalResult verifyHeadDim(Operation *op, const Twine &name, int64_t found);
+/// That of a head, or a latent size.
+LogicalResult verifyResultDim(Operation *op, const Twine &name, int64_t found);
+/// For an op that has no scale for an 8-bit `out`.
+LogicalResult verifyWideResult(Operation *op, Value out);
 /// Checks separate caches of keys and of values against each other.
 LogicalResult verifyCachePair(Operation *op, CacheOp keys, CacheOp values);
 LogicalResult verifyView(Operation *op, StringRef name, Value view);

@@ -163,7 +163,7 @@ Rows BlockTableOp::emitRows(ImplicitLocOpBuilder &b, const TokenRun &run) {
 //===- mla.sparse -------------------------------------------------------------------------------===
 
 /// How many rows of indices share one of the lengths.
-static Value emitRun(ImplicitLocOpBuilder &b, SparseOp op) {
+static Value emitRowsPerLength(ImplicitLocOpBuilder &b, SparseOp op) {
   Emitter e(b);
   Value rows = host::DimOp::create(b, op.getIndices(), 0);
   return e.max(e.div(rows, e.max(host::DimOp::create(b, op.getLengths(), 0), 1)), 1);
@@ -177,8 +177,9 @@ void SparseOp::emitPreconditions(ImplicitLocOpBuilder &b, Value requests) {
   host::RequireSizeOp::create(b, getIndices(), 0, Relation::eq, requests);
   if (!getLengths())
     return;
-  host::RequireSizeOp::create(b, getIndices(), 0, Relation::eq,
-                              e.mul(host::DimOp::create(b, getLengths(), 0), emitRun(b, *this)));
+  host::RequireSizeOp::create(
+      b, getIndices(), 0, Relation::eq,
+      e.mul(host::DimOp::create(b, getLengths(), 0), emitRowsPerLength(b, *this)));
 }
 
 Extent SparseOp::emitExtent(ImplicitLocOpBuilder &b, Value request) {
@@ -187,7 +188,7 @@ Extent SparseOp::emitExtent(ImplicitLocOpBuilder &b, Value request) {
   if (!getLengths())
     return {request, width};
   Emitter e(b);
-  Value length = e.load(getLengths(), e.div(request, emitRun(onHost, *this)));
+  Value length = e.load(getLengths(), e.div(request, emitRowsPerLength(onHost, *this)));
   length = e.min(e.max(length, 0), e.convert(width, length.getType()));
   return {request, e.convert(length, b.getI32Type())};
 }
@@ -208,10 +209,48 @@ LogicalResult HeadOp::verify() {
   CacheOp cache = getView().getDefiningOp<View>() ? getCacheOf(getView()) : CacheOp();
   if (!cache || !cache.getHeads())
     return emitOpError() << "needs the result of a view of an 'mla.cache' with heads";
+  if (cache.getScaling() == Scaling::tokens && !getRequest())
+    return emitOpError() << "needs a request, since the cache has scales by blocks of tokens";
   return success();
 }
 
+//===- mla.either -------------------------------------------------------------------------------===
+
+bool EitherOp::canChoose(Value first, Value second) {
+  if (!first.getDefiningOp<SparseOp>() || !second.getDefiningOp<SparseOp>())
+    return false;
+  CacheOp x = getCacheOf(first), y = getCacheOf(second);
+  auto isPlain = [](CacheOp cache) {
+    return cache && !cache.getHeads() && cache.getParts().size() == 1 &&
+           cache.getScaling() == Scaling::none;
+  };
+  return isPlain(x) && isPlain(y) && x.getRowFormat() == y.getRowFormat();
+}
+
+LogicalResult EitherOp::verify() {
+  if (!canChoose(getFirst(), getSecond()))
+    return emitOpError(
+        "needs sparse views of caches of one format, without heads or scales of whole rows");
+  return success();
+}
+
+/// The view that is not chosen looks up an empty run.
+static Rows emitEither(ImplicitLocOpBuilder &b, EitherOp op, TokenRun run) {
+  Emitter e(b);
+  Value chosen = op.getCondition(), end = run.end;
+  run.end = e.select(chosen, end, run.begin);
+  Rows rows = emitRows(b, op.getFirst(), run);
+  run.end = e.select(chosen, run.begin, end);
+  Rows others = emitRows(b, op.getSecond(), run);
+  for (auto [index, other] : llvm::zip_equal(rows.indices, others.indices))
+    index = e.select(chosen, index, other);
+  rows.mask = e.bitOr(rows.mask, others.mask);
+  return rows;
+}
+
 Rows mla::emitRows(ImplicitLocOpBuilder &b, Value view, const TokenRun &run) {
+  if (auto either = view.getDefiningOp<EitherOp>())
+    return emitEither(b, either, run);
   auto head = view.getDefiningOp<HeadOp>();
   if (!head)
     return view.getDefiningOp<View>().emitRows(b, run);

@@ -3,23 +3,18 @@
 #ifndef MLA_LIB_DIALECT_MLA_TRANSFORMS_ENCODE_H
 #define MLA_LIB_DIALECT_MLA_TRANSFORMS_ENCODE_H
 
-#include "mla/Dialect/MLA/IR/MLADialect.h"
-#include "mla/Dialect/Tile/Utils/Emitter.h"
+#include "RowBlocks.h"
 
 namespace mlac::mla {
 
 /// The magnitudes of f32 values, with 0 for a NaN or an infinity.
 Value emitFiniteMagnitudes(Emitter &e, Value values);
 
-/// The fp8 scale for values whose largest finite magnitude is `amax`.
-Value emitFp8Scale(Emitter &e, Value amax);
+/// The f32 scale that brings `amax` to the largest value of `element`.
+Value emitFloatScale(Emitter &e, Value amax, Type element);
 
-/// Writes a tile as it is to `rows` of a tensor, from element `offset` of each on.
-void emitStore(Emitter &e, Value runs, Value memref, const Rows &rows, int64_t offset);
-
-/// Writes tiles of [rows, channels] that lie side by side in a row to `rows` of the cache.
-/// `tensorScale` is that of an `fp8` cache, and null for the others.
-void emitEncode(Emitter &e, CacheOp cache, const Rows &rows, ValueRange parts, Value tensorScale);
+/// Writes the runs of whole rows to `rows` of the cache. The runs respect the cache's seams.
+void emitEncode(Emitter &e, CacheOp cache, const Rows &rows, ArrayRef<LoadedRun> runs);
 
 } // namespace mlac::mla
 

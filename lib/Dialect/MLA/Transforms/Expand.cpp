@@ -19,8 +19,8 @@ void rewriteDecode(DecodeOp op) {
   ImplicitLocOpBuilder b(op.getLoc(), op);
   auto attention = AttentionOp::create(
       b, op.getQ(), op.getIndptr(), op.getKeys(), op.getKeys(), op.getSmScale(), op.getOut(),
-      op.getLse(), op.getQRope(), op.getQScale(), op.getSinks(), op.getPrecision(),
-      b.getI32IntegerAttr(static_cast<int32_t>(op.getMaxQLen())), op.getCausal(),
+      op.getLse(), op.getQRope(), op.getQScale(), op.getSinks(), Value(), Value(), IntegerAttr(),
+      op.getPrecision(), b.getI32IntegerAttr(static_cast<int32_t>(op.getMaxQLen())), op.getCausal(),
       op.getWindowAttr(), IntegerAttr(), op.getChunkAttr(), op.getScheduleAttr(), Padded::none);
   attention.getScore().takeBody(op.getScore());
   op.erase();
@@ -42,6 +42,46 @@ bool suitsMostRows(AttentionOp op, const Target &target) {
          target.mostRows * (2 * values + keys) < target.registers;
 }
 
+/// Where caches differ, the widest decides what fits.
+FormatName findKind(AttentionOp op) {
+  FormatAttr widest = getCacheOf(op.getKeys()).getRowFormat();
+  auto bitsOf = [](FormatAttr format) { return 8 * format.getRowBytes() / format.getWidth(); };
+  for (Value view : {Value(op.getValues()), Value(op.getExtra())})
+    if (view && bitsOf(getCacheOf(view).getRowFormat()) > bitsOf(widest))
+      widest = getCacheOf(view).getRowFormat();
+  return widest.getKind();
+}
+
+/// Whether the extra cache needs a loop of its own.
+bool hasTwoLoops(AttentionOp op) {
+  return op.getExtra() &&
+         !(EitherOp::canChoose(op.getKeys(), op.getExtra()) && op.getScore().empty());
+}
+
+/// A table knows only the kind of a format, so its tile is halved until the rings fit. Roles choose
+/// the depth of their own.
+tile::ScheduleAttr fitTile(AttentionOp op, tile::ScheduleAttr schedule, const Target &target) {
+  constexpr int64_t kBesideRings = 10 * 1024;
+  SmallVector<Value> views = {op.getKeys()};
+  if (op.getValues() != op.getKeys() || hasTwoLoops(op))
+    views.push_back(op.getExtra() ? op.getExtra() : op.getValues());
+  int64_t bytes = 0;
+  for (Value view : views)
+    for (const Segment &segment : getCacheOf(view).getRowFormat().getSegments())
+      bytes += segment.values.bytesOf(segment.values.count);
+  tile::ScheduleAttr full = schedule.withDefaults(tile::getSchedule(op));
+  int64_t tokens = full.getTile(), room = target.sharedBytes / full.getOccupancy() - kBesideRings;
+  // The sums may change their layout between the loops.
+  if (hasTwoLoops(op))
+    room -= room / 4;
+  while (full.getRoles() < 2 && tokens > std::min(full.getMma(), 32U) &&
+         tokens * full.getDepth() * bytes > room)
+    tokens /= 2;
+  if (tokens == full.getTile())
+    return schedule;
+  return parseSchedule("tile = " + std::to_string(tokens), op.getLoc()).withDefaults(schedule);
+}
+
 /// What a tuning table can match on.
 llvm::json::Object describe(AttentionOp op, bool isLong, const Target &target,
                             tile::ScheduleAttr chosen) {
@@ -50,19 +90,22 @@ llvm::json::Object describe(AttentionOp op, bool isLong, const Target &target,
   int64_t latent = op.getOut().getType().getDimSize(2);
   int64_t headDim = llvm::PowerOf2Ceil(
       op.isLatent() ? latent : std::max({keys.getWidth(), latent, kLeastHeadDim}));
+  // The sums of a wider head would not fit. Roles, which the most rows need, have only one loop.
+  bool takesFewer = headDim > kMaxHeadDim || (hasTwoLoops(op) && target.specialization);
+  int64_t mostShaped = takesFewer ? kMostShapedRows / 2 : kMostShapedRows;
   int64_t rows = std::clamp<int64_t>(
       std::max<int64_t>(llvm::PowerOf2Ceil(op.getGroup() * shapedQueries(op).value_or(1)),
                         chosen.getMma()),
-      kFewestRows, kMostShapedRows);
+      kFewestRows, mostShaped);
   if (isLong)
-    rows = op.isLatent() || headDim == kMaxHeadDim ? kMostShapedRows : kPrefillRows;
+    rows = op.isLatent() || headDim == kMaxHeadDim ? mostShaped : kPrefillRows;
   if (rows == kPrefillRows && suitsMostRows(op, target))
     rows = target.mostRows;
   return llvm::json::Object{{"target", target.name},
                             {"op", op.isLatent() ? "decode"
                                    : isLong      ? "prefill"
                                                  : "attention"},
-                            {"format", stringifyFormat(keys.getFormat())},
+                            {"format", stringifyFormatName(findKind(op))},
                             {"precision", stringifyPrecision(op.getPrecision())},
                             {"rows", chosen.getRows() ? chosen.getRows() : rows},
                             {"head_dim", headDim},
@@ -76,6 +119,8 @@ llvm::json::Object describe(AttentionOp op, bool isLong, const Target &target,
 void expandServingOp(Operation *op) {
   if (auto quantize = dyn_cast<QuantizeOp>(op))
     expandQuantize(quantize);
+  else if (auto blocks = dyn_cast<QuantizeBlocksOp>(op))
+    expandQuantizeBlocks(blocks);
   else if (auto append = dyn_cast<AppendOp>(op))
     expandAppend(append);
   else if (auto both = dyn_cast<AppendKVOp>(op))
@@ -126,7 +171,9 @@ struct MLAExpand : impl::MLAExpandBase<MLAExpand> {
         llvm::json::Object kernel = describe(op, isLong, *chip, chosen);
         int64_t rows = *kernel.getInteger("rows");
         chosen = chosen.withDefaults(tile::ScheduleAttr::forRows(&getContext(), rows, 0));
-        chosen = builtIn->complete(given->complete(chosen, kernel), kernel);
+        chosen = given->complete(chosen, kernel);
+        chosen = chosen.getTile() ? builtIn->complete(chosen, kernel)
+                                  : fitTile(op, builtIn->complete(chosen, kernel), *chip);
         bool manyBlocks = isLong || op.getGroup() * shapedQueries(op).value_or(1) > rows;
         return manyBlocks ? chosen.withDefaults(parseSchedule("reuse = 2", loc)) : chosen;
       };

@@ -12,6 +12,7 @@ namespace mlac::mla {
 /// own.
 void expandAttention(AttentionOp op, tile::ScheduleAttr schedule, tile::ScheduleAttr longSchedule);
 void expandQuantize(QuantizeOp op);
+void expandQuantizeBlocks(QuantizeBlocksOp op);
 void expandAppend(AppendOp op);
 void expandAppendKV(AppendKVOp op);
 void expandMergeResults(MergeResultsOp op);

@@ -12,7 +12,7 @@ namespace {
 /// A request's query tokens and cached tokens.
 struct Request {
   Value number, firstToken, queries;
-  Extent keys;
+  Extent keys, extra;
 };
 
 /// How one grid cuts a request's rows into blocks.
@@ -51,6 +51,8 @@ public:
       : op(op), b(op.getLoc(), op), e(b), group(op.getGroup()), keys(getCacheOf(op.getKeys())),
         values(getCacheOf(op.getValues())), tokens(host::DimOp::create(b, op.getQ(), 0)),
         requests(tokens) {
+    if (op.getExtra())
+      extra = op.getExtra().getDefiningOp<SparseOp>();
     nameTensors();
     emitPreconditions();
   }
@@ -119,6 +121,7 @@ private:
                       {op.getIndptr(), "qo_indptr"},
                       {op.getSmScale(), "sm_scale"},
                       {op.getSinks(), "sinks"},
+                      {op.getOutScale(), "out_scale"},
                       {op.getOut(), "out"},
                       {op.getLse(), "lse"}});
   }
@@ -141,6 +144,17 @@ private:
       host::RequireSizeOp::create(b, values.getPool(), 0, Relation::eq, emitPoolLength(b, keys));
     }
     op.getView().emitPreconditions(b, requests);
+    for (CacheOp cache : {keys, values})
+      if (cache.getScaling() == Scaling::tokens)
+        host::RequireSizeOp::create(b, cache.getScale(), 0, Relation::eq, requests);
+    if (op.getQBlock())
+      host::RequireSizeOp::create(b, op.getQScale(), 0, Relation::eq, requests);
+    if (extra) {
+      host::nameByRole(
+          {{extra.getIndices(), "extra_indices"}, {extra.getLengths(), "extra_kv_len"}});
+      mla::emitPreconditions(b, getCacheOf(extra), "extra_kv");
+      extra.emitPreconditions(b, requests);
+    }
   }
 
   /// Many blocks go in several rounds of equal size.
@@ -154,7 +168,8 @@ private:
     OpBuilder::InsertionGuard guard(b);
     b.setInsertionPointToStart(grid.getBody());
     Value number = grid.getWorkgroup();
-    Request request{number, number, e.i32(1), op.getView().emitExtent(b, number)};
+    Request request{number, number, e.i32(1), op.getView().emitExtent(b, number),
+                    extra ? extra.emitExtent(b, number) : Extent()};
     if (op.getIndptr()) {
       request.firstToken = loadEntry(b, op.getIndptr(), number);
       request.queries = e.sub(loadEntry(b, op.getIndptr(), e.add(number, 1)), request.firstToken);
@@ -165,6 +180,8 @@ private:
     SmallVector<Value> stream;
     if (gang)
       stream = {firstSeen(e.sub(request.keys.length, request.queries)), request.keys.length};
+    if (extra)
+      stream.back() = e.add(stream.back(), request.extra.length);
     auto work = WorkOp::createEmpty(b, keys.getHeadCount(), blocks, stream, gang);
     b.setInsertionPointToStart(work.getBody());
     emitItem(request, blocking, keys.getHeadCount() == 1 ? e.i32(0) : work.getHead(),
@@ -190,20 +207,41 @@ private:
     return e.add(e.constant(position.getType(), 0), length);
   }
 
-  SmallVector<Value> loadQueries(Value token, Value head, Value mask) {
-    SmallVector<Value> queries;
+  /// Where the runs of the keys, and of the values, must end.
+  SmallVector<int64_t> findSeamsOf(CacheOp cache) {
+    SmallVector<CacheOp> caches = {cache};
+    if (extra)
+      caches.push_back(getCacheOf(extra));
+    return findSeams(caches, op.isLatent() ? op.getOut().getType().getDimSize(2) : 0);
+  }
+
+  /// `query` is each row's number among its request's query tokens.
+  SmallVector<Value> loadQueries(const Request &request, Value query, Value head, Value mask) {
+    Value token = e.add(query, request.firstToken), scales;
+    if (op.getQBlock())
+      scales = loadBlockScales(b, op.getQScale(), request.number, head,
+                               e.div(query, *op.getQBlock()), mask);
     unsigned piece = tile::getSchedule(mask.getDefiningOp()).getPiece();
-    for (TypedValue<MemRefType> q : {op.getQ(), op.getQRope()}) {
-      if (!q)
-        continue;
-      for (auto [first, width] : cutHead(q.getType().getShape().back(), piece)) {
-        auto type = RankedTensorType::get({tile::shapeOf(mask).front(), width},
-                                          q.getType().getElementType());
-        queries.push_back(
-            tile::LoadOp::create(b, type, q, ValueRange{token, head, e.i32(first)}, mask, Value()));
-      }
-    }
-    return queries;
+    MemRefType q = op.getQ().getType();
+    return llvm::map_to_vector(
+        cutHead(keys.getWidth(), piece, findSeamsOf(keys)), [&](Channels run) -> Value {
+          auto type = RankedTensorType::get({tile::shapeOf(mask).front(), run.width},
+                                            tileElementOf(q.getElementType()));
+          Value stored = tile::LoadOp::create(
+              b, type, run.first < q.getDimSize(2) ? op.getQ() : op.getQRope(),
+              ValueRange{token, head, e.i32(run.first % q.getDimSize(2))}, mask, Value());
+          return scales ? tile::DequantOp::create(b, type.clone(b.getF32Type()), stored, scales,
+                                                  ArrayRef<int64_t>{0})
+                        : stored;
+        });
+  }
+
+  /// `factor`, which may be null for 1, times a cache's scale by tensor or by head.
+  Value timesScaleOf(CacheOp cache, Value kvHead, Value factor) {
+    if (!cache.hasOneScale())
+      return factor;
+    Value own = loadScale(b, cache.getScale(), kvHead);
+    return factor ? e.mul(factor, own) : own;
   }
 
   /// Copies the score region to `attend`, whose facts are the head, the query's number and its
@@ -235,8 +273,7 @@ private:
     Value row = e.min(e.add(e.iota(rows), block.head), lastRow);
     Value query = queryOf(row), position = e.add(query, firstPosition);
     Value head = e.add(blocking.packs ? e.rem(row, group) : row, firstHead);
-    SmallVector<Value> queries =
-        loadQueries(e.add(query, request.firstToken), head, e.lt(e.iota(rows), block.rows));
+    SmallVector<Value> queries = loadQueries(request, query, head, e.lt(e.iota(rows), block.rows));
     SmallVector<Value> visible, facts;
     if (blocking.packs &&
         (op.getCausal() || op.getWindow() || op.getWindowRight() || op.getChunk()))
@@ -244,28 +281,40 @@ private:
     if (!op.getScore().empty())
       facts = {head, query, position};
 
-    Value scale = loadScale(b, op.getSmScale()), cacheScale;
-    if (op.getQScale())
-      scale = e.mul(scale, loadScale(b, op.getQScale()));
-    if (keys.getFormat() == Format::fp8) {
-      cacheScale = loadScale(b, keys.getScale());
-      scale = e.mul(scale, cacheScale);
-    }
+    Value scale = loadScale(b, op.getSmScale());
+    if (op.getQScale() && !op.getQBlock())
+      scale = e.mul(scale, loadScale(b, op.getQScale(), kvHead));
+    Value outScale = extra ? Value() : timesScaleOf(values, kvHead, Value());
+    if (op.getOutScale())
+      outScale = e.div(outScale ? outScale : e.f32(1), loadScale(b, op.getOutScale()));
 
+    int64_t width = op.getOut().getType().getDimSize(2);
+    SmallVector<int64_t> seams = findSeamsOf(values);
+    llvm::erase_if(seams, [&](int64_t seam) { return seam >= width; });
+    Value state = InitOp::create(b, b.getType<StateType>(rows, width, seams));
     auto ofHead = [&](Value view) {
-      return keys.getHeads() ? HeadOp::create(b, view, kvHead) : view;
+      CacheOp cache = getCacheOf(view);
+      Value number = cache.getScaling() == Scaling::tokens ? request.number : Value();
+      return cache.getHeads() ? HeadOp::create(b, view, kvHead, number) : view;
     };
-    Value keyView = ofHead(op.getKeys()), valueView = ofHead(op.getValues());
-    Value state =
-        InitOp::create(b, b.getType<StateType>(rows, op.getOut().getType().getDimSize(2)));
-    auto attend = AttendOp::create(b, state, queries, keyView, valueView, origin, begin, end, scale,
-                                   visible, facts, op.getPrecision(), IntegerAttr());
-    if (!op.getScore().empty())
-      copyScoreRegion(attend, request.number);
+    auto attendTo = [&](Value keyView, Value valueView, Value stop) {
+      CacheOp cache = getCacheOf(keyView);
+      Value own = timesScaleOf(cache, kvHead, scale), ownKeys = ofHead(keyView),
+            ownValues = ofHead(valueView);
+      auto attend =
+          AttendOp::create(b, state, queries, ownKeys, ownValues, origin, begin, stop, own, visible,
+                           facts, op.getPrecision(), IntegerAttr(), extra && cache.hasOneScale());
+      if (!op.getScore().empty())
+        copyScoreRegion(attend, request.number);
+      state = attend;
+    };
+    attendTo(op.getKeys(), op.getValues(), extra ? length : end);
+    if (extra)
+      attendTo(extra, extra, request.extra.length);
     Value first = e.add(e.mul(e.add(request.firstToken, block.query), op.getHeads()),
                         e.add(firstHead, block.head));
     bool skipsHeads = blocking.packs && group < op.getHeads();
-    FinalizeOp::create(b, attend, op.getOut(), op.getLse(), first, block.rows, cacheScale,
+    FinalizeOp::create(b, state, op.getOut(), op.getLse(), first, block.rows, outScale,
                        op.getSinks(), Value(), skipsHeads ? static_cast<int32_t>(group) : 0,
                        op.getKeysOnly(), op.getBase2());
   }
@@ -276,6 +325,7 @@ private:
   int64_t group;
   CacheOp keys, values;
   Value tokens, requests;
+  SparseOp extra;
 };
 } // namespace
 

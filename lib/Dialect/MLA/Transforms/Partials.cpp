@@ -18,8 +18,8 @@ constexpr int64_t kMergersPerUnit = 4;
 /// A row this wide fills a wave. Narrower ones lie side by side.
 constexpr int64_t kFullRow = 512;
 
-/// The fields of a descriptor. Its number is its place among the item's descriptors.
-enum Field { kRequest, kHead, kBlock, kFirstRow, kRows, kFirstSlot, kEndSlot, kNumber, kFields };
+/// The entries of a descriptor. Its number is its place among the item's descriptors.
+enum Entry { kRequest, kHead, kBlock, kFirstRow, kRows, kFirstSlot, kEndSlot, kNumber, kFields };
 
 /// An item's rows of the result, and its slots.
 struct SplitItem {
@@ -76,12 +76,16 @@ public:
 
 private:
   Value reload(int64_t height, Value slot, Value row, Value present, int64_t step) {
-    return ReloadOp::create(e.b, partials.type.withRows(height), partials.out, partials.lse,
+    return ReloadOp::create(e.b, typeFor(height), partials.out, partials.lse,
                             e.add(e.mul(slot, partials.type.getRows()), row), present,
                             partials.rowScales, step);
   }
 
-  Value empty(int64_t height) { return InitOp::create(e.b, partials.type.withRows(height)); }
+  StateType typeFor(int64_t height) {
+    return e.b.getType<StateType>(height, partials.type.getWidth());
+  }
+
+  Value empty(int64_t height) { return InitOp::create(e.b, typeFor(height)); }
 
   Value mergeSlots(Value state, Value first, Value end, int64_t inFlight, int64_t slotsInPart,
                    EmitPart emitPart) {
@@ -111,7 +115,8 @@ private:
 Partials::Partials(Emitter &e, const Work &work, Value workers, Value slots)
     : e(e), work(work), type(this->work.attend.getType()) {
   // With a scale for each row, f16 is eight times finer than a bf16 result.
-  bool halves = this->work.finalize.getOut().getType().getElementType().isBF16();
+  bool halves =
+      !isa<Float16Type, Float32Type>(this->work.finalize.getOut().getType().getElementType());
   Value rows = e.mul(slots, type.getRows());
   out = allocate(e, rows, {1, type.getWidth()}, halves ? e.b.getF16Type() : e.b.getF32Type());
   lse = allocate(e, rows, {1, 2}, e.b.getF32Type());
@@ -197,7 +202,7 @@ void Partials::emitMergeGrid(Value workers, bool oftenNeeded) {
   Value round = e.div(grid.getWorkgroup(), workers), turn = e.sub(blocks - 1, round);
   Value ahead = e.add(e.sub(grid.getWorkgroup(), e.mul(round, workers)), e.min(turn, workers));
   Value worker = e.select(e.lt(ahead, workers), ahead, e.sub(ahead, workers));
-  auto read = [&](Field field) { return e.load(descriptors, {worker, e.i32(field)}); };
+  auto read = [&](Entry field) { return e.load(descriptors, {worker, e.i32(field)}); };
   Item item{read(kRequest), read(kHead), read(kBlock)};
   SplitItem split{read(kFirstRow), read(kRows), read(kFirstSlot), read(kEndSlot)};
   Merger merger(*this, WorkCopy(e, work, item.request).forItem(item.head, item.block), split);

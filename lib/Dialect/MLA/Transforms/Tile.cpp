@@ -26,6 +26,46 @@ void tileAttend(AttendOp attend) {
   scf::YieldOp::create(b, attend.getResult());
 }
 
+/// Whether the two differ only in their views and ranges, and one loop can read both views.
+bool canShareLoop(AttendOp first, AttendOp second) {
+  auto isPlain = [](AttendOp attend) {
+    return attend.getKeys() == attend.getValues() && attend.getScore().empty() &&
+           attend.getVisible().empty() && !attend.getLimit();
+  };
+  return first && first->hasOneUse() && first->getBlock() == second->getBlock() && isPlain(first) &&
+         isPlain(second) && EitherOp::canChoose(first.getKeys(), second.getKeys()) &&
+         llvm::equal(first.getQueries(), second.getQueries()) &&
+         first.getOrigin() == second.getOrigin() && first.getScale() == second.getScale() &&
+         first.getPrecision() == second.getPrecision();
+}
+
+/// One loop takes the tiles of `first` and then those of `second`, so its pipeline never drains.
+void tileTogether(AttendOp first, AttendOp second) {
+  ImplicitLocOpBuilder b(second.getLoc(), second);
+  Emitter e(b);
+  unsigned step = tile::getSchedule(second).getTile();
+  auto lengthOf = [&](AttendOp attend) {
+    return e.max(e.sub(attend.getEnd(), attend.getBegin()), 0);
+  };
+  Value turn = e.mul(e.ceilDiv(lengthOf(first), step), step),
+        shift = e.sub(second.getBegin(), turn);
+  auto emitTile = [&](Value place, ValueRange state) {
+    Value inFirst = e.lt(place, turn),
+          view = EitherOp::create(b, inFirst, first.getKeys(), second.getKeys());
+    Value begin = e.add(place, e.select(inFirst, first.getBegin(), shift)),
+          end = e.select(inFirst, first.getEnd(), second.getEnd());
+    return SmallVector<Value>{AttendOp::create(b, state[0], second.getQueries(), view, view,
+                                               second.getOrigin(), begin, end, second.getScale(),
+                                               ValueRange(), ValueRange(), second.getPrecision(),
+                                               b.getI32IntegerAttr(step))};
+  };
+  second.replaceAllUsesWith(
+      e.emitFor(e.i32(0), e.add(turn, lengthOf(second)), e.i32(step), first.getState(), emitTile)
+          .front());
+  second.erase();
+  first.erase();
+}
+
 /// Work that has not been shared out stays with the workgroup of its request.
 void loopOverItems(WorkOp work) {
   ImplicitLocOpBuilder b(work.getLoc(), work);
@@ -57,6 +97,10 @@ struct MLATile : impl::MLATileBase<MLATile> {
   void runOnOperation() override {
     getOperation().walk(loopOverItems);
     getOperation().walk(padInOwnGrid);
+    getOperation().walk([](AttendOp attend) {
+      if (auto earlier = attend.getState().getDefiningOp<AttendOp>(); canShareLoop(earlier, attend))
+        tileTogether(earlier, attend);
+    });
     getOperation().walk([](AttendOp attend) {
       if (!attend.getLimit())
         tileAttend(attend);

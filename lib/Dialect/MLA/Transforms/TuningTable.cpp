@@ -45,15 +45,15 @@ json::Array valuesOf(StringRef key) {
   else if (key == "op")
     values = json::Array{"decode", "attention", "prefill"};
   else if (key == "format")
-    for (unsigned number = 0; number <= getMaxEnumValForFormat(); ++number)
-      values.push_back(stringifyFormat(static_cast<Format>(number)));
+    for (unsigned number = 0; number <= getMaxEnumValForFormatName(); ++number)
+      values.push_back(stringifyFormatName(static_cast<FormatName>(number)));
   else if (key == "precision")
     for (unsigned number = 0; number <= tile::getMaxEnumValForPrecision(); ++number)
       values.push_back(stringifyPrecision(static_cast<tile::Precision>(number)));
   else if (key == "rows")
     values = json::Array{1, 2, 4, 8, 16, 32, 64, 128, 256};
   else if (key == "head_dim" || key == "v_dim")
-    values = json::Array{64, 128, 256, 512};
+    values = json::Array{64, 128, 256, 512, 1024};
   else
     values = json::Array{false, true};
   return values;

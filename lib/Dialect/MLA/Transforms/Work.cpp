@@ -20,13 +20,19 @@ Op onlyEffectOf(Block *block) {
   return dyn_cast<Op>(block->back());
 }
 
-AttendOp attendsOnce(FinalizeOp finalize) {
-  auto attend = finalize ? finalize.getState().getDefiningOp<AttendOp>() : AttendOp();
-  bool once = attend && attend->hasOneUse() && !attend.getLimit() &&
-              attend.getState().getDefiningOp<InitOp>() &&
-              attend->getBlock() == finalize->getBlock();
-  return once ? attend : AttendOp();
+/// The op that gives `state` to `user` alone, if it is an `mla.attend` that has not been tiled.
+AttendOp findAttend(Value state, Operation *user) {
+  auto attend = state.getDefiningOp<AttendOp>();
+  bool found =
+      attend && attend->hasOneUse() && !attend.getLimit() && attend->getBlock() == user->getBlock();
+  return found ? attend : AttendOp();
 }
+
+AttendOp findAttend(FinalizeOp finalize) {
+  return finalize ? findAttend(finalize.getState(), finalize) : AttendOp();
+}
+
+bool startsEmpty(AttendOp attend) { return attend && attend.getState().getDefiningOp<InitOp>(); }
 
 /// Whether `liftSlice` can compute the values.
 bool areLiftable(ValueRange values, Block *block) {
@@ -38,8 +44,8 @@ bool areLiftable(ValueRange values, Block *block) {
 
 void wrapInWork(tile::GridOp grid) {
   auto finalize = onlyEffectOf<FinalizeOp>(grid.getBody());
-  AttendOp attend = attendsOnce(finalize);
-  if (!attend || !areLiftable({attend.getBegin(), attend.getEnd()}, grid.getBody()))
+  AttendOp attend = findAttend(finalize);
+  if (!startsEmpty(attend) || !areLiftable({attend.getBegin(), attend.getEnd()}, grid.getBody()))
     return;
   ImplicitLocOpBuilder b(grid.getLoc(), grid);
   Value one = Emitter(b).i32(1);
@@ -62,10 +68,11 @@ std::optional<Work> Work::match(tile::GridOp grid) {
   wrapInWork(grid);
   auto op = onlyEffectOf<WorkOp>(grid.getBody());
   auto finalize = op ? onlyEffectOf<FinalizeOp>(op.getBody()) : FinalizeOp();
-  AttendOp attend = attendsOnce(finalize);
-  if (!attend || !areLiftable(op->getOperands(), grid.getBody()))
+  AttendOp attend = findAttend(finalize);
+  AttendOp earlier = attend && op.getGang() ? findAttend(attend.getState(), attend) : AttendOp();
+  if (!startsEmpty(earlier ? earlier : attend) || !areLiftable(op->getOperands(), grid.getBody()))
     return std::nullopt;
-  return Work{grid, op, attend, finalize};
+  return Work{grid, op, earlier, attend, finalize};
 }
 
 SmallVector<Value> Work::lift(Emitter &e, ValueRange values, Value requests, Value mask) {
@@ -95,13 +102,25 @@ SmallVector<Value> WorkCopy::emitAll(ValueRange values) {
 }
 
 Value WorkCopy::emitAttend(Value begin, Value end) {
-  SmallVector<Value> own = emitAll({work.attend.getBegin(), work.attend.getEnd()});
-  begin = e.max(begin, own[0]);
-  end = e.min(end, own[1]);
-  auto attend = emitAll(work.finalize->getOperands()).front().getDefiningOp<AttendOp>();
-  attend.getBeginMutable().assign(begin);
-  attend.getEndMutable().assign(end);
-  return attend;
+  SmallVector<std::tuple<AttendOp, Value, Value>> ranges;
+  for (AttendOp attend : {work.earlier, work.attend}) {
+    if (!attend)
+      continue;
+    SmallVector<Value> own = emitAll({attend.getBegin(), attend.getEnd()});
+    Value first = e.max(begin, own[0]);
+    ranges.emplace_back(attend, first, e.min(end, own[1]));
+    if (attend == work.earlier) {
+      begin = e.sub(begin, own[1]);
+      end = e.sub(end, own[1]);
+    }
+  }
+  Value state = emitAll(work.finalize->getOperands()).front();
+  for (auto [attend, first, last] : ranges) {
+    auto copy = mapping.lookup(attend.getResult()).getDefiningOp<AttendOp>();
+    copy.getBeginMutable().assign(first);
+    copy.getEndMutable().assign(last);
+  }
+  return state;
 }
 
 FinalizeOp WorkCopy::emitFinalize(Value state) {
@@ -135,7 +154,8 @@ void mla::emitPadding(Emitter &e, PadOp pad, Value worker, Value workers,
       Value row = e.add(e.iota(kRows), first), token = e.div(row, heads), mask = e.lt(row, rows);
       token = e.select(e.lt(token, begin), token, e.add(token, used));
       auto fill = [&](double value, ArrayRef<int64_t> shape, ValueRange indices) {
-        Value tile = e.constant(RankedTensorType::get(shape, type.getElementType()), value);
+        Value tile =
+            e.constant(RankedTensorType::get(shape, tileElementOf(type.getElementType())), value);
         tile::StoreOp::create(e.b, tile, tensor, indices, mask, Value());
       };
       if (type.getRank() == 2)

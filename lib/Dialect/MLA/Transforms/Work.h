@@ -26,11 +26,12 @@ struct LaunchOptions {
 };
 
 /// A grid over requests whose only effect is an `mla.work`, each item of which attends once, from
-/// `mla.init` to `mla.finalize`.
+/// `mla.init` to `mla.finalize`. With a stream, it may attend twice.
 struct Work {
   tile::GridOp grid;
   WorkOp op;
-  AttendOp attend;
+  /// `earlier` is null unless there are two.
+  AttendOp earlier, attend;
   FinalizeOp finalize;
 
   /// A grid that itself attends once is first given an `mla.work` of one item.

@@ -146,9 +146,10 @@ static LogicalResult verifyScaling(Op op) {
   if (!isa<Float8E8M0FNUType, Float32Type>(scale))
     return op.emitOpError() << "scale has elements of " << scale << ", but needs f8E8M0FNU or f32";
   for (Type type : {op.getSource().getType().getElementType(), op.getType().getElementType()})
-    if (!numberOf(type) && !type.isF32())
-      return op.emitOpError() << "converts " << type
-                              << ", but takes only f32, bf16, f16, f8E4M3FN and f4E2M1FN";
+    if ((!numberOf(type) && !type.isF32()) || (type.isInteger() && isa<QuantizeOp>(*op)))
+      return op.emitOpError()
+             << "converts " << type
+             << ", but takes only f32, bf16, f16, f8E4M3FN and f4E2M1FN, and widens i8";
   if (failed(verifySamePlaces(op, "source", op.getSource().getType(), op.getType())))
     return failure();
   return verifyProjection(op, "scale", op.getType(), op.getScale().getType(), op.getDims());
@@ -181,14 +182,16 @@ static LogicalResult verifyProduct(DotLike op) {
     return op.emitOpError() << "has " << op.getGroups() << " groups and " << op.getParts()
                             << " parts, but they must divide n = " << op.getN()
                             << " and k = " << op.getK();
-  if (failed(verifyShape(op, "rhs", op.getRhsTile(), rhsShape(op, op.getK()))) ||
-      failed(verifyElement(op, "acc", op.getAccTile(), Float32Type::get(op.getContext()))))
+  if (failed(verifyShape(op, "rhs", op.getRhsTile(), rhsShape(op, op.getK()))))
     return failure();
   for (RankedTensorType operand : {op.getLhsTile(), op.getRhsTile()})
     if (Type element = operand.getElementType(); !numberOf(element) && !element.isF32())
       return op.emitOpError() << "multiplies " << element
-                              << ", but takes only f32, bf16, f16, f8E4M3FN and f4E2M1FN";
-  return success();
+                              << ", but takes only f32, bf16, f16, f8E4M3FN, f4E2M1FN and i8";
+  Type sum = sumTypeOf(op.getLhsTile().getElementType());
+  if (sum != sumTypeOf(op.getRhsTile().getElementType()))
+    return op.emitOpError("multiplies integers by floats");
+  return verifyElement(op, "acc", op.getAccTile(), sum);
 }
 
 LogicalResult DotSharedOp::verify() { return verifyProduct(*this); }
@@ -257,6 +260,31 @@ unsigned tile::runAlignment(GlobalAccess access) {
   if (matchPattern(access.getIndices().back(), m_ConstantInt(&start)))
     alignment = std::gcd(alignment, start.getSExtValue() * bitsPerElement(type) / 8);
   return alignment;
+}
+
+/// The elements in each entry of the first axis, if those are static and dense.
+static std::optional<int64_t> measureEntry(MemRefType type) {
+  if (type.getRank() < 2 || !type.isStrided() || type.getStridesAndOffset().second != 0 ||
+      ShapedType::isDynamicShape(type.getShape().drop_front()) ||
+      !type.areTrailingDimsContiguous(type.getRank() - 1))
+    return std::nullopt;
+  return ShapedType::getNumElements(type.getShape().drop_front());
+}
+
+LogicalResult ViewOp::verify() {
+  MemRefType from = getSource().getType(), to = getType();
+  auto firstAxis = [](MemRefType type) {
+    return std::pair(type.getDimSize(0), type.getStridesAndOffset().first.front());
+  };
+  std::optional<int64_t> whole = measureEntry(from), part = measureEntry(to);
+  if (!whole || !part || firstAxis(from) != firstAxis(to))
+    return emitOpError(
+        "needs static, dense entries, and the same first axis and stride on both sides");
+  if (getAt() + *part > *whole || getAt() % rowAlignment(to))
+    return emitOpError() << "takes " << *part << " bytes at " << getAt()
+                         << ", which must be a multiple of " << rowAlignment(to)
+                         << " and lie within " << *whole;
+  return success();
 }
 
 static LogicalResult verifyMemref(GlobalAccess op, bool hasRuns) {

@@ -8,7 +8,7 @@ using namespace mlac::tile;
 bool tile::isZero(Value value) {
   while (auto broadcast = value.getDefiningOp<BroadcastOp>())
     value = broadcast.getSource();
-  return matchPattern(value, m_AnyZeroFloat());
+  return matchPattern(value, m_AnyZeroFloat()) || matchPattern(value, m_Zero());
 }
 
 SmallVector<DotOp> tile::chainFrom(DotOp first) {

@@ -16,6 +16,14 @@ bool hasRuns(LoadOp load) {
          cast<GlobalAccess>(load.getOperation()).getIndexRank() < load.getType().getRank();
 }
 
+/// Whether `layout` has each thread load the narrow elements of long rows one by one.
+bool scattersNarrow(LoadOp load, const Layout &layout) {
+  unsigned bits = bitsPerElement(load.getType());
+  return numberOf(load.getType().getElementType()) && bits <= 8 &&
+         shapeOf(load).back() >= DotOp::kScaleBlock &&
+         planPlainAccess(layout, load.getType().getRank() - 1, ~0U, bits).runBits == bits;
+}
+
 /// Whether `layout` gives a thread shorter runs than the memory's alignment would allow.
 bool wastesAccesses(LoadOp load, const Layout &layout) {
   unsigned bits = bitsPerElement(load.getType());
@@ -209,11 +217,12 @@ std::optional<Layout> LayoutAnalysis::findWish(Value value, DenseSet<Value> &vis
 Layout LayoutAnalysis::layoutOfLoad(LoadOp load) const {
   constexpr unsigned kFewRegisters = 8, kAllRegisters = 256;
   for (OpOperand &use : load->getUses())
-    if (isa<DotOp>(use.getOwner()))
-      return wastesAccesses(load, *getNeeded(use)) ? blocked(load) : *getNeeded(use);
+    if (std::optional<Layout> own = isa<DotOp>(use.getOwner()) ? getNeeded(use) : std::nullopt)
+      return wastesAccesses(load, *own) || scattersNarrow(load, *own) ? blocked(load) : *own;
   DenseSet<Value> visited;
   std::optional<Layout> wish = findWish(load, visited);
-  if (!wish || wish->size() > std::max(2 * blocked(load).size(), kFewRegisters))
+  if (!wish || scattersNarrow(load, *wish) ||
+      wish->size() > std::max(2 * blocked(load).size(), kFewRegisters))
     return blocked(load);
   bool crowds = wish->size() > blocked(load).size() && wish->size() >= kAllRegisters;
   return crowds && fitsBesideRings(load.getType(), load->getParentOfType<GridOp>(), target)

@@ -75,7 +75,7 @@ bool writesOnlyOwnScalars(Operation *branch, Operation *later) {
   };
   auto check = [&](Operation *op) {
     auto store = dyn_cast<memref::StoreOp>(op);
-    return WalkResult(success(store ? llvm::none_of(store.getMemRef().getUsers(), isBetween)
+    return WalkResult(success(store ? llvm::none_of(usersOfMemory(store.getMemRef()), isBetween)
                                     : isa<scf::IfOp>(op) || isMemoryEffectFree(op)));
   };
   return isa<scf::IfOp>(branch) && !branch->walk(check).wasInterrupted();

@@ -23,7 +23,7 @@ static bool isKnownAhead(ValueRange address, scf::ForOp loop) {
 
 static SmallVector<Value> addressOf(GlobalAccess access) {
   SmallVector<Value> address(access.getIndices());
-  address.append({access.getMask(), access.getRows()});
+  address.append({access.getMemref(), access.getMask(), access.getRows()});
   llvm::erase(address, Value());
   return address;
 }
@@ -41,9 +41,10 @@ static void prefetch(ImplicitLocOpBuilder &b, ArrayRef<GlobalAccess> accesses, s
     SmallVector<Value> indices = cloneSlice(b, addressOf(access), loop.getBody(), mapping);
     indices.truncate(access.getIndices().size());
     Value mask = mapping.lookupOrDefault(access.getMask());
-    PrefetchOp::create(
-        b, access.getMemref(), indices, isa<CopyTensorOp>(access) ? e.both(mask, exists) : mask,
-        mapping.lookupOrDefault(access.getRows()), access.getTileType(), access.getAlong());
+    PrefetchOp::create(b, mapping.lookupOrDefault(Value(access.getMemref())), indices,
+                       isa<CopyTensorOp>(access) ? e.both(mask, exists) : mask,
+                       mapping.lookupOrDefault(access.getRows()), access.getTileType(),
+                       access.getAlong());
   }
 }
 

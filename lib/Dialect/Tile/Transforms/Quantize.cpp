@@ -5,6 +5,7 @@
 #include "mla/Dialect/Tile/Utils/Slice.h"
 
 #include "Accumulator.h"
+#include "OuterScales.h"
 #include "Rounding.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -23,8 +24,10 @@ constexpr int kF16Top = 14;
 /// What the product of two narrow operands must still be multiplied by.
 struct Factor {
   int exponent = 0;
-  /// A power of two for each row, or null.
+  /// A scale for each row, or null.
   Value rows;
+  /// Whether the product is of integers, and so must first be converted.
+  bool isInteger = false;
 
   bool operator==(const Factor &) const = default;
 };
@@ -75,12 +78,12 @@ public:
         continue;
       }
       Product product = choose(dot, rhs);
-      if (carried && chain.size() == 1 && !product.factor.rows) {
+      if (carried && chain.size() == 1 && !product.factor.rows && !product.factor.isInteger) {
         carried->finishWith(b, [&](Value result) { return apply(result, product.factor); });
       } else if (product.factor != factor) {
         if (!isZero(acc))
           settled = plus(settled, apply(acc, factor));
-        acc = e.constant(acc.getType(), 0);
+        acc = zeros(product, shapeOf(dot));
         factor = product.factor;
       }
       acc = accumulate(dot, product, acc);
@@ -90,6 +93,11 @@ public:
 
 private:
   Value plus(Value sum, Value term) { return sum ? e.add(sum, term) : term; }
+
+  Value zeros(const Product &product, ArrayRef<int64_t> shape) {
+    return e.constant(
+        RankedTensorType::get(shape, sumTypeOf(getElementTypeOrSelf(product.rhs.payload))), 0);
+  }
 
   Value accumulate(DotOp dot, const Product &product, Value acc) {
     for (const Scaled &term : product.terms)
@@ -115,12 +123,13 @@ private:
     Value scales = std::exchange(rhs.scale, Value());
     rhs.dims.clear();
     Product product = choose(dot, rhs);
-    Value parts = accumulate(dot, product, e.constant(dot.getType().clone(shape), 0));
+    Value parts = e.convert(accumulate(dot, product, zeros(product, shape)), b.getF32Type());
     parts = e.mul(parts, e.broadcast(scales, shape, {2, 0}));
     return apply(e.reduce(Combiner::add, parts, shapeOf(dot), {1, 2}), product.factor);
   }
 
   Value apply(Value value, const Factor &factor) {
+    value = e.convert(value, b.getF32Type());
     if (factor.rows)
       value = realValue(e, {value, factor.rows, {0}}, b.getF32Type());
     return factor.exponent ? e.mul(value, std::ldexp(1.0, factor.exponent)) : value;
@@ -139,15 +148,37 @@ private:
     return operand.scale ? operand : Scaled{operand.payload, powerOfTwo(e, 0), {}};
   }
 
+  /// Whether an instruction without scales takes the rhs as it lies in memory.
+  bool takesAsStored(DotOp dot, const Operand &rhs) const {
+    const Atom *atom = target.findAtom(rhs.element(), rhs.element(), getSchedule(dot).getMma());
+    if (!isNarrow(rhs) || rhs.scale || !atom || atom->lhsScale)
+      return false;
+    // Rows that another dot widens would be in shared memory twice.
+    if (atom->shared)
+      return dot.getTransposed() && rhs.payload.hasOneUse() && dot.getRhs().hasOneUse();
+    return dot.getTransposed() || llvm::any_of(target.reads, [](const TransposingRead &read) {
+             return read.granuleBits == 8;
+           });
+  }
+
   Product choose(DotOp dot, const Operand &rhs) {
     Operand lhs = Operand::of(dot.getLhs());
+    if (bool integer = rhs.element().isInteger(); takesAsStored(dot, rhs)) {
+      if (lhs.element() == rhs.element() && !lhs.scale)
+        return {{lhs}, rhs, {0, {}, integer}};
+      if (integer && !dot.getTransposed() && lhs.precision > Precision::accurate) {
+        Scaled rounded = roundToInt8(early, lhs);
+        return {{{rounded.payload, {}, {}}}, rhs, {0, rounded.scale, integer}};
+      }
+    }
+
     auto fitsInstruction = [](const Operand &operand, int64_t kAxis) {
       return isNarrow(operand) && operand.hasPowerOfTwoScale() &&
              operand.blockAlong(kAxis) >= DotOp::kScaleBlock;
     };
-    bool native = target.findAtom(typeOf(Number::FP8, b.getContext()), rhs.element(), 0);
+    bool native = target.scalesBlocksOf(rhs.element());
     bool alongK = fitsInstruction(rhs, dot.getTransposed() ? 1 : 0);
-    if (native && alongK && fitsInstruction(lhs, 1))
+    if (native && alongK && fitsInstruction(lhs, 1) && !lhs.element().isInteger())
       return {{withScale(lhs)}, withScale(rhs), {}};
     if (native && alongK && lhs.precision) {
       auto [terms, exponent] = roundToTerms(early, lhs, numberOf(rhs.element()) == Number::FP4);
@@ -195,12 +226,9 @@ private:
   Type chooseWideType(const Operand &lhs, const Operand &rhs) {
     if (bitsPerElement(rhs.element()) == 16 && !rhs.scale)
       return rhs.element();
-    // All dots share what a producer widens. Scaling a bf16 lhs into f16's range would hold up
-    // every role at the start of each item.
-    auto hasF16Lhs = [](DotOp dot) { return Operand::of(dot.getLhs()).element().isF16(); };
-    if (DotOp dot = chain.front(); isNarrow(rhs) && isProducerWidening(dot, target))
-      return llvm::any_of(dot->getBlock()->getOps<DotOp>(), hasF16Lhs) ? b.getF16Type()
-                                                                       : b.getBF16Type();
+    // Scaling a bf16 lhs into f16's range would hold up every role at the start of each item.
+    if (isNarrow(rhs) && isProducerWidening(chain.front(), target))
+      return lhs.element().isF16() || lhs.ranged ? b.getF16Type() : b.getBF16Type();
     if (isNarrow(rhs) && !rhs.scale && lhs.precision)
       return typeOf(target.getWidening(rhs.element()).result, b.getContext());
     return lhs.element().isF16() && !lhs.scale ? b.getF16Type() : b.getBF16Type();
@@ -295,6 +323,12 @@ struct TileQuantize : impl::TileQuantizeBase<TileQuantize> {
     });
     if (!target || llvm::any_of(dots, [](DotOp dot) { return failed(checkOperands(dot)); }))
       return signalPassFailure();
+
+    for (DotOp dot : dots) {
+      moveScalesToSum(dot);
+      if (!isProducerWidening(dot, *target))
+        moveScaleToLhs(dot);
+    }
 
     DenseSet<Operation *> done;
     for (DotOp dot : dots) {

@@ -52,8 +52,10 @@ Operand Operand::of(Value value) {
     operand.ranged = roundable.getRanged();
     value = roundable.getSource();
   }
-  auto widened = value.getDefiningOp<arith::ExtFOp>();
-  operand.payload = widened ? widened.getIn() : value;
+  Operation *op = value.getDefiningOp();
+  bool widens = isa_and_nonnull<arith::ExtFOp, arith::SIToFPOp>(op) &&
+                numberOf(getElementTypeOrSelf(op->getOperand(0)));
+  operand.payload = widens ? op->getOperand(0) : value;
   return operand;
 }
 
@@ -114,6 +116,22 @@ Terms tile::roundToTerms(Emitter &e, const Operand &lhs, bool allowFp4) {
   for (auto [number, term] : llvm::enumerate(terms))
     term = {term.payload, number ? shiftScale(e, lhs.scale, kRemainderShift) : lhs.scale, lhs.dims};
   return {terms, kUnitShift};
+}
+
+Scaled tile::roundToInt8(Emitter &e, const Operand &lhs) {
+  Type f32 = e.b.getF32Type();
+  double top = largestOf(e.b.getI8Type());
+  bool keepsScale = lhs.unit && lhs.dims == SmallVector<int64_t>{0};
+  Value real = realValue(e, keepsScale ? Scaled{lhs.payload, {}, {}} : Scaled(lhs), f32), largest;
+  if (keepsScale) {
+    largest =
+        realValue(e, {e.constant(withElement(lhs.scale.getType(), f32), 1), lhs.scale, {0}}, f32);
+    real = e.mul(real, top);
+  } else {
+    largest = e.max(rowMagnitude(e, real), top * std::numeric_limits<float>::min());
+    real = e.mul(real, e.broadcast(e.div(top, largest), shapeOf(real), 0));
+  }
+  return {e.convert(real, e.b.getI8Type()), e.mul(largest, 1 / top), {0}};
 }
 
 Value tile::biasedScale(Emitter &e, Value scales) {

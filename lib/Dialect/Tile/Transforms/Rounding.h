@@ -53,6 +53,9 @@ struct Terms {
 /// instruction would gain from fp4.
 Terms roundToTerms(Emitter &e, const Operand &lhs, bool allowFp4);
 
+/// `lhs` as i8, with an f32 scale for each row.
+Scaled roundToInt8(Emitter &e, const Operand &lhs);
+
 /// Folds the block scales of an rhs [k, n] into an lhs [m, k] that lies in [0, 1]. The constructor
 /// does the work on the two small tiles, `emit` that on their product.
 class ScaleFolder {

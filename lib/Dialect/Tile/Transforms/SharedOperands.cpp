@@ -74,6 +74,8 @@ LogicalResult tile::checkSharedFit(DotLike dot, const Atom &atom) {
     return refuse() << atom.getWarpgroupSize() << " waves, but the schedule gives it " << waves;
   if (dot.getLhsTile().getRank() != 2)
     return refuse() << "an lhs without groups, but has " << dot.getLhsTile();
+  if (atom.needsTransposed && !dot.getTransposed())
+    return refuse() << "a transposed rhs";
   if (int64_t k = dot.getK() / dot.getParts();
       dot.getM() < atom.m || dot.getN() < atom.n || k < atom.k)
     return refuse() << "m, n and k of at least " << atom.m << ", " << atom.n << " and " << atom.k

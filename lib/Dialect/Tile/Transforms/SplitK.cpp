@@ -12,7 +12,7 @@ namespace mlac::tile {
 namespace {
 bool splits(DotOp dot, int64_t parts) {
   // A part must hold whole scale blocks, or at least whole words for each lane.
-  int64_t shortest = dot.getLhsScale() ? DotOp::kScaleBlock : 8;
+  int64_t shortest = bitsPerElement(dot.getLhsTile()) <= 8 ? DotOp::kScaleBlock : 8;
   return dot.getTransposed() && dot.getGroups() == 1 && dot.getType().getRank() == 2 &&
          !dot.getAtom() && dot.getK() >= parts * shortest;
 }

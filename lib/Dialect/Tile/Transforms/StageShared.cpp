@@ -164,12 +164,27 @@ void stageInvariants(scf::ForOp loop, const Target &target) {
   }
 }
 
+void remarkOnUnaligned(scf::ForOp loop) {
+  for (DotOp dot : loop.getOps<DotOp>()) {
+    SmallVector<Operation *> path = pathFromLoad(dot.getRhsMutable());
+    auto load = path.empty() ? LoadOp() : cast<LoadOp>(path.front());
+    if (load && shapeOf(load).size() == 2 && runAlignment(load) < kAccessBytes) {
+      emitRemark(load.getLoc()) << "rows of " << load.getType() << " are aligned to only "
+                                << runAlignment(load)
+                                << " bytes, so they pass through registers; copies need "
+                                << kAccessBytes;
+      return;
+    }
+  }
+}
+
 struct TileStageShared : impl::TileStageSharedBase<TileStageShared> {
   void runOnOperation() override {
     const Target *target = getTarget(getOperation());
     if (!target)
       return signalPassFailure();
     getOperation().walk([&](scf::ForOp loop) {
+      remarkOnUnaligned(loop);
       if (getSchedule(loop).getRoles() > 1)
         writeOperands(loop, *target);
       stageLoop(loop, *target);

@@ -16,6 +16,17 @@ Type mlac::withElement(Type type, Type element) {
   return shaped ? shaped.clone(element) : element;
 }
 
+double mlac::largestOf(Type element) {
+  if (auto real = dyn_cast<FloatType>(element))
+    return APFloat::getLargest(real.getFloatSemantics()).convertToDouble();
+  return static_cast<double>(llvm::maxIntN(element.getIntOrFloatBitWidth()));
+}
+
+bool mlac::hasNaN(Type element) {
+  auto real = dyn_cast<FloatType>(element);
+  return real && APFloat::semanticsHasNaN(real.getFloatSemantics());
+}
+
 Value Emitter::splat(Value scalar, Type type) {
   if (scalar.getType() == type)
     return scalar;
@@ -113,11 +124,28 @@ Value Emitter::convert(Value x, Type element) {
   Type type = withElement(x.getType(), element);
   if (type == x.getType())
     return x;
+  if (!isFloat(x) && isa<FloatType>(element))
+    return arith::SIToFPOp::create(b, type, x);
+  // In a sum this large, the last bit of the fraction counts ones.
+  if (isFloat(x) && element.isInteger())
+    return convert(bitcast(add(convert(x, b.getF32Type()), 0x1.8p23), b.getI32Type()), element);
   bool widens = tile::bitsPerElement(element) > tile::bitsPerElement(x.getType());
   if (!isFloat(x))
     return widens ? b.createOrFold<arith::ExtUIOp>(type, x)
                   : b.createOrFold<arith::TruncIOp>(type, x);
   return widens ? Value(arith::ExtFOp::create(b, type, x)) : arith::TruncFOp::create(b, type, x);
+}
+
+/// A conversion that overflows gives NaN on some targets, so the limit comes first. It is made of
+/// selects because `min` and `max` would turn a NaN into a number.
+Value Emitter::saturate(Value x, Type element) {
+  if (tile::bitsPerElement(element) > 8)
+    return convert(x, element);
+  double most = largestOf(element), least = element.isInteger() ? -most - 1 : -most;
+  if (!hasNaN(element))
+    x = select(eq(x, x), x, 0);
+  x = select(lt(most, x), most, x);
+  return convert(select(lt(x, least), least, x), element);
 }
 
 Value Emitter::bitcast(Value x, Type element) {

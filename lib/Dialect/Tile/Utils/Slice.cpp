@@ -77,8 +77,33 @@ SmallVector<Value> mlac::liftSlice(Emitter &e, ValueRange values, Block *block, 
   return lookUp(values, mapping);
 }
 
+bool mlac::isAlias(Operation *op) {
+  return isa_and_nonnull<tile::ViewOp, memref::CastOp, arith::SelectOp>(op) &&
+         isa<MemRefType>(op->getResultTypes().front());
+}
+
+SmallVector<Value, 2> mlac::rootsOf(Value memref) {
+  if (!isAlias(memref.getDefiningOp()))
+    return {memref};
+  SmallVector<Value, 2> roots;
+  for (Value source : memref.getDefiningOp()->getOperands())
+    if (isa<MemRefType>(source.getType()))
+      roots.append(rootsOf(source));
+  return roots;
+}
+
+SmallVector<Operation *> mlac::usersOfMemory(Value memref) {
+  llvm::SetVector<Operation *> users;
+  for (Value root : rootsOf(memref))
+    users.insert_range(root.getUsers());
+  for (size_t next = 0; next < users.size(); ++next)
+    if (isAlias(users[next]))
+      users.insert_range(users[next]->getUsers());
+  return users.takeVector();
+}
+
 bool mlac::mayChange(Value memref) {
-  return llvm::any_of(memref.getUsers(),
+  return llvm::any_of(usersOfMemory(memref),
                       llvm::IsaPred<tile::StoreOp, memref::StoreOp, tile::ArriveOp>);
 }
 

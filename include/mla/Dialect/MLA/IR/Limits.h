@@ -8,14 +8,18 @@
 namespace mlac::mla {
 
 constexpr int64_t kMinHeadDim = 32, kMaxHeadDim = 512, kHeadDimStep = 8;
-constexpr int64_t kMaxHeads = 1 << 16;
+constexpr int64_t kMaxHeads = 1 << 16, kMaxPageSize = 1 << 20;
 /// The longest window or chunk.
 constexpr int64_t kMaxReach = 1 << 30;
 /// The largest `max_q_len` for which a kernel is shaped.
 constexpr int64_t kMaxShapedQueries = 32;
 
+/// Of a format: its segments, the channels that share a scale, and any number in its text.
+constexpr uint64_t kMaxSegments = 8;
+constexpr int64_t kMinBlock = 16, kMaxFormatNumber = 1 << 20;
+
 /// Of latent attention.
-constexpr int64_t kLatentDims[] = {128, 256, 512}, kRopeDims[] = {0, 32, 64};
+constexpr int64_t kLatentDims[] = {128, 256, 512, 1024}, kRopeDims[] = {0, 32, 64};
 
 } // namespace mlac::mla
 

@@ -2,6 +2,7 @@
 #define MLA_DIALECT_MLA_IR_MLADIALECT_H
 
 #include "mla/Dialect/MLA/IR/Limits.h"
+#include "mla/Dialect/MLA/IR/Segment.h"
 #include "mla/Dialect/Tile/IR/TileDialect.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -11,8 +12,8 @@ namespace mlac::mla {
 bool isList(Type type);
 /// Entry `index` of a list, as an i32.
 Value loadEntry(ImplicitLocOpBuilder &b, Value list, Value index);
-/// The one value of a memref of floats, as an f32.
-Value loadScale(ImplicitLocOpBuilder &b, Value scalar);
+/// As an f32, the one value of a memref of floats, or the entry `head` of a list of them.
+Value loadScale(ImplicitLocOpBuilder &b, Value scales, Value head = {});
 
 /// Where a request starts, in its view's own terms, and its number of tokens.
 struct Extent {
@@ -43,27 +44,39 @@ struct Channels {
   int64_t first, width;
 };
 
-/// Covers a head with at most three runs whose widths are powers of two. The last ends with the
-/// head, and so may overlap the one before. Runs wider than a `piece` are cut again.
-SmallVector<Channels> cutHead(int64_t width, int64_t piece = 0);
+/// Covers a head with runs whose widths are powers of two, and that cross no seam. If the width is
+/// no multiple of 32, there are at most three, and the last ends with the head and overlaps the one
+/// before. Runs wider than a `piece` are cut again.
+SmallVector<Channels> cutHead(int64_t width, int64_t piece = 0, ArrayRef<int64_t> seams = {});
 
-/// A run of channels that a cache stores in one way. Offsets are in elements of `pool`.
-struct Segment {
-  Value pool;
-  int64_t width;
-  FloatType element;
-  int64_t offset;
-  /// If there are block scales: their tensor, their type, and where the segment's start.
-  Value scales;
-  Type scaleType;
-  int64_t scaleOffset = 0, block = 0;
+/// Numbers that lie side by side in each row of `memref`, from its element `offset` on.
+struct Slice {
+  Value memref;
+  int64_t offset = 0;
+  Type element;
+  int64_t count = 0;
 };
+
+/// Where a cache has a run of channels. `scales` has no memref unless there are block scales.
+struct StoredRun {
+  Slice values, scales;
+};
+
+/// The byte after the last that `segments` have in a place.
+int64_t findEnd(ArrayRef<Segment> segments, Place place);
+/// A tile holds `si8` as `i8`.
+Type tileElementOf(Type stored);
+
+/// On a pool whose format has no name, so that `mla-eval` can fill it at any stage.
+constexpr StringLiteral kFormatAttr = "mla.format";
 
 } // namespace mlac::mla
 
 #include "mla/Dialect/MLA/IR/dialect.h.inc"
 #include "mla/Dialect/MLA/IR/enum.h.inc"
 
+#define GET_ATTRDEF_CLASSES
+#include "mla/Dialect/MLA/IR/attrdef.h.inc"
 #define GET_TYPEDEF_CLASSES
 #include "mla/Dialect/MLA/IR/typedef.h.inc"
 
@@ -74,11 +87,21 @@ struct Segment {
 
 namespace mlac::mla {
 
-/// How `cache` stores `width` channels from `first` on, which lie within its latent or its rope
-/// part.
-Segment getSegment(CacheOp cache, int64_t first, int64_t width);
-/// The channel at which the rope part starts, if that is stored otherwise than the latent part.
-std::optional<int64_t> getSeam(CacheOp cache);
+/// The `given` channels, and those at which a run must end so that each of the caches
+/// `storesAlike`.
+SmallVector<int64_t> findSeams(ArrayRef<CacheOp> caches, ArrayRef<int64_t> given = {});
+/// Whether a run lies in one tensor and segment, and in one block or in whole ones.
+bool storesAlike(CacheOp cache, Channels run);
+/// For such a run of a cache, or of the cache that a view reads.
+StoredRun emitRun(ImplicitLocOpBuilder &b, CacheOp cache, Channels run);
+StoredRun emitRun(ImplicitLocOpBuilder &b, Value view, Channels run);
+/// A memref whose rows are the bytes that the tokens of a cache have in a place.
+Value emitPlace(ImplicitLocOpBuilder &b, CacheOp cache, Place place);
+
+/// From scales of [requests, heads, blocks], the f32 of each of a tile of `blocks`. It is 0 where
+/// `mask` does not hold, and NaN past the last block. `head` may be a tile.
+Value loadBlockScales(ImplicitLocOpBuilder &b, Value scales, Value request, Value head,
+                      Value blocks, Value mask);
 
 /// The largest magnitude of a row of a partial result, once it is divided by the row's scale.
 constexpr double kScaledPeak = 1 << 14;
@@ -90,7 +113,7 @@ Value emitPoolLength(ImplicitLocOpBuilder &b, CacheOp cache);
 /// of the pool are masked off.
 Rows rowsOfSlots(ImplicitLocOpBuilder &b, CacheOp cache, Value slots, Value pages);
 
-/// The cache behind a view.
+/// The cache behind a view; of an `mla.either`, the first.
 CacheOp getCacheOf(Value view);
 
 /// Finds the rows of a run of tokens in a view, or in one head of it.

@@ -61,8 +61,13 @@ public:
   /// The conjunction of two conditions, either of which may be null for true.
   Value both(Value x, Value y);
 
-  /// Converts each element: between floats by value, between integers by zero extension.
+  /// Converts each element: between floats by value, between integers by zero extension. An
+  /// integer is signed where it becomes a float. A float must be in the range of an integer of up
+  /// to 16 bits, and goes to the nearest even.
   Value convert(Value x, Type element);
+  /// Converts f32, and limits it to the range of a narrow `element`. A NaN that has no code gives
+  /// 0.
+  Value saturate(Value x, Type element);
   Value bitcast(Value x, Type element);
   Value broadcast(Value x, ArrayRef<int64_t> shape, ArrayRef<int64_t> dims = {});
   Value reduce(tile::Combiner combiner, Value x, ArrayRef<int64_t> shape = {},
@@ -92,6 +97,9 @@ private:
 
 /// `type`, a scalar or a shaped type, with another element type.
 Type withElement(Type type, Type element);
+/// The largest finite value of a float or a signed integer.
+double largestOf(Type element);
+bool hasNaN(Type element);
 
 } // namespace mlac
 

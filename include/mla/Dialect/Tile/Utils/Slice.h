@@ -20,6 +20,13 @@ SmallVector<Value> cloneSlice(OpBuilder &b, ValueRange values, Block *block, IRM
 SmallVector<Value> liftSlice(Emitter &e, ValueRange values, Block *block, IRMapping &mapping,
                              Value mask);
 
+/// Whether `op` gives the memory of its memref operands: a view, a cast or a select.
+bool isAlias(Operation *op);
+/// The arguments and the scratch that `memref` may stand for.
+SmallVector<Value, 2> rootsOf(Value memref);
+/// The users of those, and of all their aliases.
+SmallVector<Operation *> usersOfMemory(Value memref);
+
 /// Whether some op stores to `memref`, so that loading from it elsewhere may give something else.
 bool mayChange(Value memref);
 
