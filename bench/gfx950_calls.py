@@ -46,6 +46,19 @@ def all_jobs() -> Iterator[Job]:
                 kernel = Spec(op="attention", heads=heads, head_dim=int(size[:3]), v_dim=v_dim, causal=causal)
                 name = f"prefill d{size} {'causal' if causal else 'full'} h{heads} {batch}"
                 yield Job(name, Case(kernel, parse_lengths(batch), parse_lengths(batch)))
+    fp8 = Spec(op="attention", kv_format="fp8", q_format="fp8", precision="fast")
+    for kernel in fp8, replace(fp8, kv_format="mxfp4", q_format="same"):
+        for causal in False, True:
+            for batch, heads in ("16x1k", 16), ("4x4k", 16), ("1x16k", 8):
+                name = f"prefill {kernel.kv_format} {'causal' if causal else 'full'} h{heads} {batch}"
+                yield Job(
+                    name,
+                    Case(
+                        replace(kernel, heads=heads, causal=causal),
+                        parse_lengths(batch),
+                        parse_lengths(batch),
+                    ),
+                )
     gqa = Spec(op="attention", heads=64, kv_heads=8, layout="block-table", page_size=16, max_q_len=1)
     for batch in "4x8k", "32x2k", "128x512", "64x~1k":
         yield Job(f"gqa h64/8 {batch}", _decode(gqa, batch))
@@ -79,7 +92,7 @@ def model_aiter(folder: Path, case: Case) -> float:
         theirs = GQA_KERNELS[f"bf16-{kernel.heads // case.kv_heads}"]
         return Aiter(folder).gqa_decode(theirs, case.kv_heads, lengths).microseconds
     sizes = case.batch, kernel.heads, case.kv_heads, lengths[0]
-    prefill = PREFILL_KERNELS[f"bf16-{case.key_dim}"]
+    prefill = PREFILL_KERNELS[f"{'bf16' if kernel.kv_format == 'bf16' else 'fp8'}-{case.key_dim}"]
     return Aiter(folder, SAMPLE_FROM).prefill(prefill, *sizes, causal=kernel.causal).microseconds
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from itertools import product
+from typing import Any
 
 from mlac.bench import case
 from mlac.bench.lengths import Lengths, parse_lengths
@@ -12,7 +13,7 @@ from mlac.spec import Spec
 
 DENSE_FORMATS = ("bf16", "fp8", "mxfp4")
 """From the widest to the narrowest."""
-FORMATS = (*DENSE_FORMATS, "fp8-block")
+FORMATS = (*DENSE_FORMATS, "fp8-block", "deepseek-v4", "int8")
 SHAPES = tuple((batch, length) for batch in (4, 32, 64, 256) for length in (1024, 8192))
 
 
@@ -32,7 +33,7 @@ class Case(case.Case):
     @property
     def is_compute_bound(self) -> bool:
         """Reading the cache is then no floor worth timing, and the rate of operations is reported."""
-        return self.suite in ("prefill", "prefill-untuned", "mixed", "sparse")
+        return self.suite in ("prefill", "prefill-untuned", "prefill-narrow", "mixed", "sparse")
 
     def __str__(self) -> str:
         return f"{self.kv_format} {self.name}"
@@ -130,6 +131,24 @@ def _sparse_cases(_: str) -> Iterator[Case]:
         yield _sparse("fp8-block", heads, tokens, 512 * 1024)
     for heads in (64, 128):
         yield _sparse("bf16", heads, 4096, 32 * 1024)
+    v4 = Spec(
+        kv_format="deepseek-v4",
+        rope_dim=0,
+        layout="sparse",
+        page_size=256,
+        extra_format="deepseek-v4",
+        extra_page_size=64,
+    )
+    for (heads, extra), tokens in product(((64, 512), (128, 1024)), (16, 256)):
+        name = f"h{heads} 128+{extra} {tokens} tokens"
+        yield Case(
+            replace(v4, heads=heads),
+            (128,) * tokens,
+            (1,) * tokens,
+            name,
+            pool_slots=512 * 1024,
+            extra_keys=extra,
+        )
 
 
 def _attention(heads: int, kv_heads: int, size: int, page_size: int = 0) -> tuple[str, Spec]:
@@ -148,6 +167,17 @@ def _gqa_cases(_: str) -> Iterator[Case]:
     for model in ((32, 8, 128), (8, 1, 128), (64, 8, 64)):
         for shape in ("1x32k", "4x1k", "32x1k", "64x4k", "uneven 128x2k"):
             yield _gqa(*model, shape)
+
+
+def _in_8_bits(case: Case, kv_format: str, **options: Any) -> Case:
+    return replace(case, kernel=replace(case.kernel, kv_format=kv_format, q_format=kv_format, **options))
+
+
+def _gqa_narrow_cases(_: str) -> Iterator[Case]:
+    for case in *_gqa_cases("bf16"), *_gqa_untuned_cases("bf16"):
+        if case.key_dim == 128:
+            yield _in_8_bits(case, "fp8")
+    yield _in_8_bits(_gqa(32, 8, 128, "uneven 128x2k"), "int8")
 
 
 def _gqa_untuned_cases(_: str) -> Iterator[Case]:
@@ -174,6 +204,17 @@ def _prefill_cases(_: str) -> Iterator[Case]:
     for heads, size, v_dim in ((32, 64, 0), (16, 128, 0), (16, 192, 128), (8, 256, 0)):
         for causal, shape in product((False, True), ("16x1k", "4x4k", "1x16k")):
             yield _prefill(heads, heads, size, shape, causal, v_dim)
+
+
+def _prefill_narrow_cases(_: str) -> Iterator[Case]:
+    for case in _prefill_cases("bf16"):
+        if case.key_dim == 128:
+            yield _in_8_bits(case, "fp8", precision="fast")
+    for causal in False, True:
+        case = _prefill(16, 16, 128, "4x4k", causal)
+        yield _in_8_bits(case, "int8", precision="fast")
+        sage = replace(case, name=f"{case.name} Sage")
+        yield _in_8_bits(sage, "int8", precision="fast", q_scale="64", k_scale="128", v_format="fp8")
 
 
 def _prefill_untuned_cases(_: str) -> Iterator[Case]:
@@ -207,8 +248,10 @@ _SUITES: dict[str, Callable[[str], Iterator[Case]]] = {
     "mla-wide": _mla_wide_cases,
     "gqa": _gqa_cases,
     "gqa-untuned": _gqa_untuned_cases,
+    "gqa-narrow": _gqa_narrow_cases,
     "prefill": _prefill_cases,
     "prefill-untuned": _prefill_untuned_cases,
+    "prefill-narrow": _prefill_narrow_cases,
     "mixed": _mixed_cases,
     "sparse": _sparse_cases,
     "cliffs": _cliff_cases,
@@ -226,7 +269,7 @@ def select_cases(
     cases: list[Case] = []
     for suite in suites:
         for kv_format in formats:
-            if kv_format not in DENSE_FORMATS and suite != "sparse":
+            if kv_format not in DENSE_FORMATS and suite not in ("sparse", "gqa-narrow", "prefill-narrow"):
                 continue
             if suite == "decode":
                 cases += (decode_case(kv_format, *shape) for shape in shapes)

@@ -20,7 +20,13 @@ _SPLITS = {0: "its own splits", 1: "no splits"}
 def supports(case: Case) -> bool:
     if case.is_mla:
         return has_mla_pages(case)
-    return case.kernel.layout in ("block-table", "ragged")
+    return case.kernel.layout in ("block-table", "ragged") and case.kv_format != "int8"
+
+
+def _descales(case: Case, tensors: Tensors) -> dict[str, Any]:
+    """FA3 has one for each request and KV head."""
+    names = "qkv" if case.kv_format == "fp8" else ""
+    return {f"{name}_descale": tensors[f"{name}_scale"].expand(case.batch, case.kv_heads) for name in names}
 
 
 def _mask(case: Case) -> dict[str, Any]:
@@ -30,7 +36,9 @@ def _mask(case: Case) -> dict[str, Any]:
 
 def _attend_dense(library: ModuleType, case: Case, tensors: Tensors) -> Attention:
     operands = (tensors[name].unflatten(0, (case.batch, -1)) for name in "qkv")
-    out, lse = library.flash_attn_func(*operands, **_mask(case), return_attn_probs=True)
+    out, lse = library.flash_attn_func(
+        *operands, **_mask(case), **_descales(case, tensors), return_attn_probs=True
+    )
     return Attention(out, lse.transpose(-1, -2))
 
 
@@ -71,6 +79,7 @@ def _attend_paged(
         max_seqlen_q=max(case.q_lens),
         softmax_scale=case.key_dim**-0.5,
         return_softmax_lse=True,
+        **_descales(case, tensors),
         **options,
     )
     return Attention(out, lse.transpose(-1, -2))
@@ -79,8 +88,16 @@ def _attend_paged(
 def _plan(library: ModuleType, case: Case, pages: Pages, options: dict[str, Any]) -> torch.Tensor:
     longest = max(case.q_lens), pages.table.shape[1] * pages.size
     sizes = case.kernel.heads, case.kv_heads, case.kernel.rope_dim if case.is_mla else case.key_dim
+    dtype = torch.float8_e4m3fn if case.kv_format == "fp8" else torch.bfloat16
     plan: torch.Tensor = library.get_scheduler_metadata(
-        case.batch, *longest, *sizes, pages.lengths, headdim_v=case.value_dim, page_size=pages.size, **options
+        case.batch,
+        *longest,
+        *sizes,
+        pages.lengths,
+        dtype,
+        headdim_v=case.value_dim,
+        page_size=pages.size,
+        **options,
     )
     return plan
 

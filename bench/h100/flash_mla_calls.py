@@ -14,7 +14,7 @@ _SPARSE_HEADS = (64, 128)
 
 def supports(case: Case) -> bool:
     if case.kernel.layout == "sparse":
-        return case.kernel.heads in _SPARSE_HEADS and case.kv_format in ("bf16", "fp8-block")
+        return case.kernel.heads in _SPARSE_HEADS and case.kv_format in ("bf16", "fp8-block", "deepseek-v4")
     return has_mla_pages(case)
 
 
@@ -40,6 +40,12 @@ def _sparse_decode(library: ModuleType, case: Case, sample: Tensors) -> Attend:
     plan, sm_scale = library.get_mla_metadata(), float(sample["sm_scale"])
 
     def call(tensors: Tensors) -> Attention:
+        extra = {}
+        if case.extra_keys:
+            extra = {
+                "extra_k_cache": tensors["extra_kv"].unsqueeze(2),
+                "extra_indices_in_kvcache": tensors["extra_indices"].unsqueeze(1),
+            }
         out, lse = library.flash_mla_with_kvcache(
             tensors["q"].unsqueeze(1),
             tensors["kv"].unsqueeze(2),
@@ -50,6 +56,7 @@ def _sparse_decode(library: ModuleType, case: Case, sample: Tensors) -> Attend:
             softmax_scale=sm_scale,
             is_fp8_kvcache=True,
             indices=tensors["indices"].unsqueeze(1),
+            **extra,
         )
         return Attention(out, lse.transpose(1, 2))
 

@@ -54,7 +54,7 @@ def _flash_infer_settings(mla: ModuleType, case: Case, sample: Tensors) -> dict[
 
 def _cudnn_supports(case: Case) -> bool:
     """PyTorch would give it a window as a mask tensor, under which it skips no keys."""
-    return not case.is_mla and case.is_even and not case.kernel.window
+    return not case.is_mla and case.is_even and not case.kernel.window and case.kv_format == "bf16"
 
 
 def _measure_cudnn(_: ModuleType, workload: Workload) -> Outcome:
@@ -68,6 +68,13 @@ def _measure_flash_mla(library: ModuleType, workload: Workload) -> Outcome:
     case = workload.case
     calls = flash_mla_calls.settings(library, case, workload.sets[0])
     return workload.measure_fastest(calls, "fast" if case.kv_format == "fp8-block" else "accurate")
+
+
+def _measure_fa3(library: ModuleType, workload: Workload) -> Outcome:
+    """With fp8 it rounds the weights to that type."""
+    case = workload.case
+    calls = flash_attention.settings(library, case, workload.sets[0])
+    return workload.measure_fastest(calls, "fast" if case.kv_format == "fp8" else "accurate")
 
 
 Measure = Callable[[ModuleType, Workload], Outcome]
@@ -99,7 +106,7 @@ class Library:
 
 LIBRARIES = (
     Library(FLASH_MLA, "flash_mla", flash_mla_calls.supports, _measure_flash_mla),
-    Library(FA3, "flash_attn_interface", flash_attention.supports, _fastest(flash_attention.settings)),
+    Library(FA3, "flash_attn_interface", flash_attention.supports, _measure_fa3),
     Library(CUDNN, "torch.backends.cudnn", _cudnn_supports, _measure_cudnn),
     Library(
         FLASH_INFER,

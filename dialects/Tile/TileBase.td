@@ -74,8 +74,8 @@ def Tile_SwizzleAttr : Tile_Attr<"Swizzle", "swizzle"> {
     rows. A panel is stored row after row, and the panels one after another. Where bit i of the row
     number is set, the position within the panel is XORed with `masks[i]`.
 
-    With an `order` there are no masks. Bit i of an element's place is then bit `order[i]` of the
-    place that it would have without. Copies cannot fill such a buffer.
+    With an `order`, bit i of an element's place is bit `order[i]` of the place that it would have
+    without. That may move only bits below those of the masks. Copies cannot fill such a buffer.
   }];
   let parameters = (ins "unsigned":$minor, "unsigned":$panel,
                         OptionalArrayRefParameter<"unsigned">:$masks,

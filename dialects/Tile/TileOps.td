@@ -169,7 +169,8 @@ def Tile_RoundableOp : Tile_Op<"roundable", [Pure, SameOperandsAndResultType]> {
   let description = [{
     The identity. `accurate` allows a 16-bit float or a sum of two fp8 terms, `fast` one fp8 term,
     and `fp4` MXFP4. `unit` promises that every element lies in [0, 1], which saves a search for the
-    largest. `ranged` promises that the elements already make good use of f16's range.
+    largest. `ranged` promises that the elements already make good use of f16's range, or with
+    `fast` of e4m3's.
   }];
   let arguments = (ins Tile_Tile:$source, Tile_Precision:$precision, UnitAttr:$unit,
                        Tile_AddedProp<UnitProp, "false", "tile">:$ranged);

@@ -160,7 +160,7 @@ Bases SharedLayout::storageOrder() const {
 
 unsigned SharedLayout::offsetOf(Coord coord) const {
   if (!order.empty())
-    return Layout{storageOrder(), {}, {}}.registerOf(coord);
+    return Layout{storageOrder(), {}, {}}.registerOf(coord) ^ maskOf(coord);
   auto [row, rows] = rowOf(*this, coord);
   unsigned position = positionOf(coord, minor), inPanel = position & (panel - 1);
   return ((position - inPanel) * rows + row * panel + inPanel) ^ maskOf(coord);

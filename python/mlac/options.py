@@ -3,6 +3,7 @@
 from dataclasses import dataclass, fields
 
 from ._flags import CHOICES, OPEN, Flags
+from .formats import read_format
 
 CALL_FLAGS = "wide_format", "kv_rope", "topk_len", "pad", "sinks_in_lse", "lse_base_2", "strided", "types"
 """Those that only fit a kernel to the way its caller passes tensors."""
@@ -29,6 +30,36 @@ class Options(Flags):
             ):
                 raise ValueError(f"{name}: expected one of {choices}, found {value!r}")
         self._change(max_q_len=self.max_q_len or self._default_hint())
+
+    @property
+    def is_latent(self) -> bool:
+        """Whether one pool `kv` holds both keys and values. Otherwise there are `k` and `v`, with heads."""
+        return self.op not in ("attention", "append-kv")
+
+    @property
+    def key_heads(self) -> int:
+        return self.kv_heads or (1 if self.is_latent else self.heads)
+
+    @property
+    def key_dim(self) -> int:
+        return self.latent_dim + self.rope_dim if self.is_latent else self.head_dim
+
+    @property
+    def value_dim(self) -> int:
+        return self.v_dim or (self.latent_dim if self.is_latent else self.head_dim)
+
+    def format_of(self, pool: str) -> tuple[str, int]:
+        """The format and the channels of the pool of this name."""
+        if pool == "v":
+            return self.kv_format if self.v_format == "same" else self.v_format, self.value_dim
+        return self.extra_format if pool == "extra_kv" else self.kv_format, self.key_dim
+
+    def scaling_of(self, name: str) -> str:
+        """What shares a scale of whole rows of `q` or a pool: "tensor", "head", a number of tokens, or ""."""
+        if name == "q":
+            return "" if self.q_format == "same" else self.q_scale
+        scaling = read_format(*self.format_of(name)).scaling
+        return {"k": self.k_scale, "v": self.v_scale}.get(name, scaling) if scaling == "tensor" else scaling
 
     @property
     def wide_type(self) -> str:

@@ -54,6 +54,10 @@ Value Sm90aSelector::widen(ConvertOp op) {
   if (values.getType() == op.getType() && matchPattern(op.getScale(), m_ConstantFloat(&scale)) &&
       scale.convertToDouble() == std::ldexp(1.0, exponent))
     return values;
+  // A bf16 holds each value of fp8 and each scale, and is multiplied two at a time.
+  if (!exponent && element.isBF16())
+    return e.mul(e.convert(e.convert(values, b.getF32Type()), element),
+                 e.convert(op.getScale(), element));
   Value real = e.mul(e.convert(values, b.getF32Type()), std::ldexp(1.0, -exponent));
   return e.convert(e.mul(real, op.getScale()), element);
 }

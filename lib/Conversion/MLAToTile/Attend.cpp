@@ -64,27 +64,45 @@ public:
     for (auto [query, key] : llvm::zip_equal(queries, keys))
       products = tile::DotOp::create(b, query, key, products, Value(), Value(), /*transposed=*/true,
                                      StringAttr());
-    CacheOp cache = getCacheOf(op.getValues());
-    Scores scores = emitScores(products, keyRows);
-    tile::ScheduleAttr schedule = tile::getSchedule(op);
-    if (!cache.isWide() && schedule.getRoles() < 2)
-      return emitNarrowStep(e, state, scores, values, op.getPrecision());
-    bool inF16 = takesF16Weights(cache);
-    if (schedule.getSpeculate() > 1)
-      return emitSpeculativeStep(e, state, scores, values, inF16);
-    return emitStep(e, state, scores, values, inF16, /*inParts=*/schedule.getRoles() > 1);
+    return addTile(state, emitScores(products, keyRows), values);
   }
 
 private:
+  State addTile(const State &state, Scores scores, ValueRange values) {
+    CacheOp cache = getCacheOf(op.getValues());
+    tile::ScheduleAttr schedule = tile::getSchedule(op);
+    bool isFast =
+        op.getPrecision() != tile::Precision::accurate && cache != getCacheOf(op.getKeys());
+    if (!cache.isWide() && schedule.getRoles() < 2) {
+      // In a staggered loop, the matrix unit has time to spare.
+      return isFast
+                 ? emitFastStep(e, state, scores, values, isFp8(cache) && schedule.getPhases() > 1)
+                 : emitNarrowStep(e, state, scores, values, op.getPrecision());
+    }
+    Weights type = isFast && isFp8(cache)   ? Weights::fp8
+                   : takesF16Weights(cache) ? Weights::f16
+                                            : Weights::bf16;
+    if (schedule.getSpeculate() > 1 && type != Weights::fp8)
+      return emitSpeculativeStep(e, state, scores, values, type);
+    return emitStep(e, state, scores, values, type, /*inParts=*/schedule.getRoles() > 1);
+  }
+
+  /// The type of all values, if this op applies no scale to them.
+  Type findUnscaledType(CacheOp values) {
+    return values.getScaling() == Scaling::tokens || op.getScaled()
+               ? Type()
+               : values.getRowFormat().getPlainType();
+  }
+  bool isFp8(CacheOp values) { return isa_and_nonnull<Float8E4M3FNType>(findUnscaledType(values)); }
+
   /// Rows that are also keys are widened once, to the type of Q. For other values, f16 is cheaper
   /// than bf16, if no scale takes them out of its range.
   bool takesF16Weights(CacheOp values) {
-    FormatAttr format = values.getRowFormat();
-    if (format.isWide())
-      return format.getPlainType().isF16();
+    if (values.isWide())
+      return values.getRowFormat().getPlainType().isF16();
     if (values == getCacheOf(op.getKeys()))
       return getElementTypeOrSelf(op.getQueries().front()).isF16();
-    return format.getPlainType() && format.getScaling() != Scaling::tokens && !op.getScaled();
+    return static_cast<bool>(findUnscaledType(values));
   }
 
   /// In f32, without its first `ignored` channels.

@@ -19,6 +19,8 @@ constexpr float kLowest = std::numeric_limits<float>::lowest();
 /// When m must rise it overshoots by this much, so that the accumulator is seldom rescaled again.
 constexpr double kHeadroom = 4 * ln2;
 constexpr int64_t kRowAxis[] = {0};
+/// That of an `f8E8M0FNU`.
+constexpr int kBias = 127;
 
 Value exp2(Emitter &e, Value x) { return math::Exp2Op::create(e.b, x); }
 Value exp(Emitter &e, Value x) { return exp2(e, e.mul(x, log2e)); }
@@ -76,8 +78,14 @@ Value powerOfTwo(Emitter &e, Value biased) {
   return e.bitcast(byte, e.b.getType<Float8E8M0FNUType>());
 }
 
-/// Weights reach up to 2^14 in f16, which leaves small ones more of that type's short range.
-constexpr int kF16Top = 14;
+/// Weights reach up to 2^top, which leaves small ones more of a short range.
+double topOf(Weights type) { return type == Weights::fp8 ? 8.75 : type == Weights::f16 ? 14 : 0; }
+
+Value markRoundable(Emitter &e, Value weights, Weights type) {
+  return tile::RoundableOp::create(
+      e.b, weights, type == Weights::fp8 ? tile::Precision::fast : tile::Precision::accurate,
+      /*unit=*/false, /*ranged=*/type != Weights::bf16);
+}
 
 /// Up to here, m in base 2 is rounded by under 2^-11.
 Value isFar(Emitter &e, Value score) { return e.lt(1 << 12, math::AbsFOp::create(e.b, score)); }
@@ -91,17 +99,19 @@ Value sumInParts(Emitter &e, Value weights) {
   return tile::ReduceOp::create(e.b, sums, Combiner::add, weights, {0, 1}, /*strided=*/true);
 }
 
-/// The highest scores of a tile for 16-bit values, and the weights that follow from them.
+/// The highest scores of a tile, and the weights that follow from them.
 class Peak {
 public:
-  Peak(Emitter &e, Scores scores, bool inF16)
+  Peak(Emitter &e, Scores scores, Weights type)
       : e(e), scores(scores), top(rowMax(e, scores.products)), peak(e.mul(top, scores.scale)),
-        far(isFar(e, peak)), least(inF16 ? e.select(far, peak, e.sub(peak, kF16Top * ln2)) : peak) {
-  }
+        far(isFar(e, peak)),
+        least(topOf(type) ? e.select(far, peak, e.sub(peak, topOf(type) * ln2)) : peak),
+        headroom(type == Weights::fp8 ? 1.75 * ln2 : kHeadroom) {}
 
   /// The lowest m under which the weights are in range.
   Value getLeast() const { return least; }
-  Value emitRaised() { return e.select(far, least, e.add(least, kHeadroom)); }
+  Value emitRaised() { return e.select(far, least, e.add(least, headroom)); }
+  Value getFar() const { return far; }
 
   /// One multiply-add gives the exponent. In a far row it only subtracts, which is exact among the
   /// products that matter, and the factor comes after. Only `rows` count as far, unless it is null.
@@ -119,6 +129,7 @@ private:
   Emitter &e;
   Scores scores;
   Value top, peak, far, least;
+  double headroom;
 };
 } // namespace
 
@@ -180,24 +191,23 @@ Value mla::isUsualScale(Emitter &e, Value scale) {
   return e.both(e.lt(1 / kFar, scale), e.lt(scale, kFar));
 }
 
-State mla::emitStep(Emitter &e, const State &state, Scores scores, ValueRange values, bool inF16,
+State mla::emitStep(Emitter &e, const State &state, Scores scores, ValueRange values, Weights type,
                     bool inParts) {
-  Peak peak(e, scores, inF16);
+  Peak peak(e, scores, type);
   Value mustRise = e.lt(state.m, peak.getLeast());
   Value m = e.select(mustRise, peak.emitRaised(), state.m), weights = peak.emitWeights(m);
   Value sum =
       e.reduce(Combiner::add, inParts ? sumInParts(e, weights) : weights, shapeOf(m), kRowAxis);
-  weights =
-      tile::RoundableOp::create(e.b, weights, tile::Precision::accurate, /*unit=*/false, inF16);
+  weights = markRoundable(e, weights, type);
   return accumulate(e, state, m, weights, sum, values);
 }
 
 State mla::emitSpeculativeStep(Emitter &e, const State &state, Scores scores, ValueRange values,
-                               bool inF16) {
+                               Weights type) {
   // Even if all the terms of a partial sum are as high as the last peak, it stays within the limit.
-  double limit = std::ldexp(1.25, inF16 ? kF16Top : 0);
+  double limit = 1.25 * std::exp2(topOf(type));
   Value products = scores.products;
-  Type narrow = inF16 ? Type(e.b.getF16Type()) : e.b.getBF16Type();
+  Type narrow = type == Weights::f16 ? Type(e.b.getF16Type()) : e.b.getBF16Type();
   auto finish = [&](Value m, Value decay, Value weights) {
     return SmallVector{m, decay, sumInParts(e, weights), e.convert(weights, narrow)};
   };
@@ -209,7 +219,7 @@ State mla::emitSpeculativeStep(Emitter &e, const State &state, Scores scores, Va
   Value wasFar = isFar(e, state.m);
   auto again = [&] {
     Value fails = e.bitOr(e.lt(limit, rowMax(e, guess[2])), wasFar);
-    Peak peak(e, scores, inF16);
+    Peak peak(e, scores, type);
     Value m = e.select(fails, e.max(state.m, peak.emitRaised()), state.m);
     return finish(m, exp(e, e.sub(state.m, m)), peak.emitWeights(m, fails));
   };
@@ -217,15 +227,13 @@ State mla::emitSpeculativeStep(Emitter &e, const State &state, Scores scores, Va
   SmallVector<Value> step =
       e.emitChoice(tile::AnyOp::create(e.b, mayFail), again, [&] { return guess; });
 
-  Value weights = tile::RoundableOp::create(e.b, e.convert(step[3], e.b.getF32Type()),
-                                            tile::Precision::accurate, /*unit=*/false, inF16);
+  Value weights = markRoundable(e, e.convert(step[3], e.b.getF32Type()), type);
   return accumulate(e, state, step[0], weights,
                     e.reduce(Combiner::add, step[2], shapeOf(state.m), kRowAxis), values, step[1]);
 }
 
 State mla::emitNarrowStep(Emitter &e, const State &state, Scores scores, ValueRange values,
                           tile::Precision precision) {
-  constexpr int kBias = 127;
   auto [products, scale] = scores;
   Value top = rowMax(e, products), peak = e.mul(top, scale);
   Value m = e.select(e.lt(state.m, peak), e.add(peak, kHeadroom), state.m);
@@ -245,6 +253,35 @@ State mla::emitNarrowStep(Emitter &e, const State &state, Scores scores, ValueRa
   Value weights = atLevel(tile::RoundableOp::create(e.b, relative, precision, /*unit=*/true));
   Value sum = e.reduce(Combiner::add, atLevel(relative), shapeOf(m), kRowAxis);
   return accumulate(e, state, m, weights, sum, values);
+}
+
+State mla::emitFastStep(Emitter &e, const State &state, Scores scores, ValueRange values,
+                        bool sumsByDot) {
+  Peak peak(e, scores, Weights::bf16);
+  Value m = e.select(e.lt(state.m, peak.getLeast()), peak.emitRaised(), state.m);
+  Value height = e.max(e.mul(e.sub(peak.getLeast(), m), log2e), -kBias);
+  Value above = e.select(peak.getFar(), 0, math::CeilOp::create(e.b, height));
+  Value relative = peak.emitWeights(fma(e, above, e.f32(ln2), m)),
+        level = powerOfTwo(e, e.add(above, kBias));
+  auto atLevel = [&](Value x) {
+    return tile::DequantOp::create(e.b, x.getType(), x, level, kRowAxis);
+  };
+  Value weights =
+      atLevel(tile::RoundableOp::create(e.b, relative, tile::Precision::fast, /*unit=*/true));
+  if (!sumsByDot)
+    return accumulate(e, state, m, weights,
+                      e.reduce(Combiner::add, atLevel(relative), shapeOf(m), kRowAxis), values);
+
+  constexpr int64_t kColumns = 32;
+  auto type = RankedTensorType::get({shapeOf(weights).back(), kColumns}, e.b.getF32Type());
+  Value shares = tile::DequantOp::create(
+      e.b, type, e.constant(type.clone(e.b.getType<Float8E4M3FNType>()), 1),
+      e.constant(e.b.getType<Float8E8M0FNUType>(), 1.0 / kColumns), ArrayRef<int64_t>());
+  Value sums = tile::DotOp::create(e.b, weights, shares,
+                                   e.constant(type.clone({shapeOf(m).front(), kColumns}), 0),
+                                   Value(), Value(), false, StringAttr());
+  return accumulate(e, state, m, weights, e.reduce(Combiner::add, sums, shapeOf(m), kRowAxis),
+                    values);
 }
 
 Value mla::emitLse(Emitter &e, const State &state) {

@@ -42,16 +42,24 @@ Value isUsualScale(Emitter &e, Value scale);
 // Each adds one tile, and each of `values` is [tokens, width]. A score that raises m has a power of
 // two as its weight, so a key that dominates its row is not rounded.
 
-/// For 16-bit values. A sum `inParts` lets a loop put off the shuffles that finish it.
-State emitStep(Emitter &e, const State &state, Scores scores, ValueRange values, bool inF16,
+/// The type that weights are rounded to as they are.
+enum class Weights : uint8_t { bf16, f16, fp8 };
+
+/// A sum `inParts` lets a loop put off the shuffles that finish it.
+State emitStep(Emitter &e, const State &state, Scores scores, ValueRange values, Weights type,
                bool inParts);
-/// The same, for waves that are too few to hide the search for a maximum. It takes the weights
-/// under the old m, and only looks for a new one, and takes them again, if their sum is too large.
+/// The same for 16 bits, and waves that are too few to hide the search for a maximum. It takes the
+/// weights under the old m, and only looks for a new one, and takes them again, if their sum is too
+/// large.
 State emitSpeculativeStep(Emitter &e, const State &state, Scores scores, ValueRange values,
-                          bool inF16);
+                          Weights type);
 /// For narrow values, whose weights may be rounded to fp8.
 State emitNarrowStep(Emitter &e, const State &state, Scores scores, ValueRange values,
                      tile::Precision precision);
+/// The same with one 8-bit term and one instruction less a score. `sumsByDot` saves another, by
+/// adding up the rounded weights in a product.
+State emitFastStep(Emitter &e, const State &state, Scores scores, ValueRange values,
+                   bool sumsByDot);
 
 /// The `out` of `mla.finalize`. `rowScales` is null unless asked for.
 struct Output {

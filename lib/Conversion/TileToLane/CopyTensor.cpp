@@ -62,6 +62,7 @@ static void forEachBox(Kernel &k, tile::GlobalAccess op, function_ref<void(const
 LogicalResult lane::lower(Kernel &k, tile::CopyTensorOp op) {
   if (failed(check(op, k.target)) ||
       failed(checkLaidOut(op, "the buffer", op.getBuffer(), k.target.specialization->copies,
+                          tile::operandSwizzle(k.target.specialization->copies, op.getTileType()),
                           "the copy engine")))
     return failure();
   forEachBox(k, op, [&](const Box &box) {

@@ -86,7 +86,9 @@ LogicalResult check(Kernel &k, Op op, const Atom *atom) {
                             << " that reads its types from shared memory";
   auto checkBuffer = [&](StringRef name, Value operand) {
     return tile::isTile(operand.getType()) ||
-           succeeded(checkLaidOut(op, name, operand, *atom->shared, "instruction " + atom->name));
+           succeeded(checkLaidOut(op, name, operand, *atom->shared,
+                                  tile::operandSwizzle(op, *atom, name == "rhs"),
+                                  "instruction " + atom->name));
   };
   if (failed(tile::checkSharedFit(op, *atom)) || !checkBuffer("lhs", op.getLhs()) ||
       !checkBuffer("rhs", op.getRhs()))
@@ -100,8 +102,7 @@ LogicalResult check(Kernel &k, Op op, const Atom *atom) {
     return op.emitOpError() << "is in a role that starts at no multiple of "
                             << atom->getWarpgroupSize() << " waves";
   std::optional<Layout> held = tile::layoutOf(op.getLhs().getType()),
-                        wanted =
-                            tile::lhsLayoutFor(*atom, op.getLhsTile().getShape(), op.getAccTile());
+                        wanted = tile::lhsLayoutFor(op, *atom, op.getAccTile());
   if (held && !(wanted && wanted->sameThreads(*held)))
     return op.emitOpError() << "lhs is " << op.getLhs().getType()
                             << ", which is not how instruction " << atom->name
@@ -134,16 +135,16 @@ Coord lhsPlaceOf(Coord point) {
   return along(0, positionOf(point, M)) | along(1, positionOf(point, K));
 }
 
-LhsVectors packLhs(Kernel &k, Value lhs, const Atom &atom) {
+LhsVectors packLhs(Kernel &k, Value lhs, const Layout &one) {
   LhsVectors vectors;
   if (!tile::isTile(lhs.getType()))
     return vectors;
   Fragment held = k.fragment(lhs);
   Bases repeats = held.layout.registers;
-  llvm::erase_if(repeats, [&](Coord bit) { return atom.lhs.registerOf(bit) != 0; });
+  llvm::erase_if(repeats, [&](Coord bit) { return one.registerOf(bit) != 0; });
   for (unsigned number = 0; number < 1U << repeats.size(); ++number)
     vectors[combine(repeats, number)] =
-        pack(k.e, held.gather(combine(repeats, number), atom.lhs.registers), held.type);
+        pack(k.e, held.gather(combine(repeats, number), one.registers), held.type);
   return vectors;
 }
 
@@ -166,14 +167,15 @@ FailureOr<SmallVector<Value>> start(Kernel &k, Op op) {
   Fragments fragments(op, *atom);
   Bases warpgroups = fragments.whole.map([&](Coord c) { return fragments.pointOf(c); }).waves;
   std::fill_n(warpgroups.begin(), fragments.one.waves.size(), 0);
-  bool transposed = op.getTransposed();
-  Operand rhs(k, op.getRhs(), op.getRhsSlot(), transposed ? N : K, transposed ? K : N, warpgroups);
+  Operand rhs(k, op.getRhs(), op.getRhsSlot(), op.getTransposed() ? N : K,
+              op.getTransposed() ? K : N, warpgroups);
+  bool transposed = op.getTransposed() || tile::transposesRhs(op, *atom);
   std::optional<Operand> lhs;
   if (auto buffer = dyn_cast<TypedValue<tile::SharedType>>(Value(op.getLhs())))
     lhs.emplace(k, buffer, op.getLhsSlot(), M, K, warpgroups);
 
   SmallVector<Value> sums = startingSums(k, op.getAcc(), fragments);
-  LhsVectors vectors = packLhs(k, op.getLhs(), *atom);
+  LhsVectors vectors = packLhs(k, op.getLhs(), tile::lhsFragmentOf(op, *atom));
   if (bool continues = isa<tile::PendingType>(Value(op.getAcc()).getType()); !continues || !lhs)
     handOver(k, continues ? MutableArrayRef<Value>() : sums, vectors);
   auto type = VectorType::get(atom->acc.size(), op.getAccTile().getElementType());

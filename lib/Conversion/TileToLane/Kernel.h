@@ -151,7 +151,7 @@ Value fullBarrier(Kernel &k, Value buffer, Value slot);
 
 /// Reports a buffer that lacks the swizzle or the alignment of `rule`, which `unit` needs.
 LogicalResult checkLaidOut(Operation *op, StringRef name, Value buffer, const OperandRule &rule,
-                           const Twine &unit);
+                           tile::SwizzleAttr swizzle, const Twine &unit);
 /// The byte address of a slot of a buffer; `slot` may be null.
 Value slotAddress(Kernel &k, Value buffer, Value slot);
 

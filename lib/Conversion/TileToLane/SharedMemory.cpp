@@ -15,11 +15,11 @@ Value lane::slotAddress(Kernel &k, Value buffer, Value slot) {
 }
 
 LogicalResult lane::checkLaidOut(Operation *op, StringRef name, Value buffer,
-                                 const OperandRule &rule, const Twine &unit) {
+                                 const OperandRule &rule, tile::SwizzleAttr swizzle,
+                                 const Twine &unit) {
   auto alloc = buffer.getDefiningOp<tile::AllocOp>();
   tile::SharedType type = alloc.getType();
-  tile::SwizzleAttr swizzle = tile::operandSwizzle(rule, type.getTile());
-  unsigned alignment = tile::operandAlignment(rule, type.getTile());
+  unsigned alignment = tile::operandAlignment(rule, type);
   if (type.getSwizzle() != swizzle || *alloc.getOffset() % alignment ||
       (type.getSlots() > 1 && type.getSlotBytes() % alignment))
     return op->emitOpError() << name << " has " << type.getSwizzle() << " at " << *alloc.getOffset()

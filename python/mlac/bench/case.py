@@ -3,11 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from ..formats import Format, read_format
 from ..spec import Spec
 from .lengths import Lengths
-
-MX_BLOCK, FP8_BLOCK = 32, 128
-"""Channels that share a scale in MXFP4, and in the latent part of fp8-block."""
 
 
 @dataclass(frozen=True)
@@ -17,6 +15,8 @@ class Case:
     q_lens: Lengths
     pool_slots: int = field(default=0, kw_only=True)
     """If given, the requests of a sparse kernel draw their slots from one pool of this size."""
+    extra_keys: int = field(default=0, kw_only=True)
+    """How many each of them draws from a second pool of that size."""
 
     @property
     def batch(self) -> int:
@@ -37,36 +37,36 @@ class Case:
 
     @property
     def key_dim(self) -> int:
-        return self.kernel.latent_dim + self.kernel.rope_dim if self.is_mla else self.kernel.head_dim
+        return self.kernel.key_dim
 
     @property
     def value_dim(self) -> int:
-        return self.kernel.latent_dim if self.is_mla else self.kernel.v_dim or self.kernel.head_dim
+        return self.kernel.value_dim
 
     @property
-    def pools(self) -> dict[str, int]:
-        """The cache's tensors, with the channels in a row of each."""
-        return {"kv": self.key_dim} if self.is_mla else {"k": self.key_dim, "v": self.value_dim}
+    def pools(self) -> dict[str, Format]:
+        """The caches, by the names of their tensors."""
+        names = ["kv", *["extra_kv"] * bool(self.extra_keys)] if self.is_mla else ["k", "v"]
+        return {name: read_format(*self.kernel.format_of(name)) for name in names}
 
-    @property
-    def row_bytes(self) -> dict[str, int]:
-        """Of each tensor that has a row for every token and KV head. MXFP4's scales are among them."""
-        if self.kernel.kv_format == "mxfp4":
-            scales = {f"{name}_scale": channels // MX_BLOCK for name, channels in self.pools.items()}
-            return {name: channels // 2 for name, channels in self.pools.items()} | scales
-        if self.kernel.kv_format == "fp8-block":
-            return {"kv": self.value_dim + 4 * self.value_dim // FP8_BLOCK + 2 * self.kernel.rope_dim}
-        size = 1 if self.kernel.kv_format == "fp8" else 2
-        return {name: size * channels for name, channels in self.pools.items()}
+    def _bytes_of(self, *names: str) -> int:
+        return self.kv_heads * sum(
+            sum(self.pools[name].sizes.values()) for name in names if name in self.pools
+        )
 
     @property
     def token_bytes(self) -> int:
-        return self.kv_heads * sum(self.row_bytes.values())
+        """With the scales of its blocks."""
+        return self._bytes_of("kv", "k", "v")
 
     @property
     def cache_bytes(self) -> int:
         """Of the requests' tokens, without the unused ends of their pages."""
-        return sum(self.kv_lens) * self.token_bytes
+        return sum(self.kv_lens) * self.token_bytes + self._extra_bytes
+
+    @property
+    def _extra_bytes(self) -> int:
+        return self.batch * self.extra_keys * self._bytes_of("extra_kv")
 
     def visible_keys(self, q_len: int, kv_len: int) -> Iterator[range]:
         """For each query token of a request, the keys that its position lets it see."""
@@ -93,7 +93,8 @@ class Case:
                 pairs += sum(map(len, spans))
                 keys += spans[-1].stop - spans[0].start
         keys = min(keys, self.pool_slots or keys)
-        q_size = 1 if self.kernel.q_format == "fp8" else 2
+        pairs += sum(self.q_lens) * self.extra_keys
+        q_size = 2 if self.kernel.q_format == "same" else 1
         q_out_and_lse = self.kernel.heads * (q_size * self.key_dim + 2 * self.value_dim + 4)
         operations = 2 * pairs * self.kernel.heads * (self.key_dim + self.value_dim)
-        return operations, keys * self.token_bytes + sum(self.q_lens) * q_out_and_lse
+        return operations, keys * self.token_bytes + self._extra_bytes + sum(self.q_lens) * q_out_and_lse

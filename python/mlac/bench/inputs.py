@@ -6,7 +6,9 @@ from itertools import accumulate
 import torch
 from torch import Tensor
 
-from .case import FP8_BLOCK, Case
+from .._caches import POOL_TYPES
+from .case import Case
+from .rows import STEP, draw_rows, gaussian
 
 Tensors = dict[str, Tensor]
 """Named as a kernel's parameters. `cache` holds the bytes that the cache's tensors are views of."""
@@ -15,14 +17,12 @@ COLD_BYTES = 250_000_000
 """Five times the H100's L2 cache."""
 
 _MOST_SETS = 1024
-_FP8_SCALE = 0.0573  # no power of two, so that dropping or rounding it shows
-_MXFP4_EXPONENTS = (124, 127)  # a half-open range, which gives uniform codes about unit variance
-_STORED = {"bf16": torch.bfloat16, "fp16": torch.float16, "fp8": torch.float8_e4m3fn}
+_TYPES = {"bf16": torch.bfloat16, "fp16": torch.float16, "fp8": torch.float8_e4m3fn, "int8": torch.int8}
 
 
 def half_type(case: Case) -> torch.dtype:
     """Of `q` and `out`, unless the kernel names another."""
-    return torch.float16 if case.kernel.kv_format == "fp16" else torch.bfloat16
+    return _TYPES[case.kernel.wide_type]
 
 
 def _offsets(counts: Iterable[int]) -> Tensor:
@@ -33,44 +33,45 @@ def _page_counts(case: Case) -> list[int]:
     return [-(-length // case.kernel.page_size) for length in case.kv_lens]
 
 
-def _pool_shape(case: Case) -> tuple[int, ...]:
-    pages = -(-case.pool_slots // case.kernel.page_size) or max(sum(_page_counts(case)), 1)
-    slots = (pages,) if case.kernel.layout == "ragged" else (pages, case.kernel.page_size)
+def _pool_shape(case: Case, name: str) -> tuple[int, ...]:
+    size = case.kernel.extra_page_size if name == "extra_kv" else case.kernel.page_size
+    pages = -(-case.pool_slots // size) or max(sum(_page_counts(case)), 1)
+    slots = (pages,) if case.kernel.layout == "ragged" else (pages, size)
     return slots if case.is_mla else (*slots, case.kv_heads)
 
 
-def _gaussian(shape: tuple[int, ...], dtype: torch.dtype) -> Tensor:
-    if dtype == torch.float8_e4m3fn:
-        return torch.randn(shape, dtype=torch.bfloat16).div_(_FP8_SCALE).to(dtype)
-    return torch.randn(shape, dtype=dtype)
-
-
-def _draw_rows(case: Case, name: str) -> Tensor:
-    """The bytes of one of the cache's tensors."""
-    pool, kv_format = _pool_shape(case), case.kernel.kv_format
-    if kv_format == "mxfp4":
-        limits = (0, 256) if name in case.pools else _MXFP4_EXPONENTS
-        return torch.randint(*limits, (*pool, case.row_bytes[name]), dtype=torch.uint8)
-    if kv_format == "fp8-block":
-        parts = (
-            _gaussian((*pool, case.value_dim), torch.float8_e4m3fn),
-            (0.5 + torch.rand(*pool, case.value_dim // FP8_BLOCK)) * _FP8_SCALE,
-            _gaussian((*pool, case.kernel.rope_dim), torch.bfloat16),
-        )
-        return torch.cat([part.view(torch.uint8) for part in parts], dim=-1)
-    return _gaussian((*pool, case.pools[name]), _STORED[kv_format]).view(torch.uint8)
+def _draw_cache(case: Case) -> Tensor:
+    parts = (
+        part for name, layout in case.pools.items() for part in draw_rows(layout, _pool_shape(case, name))
+    )
+    return torch.cat([part.flatten() for part in parts])
 
 
 def _cache_views(case: Case, cache: Tensor) -> Tensors:
-    pool, dtype = _pool_shape(case), _STORED.get(case.kernel.kv_format, torch.uint8)
-    parts = cache.split([torch.Size(pool).numel() * size for size in case.row_bytes.values()])
-    return {name: part.view(dtype).view(*pool, -1) for name, part in zip(case.row_bytes, parts, strict=True)}
+    views = {}
+    for name, layout in case.pools.items():
+        slots, sizes = _pool_shape(case, name), layout.sizes
+        count = torch.Size(slots).numel()
+        pool, scales, cache = cache.tensor_split(
+            [count * (sizes["row"] + sizes["tail"]), count * sum(sizes.values())]
+        )
+        views[name] = pool.view(POOL_TYPES[layout.pool_type]).view(*slots, -1)
+        if sizes["scale"]:
+            views[f"{name}_scale"] = scales.view(*slots, -1)
+    return views
 
 
-def _select_slots(case: Case) -> Tensor:
+def _draw_scales(case: Case, name: str, scaling: str) -> Tensor:
+    heads, lengths = (case.kernel.heads, case.q_lens) if name == "q" else (case.kv_heads, case.kv_lens)
+    if scaling == "tensor":
+        return torch.tensor(STEP)
+    shape = (case.kv_heads,) if scaling == "head" else (case.batch, heads, -(-max(lengths) // int(scaling)))
+    return STEP * (0.5 + torch.rand(shape))
+
+
+def _select_slots(case: Case, count: int) -> Tensor:
     """For each request, distinct slots of the shared pool in random order."""
-    ranked = torch.rand(case.batch, case.pool_slots).topk(max(*case.kv_lens, 1))
-    return ranked.indices.int()
+    return torch.rand(case.batch, case.pool_slots).topk(max(count, 1)).indices.int()
 
 
 def _lists_of_tokens(case: Case, slots: Tensor) -> Tensors:
@@ -86,7 +87,12 @@ def _draw_layout(case: Case) -> Tensors:
     if layout == "ragged":
         return tensors | {"kv_indptr": _offsets(counts)}
     if case.pool_slots:
-        return _lists_of_tokens(case, _select_slots(case))
+        lists = _lists_of_tokens(case, _select_slots(case, max(case.kv_lens)))
+        if case.extra_keys:
+            lists["extra_indices"] = _select_slots(case, case.extra_keys).repeat_interleave(
+                torch.tensor(case.q_lens), dim=0
+            )
+        return lists
     pages = torch.randperm(sum(counts), dtype=torch.int32)
     lengths = torch.tensor(case.kv_lens, dtype=torch.int32)
     if layout == "paged":
@@ -102,20 +108,18 @@ def _draw_layout(case: Case) -> Tensors:
 
 def _draw_tensors(case: Case) -> Tensors:
     kernel, rows = case.kernel, (sum(case.q_lens), case.kernel.heads)
-    q_type = torch.float8_e4m3fn if kernel.q_format == "fp8" else half_type(case)
     tensors = _draw_layout(case) | {
-        "q": _gaussian((*rows, case.key_dim), q_type),
+        "q": gaussian((*rows, case.key_dim), _TYPES.get(kernel.q_format, half_type(case))),
         "sm_scale": torch.tensor(case.key_dim**-0.5),
-        "cache": torch.cat([_draw_rows(case, name).flatten() for name in case.row_bytes]),
-        "out": torch.empty(*rows, case.value_dim, dtype=_STORED.get(kernel.out_format, half_type(case))),
+        "cache": _draw_cache(case),
+        "out": torch.empty(*rows, case.value_dim, dtype=_TYPES.get(kernel.out_format, half_type(case))),
         "lse": torch.empty(rows),
     }
     if kernel.split_q:
         tensors["q"], tensors["q_rope"] = (part.clone() for part in tensors["q"].split(case.value_dim, -1))
-    if kernel.q_format == "fp8":
-        tensors["q_scale"] = torch.tensor(_FP8_SCALE)
-    if kernel.kv_format == "fp8":
-        tensors |= {f"{name}_scale": torch.tensor(_FP8_SCALE) for name in case.pools}
+    for name in "q", *case.pools:
+        if scaling := kernel.scaling_of(name):
+            tensors[f"{name}_scale"] = _draw_scales(case, name, scaling)
     if kernel.alibi:
         tensors["alibi_slopes"] = 2 ** (-8 * torch.arange(1, kernel.heads + 1) / kernel.heads)
     if kernel.alibi and kernel.request_slopes:

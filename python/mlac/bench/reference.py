@@ -12,11 +12,10 @@ import torch
 from torch import Tensor
 
 from ..testing import Error
-from .case import FP8_BLOCK, MX_BLOCK, Case
+from .case import Case
 from .inputs import Tensors
+from .rows import read_rows
 
-_E2M1 = (0, 0.5, 1, 1.5, 2, 3, 4, 6, -0.0, -0.5, -1, -1.5, -2, -3, -4, -6)
-_E8M0_BIAS = 127
 _MOST_SCORES = 1 << 26
 """At once, which bounds the memory that a long request needs."""
 
@@ -56,26 +55,23 @@ def _slots(case: Case, tensors: Tensors) -> Iterator[Index]:
             yield (pages[: -(-length // size), None] * size + within_page).flatten()[:length]
 
 
-def _real_rows(case: Case, tensors: Tensors, name: str, slots: Index) -> Tensor:
-    def gather(name: str) -> Tensor:
-        pool = tensors[name]
-        return pool.view(torch.uint8).view(-1, case.kv_heads, case.row_bytes[name])[slots].view(pool.dtype)
+def _scaled(case: Case, tensors: Tensors, name: str, request: int, rows: Tensor) -> Tensor:
+    """A request's [tokens, heads, channels], times the scales of whole rows."""
+    if not (scaling := case.kernel.scaling_of(name)):
+        return rows
+    scales = tensors[f"{name}_scale"]
+    if scaling.isdigit():
+        return rows * scales[request].repeat_interleave(int(scaling), 1).T[: len(rows), :, None]
+    return rows * scales.repeat_interleave(rows.shape[1] // scales.numel())[:, None]
 
-    stored = gather(name)
-    match case.kernel.kv_format:
-        case "mxfp4":
-            codes = torch.stack([stored & 0xF, stored >> 4], dim=-1).flatten(2).unflatten(2, (-1, MX_BLOCK))
-            scales = 2 ** (gather(f"{name}_scale").double() - _E8M0_BIAS)
-            return (scales.new_tensor(_E2M1)[codes.int()] * scales[..., None]).flatten(2)
-        case "fp8-block":
-            ends = [case.value_dim, case.value_dim + 4 * case.value_dim // FP8_BLOCK]
-            latent, scales, rope = stored.tensor_split(ends, dim=-1)
-            factors = scales.view(torch.float32).repeat_interleave(FP8_BLOCK, dim=-1)
-            parts = latent.view(torch.float8_e4m3fn).double() * factors, rope.view(torch.bfloat16).double()
-            return torch.cat(parts, dim=-1)
-        case "fp8":
-            return stored.double() * tensors[f"{name}_scale"]
-    return stored.double()
+
+def _real_rows(case: Case, tensors: Tensors, name: str, request: int, slots: Index) -> Tensor:
+    pool = tensors[name]
+    where: tuple[Index, ...] = (slots,)
+    if case.kernel.layout != "ragged" and isinstance(slots, Tensor):
+        where = slots // pool.shape[1], slots % pool.shape[1]
+    rows = read_rows(case.pools[name], pool, tensors.get(f"{name}_scale"), where)
+    return _scaled(case, tensors, name, request, rows.view(-1, case.kv_heads, rows.shape[-1]))
 
 
 def _within(tokens: Sequence[int], begin: int, end: int) -> Sequence[int]:
@@ -85,12 +81,17 @@ def _within(tokens: Sequence[int], begin: int, end: int) -> Sequence[int]:
 def requests(case: Case, tensors: Tensors, sample: Sequence[int] | None = None) -> Iterator[Request]:
     """Those that have a query token, or one of the ascending `sample`."""
     q = torch.cat([tensors[name].double() for name in ("q", "q_rope") if name in tensors], dim=-1)
-    q *= tensors.get("q_scale", 1)
     for number, (end, slots) in enumerate(zip(accumulate(case.q_lens), _slots(case, tensors), strict=True)):
         begin = end - case.q_lens[number]
         if _within(range(len(q)) if sample is None else sample, begin, end):
-            rows = [_real_rows(case, tensors, name, slots) for name in case.pools]
-            yield Request(number, begin, q[begin:end], rows[0], rows[-1][..., : case.value_dim])
+            rows = [
+                _real_rows(case, tensors, name, number, slots) for name in case.pools if name != "extra_kv"
+            ]
+            if case.extra_keys:
+                extra = _real_rows(case, tensors, "extra_kv", number, tensors["extra_indices"][end - 1])
+                rows = [torch.cat([rows[0], extra])]
+            queries = _scaled(case, tensors, "q", number, q[begin:end])
+            yield Request(number, begin, queries, rows[0], rows[-1][..., : case.value_dim])
 
 
 def score_bias(case: Case, tensors: Tensors, request: Request, tokens: Index) -> Tensor:

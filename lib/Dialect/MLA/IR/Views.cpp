@@ -69,14 +69,25 @@ Rows pagedRows(Emitter &e, Value view, const TokenRun &run, Value table, SmallVe
 }
 } // namespace
 
+using Divide = function_ref<std::pair<Value, Value>(Value slots)>;
+
+/// `divide` gives the page of each slot, and its place there.
+static Rows findSlots(Emitter &e, Value slots, Value pages, Divide divide) {
+  Value narrow = e.convert(slots, e.b.getI32Type());
+  auto [page, place] = divide(narrow);
+  Value mask = e.both(e.le(0, narrow), e.lt(page, pages));
+  if (narrow != slots)
+    mask = e.both(mask, e.eq(e.convert(narrow, e.b.getI64Type()), slots));
+  return {{page, place}, mask, {}};
+}
+
 Rows mla::rowsOfSlots(ImplicitLocOpBuilder &b, CacheOp cache, Value slots, Value pages) {
   Emitter e(b);
-  Value narrow = e.convert(slots, b.getI32Type()), page = e.div(narrow, cache.getPageSize());
-  Rows rows = {{page}, e.both(e.le(0, narrow), e.lt(page, pages)), {}};
-  if (narrow != slots)
-    rows.mask = e.both(rows.mask, e.eq(e.convert(narrow, b.getI64Type()), slots));
-  if (cache.isPaged())
-    rows.indices.push_back(e.rem(narrow, cache.getPageSize()));
+  Rows rows = findSlots(e, slots, pages, [&](Value narrow) {
+    Value page = e.div(narrow, cache.getPageSize());
+    return std::pair(page, e.rem(narrow, cache.getPageSize()));
+  });
+  rows.indices.truncate(1 + cache.isPaged());
   return rows;
 }
 
@@ -217,7 +228,8 @@ LogicalResult HeadOp::verify() {
 //===- mla.either -------------------------------------------------------------------------------===
 
 bool EitherOp::canChoose(Value first, Value second) {
-  if (!first.getDefiningOp<SparseOp>() || !second.getDefiningOp<SparseOp>())
+  auto one = first.getDefiningOp<SparseOp>(), other = second.getDefiningOp<SparseOp>();
+  if (!one || !other || one.getIndices().getType() != other.getIndices().getType())
     return false;
   CacheOp x = getCacheOf(first), y = getCacheOf(second);
   auto isPlain = [](CacheOp cache) {
@@ -229,22 +241,33 @@ bool EitherOp::canChoose(Value first, Value second) {
 
 LogicalResult EitherOp::verify() {
   if (!canChoose(getFirst(), getSecond()))
-    return emitOpError(
-        "needs sparse views of caches of one format, without heads or scales of whole rows");
+    return emitOpError("needs sparse views with one type of indices, of caches of one format, "
+                       "without heads or scales of whole rows");
   return success();
 }
 
-/// The view that is not chosen looks up an empty run.
-static Rows emitEither(ImplicitLocOpBuilder &b, EitherOp op, TokenRun run) {
+static Rows emitEither(ImplicitLocOpBuilder &b, EitherOp op, const TokenRun &run) {
   Emitter e(b);
-  Value chosen = op.getCondition(), end = run.end;
-  run.end = e.select(chosen, end, run.begin);
-  Rows rows = emitRows(b, op.getFirst(), run);
-  run.end = e.select(chosen, run.begin, end);
-  Rows others = emitRows(b, op.getSecond(), run);
-  for (auto [index, other] : llvm::zip_equal(rows.indices, others.indices))
-    index = e.select(chosen, index, other);
-  rows.mask = e.bitOr(rows.mask, others.mask);
+  auto first = op.getFirst().getDefiningOp<SparseOp>(),
+       second = op.getSecond().getDefiningOp<SparseOp>();
+  auto choose = [&](Term x, Term y) { return e.select(op.getCondition(), x, y); };
+  auto pagesOf = [&](SparseOp view) {
+    ImplicitLocOpBuilder onHost(b.getLoc(), view);
+    return poolLength(onHost, view);
+  };
+  auto divide = [&, x = getCacheOf(first).getPageSize(),
+                 y = getCacheOf(second).getPageSize()](Value slots) {
+    Value page = llvm::isPowerOf2_64(x) && llvm::isPowerOf2_64(y)
+                     ? e.shr(slots, choose(llvm::Log2_64(x), llvm::Log2_64(y)))
+                     : e.div(slots, choose(x, y));
+    return std::pair(page, e.sub(slots, e.mul(page, choose(x, y))));
+  };
+  Value slots =
+      lookUp(e, choose(first.getIndices(), second.getIndices()), {run.origin}, e.i32(0), run, 1);
+  Value firstPages = pagesOf(first), secondPages = pagesOf(second);
+  Rows rows = findSlots(e, slots, choose(firstPages, secondPages), divide);
+  rows.mask = e.both(tokensOf(e, run).second, rows.mask);
+  rows.hasHoles = true;
   return rows;
 }
 

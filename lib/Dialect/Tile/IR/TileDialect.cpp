@@ -190,10 +190,12 @@ LogicalResult SharedType::verify(function_ref<InFlightDiagnostic()> emitError,
       return emitError() << "a mask is " << mask << ", but must be below the panel's "
                          << swizzle.getPanel();
   auto bits = llvm::to_vector(llvm::seq(llvm::Log2_64(tile.getNumElements())));
-  if (!swizzle.getOrder().empty() &&
-      (!swizzle.getMasks().empty() || !std::ranges::is_permutation(swizzle.getOrder(), bits)))
-    return emitError() << "an order must have each number below " << bits.size()
-                       << " once, and goes with no masks";
+  if (!swizzle.getOrder().empty() && !std::ranges::is_permutation(swizzle.getOrder(), bits))
+    return emitError() << "an order must have each number below " << bits.size() << " once";
+  for (unsigned mask : swizzle.getMasks())
+    for (auto [bit, source] : llvm::enumerate(swizzle.getOrder()))
+      if (bit != source && mask && bit >= static_cast<unsigned>(llvm::countr_zero(mask)))
+        return emitError() << "an order may move only the bits below those of its masks";
   return success();
 }
 

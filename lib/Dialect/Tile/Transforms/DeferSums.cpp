@@ -20,7 +20,8 @@ void deferSum(ReduceOp reduce) {
   if (!sum)
     return;
 
-  Type wide = reduce.getSource().getType();
+  Value terms = reduce.getSource();
+  Type wide = terms.getType();
   ImplicitLocOpBuilder b(reduce.getLoc(), sum->loop);
   sum->loop.getInitArgsMutable()[sum->index].set(Emitter(b).constant(wide, 0));
   sum->loop.getRegionIterArg(sum->index).setType(wide);
@@ -36,13 +37,20 @@ void deferSum(ReduceOp reduce) {
     return ReduceOp::create(b, reduce.getType(), Combiner::add, result, reduce.getDims());
   });
   reduce.erase();
+
+  // A product adds by itself.
+  if (auto dot = terms.getDefiningOp<DotOp>(); dot && dot->hasOneUse() && isZero(dot.getAcc())) {
+    dot.getAccMutable().assign(before);
+    dot->moveBefore(sum->loop.getBody()->getTerminator());
+    add.replaceAllUsesWith(dot.getResult());
+  }
 }
 
 bool isPartialSum(Value terms) {
   if (auto branch = terms.getDefiningOp<scf::IfOp>())
     terms = branch.thenYield().getOperand(cast<OpResult>(terms).getResultNumber());
   auto reduce = terms.getDefiningOp<ReduceOp>();
-  return reduce && reduce.getStrided();
+  return reduce ? reduce.getStrided() : isa_and_nonnull<DotOp>(terms.getDefiningOp());
 }
 
 struct TileDeferSums : impl::TileDeferSumsBase<TileDeferSums> {

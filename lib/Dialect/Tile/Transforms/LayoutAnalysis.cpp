@@ -130,7 +130,7 @@ LogicalResult LayoutAnalysis::seedDot(DotOp dot) {
   // What has left its buffer by then must stay in registers.
   if (auto read = dot.getLhs().getDefiningOp<ReadOp>();
       read && mapping->atom->shared && !lastsUntil(read, dot))
-    fix(read, lhsLayoutFor(*mapping->atom, shapeOf(read), withLayout(dot.getType(), fixed[dot])));
+    fix(read, lhsLayoutFor(dot, *mapping->atom, withLayout(dot.getType(), fixed[dot])));
   return success();
 }
 
@@ -155,11 +155,32 @@ Layout LayoutAnalysis::layoutOfWidened(LoadOp load, unsigned wideBits) const {
   return layout;
 }
 
+/// Each thread transposes a block of its own: it loads some words of as many rows as one write
+/// takes. Neighbouring lanes then write one line, and the others load whole sectors.
+Layout LayoutAnalysis::layoutOfTransposed(LoadOp load) const {
+  ArrayRef<int64_t> shape = shapeOf(load);
+  unsigned run = 8 * kAccessBytes / bitsPerElement(load.getType()),
+           waves = getSchedule(crew).getWaves();
+  int64_t width = std::clamp<int64_t>(
+      load.getType().getNumElements() / (run * target.lanes * waves), run / 4, run);
+  Bases rest =
+      bitsAlong(0, run, std::min<int64_t>(shape[0], run * target.copyPanelBytes / kAccessBytes));
+  rest.append(bitsAlong(1, width, shape[1]));
+  Layout layout{bitsAlong(1, 1, width), takeFront(rest, llvm::Log2_32(target.lanes)), {}};
+  layout.waves = takeFront(rest, llvm::Log2_32(waves));
+  layout.fillRegisters(shape);
+  return layout;
+}
+
 void LayoutAnalysis::seedWrite(WriteOp write) {
   auto load = originOf(write.getValue()).getDefiningOp<LoadOp>();
+  if (!load || !RingOp::of(write.getBuffer()) || shapeOf(load).size() != 2 || !hasRuns(load))
+    return;
   unsigned wideBits = bitsPerElement(write.getValue().getType());
-  if (load && RingOp::of(write.getBuffer()) && shapeOf(load).size() == 2 && hasRuns(load) &&
-      bitsPerElement(load.getType()) <= wideBits && wideBits == 16)
+  if (SwizzleAttr swizzle = write.getBuffer().getType().getSwizzle();
+      swizzle && swizzle.getMinor() == 0)
+    fix(load, layoutOfTransposed(load));
+  else if (bitsPerElement(load.getType()) <= wideBits && wideBits == 16)
     fix(load, layoutOfWidened(load, wideBits));
 }
 

@@ -28,6 +28,7 @@ private:
   bool propagate(Operation *op);
   bool decideOneMore();
   std::optional<Layout> findWish(Value value, DenseSet<Value> &visited) const;
+  Layout layoutOfTransposed(LoadOp load) const;
   Layout layoutOfWidened(LoadOp load, unsigned wideBits) const;
   void seedWrite(WriteOp write);
   Layout layoutOfLoad(LoadOp load) const;

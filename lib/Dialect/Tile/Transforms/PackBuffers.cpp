@@ -42,7 +42,7 @@ SmallVector<Buffer> findBuffers(GridOp grid, const Target &target) {
         end = *end->user_begin();
       buffer.last = std::max(buffer.last, ends[alloc->getBlock()->findAncestorOpInBlock(*end)]);
       if (const OperandRule *rule = findRule(user, target))
-        buffer.alignment = operandAlignment(*rule, alloc.getType().getTile());
+        buffer.alignment = operandAlignment(*rule, alloc.getType());
     }
     buffers.push_back(buffer);
   });

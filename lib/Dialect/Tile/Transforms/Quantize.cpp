@@ -155,7 +155,8 @@ private:
       return false;
     // Rows that another dot widens would be in shared memory twice.
     if (atom->shared)
-      return dot.getTransposed() && rhs.payload.hasOneUse() && dot.getRhs().hasOneUse();
+      return (dot.getTransposed() || isProducerWidening(dot, target)) && rhs.payload.hasOneUse() &&
+             dot.getRhs().hasOneUse();
     return dot.getTransposed() || llvm::any_of(target.reads, [](const TransposingRead &read) {
              return read.granuleBits == 8;
            });
@@ -166,7 +167,10 @@ private:
     if (bool integer = rhs.element().isInteger(); takesAsStored(dot, rhs)) {
       if (lhs.element() == rhs.element() && !lhs.scale)
         return {{lhs}, rhs, {0, {}, integer}};
-      if (integer && !dot.getTransposed() && lhs.precision > Precision::accurate) {
+      bool rounds = !dot.getTransposed() && lhs.precision > Precision::accurate;
+      if (rounds && !integer && lhs.ranged && !lhs.scale)
+        return {{{realValue(early, lhs, rhs.element()), {}, {}}}, rhs, {}};
+      if (rounds && integer && !isProducerWidening(dot, target)) {
         Scaled rounded = roundToInt8(early, lhs);
         return {{{rounded.payload, {}, {}}}, rhs, {0, rounded.scale, integer}};
       }

@@ -5,8 +5,8 @@
 using namespace mlac;
 using namespace mlac::tile;
 
-static unsigned rowBytes(RankedTensorType tile) {
-  return tile.getShape().back() * bitsPerElement(tile) / 8;
+static unsigned rowBytes(RankedTensorType tile, unsigned minor) {
+  return tile.getDimSize(minor) * bitsPerElement(tile) / 8;
 }
 
 const Atom *tile::findSharedAtom(DotLike dot, StringRef name, const Target &target) {
@@ -15,12 +15,12 @@ const Atom *tile::findSharedAtom(DotLike dot, StringRef name, const Target &targ
   return atom && atom->shared ? atom : nullptr;
 }
 
-bool tile::willReadShared(DotOp dot, const Target &target) {
+const Atom *tile::willReadShared(DotOp dot, const Target &target) {
   if (dot.getAtom())
     return findSharedAtom(dot, *dot.getAtom(), target);
   const Atom *atom = target.findAtom(dot.getLhsTile().getElementType(),
                                      dot.getRhsTile().getElementType(), getSchedule(dot).getMma());
-  return atom && atom->shared;
+  return atom && atom->shared ? atom : nullptr;
 }
 
 bool tile::schedulesSharedAtom(Operation *op, const Target &target) {
@@ -37,13 +37,28 @@ bool tile::hasLeadRole(Operation *op) {
   return target && schedulesSharedAtom(op, *target);
 }
 
-std::optional<Layout> tile::lhsLayoutFor(const Atom &atom, ArrayRef<int64_t> shape, Type acc) {
+bool tile::transposesRhs(DotLike dot, const Atom &atom) {
+  return atom.needsTransposed && !dot.getTransposed();
+}
+
+Layout tile::lhsFragmentOf(DotLike dot, const Atom &atom) {
+  if (!transposesRhs(dot, atom))
+    return atom.lhs;
+  Bases free = bitsAlong(1, 1, atom.k);
+  llvm::erase_if(free, [&](Coord bit) { return llvm::is_contained(atom.acc.lanes, bit); });
+  Layout layout{atom.lhs.registers, atom.acc.lanes, atom.lhs.waves};
+  for (Coord &basis : layout.registers)
+    basis = positionOf(basis, 1) ? takeFront(free, 1).front() : basis;
+  return layout;
+}
+
+std::optional<Layout> tile::lhsLayoutFor(DotLike dot, const Atom &atom, Type acc) {
   std::optional<Layout> sums = layoutOf(acc);
   if (!sums || shapeOf(acc).size() != 2)
     return std::nullopt;
-  Layout layout = atom.lhs;
+  Layout layout = lhsFragmentOf(dot, atom);
   layout.waves = sums->map([](Coord basis) { return along(0, positionOf(basis, 0)); }).waves;
-  layout.fillRegisters(shape);
+  layout.fillRegisters(dot.getLhsTile().getShape());
   return layout;
 }
 
@@ -74,30 +89,45 @@ LogicalResult tile::checkSharedFit(DotLike dot, const Atom &atom) {
     return refuse() << atom.getWarpgroupSize() << " waves, but the schedule gives it " << waves;
   if (dot.getLhsTile().getRank() != 2)
     return refuse() << "an lhs without groups, but has " << dot.getLhsTile();
-  if (atom.needsTransposed && !dot.getTransposed())
-    return refuse() << "a transposed rhs";
   if (int64_t k = dot.getK() / dot.getParts();
       dot.getM() < atom.m || dot.getN() < atom.n || k < atom.k)
     return refuse() << "m, n and k of at least " << atom.m << ", " << atom.n << " and " << atom.k
                     << ", but has " << dot.getM() << ", " << dot.getN() << " and " << k;
-  if (unsigned bytes = rowBytes(dot.getRhsTile()); bytes < atom.shared->leastPitch)
+  if (unsigned bytes = rowBytes(dot.getRhsTile(), !transposesRhs(dot, atom));
+      bytes < atom.shared->leastPitch)
     return refuse() << "rows of at least " << atom.shared->leastPitch
                     << " bytes, but those of the rhs have " << bytes;
   return success();
 }
 
-unsigned tile::operandPitch(const OperandRule &rule, RankedTensorType tile) {
-  return std::clamp(rowBytes(tile), rule.leastPitch, rule.lineBytes);
+unsigned tile::operandPitch(const OperandRule &rule, RankedTensorType tile, unsigned minor) {
+  return std::clamp(rowBytes(tile, minor), rule.leastPitch, rule.lineBytes);
 }
 
-SwizzleAttr tile::operandSwizzle(const OperandRule &rule, RankedTensorType tile) {
-  unsigned pitch = operandPitch(rule, tile), bits = bitsPerElement(tile);
+SwizzleAttr tile::operandSwizzle(const OperandRule &rule, RankedTensorType tile, unsigned minor) {
+  unsigned pitch = operandPitch(rule, tile, minor), bits = bitsPerElement(tile);
   SmallVector<unsigned> masks;
   for (unsigned row = pitch; row < rule.getPeriod(pitch); row *= 2)
     masks.push_back(8 * (rule.swizzle(row, pitch) - row) / bits);
-  return SwizzleAttr::get(tile.getContext(), /*minor=*/1, 8 * pitch / bits, masks, /*order=*/{});
+  return SwizzleAttr::get(tile.getContext(), minor, 8 * pitch / bits, masks, /*order=*/{});
 }
 
-unsigned tile::operandAlignment(const OperandRule &rule, RankedTensorType tile) {
-  return rule.getPeriod(operandPitch(rule, tile));
+SwizzleAttr tile::operandSwizzle(DotLike dot, const Atom &atom, bool isRhs) {
+  RankedTensorType tile = isRhs ? dot.getRhsTile() : dot.getLhsTile();
+  SwizzleAttr plain = operandSwizzle(*atom.shared, tile, !(isRhs && transposesRhs(dot, atom)));
+  if (!transposesRhs(dot, atom))
+    return plain;
+  auto order = llvm::to_vector(llvm::seq(llvm::Log2_64(tile.getNumElements())));
+  Layout relabelled = lhsFragmentOf(dot, atom);
+  for (auto member : {&Layout::registers, &Layout::lanes})
+    for (auto [own, bit] : llvm::zip_equal(atom.lhs.*member, relabelled.*member))
+      if (positionOf(own, 1))
+        order[llvm::Log2_64(positionOf(own, 1))] = llvm::Log2_64(positionOf(bit, 1));
+  return SwizzleAttr::get(tile.getContext(), plain.getMinor(), plain.getPanel(), plain.getMasks(),
+                          order);
+}
+
+unsigned tile::operandAlignment(const OperandRule &rule, SharedType buffer) {
+  return rule.getPeriod(operandPitch(rule, buffer.getTile(),
+                                     buffer.getSwizzle() ? buffer.getSwizzle().getMinor() : 1));
 }

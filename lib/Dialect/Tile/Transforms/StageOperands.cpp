@@ -20,7 +20,9 @@ struct Place {
 bool adoptSwizzle(ReadOp read, SwizzleAttr swizzle) {
   TypedValue<SharedType> buffer = read.getBuffer();
   SharedType type = buffer.getType();
-  if (!type.getSwizzle() && buffer.getDefiningOp<AllocOp>())
+  bool isCopied = llvm::any_of(buffer.getUsers(), llvm::IsaPred<CopyAsyncOp, CopyTensorOp>);
+  if (!type.getSwizzle() && buffer.getDefiningOp<AllocOp>() &&
+      (swizzle.getOrder().empty() || !isCopied))
     buffer.setType(SharedType::get(read.getContext(), type.getTile(), type.getSlots(), swizzle));
   return buffer.getType().getSwizzle() == swizzle;
 }
@@ -73,17 +75,17 @@ private:
   Place place(OpOperand &use, const Atom &atom) {
     auto dot = cast<DotOp>(use.getOwner());
     auto operand = cast<TypedValue<RankedTensorType>>(use.get());
-    SwizzleAttr swizzle = operandSwizzle(*atom.shared, operand.getType());
+    SwizzleAttr swizzle = operandSwizzle(dot, atom, &use == &dot.getRhsMutable());
     if (auto read = operand.getDefiningOp<ReadOp>();
         read && lastsUntil(read, dot) && adoptSwizzle(read, swizzle))
       return {read.getBuffer(), read.getSlot()};
     std::optional<Layout> held = layoutOf(operand.getType()),
-                          wanted = lhsLayoutFor(atom, shapeOf(operand), dot.getType());
+                          wanted = lhsLayoutFor(dot, atom, dot.getType());
     // ptxas 13.0 overwrites the registers of an lhs that comes from outside the loop.
     if (&use == &dot.getLhsMutable() && held && wanted && wanted->sameThreads(*held) &&
         !isLoopInvariant(operand, dot))
       return {operand, Value()};
-    Value &buffer = written[operand];
+    Value &buffer = written[{operand, swizzle}];
     if (!buffer)
       buffer = write(operand, swizzle, dot);
     return {buffer, Value()};
@@ -104,7 +106,7 @@ private:
     return buffer;
   }
 
-  DenseMap<Value, Value> written;
+  DenseMap<std::pair<Value, Attribute>, Value> written;
 };
 
 LogicalResult stageGrid(GridOp grid, const Target &target) {

@@ -33,10 +33,9 @@ SmallVector<Operation *> pathFromLoad(OpOperand &operand) {
   return {};
 }
 
-Value allocate(ImplicitLocOpBuilder &b, Value tile) {
+Value allocate(ImplicitLocOpBuilder &b, Value tile, SwizzleAttr swizzle = {}) {
   return AllocOp::create(
-      b, b.getType<SharedType>(cast<RankedTensorType>(tile.getType()), 1, SwizzleAttr()),
-      IntegerAttr());
+      b, b.getType<SharedType>(cast<RankedTensorType>(tile.getType()), 1, swizzle), IntegerAttr());
 }
 
 void copyInstead(ImplicitLocOpBuilder &b, LoadOp load, Value buffer) {
@@ -56,13 +55,18 @@ void writeOperands(scf::ForOp loop, const Target &target) {
   for (DotOp dot : loop.getOps<DotOp>()) {
     for (OpOperand *operand : {&dot.getLhsMutable(), &dot.getRhsMutable()}) {
       SmallVector<Operation *> path = pathFromLoad(*operand);
-      if (path.empty() || !willReadShared(dot, target) || shapeOf(operand->get()).size() != 2 ||
-          (path.size() == 1 && isCopyable(cast<LoadOp>(path.front()), target)))
+      const Atom *atom = willReadShared(dot, target);
+      if (path.empty() || !atom || shapeOf(operand->get()).size() != 2)
+        continue;
+      bool reorders = transposesRhs(dot, *atom) && dot.getK() >= atom->k;
+      if (!reorders && path.size() == 1 && isCopyable(cast<LoadOp>(path.front()), target))
         continue;
       Value &buffer = buffers[operand->get()];
       if (!buffer) {
         ImplicitLocOpBuilder b(dot.getLoc(), loop);
-        buffer = allocate(b, operand->get());
+        buffer = allocate(b, operand->get(),
+                          reorders ? operandSwizzle(dot, *atom, operand == &dot.getRhsMutable())
+                                   : SwizzleAttr());
         b.setInsertionPointAfter(path.back());
         WriteOp::create(b, operand->get(), buffer);
       }

@@ -9,17 +9,22 @@ namespace mlac::tile {
 
 /// The atom `name` for the types of `dot`, if there is one and it reads shared memory.
 const Atom *findSharedAtom(DotLike dot, StringRef name, const Target &target);
-/// Whether the instruction that `dot` names, or else the schedule's, reads shared memory.
-bool willReadShared(DotOp dot, const Target &target);
+/// The instruction that `dot` names, or else the schedule's, if it reads shared memory.
+const Atom *willReadShared(DotOp dot, const Target &target);
 
 /// Whether the schedule's instruction for 16-bit operands reads shared memory.
 bool schedulesSharedAtom(Operation *op, const Target &target);
 /// Whether the schedule gives the first of such dots to a role of their own.
 bool hasLeadRole(Operation *op);
 
-/// The layout in which the atom takes an lhs of this shape from registers, beside a sum in `acc`.
-/// None if the sum has parts.
-std::optional<Layout> lhsLayoutFor(const Atom &atom, ArrayRef<int64_t> shape, Type acc);
+/// Whether the rhs is [k, n], and must be transposed as it is written to its buffer. The bits of k
+/// are then relabelled too, so that the sum of another dot is an lhs as it lies in registers.
+bool transposesRhs(DotLike dot, const Atom &atom);
+/// One instruction's lhs in registers.
+Layout lhsFragmentOf(DotLike dot, const Atom &atom);
+/// The layout in which the atom takes the lhs from registers, beside a sum in `acc`. None if the
+/// sum has parts.
+std::optional<Layout> lhsLayoutFor(DotLike dot, const Atom &atom, Type acc);
 
 /// Whether `op` gives up a slot of `buffer`, or may overwrite it.
 bool mayReplace(Operation *op, Value buffer);
@@ -29,11 +34,14 @@ bool lastsUntil(ReadOp read, Operation *later);
 /// Reports a dot that is too small for the atom, or whose grid has too few waves.
 LogicalResult checkSharedFit(DotLike dot, const Atom &atom);
 
-/// For a buffer that holds the operand `tile`: the bytes from one row to the next, the swizzle, and
-/// the bytes that its place must be a multiple of.
-unsigned operandPitch(const OperandRule &rule, RankedTensorType tile);
-SwizzleAttr operandSwizzle(const OperandRule &rule, RankedTensorType tile);
-unsigned operandAlignment(const OperandRule &rule, RankedTensorType tile);
+/// For a buffer that holds `tile` with runs along `minor`: the bytes from one row to the next, and
+/// the swizzle.
+unsigned operandPitch(const OperandRule &rule, RankedTensorType tile, unsigned minor = 1);
+SwizzleAttr operandSwizzle(const OperandRule &rule, RankedTensorType tile, unsigned minor = 1);
+/// That of a buffer for the lhs or the rhs.
+SwizzleAttr operandSwizzle(DotLike dot, const Atom &atom, bool isRhs);
+/// The bytes that the place of such a buffer must be a multiple of.
+unsigned operandAlignment(const OperandRule &rule, SharedType buffer);
 
 /// Whether `user` is in a loop that `value` is defined outside of.
 bool isLoopInvariant(Value value, Operation *user);
