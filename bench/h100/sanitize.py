@@ -24,6 +24,8 @@ KERNELS = (
     Kernel(heads=64, kv_format="fp8"),
     Kernel(heads=64, layout="sparse", page_size=64),
     Kernel(heads=128, kv_format="fp8-block", layout="sparse", page_size=64),
+    replace(_GQA, kv_format="fp8", q_format="fp8", precision="fast"),
+    Kernel(heads=64, kv_format="deepseek-v4", rope_dim=0, layout="sparse", page_size=64),
 )
 
 

@@ -44,6 +44,12 @@ def test_waits(code, diagnosis):
     expect("waits", code, "missing wait: .*" + diagnosis)
 
 
+def test_a_full_counter_stalls_the_wave():
+    """lgkmcnt counts to 15, so the 16th read is issued only when the first has returned."""
+    reads = "ds_read_b32 v5, v1; " + "ds_read_b32 v6, v1; " * 14
+    expect("waits", reads + "{{ds_read_b32 v6, v1}}; v_mov_b32 v7, v5", "missing wait: .*v5 is read")
+
+
 def test_llvm_counting_a_global_load_to_lds_in_lgkmcnt_is_caught():
     """LLVM 22.1 waits for the LDS read with lgkmcnt(1), as if the load to LDS were behind it."""
     source = """

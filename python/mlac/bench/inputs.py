@@ -6,9 +6,8 @@ from itertools import accumulate
 import torch
 from torch import Tensor
 
-from .._caches import POOL_TYPES
 from .case import Case
-from .rows import STEP, draw_rows, gaussian
+from .rows import STEP, draw_rows, gaussian, pool_dtype
 
 Tensors = dict[str, Tensor]
 """Named as a kernel's parameters. `cache` holds the bytes that the cache's tensors are views of."""
@@ -55,7 +54,7 @@ def _cache_views(case: Case, cache: Tensor) -> Tensors:
         pool, scales, cache = cache.tensor_split(
             [count * (sizes["row"] + sizes["tail"]), count * sum(sizes.values())]
         )
-        views[name] = pool.view(POOL_TYPES[layout.pool_type]).view(*slots, -1)
+        views[name] = pool.view(pool_dtype(layout)).view(*slots, -1)
         if sizes["scale"]:
             views[f"{name}_scale"] = scales.view(*slots, -1)
     return views

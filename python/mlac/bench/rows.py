@@ -16,6 +16,10 @@ _E2M1 = (0, 0.5, 1, 1.5, 2, 3, 4, 6, -0.0, -0.5, -1, -1.5, -2, -3, -4, -6)
 _E8M0_BIAS = 127
 
 
+def pool_dtype(layout: Format) -> torch.dtype:
+    return _TYPES.get(layout.pool_type, torch.uint8)
+
+
 def gaussian(shape: tuple[int, ...], dtype: torch.dtype, step: float = STEP) -> Tensor:
     """Of unit variance, once an 8-bit type is multiplied by `step`."""
     if dtype.itemsize > 1:

@@ -447,3 +447,35 @@ func.func @along_a_gather(%m: memref<?x2x8xf32>, %i: i32, %rows: tensor<4xi32>) 
       : memref<?x2x8xf32> -> tensor<4x8xf32>
   return
 }
+
+// -----
+
+func.func @integers_by_floats(%a: tensor<4x8xi8>, %b: tensor<8x4xf16>, %c: tensor<4x4xi32>) {
+  // expected-error @+1 {{multiplies integers by floats}}
+  %0 = tile.dot %a, %b, %c : tensor<4x8xi8>, tensor<8x4xf16> -> tensor<4x4xi32>
+  return
+}
+
+// -----
+
+func.func @view_of_another_stride(%pool: memref<?x64x584xi8>) {
+  // expected-error @+1 {{needs static, dense entries, and the same first axis and stride on both sides}}
+  %0 = tile.view %pool at 0 : memref<?x64x584xi8> -> memref<?x64x8xi8>
+  return
+}
+
+// -----
+
+func.func @view_past_the_entry(%pool: memref<?x64x584xi8>) {
+  // expected-error @+1 {{takes 512 bytes at 36880, which must be a multiple of 8 and lie within 37376}}
+  %0 = tile.view %pool at 36880 : memref<?x64x584xi8> -> memref<?x64x8xi8, strided<[37376, 8, 1]>>
+  return
+}
+
+// -----
+
+func.func @view_out_of_line(%pool: memref<?x64x584xi8>) {
+  // expected-error @+1 {{takes 512 bytes at 4, which must be a multiple of 8}}
+  %0 = tile.view %pool at 4 : memref<?x64x584xi8> -> memref<?x64x8xi8, strided<[37376, 8, 1]>>
+  return
+}

@@ -8,10 +8,10 @@
 // CHECK-DAG: #tile.swizzle<minor = 1, panel = 64 order = [2, 9,
 
 // RUN: not mla-opt %s --split-input-file 2>&1 | FileCheck %s --check-prefix=INVALID
-// INVALID: an order must have each number below 3 once, and goes with no masks
+// INVALID: an order must have each number below 3 once
 func.func private @repeats(!tile.shared<tensor<2x4xf32>, swizzle = #tile.swizzle<minor = 1, panel = 4 order = [0, 1, 1]>>)
 
 // -----
 
-// INVALID: an order must have each number below 3 once, and goes with no masks
+// INVALID: an order may move only the bits below those of its masks
 func.func private @masks(!tile.shared<tensor<2x4xf32>, swizzle = #tile.swizzle<minor = 1, panel = 4, masks = [1] order = [2, 0, 1]>>)

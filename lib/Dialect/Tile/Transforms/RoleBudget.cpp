@@ -111,8 +111,12 @@ void tile::chooseRegisters(RolePlan &plan, const Target &target) {
   bool speculates = schedule.getSpeculate() > 1;
   if (plan.waves[kLead]) {
     int64_t scores = countRegisters(plan, kLead, target, endsChain);
-    counts[kLead] =
-        roundUp(speculates ? kBesideSums + scores + scores / 2 : kBesideSoftmax + scores);
+    // A producer that loads takes all that is left, so room for the lead's own loads comes first.
+    bool leadLoads = llvm::any_of(plan.loop.getOps<LoadOp>(), [&](LoadOp load) {
+      return plan.slices[kLead].getOps().contains(load);
+    });
+    int64_t beside = kBesideSoftmax + (loads && leadLoads ? offer.registerStep : 0);
+    counts[kLead] = roundUp(speculates ? kBesideSums + scores + scores / 2 : beside + scores);
     counts[kMain] = roundUp(kBesideSums + sums + (loads ? 0 : countOperandRegisters(plan, target)));
   } else {
     int64_t copies = speculates ? schedule.getOverlap() : 1;
