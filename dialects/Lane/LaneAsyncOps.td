@@ -96,14 +96,6 @@ def Lane_CopyTensorOp : Lane_Op<"copy_tensor"> {
   let hasVerifier = 1;
 }
 
-def Lane_PrefetchTensorOp : Lane_Op<"prefetch_tensor"> {
-  let summary = "Bring to L2 what a `lane.copy_tensor` of this box would read";
-  let arguments = (ins LLVM_PointerInAddressSpace<0>:$map, Variadic<I32>:$indices, I32Attr:$along,
-                       I32:$rows, I32Attr:$height);
-  let assemblyFormat = "$map `[` $indices `]` `along` $along `rows` $rows `of` $height attr-dict";
-  let hasVerifier = 1;
-}
-
 //===- Matrix instructions ----------------------------------------------------------------------===
 
 class Lane_HandOverOp<string mnemonic> : Lane_Op<mnemonic, [RangedTypesMatchWith<

@@ -114,8 +114,7 @@ def Tile_ScheduleAttr : Tile_Attr<"Schedule", "schedule"> {
     Tile_Choice<"2 if the producer uses the copy engine for blocks of rows">:$copy,
     Tile_Choice<"2 if an iteration's last dots run beside the next one's arithmetic">:$overlap,
     Tile_Choice<"the most channels of a head in one tile, each of which has its own ring">:$piece,
-    Tile_Choice<"2 if the softmax tries the old maximum before it looks for a new one">:$speculate,
-    Tile_Choice<"1 more than the tiles by which L2 runs ahead of the copy engine">:$prefetch);
+    Tile_Choice<"2 if the softmax tries the old maximum before it looks for a new one">:$speculate);
   let assemblyFormat = "`<` struct(params) `>`";
   let genVerifyDecl = 1;
   let extraClassDeclaration = [{

@@ -329,8 +329,7 @@ def Tile_StoreOp : Tile_AccessOp<"store"> {
 def Tile_PrefetchOp : Tile_AccessOp<"prefetch"> {
   let summary = "Say that a `tile.load` of this type will follow, so that L2 may get its bytes";
   let description = [{
-    It changes no result. A type without a layout leaves the work to the copy engine, as for a
-    `tile.copy_tensor`.
+    It changes no result.
 
     ```mlir
     tile.prefetch %kv[%next, %c0 : i32, i32] rows %n : memref<?x576xi8> -> tensor<64x512xf8E4M3FN>

@@ -45,7 +45,7 @@ CHOICES = {
     "lead_waves": (4, 32),
     "depth": (1, 2, 3),
     "piece": (64, 512),
-    **dict.fromkeys(("copy", "overlap", "phases", "speculate", "prefetch", "launches"), (1, 2)),
+    **dict.fromkeys(("copy", "overlap", "phases", "speculate", "launches"), (1, 2)),
 }
 
 

@@ -26,8 +26,7 @@ const Atom *atomOf(MmaOp op, const Target &target) {
 
 bool isAsynchronous(Operation *op) {
   return isa<SharedProduct, MmaFenceOp, MmaCommitOp, MmaWaitOp, GroupBarrierOp, RegistersOp,
-             MbarrierInitOp, MbarrierArriveOp, MbarrierExpectOp, MbarrierWaitOp, CopyTensorOp,
-             PrefetchTensorOp>(op);
+             MbarrierInitOp, MbarrierArriveOp, MbarrierExpectOp, MbarrierWaitOp, CopyTensorOp>(op);
 }
 
 FailureOr<LLVM::LLVMFuncOp> toLLVMFunction(func::FuncOp kernel) {

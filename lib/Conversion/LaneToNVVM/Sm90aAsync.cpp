@@ -64,37 +64,25 @@ void Sm90aSelector::select(MbarrierWaitOp op) {
 /// The engine gives zeros only past the end of an axis. So the runtime's map has one more, as long
 /// as a box is high, and a box that starts late on it has that many rows fewer. See
 /// docs/object-format.md.
-///
-/// In `text`, {0} is the rank and {1} the map with its coordinates. `places` are operands 1 and up.
-template <typename Op>
-void Sm90aSelector::accessBox(Op op, const char *text, ValueRange places, StringRef before) {
+void Sm90aSelector::select(CopyTensorOp op) {
   SmallVector<Value> indices(op.getIndices());
   indices[op.getAlong()] = e.add(indices[op.getAlong()], Value(op.getRows()));
   indices.insert(indices.end() - 1, e.sub(op.getHeight(), Value(op.getRows())));
-  SmallVector<Value> operands = {op.getMap()};
-  llvm::append_range(operands, places);
-  SmallVector<std::string> coordinates;
+  SmallVector<Value> operands = {op.getMap(),
+                                 e.add(inShared(op.getDestination()), op.getDisplacement()),
+                                 inShared(op.getBarrier())};
+  SmallVector<std::string> coordinates, constraints = {"l", "r", "r"};
   for (Value index : llvm::reverse(indices)) {
     coordinates.push_back("$" + std::to_string(operands.size()));
+    constraints.emplace_back("r");
     operands.push_back(index);
   }
   assembly(
-      once(llvm::formatv(text, indices.size(), "[$0, {" + llvm::join(coordinates, ", ") + "}]"),
-           before),
-      "l," + llvm::join(SmallVector<StringRef>(operands.size() - 1, "r,"), "") + "~{memory}",
-      operands);
-}
-
-void Sm90aSelector::select(CopyTensorOp op) {
-  accessBox(op,
-            "cp.async.bulk.tensor.{0}d.shared::cluster.global.mbarrier::complete_tx::bytes.L2::"
-            "cache_hint [$1], {1}, [$2], policy",
-            {e.add(inShared(op.getDestination()), op.getDisplacement()), inShared(op.getBarrier())},
-            declarePolicy(op.getReused()));
-}
-
-void Sm90aSelector::select(PrefetchTensorOp op) {
-  accessBox(op, "cp.async.bulk.prefetch.tensor.{0}d.L2.global {1}", {});
+      once(llvm::formatv("cp.async.bulk.tensor.{0}d.shared::cluster.global.mbarrier::complete_tx::"
+                         "bytes.L2::cache_hint [$1], [$0, {{{1}}], [$2], policy",
+                         indices.size(), llvm::join(coordinates, ", ")),
+           declarePolicy(op.getReused())),
+      llvm::join(constraints, ",") + ",~{memory}", operands);
 }
 
 /// A map is passed by value, and read where it lies among the parameters.

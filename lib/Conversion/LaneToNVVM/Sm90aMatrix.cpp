@@ -173,7 +173,7 @@ SmallVector<Value> Sm90aSelector::selectAsynchronous(Operation *any) {
                         kCommit + "\n\t" + waitFor(0));
       })
       .Case<GroupBarrierOp, RegistersOp, MbarrierInitOp, MbarrierArriveOp, MbarrierExpectOp,
-            MbarrierWaitOp, CopyTensorOp, PrefetchTensorOp>([&](auto op) {
+            MbarrierWaitOp, CopyTensorOp>([&](auto op) {
         select(op);
         return Values();
       });

@@ -66,9 +66,6 @@ private:
   void select(MbarrierExpectOp op);
   void select(MbarrierWaitOp op);
   void select(CopyTensorOp op);
-  void select(PrefetchTensorOp op);
-  template <typename Op>
-  void accessBox(Op op, const char *text, ValueRange places, StringRef before = "");
   void prepareTensorMaps();
   void fenceProxy();
   Value inShared(Value address);

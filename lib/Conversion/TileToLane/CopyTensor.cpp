@@ -1,4 +1,4 @@
-// Blocks of rows for the copy engine, as one box for each panel of their buffer.
+// `tile.copy_tensor` as one `lane.copy_tensor` for each panel of its buffer.
 
 #include "mla/Dialect/Host/IR/HostDialect.h"
 #include "mla/Dialect/Tile/Transforms/SharedOperands.h"
@@ -8,40 +8,30 @@
 using namespace mlac;
 using namespace mlac::lane;
 
-static LogicalResult check(tile::GlobalAccess op, const Target &target) {
+static LogicalResult check(tile::CopyTensorOp op, const Target &target) {
   using Map = host::TensorMapOp;
   if (!target.specialization)
-    return op.emitOpError() << "needs a copy engine, which " << target.name << " lacks";
+    return op.emitOpError() << "is not supported on " << target.name;
   const OperandRule &rule = target.specialization->copies;
   RankedTensorType tile = op.getTileType();
   if (!isa<BlockArgument>(op.getMemref()) || op.getIndices().size() > Map::kMaxRank ||
-      op.getIndexRank() || tile.getRank() != 2 || tile.getDimSize(0) > Map::kMaxHeight ||
-      tile::runAlignment(op) < kAccessBytes ||
+      tile.getDimSize(0) > Map::kMaxHeight || tile::runAlignment(op) < kAccessBytes ||
       tile.getDimSize(1) * tile::bitsPerElement(tile) < 8 * rule.leastPitch)
-    return op.emitOpError() << "needs an argument of rank up to " << Map::kMaxRank
-                            << ", and a block of up to " << Map::kMaxHeight << " rows of at least "
-                            << rule.leastPitch << " bytes that are aligned to " << kAccessBytes;
-  return success();
+    return op.emitOpError() << "needs an argument of rank up to " << Map::kMaxRank << ", and up to "
+                            << Map::kMaxHeight << " rows of at least " << rule.leastPitch
+                            << " bytes that are aligned to " << kAccessBytes;
+  return checkLaidOut(op, "the buffer", op.getBuffer(), rule, tile::operandSwizzle(rule, tile),
+                      "the copy engine");
 }
 
-namespace {
-struct Box {
-  Value map;
-  SmallVector<Value> indices;
-  unsigned along;
-  Value rows;
-  /// The displacement is that of the box within its slot.
-  unsigned height, displacement;
-};
-} // namespace
-
-/// The role's first wave does this for all.
-static void forEachBox(Kernel &k, tile::GlobalAccess op, function_ref<void(const Box &)> emit) {
+LogicalResult lane::lower(Kernel &k, tile::CopyTensorOp op) {
+  if (failed(check(op, k.target)))
+    return failure();
   Emitter &e = k.e;
-  RankedTensorType tile = op.getTileType();
-  unsigned height = tile.getDimSize(0), width = tile.getDimSize(1) * tile::bitsPerElement(tile) / 8;
-  unsigned pitch = tile::operandPitch(k.target.specialization->copies, tile),
-           along = op.getRowAxis();
+  unsigned height = op.getTileType().getDimSize(0);
+  unsigned pitch = tile::operandPitch(k.target.specialization->copies, op.getTileType());
+  unsigned bytes = op.getBuffer().getType().getSlotBytes();
+  unsigned along = cast<tile::GlobalAccess>(op.getOperation()).getRowAxis();
   Value map = k.mapOf(op.getMemref(), along, height, pitch);
   k.requireAlignment(op.getMemref(), kAccessBytes);
 
@@ -52,35 +42,14 @@ static void forEachBox(Kernel &k, tile::GlobalAccess op, function_ref<void(const
     SmallVector<Value> indices =
         llvm::map_to_vector(op.getIndices(), [&](Value index) { return k.scalar(index); });
     Value column = e.mul(indices.back(), tile::bitsPerElement(op.getMemref().getType()) / 8);
-    for (unsigned byte = 0; byte < width; byte += pitch) {
-      indices.back() = e.add(column, byte);
-      emit({map, indices, along, rows, height, byte * height});
-    }
-  });
-}
-
-LogicalResult lane::lower(Kernel &k, tile::CopyTensorOp op) {
-  if (failed(check(op, k.target)) ||
-      failed(checkLaidOut(op, "the buffer", op.getBuffer(), k.target.specialization->copies,
-                          tile::operandSwizzle(k.target.specialization->copies, op.getTileType()),
-                          "the copy engine")))
-    return failure();
-  forEachBox(k, op, [&](const Box &box) {
     Value barrier = fullBarrier(k, op.getBuffer(), op.getSlot());
-    if (!box.displacement)
-      MbarrierExpectOp::create(k.b, barrier, op.getBuffer().getType().getSlotBytes());
-    CopyTensorOp::create(k.b, box.map, box.indices, box.along, box.rows, box.height,
-                         slotAddress(k, op.getBuffer(), op.getSlot()), box.displacement, barrier,
-                         tile::getSchedule(op).getReuse() > 1);
-  });
-  return success();
-}
-
-LogicalResult lane::prefetchBlock(Kernel &k, tile::PrefetchOp op) {
-  if (failed(check(op, k.target)))
-    return failure();
-  forEachBox(k, op, [&](const Box &box) {
-    PrefetchTensorOp::create(k.b, box.map, box.indices, box.along, box.rows, box.height);
+    MbarrierExpectOp::create(k.b, barrier, bytes);
+    for (unsigned panel = 0; panel < bytes / (height * pitch); ++panel) {
+      indices.back() = e.add(column, panel * pitch);
+      CopyTensorOp::create(k.b, map, indices, along, rows, height,
+                           slotAddress(k, op.getBuffer(), op.getSlot()), panel * height * pitch,
+                           barrier, tile::getSchedule(op).getReuse() > 1);
+    }
   });
   return success();
 }

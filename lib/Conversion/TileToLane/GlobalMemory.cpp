@@ -207,7 +207,7 @@ LogicalResult lane::lower(Kernel &k, tile::LoadOp op) {
 LogicalResult lane::lower(Kernel &k, tile::PrefetchOp op) {
   std::optional<Layout> layout = tile::layoutOf(op.getTile());
   if (!layout)
-    return prefetchBlock(k, op);
+    return op.emitOpError() << "is for " << op.getTile() << ", but needs the layout of the load";
   FailureOr<tile::AccessPlan> plan = planRuns(op, *layout);
   if (failed(plan))
     return failure();

@@ -127,7 +127,6 @@ LogicalResult lower(Kernel &k, tile::StoreOp op);
 LogicalResult lower(Kernel &k, tile::ArriveOp op);
 LogicalResult lower(Kernel &k, tile::CopyAsyncOp op);
 LogicalResult lower(Kernel &k, tile::CopyTensorOp op);
-LogicalResult prefetchBlock(Kernel &k, tile::PrefetchOp op);
 LogicalResult lower(Kernel &k, tile::ReadOp op);
 LogicalResult lower(Kernel &k, tile::WriteOp op);
 

@@ -73,7 +73,6 @@ LogicalResult uniform(lane::UniformOp op, Frame &frame) {
 void pin(lane::PinOp op, Frame &frame) { frame.set(op, frame.get(op.getValue())); }
 void fence(lane::FenceOp, Frame &) {}
 void prefetch(lane::PrefetchOp, Frame &) {}
-void prefetchTensor(lane::PrefetchTensorOp, Frame &) {}
 void awaitReads(lane::AwaitReadsOp, Frame &) {}
 
 /// The real values of the lhs or the rhs of `op`, with k as the last axis.
@@ -152,7 +151,7 @@ LogicalResult convert(lane::ConvertOp op, Frame &frame) {
 
 void addLaneOps(Semantics &semantics) {
   semantics.add<thread, wave, workgroup, reduce, swapWords, any, uniform, pin, fence, prefetch,
-                prefetchTensor, awaitReads, mma, convert>();
+                awaitReads, mma, convert>();
 }
 
 } // namespace mlac::eval

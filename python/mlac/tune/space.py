@@ -37,7 +37,7 @@ CHOICES: dict[str, Choices] = {
 }
 """The values that a sweep tries, for each target."""
 
-UNSWEPT = "phases", "ahead", "mergers", "roles", "copy", "overlap", "piece", "speculate", "prefetch"
+UNSWEPT = "phases", "ahead", "mergers", "roles", "copy", "overlap", "piece", "speculate"
 """Further choices, which keep their built-in values unless they are varied."""
 
 _ROWS = (16, 32, 64)

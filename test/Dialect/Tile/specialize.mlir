@@ -74,12 +74,6 @@
 // REGISTERS: tile.role waves 8 from 0 registers 224
 // REGISTERS: tile.role waves 4 from 8 registers 56
 
-// With `prefetch`, L2 is asked for the blocks of a later iteration.
-// DEFINE: %{ahead} = mla-opt %{source} --mla-lower='target=sm_90a schedule="copy = 2, prefetch = 3" stop-after=lane-schedule'
-// RUN: %{ahead} -o %t && FileCheck %s --check-prefix=AHEAD < %t && %{same} --size=300
-// AHEAD: lane.copy_tensor
-// AHEAD: lane.prefetch_tensor
-
 // The producer widens narrow rows, and has L2 fetch the next ones meanwhile. What it writes is fenced.
 // DEFINE: %{narrow} = sed -e 's/%%c: !rows/%%c: memref<?x128xf8E4M3FN>/' \
 // DEFINE:   -e '/%%second = /c %%n = tile.load %%c[%%row, %%c0 : i32, i32] rows %%left : memref<?x128xf8E4M3FN> -> tensor<64x128xf8E4M3FN> %%second = arith.extf %%n : tensor<64x128xf8E4M3FN> to !operand' \

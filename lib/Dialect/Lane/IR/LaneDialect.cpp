@@ -100,17 +100,12 @@ LogicalResult LoadOp::verify() {
 LogicalResult CopyAsyncOp::verify() { return verifyAddress(*this); }
 LogicalResult PrefetchOp::verify() { return verifyAddress(*this); }
 
-template <typename Op>
-static LogicalResult verifyBox(Op op) {
-  size_t rank = op.getIndices().size();
-  if (rank < 2 || rank > 4 || op.getAlong() >= rank - 1)
-    return op.emitOpError() << "runs along axis " << op.getAlong() << " of " << rank
-                            << ", but needs 2 to 4 indices, and an axis before the last";
+LogicalResult CopyTensorOp::verify() {
+  if (getIndices().size() < 2 || getIndices().size() > 4 || getAlong() >= getIndices().size() - 1)
+    return emitOpError() << "runs along axis " << getAlong() << " of " << getIndices().size()
+                         << ", but needs 2 to 4 indices, and an axis before the last";
   return success();
 }
-
-LogicalResult CopyTensorOp::verify() { return verifyBox(*this); }
-LogicalResult PrefetchTensorOp::verify() { return verifyBox(*this); }
 
 unsigned lane::getAhead(Block *block) {
   for (Operation *op = block->getParentOp(); op; op = op->getParentOp())

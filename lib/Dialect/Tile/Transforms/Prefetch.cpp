@@ -7,66 +7,45 @@
 using namespace mlac;
 using namespace mlac::tile;
 
-/// Whether `address` follows from the induction variable alone.
-static bool isKnownAhead(ValueRange address, scf::ForOp loop) {
-  return llvm::none_of(
-             address,
-             [&](Value value) { return llvm::is_contained(loop.getRegionIterArgs(), value); }) &&
-         llvm::all_of(sliceOf(address, loop.getBody()), [&](Operation *op) {
-           return (isa<LoadOp, memref::LoadOp>(op) ? !mayChange(op->getOperand(0))
-                                                   : isMemoryEffectFree(op)) &&
-                  !op->getNumRegions() && llvm::none_of(op->getOperands(), [&](Value value) {
-                    return llvm::is_contained(loop.getRegionIterArgs(), value);
-                  });
-         });
+/// Whether the address of `load` follows from the induction variable alone.
+static bool isKnownAhead(LoadOp load, scf::ForOp loop) {
+  SmallVector<Operation *> ops = sliceOf(load.getResult(), loop.getBody());
+  return llvm::all_of(ops, [&](Operation *op) {
+    return (isa<LoadOp, memref::LoadOp>(op) ? !mayChange(op->getOperand(0))
+                                            : isMemoryEffectFree(op)) &&
+           !op->getNumRegions() && llvm::none_of(op->getOperands(), [&](Value value) {
+             return llvm::is_contained(loop.getRegionIterArgs(), value);
+           });
+  });
 }
 
-static SmallVector<Value> addressOf(GlobalAccess access) {
-  SmallVector<Value> address(access.getIndices());
-  address.append({access.getMemref(), access.getMask(), access.getRows()});
-  llvm::erase(address, Value());
-  return address;
-}
-
-/// Prefetches, at the builder's place, what `accesses` will read `distance` iterations later.
-static void prefetch(ImplicitLocOpBuilder &b, ArrayRef<GlobalAccess> accesses, scf::ForOp loop,
-                     unsigned distance) {
-  Emitter e(b);
-  // The last iterations name their own rows again, so that every address is valid.
-  Value now = loop.getInductionVar(), later = e.add(now, e.mul(loop.getStep(), distance));
-  Value exists = e.lt(later, loop.getUpperBound());
-  IRMapping mapping;
-  mapping.map(now, e.select(exists, later, now));
-  for (GlobalAccess access : accesses) {
-    SmallVector<Value> indices = cloneSlice(b, addressOf(access), loop.getBody(), mapping);
-    indices.truncate(access.getIndices().size());
-    Value mask = mapping.lookupOrDefault(access.getMask());
-    PrefetchOp::create(b, mapping.lookupOrDefault(Value(access.getMemref())), indices,
-                       isa<CopyTensorOp>(access) ? e.both(mask, exists) : mask,
-                       mapping.lookupOrDefault(access.getRows()), access.getTileType(),
-                       access.getAlong());
-  }
-}
-
-template <typename Op>
-static SmallVector<GlobalAccess> findKnownAhead(scf::ForOp loop) {
-  SmallVector<GlobalAccess> found;
-  for (Op op : loop.getOps<Op>())
-    if (op.getTileType().getRank() > 1 && isKnownAhead(addressOf(op), loop))
-      found.push_back(op);
-  return found;
+/// Such a load takes a few bytes of many lines at once, so asking twice costs more than the wait.
+static bool isTransposed(LoadOp load) {
+  return llvm::any_of(load->getUsers(), [](Operation *user) {
+    auto write = dyn_cast<WriteOp>(user);
+    SwizzleAttr swizzle = write ? write.getBuffer().getType().getSwizzle() : nullptr;
+    return swizzle && swizzle.getMinor() == 0;
+  });
 }
 
 void tile::prefetchForProducer(scf::ForOp loop) {
-  if (loop.getOps<PublishOp>().empty() || !loop.getOps<DotOp>().empty() ||
+  SmallVector<LoadOp> loads = llvm::filter_to_vector(loop.getOps<LoadOp>(), [&](LoadOp load) {
+    return load.getType().getRank() > 1 && !isTransposed(load) && isKnownAhead(load, loop);
+  });
+  if (loads.empty() || loop.getOps<PublishOp>().empty() || !loop.getOps<DotOp>().empty() ||
       !loop.getOps<PrefetchOp>().empty())
     return;
-  ImplicitLocOpBuilder b(loop.getLoc(), loop.getBody()->getTerminator());
-  if (unsigned distance = getSchedule(loop).getPrefetch() - 1)
-    prefetch(b, findKnownAhead<CopyTensorOp>(loop), loop, distance);
-  if (SmallVector<GlobalAccess> loads = findKnownAhead<LoadOp>(loop); !loads.empty()) {
-    b.setInsertionPointAfter(loads.back());
-    prefetch(b, loads, loop, 1);
+  ImplicitLocOpBuilder b(loop.getLoc(), loads.back()->getNextNode());
+  Emitter e(b);
+  // The last iteration names its own rows again, so no address needs a mask.
+  Value now = loop.getInductionVar(), next = e.add(now, loop.getStep());
+  IRMapping mapping;
+  mapping.map(now, e.select(e.lt(next, loop.getUpperBound()), next, now));
+  for (LoadOp load : loads) {
+    auto later =
+        cloneSlice(b, load.getResult(), loop.getBody(), mapping).front().getDefiningOp<LoadOp>();
+    PrefetchOp::create(b, later.getMemref(), later.getIndices(), later.getMask(), later.getRows(),
+                       later.getType(), later.getAlong());
   }
   eraseDeadOps(loop);
 }

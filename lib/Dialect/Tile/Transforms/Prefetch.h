@@ -6,8 +6,7 @@
 namespace mlac::tile {
 
 /// A producer that loads rows has no registers for those of its next iteration, so it has L2 hold
-/// them. So does one that uses the copy engine, if the schedule has `prefetch`. Any other loop
-/// stays as it is.
+/// them. Any other loop stays as it is.
 void prefetchForProducer(mlir::scf::ForOp loop);
 
 } // namespace mlac::tile
