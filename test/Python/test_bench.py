@@ -90,6 +90,8 @@ def test_uneven_lengths_are_log_normal_with_the_tokens_of_an_equal_batch():
         ("--op=merge", "--op: expected decode or attention"),
         ("--head-dim=64", "--head-dim is no flag of --op=decode"),
         ("--kv-heads=8", "--kv-heads: the benchmark makes its own tensors"),
+        ("--extra-format=bf16", "--extra-format: the benchmark makes its own tensors"),
+        ("--op=attention --out-format=int8", "--out-format: the benchmark's bounds are for"),
         ("--heads=many", "--heads: expected int"),
         ("--layout=tiled", "layout: expected one of"),
         ("--heads=0", "heads"),
