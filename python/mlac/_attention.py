@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ._caches import as_pages, pool_of
+from ._caches import as_pages, describe_format, pool_of
 from ._flags import RANGES
 from ._heads import format_of_queries, options_of_pools, scaling_of
 from ._hints import load_shaped
@@ -46,9 +46,16 @@ def _mask_bytes(mask: Tensor, tensors: dict[str, Tensor | None], page_size: int)
 
 def _check_blocks(tensors: dict[str, Tensor | None], options: dict[str, Any]) -> None:
     """That scales by blocks of tokens cover each request. A GPU's kernel gives NaN where they do not."""
+    offsets = tensors["qo_indptr"]
+    if offsets is None or not offsets.is_cpu or offsets.ndim != 1:
+        return
+    described = {
+        name: describe_format(flag, options[flag], options[size]).scaling
+        for name, flag, size in (("k_scale", "kv_format", "head_dim"), ("v_scale", "v_format", "v_dim"))
+    }
     for name in "q_scale", "k_scale", "v_scale":
-        scale, offsets, block = tensors[name], tensors["qo_indptr"], options.get(name, "")
-        if scale is None or offsets is None or not (block.isdigit() and offsets.is_cpu and offsets.ndim == 1):
+        scale, block = tensors[name], options.get(name) or described.get(name, "")
+        if scale is None or scale.ndim != 3 or not block.isdigit():
             continue
         forbid_replay()  # The runtime does not know this check.
         queries = max(offsets.diff().tolist(), default=0)
@@ -234,8 +241,8 @@ def attention(
         qo_indptr, each = share_equally(q, requests)
         if max_q_len is None:
             hint = each
-    kv_format, v_format = as_text("kv_format", kv_format), as_text("v_format", v_format or kv_format)
-    out = _choose_out(q, pool_of("v", v, v_scale, v_format)[1], out_dtype, out)
+    kv_format, v_format = as_text("kv_format", kv_format), as_text("v_format", v_format)
+    out = _choose_out(q, pool_of("v", v, v_scale, kv_format, v_format)[1], out_dtype, out)
     if out_scale is not None and out.dtype in WIDE_FORMATS:
         raise ArgumentError("out_scale: expected None, since out has 16 bits")
     if lse is None:

@@ -9,13 +9,6 @@ from ._shapes import WIDE_FORMATS, refusal
 from ._values import as_text
 from .formats import Format, read_format
 
-POOL_TYPES = {
-    "bf16": torch.bfloat16,
-    "f16": torch.float16,
-    "f8E4M3FN": torch.float8_e4m3fn,
-    "si8": torch.int8,
-    "i8": torch.uint8,
-}
 _BYTE_TYPES = torch.uint8, torch.float8_e4m3fn, torch.float4_e2m1fn_x2
 _TYPED_FORMATS = WIDE_FORMATS | {torch.int8: "int8"}
 _ANY_TYPE = "dtype bfloat16, float16, float8_e4m3fn, int8, float4_e2m1fn_x2 or uint8"
@@ -74,6 +67,8 @@ def cache_of(
 ) -> tuple[str, int]:
     """The format, unless it is `given`, and the page size of a cache whose rows hold `channels` values."""
     page_size = _page_size_of(name, kv.shape, kv_heads)
+    if given:
+        describe_format(f"{name}_format", given, channels)
     if kv_format := given or _TYPED_FORMATS.get(kv.dtype):
         return kv_format, page_size
     if kv.dtype not in _BYTE_TYPES:
@@ -81,18 +76,19 @@ def cache_of(
     return _format_of_bytes(name, kv, channels), page_size
 
 
-@torch.compiler.assume_constant_result
+@torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
 def _width_of(keyword: str, text: str) -> int:
     """0 for a name that stands for any."""
     return 0 if "{0}" in FORMATS.get(text, "") else describe_format(keyword, text, 0).width
 
 
-def pool_of(name: str, pool: Tensor, scale: object, given: str) -> tuple[str, int]:
-    """The format, unless it is `given`, and the channels of a pool with heads."""
+def pool_of(name: str, pool: Tensor, scale: object, kv_format: str, v_format: str) -> tuple[str, int]:
+    """The format, unless it is given, and the channels of the pool "k" or "v"."""
+    keyword, given = ("v_format", v_format) if name == "v" and v_format else ("kv_format", kv_format)
     if not given and pool.dtype not in _TYPED_FORMATS and pool.dtype not in _BYTE_TYPES:
         raise refusal(name, _ANY_TYPE, pool.dtype)
     has_byte_scales = isinstance(scale, Tensor) and scale.element_size() == 1
     packed = pool.dtype is torch.float4_e2m1fn_x2 or (pool.dtype is torch.uint8 and has_byte_scales)
-    kv_format = given or _TYPED_FORMATS.get(pool.dtype, "mxfp4" if packed else "fp8")
-    width = _width_of("v_format" if name == "v" else "kv_format", given) if given else 0
-    return kv_format, width or pool.shape[-1] * (2 if kv_format == "mxfp4" else 1)
+    text = given or _TYPED_FORMATS.get(pool.dtype, "mxfp4" if packed else "fp8")
+    width = _width_of(keyword, given) if given else 0
+    return text, width or pool.shape[-1] * (2 if text == "mxfp4" else 1)

@@ -218,6 +218,8 @@ def decode(
         shape_of("extra_kv", extra_kv, 2)
         if indices is None:
             raise ArgumentError("extra_kv: expected None without indices")
+        if kv_heads != 1:
+            raise ArgumentError("extra_kv: expected None with several KV heads")
     elif extra_indices is not None or extra_kv_len is not None:
         raise ArgumentError("extra_kv: expected a tensor beside extra_indices and extra_kv_len, found None")
     if max_q_len is not None:

@@ -42,9 +42,9 @@ def options_of_pools(
         check_type("v", v, "k", k)
     options: dict[str, Any] = {"kv_heads": heads_of("k", k.shape), "page_size": k.shape[1] if paged else 1}
     flags = ("k", "kv_format", "head_dim"), ("v", "v_format", "v_dim")
-    for (name, format_flag, size_flag), given, block in zip(flags, formats, blocks, strict=True):
+    for (name, format_flag, size_flag), block in zip(flags, blocks, strict=True):
         scale = f"{name}_scale"
-        text, width = pool_of(name, tensors[name], tensors[scale], given)
+        text, width = pool_of(name, tensors[name], tensors[scale], *formats)
         check_head_size(name, width, tensors[name].shape)
         options |= {format_flag: text, size_flag: width}
         described = describe_format(format_flag, text, width)

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ._caches import POOL_TYPES, describe_format
+from ._caches import describe_format
 from ._flags import RANGES
 from ._kernels import load_kernel
 from ._native import ArgumentError
@@ -16,6 +16,7 @@ from ._tracing import as_scalar, even_offsets, is_eager
 from ._values import as_integer, as_text
 from ._variants import variant_of
 
+_POOL_TYPES = {"f8E4M3FN": torch.float8_e4m3fn, "si8": torch.int8, "i8": torch.uint8}
 _ALIGNMENT = 16
 _MOST_TOKENS = RANGES["page_size"][-1]
 
@@ -30,7 +31,7 @@ def _quantize(
     per_head: bool = False,
 ) -> None:
     options: dict[str, Any] = {"layout": "paged", "page_size": page_size} if page_size else {}
-    width, has_heads = x.shape[-1], x.ndim == 3 and (per_head or x.shape[1] != 1)
+    width, has_heads = x.shape[-1], kv.ndim == 3 + bool(page_size)
     if has_heads or (width in RANGES["head_dim"] and not is_latent(width)):
         if not has_heads:
             x, kv = x.unsqueeze(-2), kv.unsqueeze(-2)
@@ -73,7 +74,10 @@ def _quantize_blocks(
         smooth=mean is not None,
         **variant_of(tensors),
     )
-    launch(kernel, tensors)
+    try:
+        launch(kernel, tensors)
+    except ArgumentError as error:
+        raise ArgumentError(str(error).replace("'kv_indptr'", "'indptr'")) from None
 
 
 _quantize_op = torch.library.custom_op("mlac::quantize", _quantize, mutates_args=("kv", "kv_scale"))
@@ -82,18 +86,21 @@ _quantize_blocks_op = torch.library.custom_op(
 )
 
 
-@torch.compiler.assume_constant_result
+@torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
 def _measure(kv_format: str, width: int) -> tuple[str, int, int, int, str]:
     """A pool's type and row, the bytes of a tail and of a row of scales, and what shares a scale."""
     described = describe_format("kv_format", kv_format, width)
-    if described.pool_type in ("bf16", "f16"):
+    if described.pool_type not in _POOL_TYPES:
         raise ArgumentError(f"kv_format: expected a narrow format, found {kv_format!r}")
+    if described.scaling.isdigit():
+        raise ArgumentError("kv_format: expected no scales by blocks of tokens, which quantize_blocks makes")
     sizes = described.sizes
     return described.pool_type, described.pool_row, sizes["tail"], sizes["scale"], described.scaling
 
 
-def _axes_before_row(x: Tensor, page_size: int, per_head: bool) -> list[int]:
-    heads = [x.shape[1]] if x.ndim == 3 and (per_head or x.shape[1] != 1) else []
+def _axes_before_row(x: Tensor, page_size: int, per_head: bool, may_have_heads: bool) -> list[int]:
+    """Without heads, axes of size 1 are dropped."""
+    heads = [x.shape[1]] if x.ndim == 3 and (per_head or may_have_heads) else []
     if per_head and not heads:
         raise refusal("x", "shape [tokens, heads, channels] with per_head", list(x.shape))
     tokens = x.shape[0] if heads else x.shape[:-1].numel()
@@ -117,17 +124,21 @@ def quantize(
     its type; with `per_head`, each head has one. Blocks of channels choose their own scales. With a
     `page_size`, which a format with tails needs, the first axis is cut into pages.
     """
-    width = operator.index(shape_of("x", x, 2)[-1])
+    if (width := operator.index(shape_of("x", x, 2)[-1])) <= RANGES["head_dim"][-1] and not is_latent(width):
+        check_head_size("x", width, x.shape)
     pages = 0 if page_size is None else as_integer("page_size", page_size, 1, _MOST_TOKENS)
     kind, row, tail, scale_row, scaling = _measure(as_text("kv_format", kv_format), width)
-    axes = _axes_before_row(x, pages, per_head or scaling == "head")
+    if per_head and not scaling:
+        raise ArgumentError(f"per_head: expected False, since {kv_format!r} has no scale of whole rows")
+    may_have_heads = width <= RANGES["head_dim"][-1] and not (tail and x.shape[1] == 1)
+    axes = _axes_before_row(x, pages, per_head or scaling == "head", may_have_heads)
     if tail and (len(axes) != 2 or not pages):
         raise ArgumentError("page_size: expected a number, and x without heads, for a format with tails")
     if tail:  # Each page starts aligned.
         stride = pages * row + -(pages * row) % _ALIGNMENT
-        kv = x.new_empty_strided((*axes, row), (stride, row, 1), dtype=POOL_TYPES[kind])
+        kv = x.new_empty_strided((*axes, row), (stride, row, 1), dtype=_POOL_TYPES[kind])
     else:
-        kv = x.new_empty((*axes, row), dtype=POOL_TYPES[kind])
+        kv = x.new_empty((*axes, row), dtype=_POOL_TYPES[kind])
 
     scale, given = None, kv_scale is not None and bool(scaling)
     if given:

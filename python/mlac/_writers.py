@@ -7,7 +7,7 @@ from ._caches import cache_of, scale_for
 from ._heads import options_of_pools
 from ._kernels import load_kernel
 from ._replay import launch, replayed
-from ._shapes import channels_of, choose_wide_format, drop_if_empty, shape_of
+from ._shapes import channels_of, choose_wide_format, drop_if_empty, refusal, shape_of
 from ._tracing import as_scalar, is_eager
 from ._values import as_integer, as_text
 from ._variants import is_dense, variant_of
@@ -57,6 +57,9 @@ def _append_kv(
     v_format: str,
 ) -> None:
     paged = k.ndim > 3
+    for name, scale in ("k_scale", k_scale), ("v_scale", v_scale):
+        if scale is not None and scale.ndim == 3 and scale.element_size() > 1:
+            raise refusal(name, "no scales by blocks of tokens, which a new token changes", list(scale.shape))
     tensors = {
         "key": key,
         "value": value,
@@ -134,5 +137,5 @@ def append_kv(
         shape_of(name, tensor, 3)
     run = _append_kv if is_eager(key) else _append_kv_op
     scales = as_scalar("k_scale", k_scale, key), as_scalar("v_scale", v_scale, key)
-    formats = as_text("kv_format", kv_format), as_text("v_format", v_format or kv_format)
+    formats = as_text("kv_format", kv_format), as_text("v_format", v_format)
     run(key, value, k, v, slot_mapping, as_integer("padding_slot", padding_slot, -1), *scales, *formats)

@@ -99,7 +99,7 @@ def with_rows_of(tensor, pitch):
         ),
         ("k", lambda k: narrowed(k, 60), "'k'.*head size that is a multiple of 8 from 32 to 512"),
         ("k", lambda k: k.repeat(1, 1, 1, 9), "'k'.*from 32 to 512.*576"),
-        ("k", lambda k: k.to(torch.float8_e4m3fn), "'k'.*bfloat16 or float16, found torch.float8_e4m3fn"),
+        ("k", lambda k: k.float(), "'k'.*dtype bfloat16, float16, .*found torch.float32"),
         ("k", lambda k: k[None], r"'k'.*\[pages, page size, KV heads, channels\]"),
         ("v", lambda v: narrowed(v, 24), "'v'.*from 32 to 512"),
         ("v", lambda v: v[:, :, :1], r"'v'.*16, 2, \?\], as 'k' has"),
@@ -113,7 +113,7 @@ def with_rows_of(tensor, pitch):
         ("window_right", lambda _: -1, "window_right: expected 0 to"),
         ("chunk_end", lambda _: True, "chunk_end needs chunk"),
         ("max_q_len", lambda _: 0, "max_q_len: expected 1 to"),
-        ("out_dtype", lambda _: torch.int8, "out_dtype: expected"),
+        ("out_dtype", lambda _: torch.float32, "out_dtype: expected"),
     ],
 )
 def test_refusal_names_the_cause_and_writes_nothing(arguments, name, spoil, message):

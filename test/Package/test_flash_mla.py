@@ -61,7 +61,6 @@ def test_sparse(device):
 @pytest.mark.parametrize(
     ("name", "spoil"),
     [
-        ("extra_k_cache", lambda absent: torch.empty(0)),
         ("topk_length", lambda absent: torch.empty(0)),
         ("head_dim_v", lambda size: 256),
         ("head_dim_v", lambda size: [size]),
@@ -82,6 +81,57 @@ def test_refuses(name, spoil, device):
     _, call = make_call(Kernel(layout="block-table", page_size=16), 1, device)
     with pytest.raises(ArgumentError, match=name):
         flash_mla_with_kvcache(**call | {name: spoil(call.get(name))})
+
+
+def two_caches_call(kv_format, extra_format, device):
+    caches = {"kv_format": kv_format, "extra_format": extra_format, "extra_page_size": 2}
+    kernel = Kernel(rope_dim=0, layout="sparse", page_size=16, **caches, topk_len=True, extra_topk_len=True)
+    problem, call = make_call(kernel, 2, device)
+    limits = {"kv_len": np.array([60, 5, 9000], np.int32), "extra_kv_len": np.array([9, 0, 70], np.int32)}
+    problem = problem.with_tensors(**{name: each.repeat(2) for name, each in limits.items()})
+    given = decode_arguments(problem, device)
+    return problem, call | {
+        "cache_seqlens": None,
+        "is_fp8_kvcache": True,
+        "indices": given["indices"].unflatten(0, (3, 2)),
+        "topk_length": torch.tensor(limits["kv_len"], device=device),
+        "extra_k_cache": given["extra_kv"].unsqueeze(2).view(torch.float8_e4m3fn),
+        "extra_indices_in_kvcache": given["extra_indices"].unflatten(0, (3, 2)),
+        "extra_topk_length": torch.tensor(limits["extra_kv_len"], device=device),
+    }
+
+
+@pytest.mark.parametrize("formats", [("deepseek-v4",) * 2, ("deepseek-v4.1", "deepseek-v4.1-fp4")], ids=str)
+def test_two_caches(formats, device):
+    problem, call = two_caches_call(*formats, device)
+    for _ in range(2):  # The last calls are replays.
+        out, lse = in_one_launch(lambda: flash_mla_with_kvcache(**call))
+        check_tensors(problem, out.flatten(0, 1), lse.transpose(1, 2).flatten(0, 1))
+
+
+@pytest.mark.parametrize(
+    ("name", "spoil", "cause"),
+    [
+        ("extra_k_cache", lambda cache: None, "the extra_ arguments need it"),
+        ("extra_k_cache", lambda cache: cache[..., :352], "584 or 528 or 288 bytes"),
+        ("extra_k_cache", lambda cache: cache.expand(-1, -1, 2, -1), "one KV head"),
+        ("extra_indices_in_kvcache", lambda indices: None, "a tensor"),
+        ("extra_indices_in_kvcache", lambda indices: indices[:, :1], r"shape \[3, 2, topk\]"),
+        ("extra_indices_in_kvcache", lambda indices: indices.float(), "found float32"),
+        ("extra_topk_length", lambda lengths: lengths[:2], r"shape \[3\]"),
+        ("extra_topk_length", lambda lengths: lengths.float(), "found float32"),
+    ],
+)
+def test_two_caches_refuse(name, spoil, cause, device):
+    _, call = two_caches_call("deepseek-v4", "deepseek-v4", device)
+    with pytest.raises(ArgumentError, match=f"{name}.*{cause}"):
+        flash_mla_with_kvcache(**call | {name: spoil(call[name])})
+
+
+def test_a_second_cache_needs_indices(device):
+    _, call = make_call(Kernel(layout="block-table", page_size=16), 1, device)
+    with pytest.raises(ArgumentError, match=r"extra_k_cache.*and indices"):
+        flash_mla_with_kvcache(**call, extra_k_cache=call["k_cache"])
 
 
 def test_kv_heads_and_a_given_result(device):
