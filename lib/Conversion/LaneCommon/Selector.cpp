@@ -224,7 +224,7 @@ Value Selector::selectAny(Operation *op) {
       .Case([&](StoreOp store) {
         Type type = store.getValue().getType();
         LLVM::StoreOp::create(
-            b, reinterpret(store.getValue(), carrier(type)),
+            b, toStored(store.getValue()),
             advance(advance(store.getBase(), Value(store.getOffset())), store.getImmediate()),
             bitsOfValue(type) / 8);
         return Value();

@@ -69,6 +69,18 @@ Value Sm90aSelector::pin(Value value) {
       .getResult(0);
 }
 
+/// LLVM stores the low bits of a word straight from its register. If a float instruction wrote
+/// that, ptxas 13.0 converts the number instead. From a 16-bit register it takes the bits.
+Value Sm90aSelector::toStored(Value value) {
+  Value bits = Selector::toStored(value);
+  if (bitsOfValue(bits.getType()) > 16)
+    return bits;
+  Value half = emitAssembly(b, b.getI16Type(), e.convert(bits, b.getI16Type()), "mov.b16 $0, $1;",
+                            "=h,h", /*hasSideEffects=*/false)
+                   .getResult(0);
+  return e.convert(half, bits.getType());
+}
+
 Value Sm90aSelector::select(AtomicAddOp op) {
   return LLVM::AtomicRMWOp::create(
       b, LLVM::AtomicBinOp::add, advance(op.getBase(), Value(op.getOffset())), op.getAmount(),
@@ -206,9 +218,9 @@ Value Sm90aSelector::select(ReadOp op) {
 }
 
 void Sm90aSelector::select(WriteOp op) {
-  Type type = carrier(op.getValue().getType());
-  LLVM::StoreOp::create(b, reinterpret(op.getValue(), type),
-                        sharedAddress(op.getAddress(), op.getImmediate()), bitsOfValue(type) / 8);
+  Value bits = toStored(op.getValue());
+  LLVM::StoreOp::create(b, bits, sharedAddress(op.getAddress(), op.getImmediate()),
+                        bitsOfValue(bits.getType()) / 8);
 }
 
 namespace {

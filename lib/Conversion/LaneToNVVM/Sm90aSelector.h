@@ -32,6 +32,7 @@ private:
   void select(BarrierOp op) override;
   Value uniform(Value value) override;
   Value pin(Value value) override;
+  Value toStored(Value value) override;
   Value exp2(Value x) override;
   Value log2(Value x) override;
   void assembly(const Twine &text, StringRef constraints, ValueRange operands = {});

@@ -53,6 +53,8 @@ protected:
 
   virtual Value uniform(Value value) = 0;
   virtual Value pin(Value value) { return value; }
+  /// The bits of `value`, as the operand of a store.
+  virtual Value toStored(Value value) { return reinterpret(value, carrier(value.getType())); }
   virtual Value exp2(Value x) = 0;
   virtual Value log2(Value x) = 0;
   /// The device library's function for an f32 `math` op; empty if the target has none.
