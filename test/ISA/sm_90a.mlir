@@ -16,10 +16,10 @@
 // RUN: mla-gen --heads=128 --kv-format=fp8-block | %{assemble}
 // RUN: mla-gen --heads=32 --kv-format=fp8-block --layout=sparse | %{assemble}
 // RUN: mla-gen --heads=128 --layout=block-table --page-size=16 --alibi | %{assemble}
-// DEFINE: %{sparse} = mla-gen --layout=sparse --page-size=64
+// DEFINE: %{sparse} = mla-gen --layout=sparse
 // RUN: %{sparse} --heads=64 --kv-format=fp8-block | %{assemble}
-// RUN: %{sparse} --heads=128 --kv-format=deepseek-v4 --rope-dim=0 --extra-format=deepseek-v4 \
-// RUN:   --extra-page-size=64 | %{assemble}
+// RUN: %{sparse} --heads=128 --kv-format=deepseek-v4 --rope-dim=0 --page-size=64 \
+// RUN:   --extra-format=deepseek-v4 --extra-page-size=64 | %{assemble}
 // DEFINE: %{gqa} = mla-gen --op=attention --heads=32 --kv-heads=8
 // RUN: %{gqa} --head-dim=64 --mask | %{assemble}
 // RUN: %{gqa} --head-dim=96 --layout=block-table --page-size=16 | %{assemble}

@@ -224,6 +224,7 @@ mla::FormatAttr ProblemMaker::formatOf(StringRef name) const {
                 : element.isF16()     ? Name::fp16
                 : element.isInteger() ? ofBytes
                                       : Name::fp8;
+  type.getContext()->loadDialect<mla::MLADialect>();
   return mla::FormatAttr::named(type.getContext(), format,
                                 type.getShape().back() * (format == Name::mxfp4 ? 2 : 1));
 }
