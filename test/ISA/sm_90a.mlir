@@ -26,6 +26,7 @@
 // RUN: %{gqa} --head-dim=128 | %{assemble}
 // RUN: %{gqa} --head-dim=128 --layout=block-table --page-size=16 | %{assemble}
 // RUN: %{gqa} --head-dim=128 --kv-format=fp8 --q-format=fp8 --precision=fast | %{assemble}
+// RUN: %{gqa} --head-dim=128 --kv-format=int8 --q-format=int8 | %{assemble}
 // RUN: %{gqa} --head-dim=192 --v-dim=128 | %{assemble}
 // RUN: %{gqa} --head-dim=256 --causal=false | %{assemble}
 // RUN: %{gqa} --head-dim=512 --layout=block-table --page-size=16 | %{assemble}
