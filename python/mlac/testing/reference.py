@@ -26,8 +26,9 @@ def _request_slots(kernel: Kernel, tensors: Tensors, request: int) -> Array:
     return slots_of(tensors["kv_indices"][begin:end], kernel.page_size, length)
 
 
-def _listed_slots(tensors: Tensors, token: int, prefix: str = "") -> Array:
-    table, lengths = tensors[f"{prefix}indices"], tensors.get(f"{prefix}kv_len")
+def _listed_slots(kernel: Kernel, tensors: Tensors, token: int, prefix: str = "") -> Array:
+    table = tensors[f"{prefix}indices"]
+    lengths = tensors[f"{prefix}kv_len"] if getattr(kernel, f"{prefix}topk_len") else None
     listed = table[token, : None if lengths is None else max(lengths[token * len(lengths) // len(table)], 0)]
     pages, page_size, *_ = tensors[f"{prefix}kv"].shape
     return np.asarray(listed[(listed >= 0) & (listed < pages * page_size)])
@@ -37,7 +38,7 @@ def _requests(kernel: Kernel, tensors: Tensors) -> Iterator[tuple[range, Array]]
     """Each run of query tokens, with the slots that they attend to."""
     if kernel.layout == "sparse":
         for token in range(len(tensors["indices"])):
-            yield range(token, token + 1), _listed_slots(tensors, token)
+            yield range(token, token + 1), _listed_slots(kernel, tensors, token)
     else:
         for request, (begin, end) in enumerate(pairwise(tensors["qo_indptr"])):
             yield range(begin, end), _request_slots(kernel, tensors, request)
@@ -72,12 +73,12 @@ def _read_pool(kernel: Kernel, tensors: Tensors, name: str, request: int, slots:
 
 def _keys_and_values(kernel: Kernel, tensors: Tensors, request: int, slots: Array) -> tuple[Array, Array]:
     if not kernel.is_latent:
-        return _read_pool(kernel, tensors, "k", request, slots), _read_pool(
-            kernel, tensors, "v", request, slots
-        )
+        keys, values = (_read_pool(kernel, tensors, name, request, slots) for name in "kv")
+        return keys, values
     rows = _read_pool(kernel, tensors, "kv", request, slots)
     if kernel.extra_format != "none":
-        extra = _read_pool(kernel, tensors, "extra_kv", request, _listed_slots(tensors, request, "extra_"))
+        extra_slots = _listed_slots(kernel, tensors, request, "extra_")
+        extra = _read_pool(kernel, tensors, "extra_kv", request, extra_slots)
         rows = np.concatenate([rows, extra], 1)
     return rows, rows[..., : kernel.latent_dim]
 
@@ -152,9 +153,8 @@ def attend(kernel: Kernel, tensors: Tensors) -> Tensors:
     for request, (tokens, slots) in enumerate(_requests(kernel, tensors)):
         keys, values = _keys_and_values(kernel, tensors, request, slots)
         if scaling := kernel.scaling_of("q"):
-            q[tokens] *= scales_of_tokens(scaling, tensors["q_scale"], request, kernel.heads, len(tokens)).T[
-                ..., None
-            ]
+            scales = scales_of_tokens(scaling, tensors["q_scale"], request, kernel.heads, len(tokens))
+            q[tokens] *= scales.T[..., None]
         for position, token in enumerate(tokens, start=keys.shape[1] - len(tokens)):
             query = _Query(request, token, position)
             out[token], lse[token] = _attend_token(kernel, tensors, query, q[token], keys, values)
