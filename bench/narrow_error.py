@@ -2,9 +2,10 @@
 
 from typing import Any
 
-import mlac
 import torch
 from torch import Tensor
+
+import mlac
 
 TOKENS, HEADS, SIZE = 512, 2, 128
 Narrowed = tuple[list[Tensor], dict[str, Any]]

@@ -169,14 +169,14 @@ def _gqa_cases(_: str) -> Iterator[Case]:
             yield _gqa(*model, shape)
 
 
-def _in_8_bits(case: Case, kv_format: str, **options: Any) -> Case:
-    return replace(case, kernel=replace(case.kernel, kv_format=kv_format, q_format=kv_format, **options))
+def _in_8_bits(wide: Case, kv_format: str, **options: Any) -> Case:
+    return replace(wide, kernel=replace(wide.kernel, kv_format=kv_format, q_format=kv_format, **options))
 
 
 def _gqa_narrow_cases(_: str) -> Iterator[Case]:
-    for case in *_gqa_cases("bf16"), *_gqa_untuned_cases("bf16"):
-        if case.key_dim == 128:
-            yield _in_8_bits(case, "fp8")
+    for wide in *_gqa_cases("bf16"), *_gqa_untuned_cases("bf16"):
+        if wide.key_dim == 128:
+            yield _in_8_bits(wide, "fp8")
     yield _in_8_bits(_gqa(32, 8, 128, "uneven 128x2k"), "int8")
 
 
@@ -207,13 +207,13 @@ def _prefill_cases(_: str) -> Iterator[Case]:
 
 
 def _prefill_narrow_cases(_: str) -> Iterator[Case]:
-    for case in _prefill_cases("bf16"):
-        if case.key_dim == 128:
-            yield _in_8_bits(case, "fp8", precision="fast")
+    for wide in _prefill_cases("bf16"):
+        if wide.key_dim == 128:
+            yield _in_8_bits(wide, "fp8", precision="fast")
     for causal in False, True:
-        case = _prefill(16, 16, 128, "4x4k", causal)
-        yield _in_8_bits(case, "int8", precision="fast")
-        sage = replace(case, name=f"{case.name} Sage")
+        wide = _prefill(16, 16, 128, "4x4k", causal)
+        yield _in_8_bits(wide, "int8", precision="fast")
+        sage = replace(wide, name=f"{wide.name} Sage")
         yield _in_8_bits(sage, "int8", precision="fast", q_scale="64", k_scale="128", v_format="fp8")
 
 

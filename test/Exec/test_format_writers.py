@@ -1,4 +1,4 @@
-"""The writers of any format, bit for bit against ml_dtypes: in the simulator, and as mla-eval reads the op."""
+"""The writers of any format, bit for bit against ml_dtypes: in the simulator, and under mla-eval."""
 
 import numpy as np
 import pytest

@@ -106,7 +106,7 @@ def test_no_request_has_more_query_tokens_than_keys():
 def test_only_the_sparse_suite_has_pools_and_scaled_blocks():
     assert {case.suite for case in select_cases(SUITES, ["fp8-block"])} == {"sparse"}
     pools = [(case.kv_format, case.pool_slots) for case in select_cases(SUITES) if case.pool_slots]
-    assert pools == [("bf16", 32768)] * 2 + [("fp8-block", 524288)] * 6
+    assert pools == [("bf16", 32768)] * 2 + [("fp8-block", 524288)] * 6 + [("deepseek-v4", 524288)] * 4
 
 
 def test_a_pattern_that_selects_nothing_is_refused(capsys):

@@ -41,7 +41,7 @@ def check_latent(name: str, size: object, q: Tensor) -> int:
 def _read_cache(
     name: str, k_cache: Tensor, heads: int, width: int, is_fp8_kvcache: bool | None
 ) -> tuple[Tensor, str]:
-    """The pool and its format. `is_fp8_kvcache` may be left out for plain fp8, and None leaves all to the cache."""
+    """The pool and its format. Plain fp8 needs no `is_fp8_kvcache`, and None leaves all to the cache."""
     shape = check_axes(name, k_cache, "pages, page size, heads, row")
     if shape[1] == 0 or shape[2] == 0 or heads % shape[2]:
         expected = f"pages that are not empty, and a number of heads that divides the {heads} of 'q'"

@@ -12,12 +12,14 @@ Array = NDArray[Any]
 
 DTYPES: dict[str, Any] = {
     "f32": np.float32, "bf16": ml_dtypes.bfloat16, "f16": np.float16, "f8E4M3FN": ml_dtypes.float8_e4m3fn,
-    "f8E8M0FNU": ml_dtypes.float8_e8m0fnu, "f4E2M1FN": ml_dtypes.float4_e2m1fn, "si8": np.int8, "i8": np.uint8,
+    "f8E8M0FNU": ml_dtypes.float8_e8m0fnu, "f4E2M1FN": ml_dtypes.float4_e2m1fn, "si8": np.int8,
+    "i8": np.uint8,
 }  # fmt: skip
+_finfo: Any = ml_dtypes.finfo
 
 
 def largest_of(kind: str) -> float:
-    return 127.0 if kind == "si8" else float(ml_dtypes.finfo(DTYPES[kind]).max)
+    return 127.0 if kind == "si8" else float(_finfo(DTYPES[kind]).max)
 
 
 def saturate(values: Array, kind: str) -> Array:
@@ -31,7 +33,8 @@ def saturate(values: Array, kind: str) -> Array:
 
 
 def float_scales(amax: Array, kind: str) -> Array:
-    return np.where(amax > 0, amax.astype(np.float32) / np.float32(largest_of(kind)), np.float32(1))
+    scales = amax.astype(np.float32) / np.float32(largest_of(kind))
+    return np.asarray(np.where(amax > 0, scales, np.float32(1)))
 
 
 def _choose_scales(kind: str, scale_kind: str, blocks: Array) -> Array:
@@ -44,7 +47,7 @@ def _choose_scales(kind: str, scale_kind: str, blocks: Array) -> Array:
     else:
         scales = float_scales(amax, kind)
         if scale_kind != "f32":
-            limits = ml_dtypes.finfo(DTYPES[scale_kind])
+            limits = _finfo(DTYPES[scale_kind])
             scales = np.clip(scales, float(limits.smallest_normal), float(limits.max))
     if scale_kind == "f8E8M0FNU" or kind != "f8E4M3FN":
         scales = np.where(finite.all(-1), scales, np.nan)
@@ -85,6 +88,8 @@ def encode(described: Format, rows: Array) -> tuple[Array, Array]:
 
 def decode(described: Format, pool: Array, scales: Array | None) -> Array:
     """The inverse of `encode`, in float64."""
+    if described.pool_type in ("bf16", "f16"):
+        return pool.astype(np.float64)
     stored = np.ascontiguousarray(pool).view(np.uint8)
     if described.sizes["scale"] and scales is not None:
         stored = np.hstack([stored, scales.view(np.uint8)])

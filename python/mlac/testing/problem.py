@@ -149,7 +149,7 @@ def _make_extra(
 
 def _draw_topk_lengths(rng: Generator, indices: Array) -> Array:
     rows, width = indices.shape
-    return rng.integers(width // 2, width + 3, rows, np.int32)
+    return np.asarray(rng.integers(width // 2, width + 3, rows, np.int32))
 
 
 def _make_score_inputs(rng: Generator, kernel: Kernel, kv_lens: Sequence[int], tokens: int) -> Tensors:
