@@ -57,7 +57,7 @@ private:
   Value passThrough(ValueRange scalars, const Twine &text, bool hasSideEffects);
   SmallVector<Value> handOver(ValueRange vectors, const Twine &text);
   Value descriptorStart(Value address);
-  SmallVector<Value> selectAsynchronous(Operation *op) override;
+  SmallVector<Value> selectAsynchronous(Operation *any) override;
 
   // Sm90aAsync.cpp
   void select(GroupBarrierOp op);

@@ -5,8 +5,6 @@
 #include "mla/Dialect/Tile/Transforms/Upgrade.h"
 #include "mla/Dialect/Tile/Utils/Slice.h"
 
-#include "mla/Dialect/Tile/Utils/Slice.h"
-
 #include "Kernel.h"
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"

@@ -164,8 +164,9 @@ static LogicalResult verifyPlace(EmitError emitError, ArrayRef<Segment> segments
   return success();
 }
 
-LogicalResult FormatAttr::verify(EmitError emitError, ArrayRef<Segment> segments, int64_t rowBytes,
-                                 int64_t tailBytes, Scaling scaling, int64_t) {
+// NOLINTBEGIN(readability-identifier-naming): the generated declaration names the parameters.
+LogicalResult FormatAttr::verify(EmitError emitError, ArrayRef<Segment> segments, int64_t row_bytes,
+                                 int64_t tail_bytes, Scaling scaling, int64_t) {
   if (segments.empty() || segments.size() > kMaxSegments)
     return emitError() << "a format has " << segments.size() << " segments, but needs 1 to "
                        << kMaxSegments;
@@ -173,15 +174,16 @@ LogicalResult FormatAttr::verify(EmitError emitError, ArrayRef<Segment> segments
     if (failed(verifySegment(emitError, segment, segments.size() == 1)))
       return failure();
   int64_t apart = findEnd(segments, Place::scale);
-  if (failed(verifyPlace(emitError, segments, Place::row, rowBytes)) ||
-      failed(verifyPlace(emitError, segments, Place::tail, tailBytes)) ||
+  if (failed(verifyPlace(emitError, segments, Place::row, row_bytes)) ||
+      failed(verifyPlace(emitError, segments, Place::tail, tail_bytes)) ||
       failed(verifyPlace(emitError, segments, Place::scale, apart)))
     return failure();
-  if (int64_t step = std::gcd<int64_t>(tailBytes, kAccessBytes); tailBytes && rowBytes % step)
-    return emitError() << "tails of " << tailBytes << " bytes cannot be aligned after rows of "
-                       << rowBytes << ", which is no multiple of " << step;
+  if (int64_t step = std::gcd<int64_t>(tail_bytes, kAccessBytes); tail_bytes && row_bytes % step)
+    return emitError() << "tails of " << tail_bytes << " bytes cannot be aligned after rows of "
+                       << row_bytes << ", which is no multiple of " << step;
   if (apart && scaling != Scaling::none)
     return emitError()
            << "the scale tensor cannot hold both the scales of blocks and those of rows";
   return success();
 }
+// NOLINTEND(readability-identifier-naming)

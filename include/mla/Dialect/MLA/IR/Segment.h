@@ -33,6 +33,7 @@ struct Segment {
   bool operator==(const Segment &) const = default;
 };
 
+// NOLINTNEXTLINE(readability-identifier-naming): LLVM looks it up by this name.
 inline llvm::hash_code hash_value(const Segment &segment) {
   return llvm::hash_combine(segment.values.type, segment.values.count, segment.scales.count);
 }
