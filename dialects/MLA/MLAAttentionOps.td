@@ -41,6 +41,10 @@ def MLA_AttentionOp : MLA_FrontOp<"attention"> {
     A row that sees no key has out = 0 and lse = -inf, or its sink. With `keys_only`, the sinks
     weigh on `out` but are left out of `lse`. With `base2`, `lse` is written in base 2.
 
+    With `dealt`, a request's keys are dealt to `ranks` caches in turn, `interleave` at a time, and this
+    is the cache of rank `rank[0]`. L is then `lengths[r]`, which counts all ranks, and j is a key's
+    position among all of them. Keys at L and beyond are hidden.
+
     The region takes `(score: f32, request, head, i, p, j: i32)` and yields the new score and whether
     to keep the key. It may hold scalar `arith` and `math` ops, and `memref.load` from the function's
     arguments.
@@ -63,7 +67,8 @@ def MLA_AttentionOp : MLA_FrontOp<"attention"> {
     OptionalAttr<I32Attr>:$window, OptionalAttr<I32Attr>:$window_right,
     OptionalAttr<I32Attr>:$chunk, OptionalAttr<Tile_ScheduleAttr>:$schedule,
     DefaultValuedAttr<MLA_Padded, "::mlac::mla::Padded::both">:$pad, UnitAttr:$keys_only,
-    UnitAttr:$base2);
+    UnitAttr:$base2, Optional<MLA_List>:$dealt_lengths, Optional<MLA_List>:$rank,
+    OptionalAttr<I32Attr>:$ranks, OptionalAttr<I32Attr>:$interleave);
   let assemblyFormat = [{
     $q (`[` custom<List>($indptr, type($indptr))^ `]`)? `,` $keys `,` $values `,`
     custom<Scalar>($sm_scale, type($sm_scale)) `->` $out `,` $lse
@@ -73,7 +78,9 @@ def MLA_AttentionOp : MLA_FrontOp<"attention"> {
            | `q_block` $q_block | `out_scale` custom<Scalar>($out_scale, type($out_scale))
            | `extra` $extra | `max_q_len` $max_q_len | `causal` $causal | `window` $window
            | `window_right` $window_right | `chunk` $chunk | `pad` $pad
-           | `keys_only` $keys_only | `base2` $base2)
+           | `keys_only` $keys_only | `base2` $base2
+           | `dealt` custom<List>($dealt_lengths, type($dealt_lengths))
+           | `rank` custom<List>($rank, type($rank)) | `ranks` $ranks | `interleave` $interleave)
     (`schedule` $schedule^)? attr-dict `:` type($q) `->` type($out) `,` type($lse)
     (`score` $score^)?
   }];

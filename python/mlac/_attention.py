@@ -11,7 +11,7 @@ from ._heads import format_of_queries, options_of_pools, scaling_of
 from ._hints import load_shaped
 from ._native import ArgumentError
 from ._replay import forbid_replay, launch, replayed
-from ._requests import count_requests, fill_last_pages, layout_of, share_equally
+from ._requests import count_requests, fill_last_pages, layout_of, read_dealing, share_equally
 from ._shapes import WIDE_FORMATS, choose_wide_format, refusal, shape_of
 from ._tracing import as_scalar, is_eager
 from ._values import MAX_SPLITS, as_integer, as_number, as_text
@@ -39,6 +39,8 @@ def _mask_bytes(mask: Tensor, tensors: dict[str, Tensor | None], page_size: int)
         raise refusal("mask", "torch.bool [tokens, keys]", f"{mask.dtype} {list(mask.shape)}")
     if mask.is_cpu:
         forbid_replay()  # The runtime does not know this check.
+        if tensors["cp_kv_len"] is not None:
+            tensors = tensors | {"kv_indptr": None, "kv_last_page_len": None, "kv_len": tensors["cp_kv_len"]}
         if mask.shape[1] < (longest := _longest_request(tensors, page_size)):
             raise refusal("mask", f"a column for each of the {longest} keys of a request", mask.shape[1])
     return mask.view(torch.uint8)
@@ -100,6 +102,10 @@ def _attention(
     blocks: list[int],
     kv_format: str,
     v_format: str,
+    cp_size: int = 1,
+    cp_interleave: int = 1,
+    cp_rank: Tensor | None = None,
+    cp_kv_len: Tensor | None = None,
 ) -> None:
     layout = layout_of(block_table, kv_indices)
     if layout != "ragged" and k.ndim == v.ndim == 3:
@@ -112,7 +118,8 @@ def _attention(
         "q": q, "k": k, "v": v, "sm_scale": sm_scale, "qo_indptr": qo_indptr, "kv_indptr": kv_indptr,
         "kv_indices": kv_indices, "kv_last_page_len": kv_last_page_len, "block_table": block_table,
         "kv_len": kv_len, "alibi_slopes": alibi_slopes, "sinks": sinks, "out": out, "lse": lse,
-        "q_scale": None, "k_scale": k_scale, "v_scale": v_scale, "out_scale": out_scale,
+        "q_scale": None, "k_scale": k_scale, "v_scale": v_scale, "out_scale": out_scale, "cp_rank": cp_rank,
+        "cp_kv_len": cp_kv_len,
     }
     # fmt: on
     pools = options_of_pools(tensors, layout != "ragged", (kv_format, v_format), (blocks[1], blocks[2]))
@@ -146,6 +153,8 @@ def _attention(
         sinks=sinks is not None,
         sinks_in_lse=sinks_in_lse or sinks is None,
         lse_base_2=lse_base_2,
+        cp_size=cp_size,
+        cp_interleave=cp_interleave,
         precision=precision,
         schedule=schedule,
         **variant_of(tensors),
@@ -211,6 +220,10 @@ def attention(
     v_format: str = "",
     out_dtype: torch.dtype | None = None,
     out_scale: Tensor | float | None = None,
+    cp_size: int = 1,
+    cp_rank: int = 0,
+    cp_interleave: int = 1,
+    cp_kv_len: Tensor | None = None,
     precision: str = "accurate",
     schedule: str = "",
     splits: int = 0,
@@ -258,7 +271,7 @@ def attention(
         as_integer("splits", splits, 0, MAX_SPLITS), bool(batch_invariant), bool(sinks_in_lse),
         bool(lse_base_2), as_scalar("q_scale", q_scale, q), as_scalar("k_scale", k_scale, q),
         as_scalar("v_scale", v_scale, q), as_scalar("out_scale", out_scale, q), _read_blocks(scale_block),
-        kv_format, v_format,
+        kv_format, v_format, *read_dealing(cp_size, cp_rank, cp_interleave, cp_kv_len, q),
     )
     # fmt: on
     return out, lse

@@ -9,7 +9,7 @@ from ._caches import as_pages, cache_of, scale_for
 from ._hints import load_shaped
 from ._native import ArgumentError
 from ._replay import forbid_replay, launch, replayed
-from ._requests import count_requests, fill_last_pages, layout_of, share_equally
+from ._requests import count_requests, fill_last_pages, layout_of, read_dealing, share_equally
 from ._shapes import (
     MAX_HEADS,
     NARROW_FORMATS,
@@ -81,6 +81,10 @@ def _decode(
     extra_indices: Tensor | None = None,
     extra_kv_len: Tensor | None = None,
     extra_format: str = "",
+    cp_size: int = 1,
+    cp_interleave: int = 1,
+    cp_rank: Tensor | None = None,
+    cp_kv_len: Tensor | None = None,
 ) -> None:
     width = latent_dim + rope_dim
     kv_format, page_size = cache_of(kv, width if kv_rope is None else latent_dim, kv_heads, given_format)
@@ -96,7 +100,8 @@ def _decode(
         "qo_indptr": qo_indptr, "kv_indptr": kv_indptr, "kv_indices": kv_indices,
         "kv_last_page_len": kv_last_page_len, "block_table": block_table, "kv_len": kv_len,
         "indices": indices, "alibi_slopes": alibi_slopes, "sinks": sinks, "out": out, "lse": lse,
-        "extra_indices": extra_indices, "extra_kv_len": extra_kv_len,
+        "extra_indices": extra_indices, "extra_kv_len": extra_kv_len, "cp_rank": cp_rank,
+        "cp_kv_len": cp_kv_len,
     }
     # fmt: on
     fill_last_pages(tensors, layout, page_size)
@@ -130,6 +135,8 @@ def _decode(
         sinks=sinks is not None,
         sinks_in_lse=sinks_in_lse or sinks is None,
         lse_base_2=lse_base_2,
+        cp_size=cp_size,
+        cp_interleave=cp_interleave,
         pad=pad,
         schedule=schedule,
         **extra,
@@ -191,6 +198,10 @@ def decode(
     sinks: Tensor | None = None,
     sinks_in_lse: bool = True,
     lse_base_2: bool = False,
+    cp_size: int = 1,
+    cp_rank: int = 0,
+    cp_interleave: int = 1,
+    cp_kv_len: Tensor | None = None,
     precision: str = "accurate",
     schedule: str = "",
     splits: int = 0,
@@ -254,6 +265,7 @@ def decode(
         pad, one_token, as_text("kv_format", kv_format), extra_kv,
         as_scalar("extra_kv_scale", extra_kv_scale, q), extra_indices, extra_kv_len,
         as_text("extra_kv_format", extra_kv_format),
+        *read_dealing(cp_size, cp_rank, cp_interleave, cp_kv_len, q),
     )
     # fmt: on
     return out, lse

@@ -62,6 +62,8 @@ RANGES = {
     "v_dim": range(32, 512 + 1, 8),
     "window_right": range(1073741824 + 1),
     "extra_page_size": range(1, 1048576 + 1),
+    "cp_size": range(1, 1024 + 1),
+    "cp_interleave": range(1, 1048576 + 1),
 }
 
 OPS = {
@@ -105,6 +107,8 @@ OPS = {
     "extra_format": ("decode",),
     "extra_page_size": ("decode",),
     "extra_topk_len": ("decode",),
+    "cp_size": ("decode", "attention"),
+    "cp_interleave": ("decode", "attention"),
 }
 """The ops that take a flag, unless all do."""
 
@@ -154,3 +158,5 @@ class Flags:
     extra_format: str = "none"
     extra_page_size: int = 1
     extra_topk_len: bool = False
+    cp_size: int = 1
+    cp_interleave: int = 1

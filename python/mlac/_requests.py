@@ -2,9 +2,11 @@
 
 from torch import Tensor
 
+from ._flags import RANGES
 from ._native import ArgumentError
 from ._shapes import refusal, shape_of
-from ._tracing import even_offsets, ones
+from ._tracing import even_offsets, repeated
+from ._values import as_integer
 
 
 def layout_of(block_table: Tensor | None, kv_indices: Tensor | None, indices: Tensor | None = None) -> str:
@@ -29,7 +31,7 @@ def fill_last_pages(tensors: dict[str, Tensor | None], layout: str, page_size: i
     if layout == "paged" and page_size == 1 and tensors["kv_last_page_len"] is None:
         offsets = tensors["kv_indptr"]
         if isinstance(offsets, Tensor) and offsets.numel():
-            tensors["kv_last_page_len"] = ones(offsets.numel() - 1, offsets)
+            tensors["kv_last_page_len"] = repeated(1, offsets.numel() - 1, offsets)
 
 
 def share_equally(q: Tensor, requests: int) -> tuple[Tensor, int]:
@@ -39,3 +41,17 @@ def share_equally(q: Tensor, requests: int) -> tuple[Tensor, int]:
     if each * requests != tokens:
         raise refusal("q", f"as many tokens for each of {requests} requests, or a qo_indptr", tokens)
     return even_offsets(requests if requests > 0 else 0, each, q), each if each > 0 else 1
+
+
+def read_dealing(
+    size: int, rank: int, interleave: int, lengths: Tensor | None, like: Tensor
+) -> tuple[int, int, Tensor | None, Tensor | None]:
+    """The `cp_size`, `cp_interleave`, `cp_rank` and `cp_kv_len` of a kernel. One rank holds all keys."""
+    size = as_integer("cp_size", size, 1, RANGES["cp_size"][-1])
+    rank = as_integer("cp_rank", rank, 0, size - 1)
+    interleave = as_integer("cp_interleave", interleave, 1, RANGES["cp_interleave"][-1])
+    if size == 1:
+        return 1, 1, None, None
+    if not isinstance(lengths, Tensor):
+        raise refusal("cp_kv_len", f"each request's keys on all {size} ranks", type(lengths).__name__)
+    return size, interleave, repeated(rank, 1, like), lengths

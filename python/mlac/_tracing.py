@@ -68,8 +68,8 @@ def _make_offsets(device: torch.device, count: int, step: int) -> Tensor:
     return torch.arange(count + 1, dtype=torch.int32, device=device) * step
 
 
-def _make_ones(device: torch.device, count: int) -> Tensor:
-    return torch.ones(count, dtype=torch.int32, device=device)
+def _make_list(device: torch.device, count: int, entry: int) -> Tensor:
+    return torch.full((count,), entry, dtype=torch.int32, device=device)
 
 
 def as_scalar(name: str, value: Tensor | float | None, like: Tensor) -> Tensor | None:
@@ -87,5 +87,5 @@ def even_offsets(count: int, step: int, like: Tensor) -> Tensor:
     return _constant(_make_offsets, like, count, step)
 
 
-def ones(count: int, like: Tensor) -> Tensor:
-    return _constant(_make_ones, like, count)
+def repeated(entry: int, count: int, like: Tensor) -> Tensor:
+    return _constant(_make_list, like, count, entry)

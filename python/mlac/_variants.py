@@ -10,7 +10,7 @@ _INDEX_TYPES = {torch.int64: "i64"}
 _FLOAT_TYPES = {torch.bfloat16: "bf16", torch.float16: "f16", torch.float64: "f64"}
 _INDICES = (
     "qo_indptr", "kv_indptr", "kv_indices", "kv_last_page_len", "block_table", "kv_len", "indices",
-    "slot_mapping", "extra_indices", "extra_kv_len",
+    "slot_mapping", "extra_indices", "extra_kv_len", "cp_kv_len", "cp_rank",
 )  # fmt: skip
 _SCALES = "q_scale", "k_scale", "v_scale", "kv_scale", "extra_kv_scale"
 _FLOATS = *_SCALES, "sm_scale", "out_scale", "sinks", "alibi_slopes"

@@ -152,6 +152,8 @@ def draw(seed):
     draw_kernel = draw_attention if seed % 2 else draw_decode
     while True:
         kernel = draw_kernel(rng)
+        if seed % 5 == 4 and kernel.layout != "sparse":
+            kernel = replace(kernel, cp_size=rng.choice([2, 3, 8]), cp_interleave=rng.choice([1, 5, 16]))
         problem = draw_problem(rng, draw_call(rng, kernel) if rng.random() < 0.5 else kernel)
         if not underflows(problem):
             break

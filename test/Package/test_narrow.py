@@ -213,6 +213,7 @@ def test_two_caches(kernel, device):
         ("extra_kv", lambda _: None, "^extra_kv: expected a tensor"),
         ("extra_indices", lambda _: None, "'extra_indices'.*found None"),
         ("extra_indices", lambda indices: indices[:1], "'extra_indices'.*size 3"),
+        ("extra_kv_len", lambda lengths: lengths[:2], "'extra_kv_len'.*size 3"),
         ("extra_kv_len", lambda lengths: lengths.float(), "'extra_kv_len'.*found float32"),
         ("indices", lambda _: None, "^extra_kv: expected None without indices"),
         ("kv_heads", lambda _: 2, "^extra_kv: expected None with several KV heads"),

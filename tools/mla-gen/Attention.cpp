@@ -50,6 +50,10 @@ std::string writeClauses(Writer &w, const Options &options, int hint) {
     text += " keys_only";
   if (options.lseBase2)
     text += " base2";
+  if (options.ranks > 1) {
+    text += " dealt " + w.list("cp_kv_len");
+    text += " rank " + w.list("cp_rank");
+  }
   if (options.precision != "accurate")
     text += " precision " + options.precision;
   if (!options.causal)
@@ -57,7 +61,9 @@ std::string writeClauses(Writer &w, const Options &options, int hint) {
   for (auto [name, value, usual] : {std::tuple("max_q_len", hint, 0),
                                     {"window", options.window, 0},
                                     {"window_right", options.windowRight, -1},
-                                    {"chunk", options.chunk, 0}})
+                                    {"chunk", options.chunk, 0},
+                                    {"ranks", options.ranks, 1},
+                                    {"interleave", options.interleave, 1}})
     if (value != usual)
       text += llvm::formatv(" {0} {1}", name, value);
   return text;
@@ -88,7 +94,8 @@ void mlac::gen::writeDecode(Writer &w, const Options &options) {
   std::string out = w.argument("out", memref({-1, options.heads, options.latent}, wide, 2));
   std::string lse = w.argument("lse", memref({-1, options.heads}, "f32", 2));
   declareScoreInputs(w, options);
-  if (extra || options.kvHeads || options.pad != "none" || !options.sinksInLse || options.lseBase2)
+  if (extra || options.kvHeads || options.pad != "none" || !options.sinksInLse ||
+      options.lseBase2 || options.ranks > 1)
     w.line("mla.attention %q{0}, %keys, %keys, {1} -> %out, %lse{2}{3} pad {4}", offsets, scale,
            clauses, options.maxQLen > 1 ? "" : " max_q_len 1", options.pad);
   else

@@ -157,6 +157,10 @@ bool checkCombination(const Options &options) {
     return refuse("--layout=sparse has a request for every token, so it takes no --pad");
   if (!options.sinksInLse && !options.sinks)
     return refuse("--sinks-in-lse=false needs --sinks");
+  if (options.ranks > 1 && options.layout == "sparse")
+    return refuse("--layout=sparse has no positions, so it takes no --cp-size");
+  if (options.interleave > 1 && options.ranks == 1)
+    return refuse("--cp-interleave needs a --cp-size above 1");
   if (options.chunkEnd && !options.chunk)
     return refuse("--chunk-end needs --chunk");
   if (options.requestSlopes && !options.alibi)

@@ -15,12 +15,16 @@ struct Variant {
   bool padsOut = false, padsLse = false, keysOnly = false, base2 = false;
   Value extra = {}, outScale = {};
   std::optional<uint32_t> qBlock = std::nullopt;
+  Value dealtLengths = {}, rank = {};
+  int64_t ranks = 1, interleave = 1;
 };
 
 /// The request's query tokens are the `count` of q from `first` on.
 struct Request {
   int64_t number, first, count;
   ViewReader::Request cached, extra;
+  /// The keys of all ranks, and the rank of this cache.
+  int64_t length, rank;
 };
 
 /// The real values of the tokens of one request and KV head. Each is read once, and only if a query
@@ -76,8 +80,13 @@ public:
       FailureOr<ViewReader::Request> extra =
           variant.extra ? ViewReader(op, frame, variant.extra).findRequest(number)
                         : ViewReader::Request{};
-      if (failed(cached) || failed(extra) ||
-          failed(runRequest({number, queries->origin, queries->length, *cached, *extra})))
+      if (failed(cached) || failed(extra))
+        return failure();
+      FailureOr<int64_t> length = readEntry(variant.dealtLengths, number, cached->length),
+                         rank = readEntry(variant.rank, 0, 0);
+      if (failed(length) || failed(rank) ||
+          failed(runRequest(
+              {number, queries->origin, queries->length, *cached, *extra, *length, *rank})))
         return failure();
     }
     auto pad = [&](bool asked, Value tensor) {
@@ -88,6 +97,10 @@ public:
 
 private:
   double readScalar(Value scalar) { return scalar ? *frame.getBuffer(scalar).loadReal(op, {}) : 1; }
+
+  FailureOr<int64_t> readEntry(Value list, int64_t index, int64_t otherwise) {
+    return list ? frame.getBuffer(list).loadInt(op, {index}) : FailureOr<int64_t>(otherwise);
+  }
 
   /// The keys that a query at `position` sees: from the first up to the second.
   std::pair<int64_t, int64_t> visibleKeys(int64_t position, int64_t length) {
@@ -137,9 +150,9 @@ private:
 
     Softmax row(op.getOut().getType().getDimSize(2));
     double scale = readScalar(op.getSmScale()) * *queryScale;
-    int64_t position = request.cached.length - request.count + i;
-    auto attend = [&](int64_t j, const std::vector<double> *key, Tokens &from) {
-      const std::vector<double> *value = key ? from.read(j) : nullptr;
+    int64_t position = request.length - request.count + i;
+    auto attend = [&](int64_t j, int64_t place, const std::vector<double> *key, Tokens &from) {
+      const std::vector<double> *value = key ? from.read(place) : nullptr;
       if (!value || key->empty())
         return value != nullptr;
       FailureOr<double> score = modifyScore(frame, op.getScore(), scale * product(query, *key),
@@ -148,12 +161,14 @@ private:
         row.add(*score, *value);
       return succeeded(score);
     };
-    auto [begin, end] = visibleKeys(position, request.cached.length);
-    for (int64_t j = begin; j < end; ++j)
-      if (!attend(j, keys.read(j), values))
+    auto [begin, end] = visibleKeys(position, request.length);
+    for (int64_t place = 0, run = variant.interleave; place < request.cached.length; ++place) {
+      int64_t j = (place / run * variant.ranks + request.rank) * run + place % run;
+      if (begin <= j && j < end && !attend(j, place, keys.read(place), values))
         return failure();
+    }
     for (int64_t j = 0; j < request.extra.length; ++j)
-      if (!attend(j, extra.read(j), extra))
+      if (!attend(j, j, extra.read(j), extra))
         return failure();
     return results.write(frame, request.first + i, head, std::move(row),
                          1 / readScalar(variant.outScale));
@@ -169,7 +184,8 @@ LogicalResult attention(mla::AttentionOp op, Frame &frame) {
   return Reference(op, frame,
                    {op.getValues(), op.getWindowRight(), op.padsOut(), op.padsLse(),
                     op.getKeysOnly(), op.getBase2(), op.getExtra(), op.getOutScale(),
-                    op.getQBlock()})
+                    op.getQBlock(), op.getDealtLengths(), op.getRank(), op.getRanks().value_or(1),
+                    op.getInterleave().value_or(1)})
       .run();
 }
 

@@ -62,6 +62,8 @@ private:
   LogicalResult addQueries();
   void addPerHead(int64_t heads);
   LogicalResult addMask();
+  /// The keys of a request on all ranks. If they are dealt, this cache is the second of about two.
+  int64_t countAll(int64_t length) const { return has("cp_rank") ? 2 * length + 1 : length; }
 
   bool isPaged() const { return !has("kv_indptr") || has("kv_indices"); }
   /// The axes of a pool that make up a slot.
@@ -328,7 +330,7 @@ LogicalResult ProblemMaker::addMask() {
     return success();
   Shape shape = {offsetsOf(qLengths).back() + padding, 0};
   for (int64_t length : lengths)
-    shape[1] = std::max(shape[1], length);
+    shape[1] = std::max(shape[1], countAll(length));
   if (failed(checkSize(mask->value.getLoc(), "mask", mask->getType(), shape)))
     return failure();
   for (uint8_t &byte : add("mask", types.getI8Type(), shape).bytes)
@@ -355,6 +357,11 @@ FailureOr<Arrays> ProblemMaker::make() {
   }
   if (has("q"))
     addPerHead(typeOf("q").getDimSize(1));
+  List all;
+  for (int64_t length : lengths)
+    all.push_back(countAll(length));
+  addList("cp_kv_len", all);
+  addList("cp_rank", {1});
   if (failed(addMask()))
     return failure();
   std::erase_if(arrays, [&](const auto &named) { return !has(named.first); });

@@ -63,8 +63,17 @@ static Roles rolesInCache(mla::CacheOp cache) {
   return roles;
 }
 
-static Value outScaleOf(mla::AttentionOp op) { return op.getOutScale(); }
-static Value outScaleOf(mla::DecodeOp) { return {}; }
+template <typename Op>
+static Roles rolesInFront(Op op) {
+  return {{op.getQ(), "q"},
+          {op.getQRope(), "q_rope"},
+          {op.getQScale(), "q_scale"},
+          {op.getIndptr(), "qo_indptr"},
+          {op.getSmScale(), "sm_scale"},
+          {op.getSinks(), "sinks"},
+          {op.getOut(), "out", Role::WrittenAndSized},
+          {op.getLse(), "lse", Role::WrittenAndSized}};
+}
 
 Roles rolesIn(Operation *op) {
   return TypeSwitch<Operation *, Roles>(op)
@@ -86,16 +95,13 @@ Roles rolesIn(Operation *op) {
           return Roles{{op.getIndices(), "extra_indices"}, {op.getLengths(), "extra_kv_len"}};
         return Roles{{op.getIndices(), "indices"}, {op.getLengths(), "kv_len"}};
       })
-      .Case<mla::AttentionOp, mla::DecodeOp>([](auto op) {
-        return Roles{{op.getQ(), "q"},
-                     {op.getQRope(), "q_rope"},
-                     {op.getQScale(), "q_scale"},
-                     {op.getIndptr(), "qo_indptr"},
-                     {op.getSmScale(), "sm_scale"},
-                     {op.getSinks(), "sinks"},
-                     {outScaleOf(op), "out_scale"},
-                     {op.getOut(), "out", Role::WrittenAndSized},
-                     {op.getLse(), "lse", Role::WrittenAndSized}};
+      .Case([](mla::DecodeOp op) { return rolesInFront(op); })
+      .Case([](mla::AttentionOp op) {
+        Roles roles = rolesInFront(op);
+        roles.append({{op.getOutScale(), "out_scale"},
+                      {op.getDealtLengths(), "cp_kv_len"},
+                      {op.getRank(), "cp_rank"}});
+        return roles;
       })
       .Case([](mla::QuantizeOp op) { return Roles{{op.getSource(), "x"}}; })
       .Case([](mla::QuantizeBlocksOp op) {

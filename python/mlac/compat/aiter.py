@@ -9,7 +9,7 @@ from .._decode import decode
 from .._native import ArgumentError
 from .._replay import replayed
 from .._shapes import refusal, shape_of
-from .._tracing import ones
+from .._tracing import repeated
 from .._values import as_integer, as_number
 from ._refusals import refuse_others, renamed
 
@@ -97,7 +97,7 @@ def mla_decode_fwd(
     requests = max(shape_of("qo_indptr", qo_indptr, 1)[0] - 1, 0)
     if page_size == 1:
         # AITER does not read these for pages of one token, and some callers pass whole lengths.
-        kv_last_page_lens = ones(requests, q)
+        kv_last_page_lens = repeated(1, requests, q)
     elif kv_last_page_lens is not None:
         kv_last_page_lens = _first("kv_last_page_lens", kv_last_page_lens, requests)
     if work_meta_data is not None:

@@ -13,7 +13,7 @@ from .described import largest_of, move_tails, saturate
 from .formats import MX_BLOCK, Array, Tensors, encode_rows
 from .kernel import Kernel
 from .placement import Placement, offsets_of, place_pages, place_ragged
-from .reference import attend, scales_of_tokens
+from .reference import attend, held_positions, scales_of_tokens
 
 SCORES = {
     "gaussian": "unit Gaussian queries and keys, so scores of about unit variance",
@@ -208,6 +208,7 @@ def make_problem(
     Args:
         q_lens: the query tokens of each request; one each by default.
         scores: a key of `SCORES`.
+        seed: also chooses the rank, if the keys are dealt; `kv_lens` counts those of all ranks.
         q_gain: multiplies `q` and divides `sm_scale`, which leaves the answer alone.
         scale_padding: unused bytes after each row of MXFP4 scales.
         shared_pages: how many leading pages all requests have in common.
@@ -224,10 +225,12 @@ def make_problem(
         raise ValueError("padding: this decode does not write the results of padding tokens")
 
     rng = np.random.default_rng(seed)
+    rank = seed % kernel.cp_size
+    held = [len(held_positions(kernel, rank, length)) for length in kv_lens]
     if kernel.layout == "ragged":
-        placement = place_ragged(kv_lens)
+        placement = place_ragged(held)
     else:
-        placement = place_pages(rng, kernel, kv_lens, q_lens, shared_pages)
+        placement = place_pages(rng, kernel, held, q_lens, shared_pages)
     tensors = placement.tensors | _make_queries(rng, kernel, q_lens, scores, q_gain)
     if kernel.is_latent:
         tensors |= _make_cache(rng, kernel, placement, scores, scale_padding)
@@ -242,6 +245,8 @@ def make_problem(
     if kernel.layout != "sparse":
         tensors["qo_indptr"] = offsets_of(q_lens)
     tensors |= _make_score_inputs(rng, kernel, kv_lens, len(tensors["q"]))
+    if kernel.cp_size > 1:
+        tensors |= {"cp_rank": np.array([rank], np.int32), "cp_kv_len": np.array(kv_lens, np.int32)}
     if kernel.topk_len:
         tensors["kv_len"] = _draw_topk_lengths(rng, tensors["indices"])
     if kernel.extra_format != "none":

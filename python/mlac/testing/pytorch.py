@@ -42,6 +42,9 @@ def decode_arguments(problem: Problem, device: torch.device) -> dict[str, Any]:
     others: dict[str, Any] = {"kv_heads": kernel.key_heads} if kernel.is_latent else {}
     if kernel.kv_format not in _EVIDENT:
         others["kv_format"] = kernel.kv_format
+    if kernel.cp_size > 1:
+        others |= {name: getattr(kernel, name) for name in ("cp_size", "cp_interleave")}
+        others["cp_rank"] = int(problem.tensors["cp_rank"][0])
     if kernel.extra_format != "none":
         others["extra_kv_format"] = kernel.extra_format
     return tensors | others | {name: getattr(kernel, name) for name in options}

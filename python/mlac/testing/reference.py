@@ -87,10 +87,18 @@ class _Query(NamedTuple):
     request: int
     token: int
     position: int
+    held: Array
+    """The position of each of the request's keys in the cache."""
 
 
-def _visible(kernel: Kernel, tensors: Tensors, query: _Query, length: int) -> Array:
-    keys, position = np.arange(length), query.position
+def held_positions(kernel: Kernel, rank: int, length: int) -> Array:
+    """Those of a request's `length` keys that are dealt to `rank`."""
+    positions = np.arange(length)
+    return np.asarray(positions[positions // kernel.cp_interleave % kernel.cp_size == rank])
+
+
+def _visible(kernel: Kernel, tensors: Tensors, query: _Query) -> Array:
+    keys, position = query.held, query.position
     if kernel.causal:
         keys = keys[keys <= position]
     if kernel.window:
@@ -130,16 +138,17 @@ def _softmax(logits: Array) -> tuple[Array, Array]:
 def _attend_token(
     kernel: Kernel, tensors: Tensors, query: _Query, q: Array, keys: Array, values: Array
 ) -> tuple[Array, Array]:
-    visible = _visible(kernel, tensors, query, keys.shape[1])
+    visible = _visible(kernel, tensors, query)
+    places = np.searchsorted(query.held, visible)
     groups = kernel.key_heads, kernel.heads // kernel.key_heads
-    products = q.reshape(*groups, -1) @ keys[:, visible].swapaxes(1, 2)
+    products = q.reshape(*groups, -1) @ keys[:, places].swapaxes(1, 2)
     scores = float(tensors["sm_scale"].item()) * products.reshape(kernel.heads, len(visible))
     scores = _modify_scores(kernel, tensors, query, visible, scores)
     sinks = tensors["sinks"].astype(np.float64) if kernel.sinks else np.full(kernel.heads, -np.inf)
     weights, lse = _softmax(np.column_stack([scores, sinks]))
     if not kernel.sinks_in_lse:
         lse = _softmax(scores)[1]
-    out = weights[:, :-1].reshape(*groups, len(visible)) @ values[:, visible]
+    out = weights[:, :-1].reshape(*groups, len(visible)) @ values[:, places]
     return out.reshape(kernel.heads, kernel.value_dim), lse * np.log2(np.e) if kernel.lse_base_2 else lse
 
 
@@ -155,7 +164,10 @@ def attend(kernel: Kernel, tensors: Tensors) -> Tensors:
         if scaling := kernel.scaling_of("q"):
             scales = scales_of_tokens(scaling, tensors["q_scale"], request, kernel.heads, len(tokens))
             q[tokens] *= scales.T[..., None]
-        for position, token in enumerate(tokens, start=keys.shape[1] - len(tokens)):
-            query = _Query(request, token, position)
+        is_dealt = kernel.cp_size > 1
+        length = tensors["cp_kv_len"][request] if is_dealt else keys.shape[1]
+        held = held_positions(kernel, tensors["cp_rank"][0] if is_dealt else 0, length)[: keys.shape[1]]
+        for position, token in enumerate(tokens, start=length - len(tokens)):
+            query = _Query(request, token, position, held)
             out[token], lse[token] = _attend_token(kernel, tensors, query, q[token], keys, values)
     return {"out": out, "lse": lse}

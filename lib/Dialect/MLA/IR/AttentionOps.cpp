@@ -124,6 +124,17 @@ static LogicalResult verifyScalesOf(AttentionOp op) {
                       getCacheOf(op.getKeys()).getHeadCount());
 }
 
+static LogicalResult verifyDealt(AttentionOp op) {
+  bool isDealt = op.getDealtLengths() != nullptr;
+  if (isDealt != (op.getRank() != nullptr) || isDealt != op.getRanks().has_value() ||
+      (op.getInterleave() && !isDealt))
+    return op.emitOpError("dealt, rank and ranks go together, and interleave needs them");
+  if (isDealt && isa<SparseOp>(op.getView()))
+    return op.emitOpError("a sparse view has no positions, so its keys cannot be dealt");
+  return failure(failed(verifyCount(op, "ranks", op.getRanks(), 2, kMaxRanks)) ||
+                 failed(verifyCount(op, "interleave", op.getInterleave(), 1, kMaxPageSize)));
+}
+
 int64_t AttentionOp::getGroup() { return getHeads() / getCacheOf(getKeys()).getHeadCount(); }
 
 bool AttentionOp::isLatent() {
@@ -140,7 +151,7 @@ LogicalResult AttentionOp::verify() {
                  failed(verifyResults(*this, getOut(), getLse(), kAnySize, kAnySize)) ||
                  failed(isLatent() ? verifyLatent(*this) : verifySeparate(*this)) ||
                  failed(verifyOptions(*this, getWindowRight())) || failed(verifyExtra(*this)) ||
-                 failed(verifyScalesOf(*this)));
+                 failed(verifyScalesOf(*this)) || failed(verifyDealt(*this)));
 }
 
 LogicalResult AttentionOp::verifyRegions() { return verifyScoreRegion(*this, getScore(), 5); }

@@ -188,9 +188,10 @@ void SparseOp::emitPreconditions(ImplicitLocOpBuilder &b, Value requests) {
   host::RequireSizeOp::create(b, getIndices(), 0, Relation::eq, requests);
   if (!getLengths())
     return;
-  host::RequireSizeOp::create(
-      b, getIndices(), 0, Relation::eq,
-      e.mul(host::DimOp::create(b, getLengths(), 0), emitRowsPerLength(b, *this)));
+  // The lengths must divide the rows. Those that do not are told to be one for each row.
+  Value count = host::DimOp::create(b, getLengths(), 0);
+  Value divides = e.eq(e.mul(count, emitRowsPerLength(b, *this)), requests);
+  host::RequireSizeOp::create(b, getLengths(), 0, Relation::eq, e.select(divides, count, requests));
 }
 
 Extent SparseOp::emitExtent(ImplicitLocOpBuilder &b, Value request) {

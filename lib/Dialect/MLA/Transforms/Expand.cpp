@@ -21,7 +21,8 @@ void rewriteDecode(DecodeOp op) {
       b, op.getQ(), op.getIndptr(), op.getKeys(), op.getKeys(), op.getSmScale(), op.getOut(),
       op.getLse(), op.getQRope(), op.getQScale(), op.getSinks(), Value(), Value(), IntegerAttr(),
       op.getPrecision(), b.getI32IntegerAttr(static_cast<int32_t>(op.getMaxQLen())), op.getCausal(),
-      op.getWindowAttr(), IntegerAttr(), op.getChunkAttr(), op.getScheduleAttr(), Padded::none);
+      op.getWindowAttr(), IntegerAttr(), op.getChunkAttr(), op.getScheduleAttr(), Padded::none,
+      /*keys_only=*/false, /*base2=*/false, Value(), Value(), IntegerAttr(), IntegerAttr());
   attention.getScore().takeBody(op.getScore());
   op.erase();
 }

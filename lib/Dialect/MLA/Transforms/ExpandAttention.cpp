@@ -13,6 +13,8 @@ namespace {
 struct Request {
   Value number, firstToken, queries;
   Extent keys, extra;
+  /// The keys of all ranks.
+  Value length = {};
 };
 
 /// How one grid cuts a request's rows into blocks.
@@ -43,6 +45,36 @@ struct Blocking {
     Value head = e.mul(e.rem(block, blocksPerToken()), rows);
     return {e.div(block, blocksPerToken()), head, e.min(e.sub(group, head), rows)};
   }
+};
+
+/// Relates the positions of a request's keys to their places in the cache of one rank.
+class Share {
+public:
+  Share(Emitter &e, AttentionOp op)
+      : e(e), run(op.getInterleave().value_or(1)), round(run * op.getRanks().value_or(1)) {
+    if (op.getRank())
+      offset = e.mul(loadEntry(e.b, op.getRank(), e.i32(0)), run);
+  }
+
+  Value positionOf(Value place) const {
+    return offset ? e.add(e.add(e.mul(e.div(place, run), round), e.rem(place, run)), offset)
+                  : place;
+  }
+
+  /// How many of the rank's `held` keys stand before `position`.
+  Value countBefore(Value position, Value held) const {
+    if (!offset)
+      return position;
+    position = e.max(position, 0);
+    Value inRound = e.min(e.max(e.sub(e.rem(position, round), offset), 0), run);
+    return e.min(e.add(e.mul(e.div(position, round), run), inRound), held);
+  }
+
+private:
+  Emitter &e;
+  int64_t run, round;
+  /// The position of the rank's first key. Null if it has all keys.
+  Value offset;
 };
 
 class AttentionExpander {
@@ -122,6 +154,8 @@ private:
                       {op.getSmScale(), "sm_scale"},
                       {op.getSinks(), "sinks"},
                       {op.getOutScale(), "out_scale"},
+                      {op.getDealtLengths(), "cp_kv_len"},
+                      {op.getRank(), "cp_rank"},
                       {op.getOut(), "out"},
                       {op.getLse(), "lse"}});
   }
@@ -149,6 +183,14 @@ private:
         host::RequireSizeOp::create(b, cache.getScale(), 0, Relation::eq, requests);
     if (op.getQBlock())
       host::RequireSizeOp::create(b, op.getQScale(), 0, Relation::eq, requests);
+    if (op.getRank()) {
+      host::RequireSizeOp::create(b, op.getDealtLengths(), 0, Relation::eq, requests);
+      host::RequireSizeOp::create(b, op.getRank(), 0, Relation::eq, e.i32(1));
+      for (auto [list, most] : {std::pair<Value, int64_t>(op.getRank(), *op.getRanks() - 1),
+                                {op.getDealtLengths(), INT32_MAX}})
+        host::RequireEntriesOp::create(b, list, e.i32(0), e.i32(most), host::Selection::all,
+                                       Value());
+    }
     if (extra) {
       host::nameByRole(
           {{extra.getIndices(), "extra_indices"}, {extra.getLengths(), "extra_kv_len"}});
@@ -174,37 +216,44 @@ private:
       request.firstToken = loadEntry(b, op.getIndptr(), number);
       request.queries = e.sub(loadEntry(b, op.getIndptr(), e.add(number, 1)), request.firstToken);
     }
+    request.length =
+        op.getRank() ? loadEntry(b, op.getDealtLengths(), number) : request.keys.length;
+    Share share(e, op);
     Value blocks = blocking.count(e, request.queries);
     if (takes)
       blocks = e.select(takes(request.queries), blocks, 0);
     SmallVector<Value> stream;
     if (gang)
-      stream = {firstSeen(e.sub(request.keys.length, request.queries)), request.keys.length};
+      stream = {firstSeen(request, share, e.sub(request.length, request.queries)),
+                request.keys.length};
     if (extra)
       stream.back() = e.add(stream.back(), request.extra.length);
     auto work = WorkOp::createEmpty(b, keys.getHeadCount(), blocks, stream, gang);
     b.setInsertionPointToStart(work.getBody());
-    emitItem(request, blocking, keys.getHeadCount() == 1 ? e.i32(0) : work.getHead(),
+    emitItem(request, share, blocking, keys.getHeadCount() == 1 ? e.i32(0) : work.getHead(),
              op.getIndptr() || blocking.blocksPerToken() > 1 ? work.getBlockNumber() : e.i32(0));
   }
 
   /// The first key that a query at `position` sees.
-  Value firstSeen(Value position) {
+  Value firstSeen(const Request &request, const Share &share, Value position) {
     Value first = e.constant(position.getType(), 0);
     if (op.getWindow())
       first = e.max(first, e.sub(position, *op.getWindow() - 1));
     if (op.getChunk())
       first = e.max(first, e.mul(e.div(e.max(position, 0), *op.getChunk()), *op.getChunk()));
-    return first;
+    return op.getWindow() || op.getChunk() ? share.countBefore(first, request.keys.length) : first;
   }
 
   /// One past the last key that a query at `position` sees.
-  Value lastSeen(Value position, Value length) {
+  Value lastSeen(const Request &request, const Share &share, Value position) {
+    Value last;
     if (op.getCausal())
-      return e.add(position, 1);
-    if (op.getWindowRight())
-      return e.add(position, e.min(e.sub(length, position), *op.getWindowRight() + 1));
-    return e.add(e.constant(position.getType(), 0), length);
+      last = e.add(position, 1);
+    else if (op.getWindowRight())
+      last = e.add(position, e.min(e.sub(request.length, position), *op.getWindowRight() + 1));
+    else
+      last = e.add(e.constant(position.getType(), 0), request.length);
+    return share.countBefore(last, request.keys.length);
   }
 
   /// Where the runs of the keys, and of the values, must end.
@@ -246,28 +295,31 @@ private:
 
   /// Copies the score region to `attend`, whose facts are the head, the query's number and its
   /// position.
-  void copyScoreRegion(AttendOp attend, Value request) {
+  void copyScoreRegion(AttendOp attend, Value request, const Share &share) {
     IRMapping mapping;
     op.getScore().cloneInto(&attend.getScore(), mapping);
     Block &body = attend.getScore().front();
     Value key = body.insertArgument(1U, b.getI32Type(), b.getLoc());
     body.getArgument(2).replaceAllUsesWith(request);
-    body.getArguments().back().replaceAllUsesWith(key);
+    OpBuilder::InsertionGuard guard(b);
+    b.setInsertionPointToStart(&body);
+    body.getArguments().back().replaceAllUsesWith(share.positionOf(key));
     body.eraseArgument(body.getNumArguments() - 1);
     body.eraseArgument(2);
   }
 
-  void emitItem(const Request &request, const Blocking &blocking, Value kvHead, Value number) {
+  void emitItem(const Request &request, const Share &share, const Blocking &blocking, Value kvHead,
+                Value number) {
     auto [origin, length] = request.keys;
     int64_t rows = blocking.rows;
     Blocking::Block block = blocking.find(e, number, request.queries);
-    Value firstPosition = e.sub(length, request.queries), firstHead = e.mul(kvHead, group);
+    Value firstPosition = e.sub(request.length, request.queries), firstHead = e.mul(kvHead, group);
     auto queryOf = [&](Value row) {
       return e.add(blocking.packs ? e.div(row, group) : e.constant(row.getType(), 0), block.query);
     };
     Value lastRow = e.add(block.head, e.sub(block.rows, 1));
-    Value begin = firstSeen(e.add(firstPosition, block.query));
-    Value end = lastSeen(e.add(firstPosition, queryOf(lastRow)), length);
+    Value begin = firstSeen(request, share, e.add(firstPosition, block.query));
+    Value end = lastSeen(request, share, e.add(firstPosition, queryOf(lastRow)));
 
     // Rows past the last repeat it, so that they widen no range and index nothing out of bounds.
     Value row = e.min(e.add(e.iota(rows), block.head), lastRow);
@@ -277,7 +329,7 @@ private:
     SmallVector<Value> visible, facts;
     if (blocking.packs &&
         (op.getCausal() || op.getWindow() || op.getWindowRight() || op.getChunk()))
-      visible = {firstSeen(position), lastSeen(position, length)};
+      visible = {firstSeen(request, share, position), lastSeen(request, share, position)};
     if (!op.getScore().empty())
       facts = {head, query, position};
 
@@ -305,7 +357,7 @@ private:
           AttendOp::create(b, state, queries, ownKeys, ownValues, origin, begin, stop, own, visible,
                            facts, op.getPrecision(), IntegerAttr(), extra && cache.hasOneScale());
       if (!op.getScore().empty())
-        copyScoreRegion(attend, request.number);
+        copyScoreRegion(attend, request.number, share);
       state = attend;
     };
     attendTo(op.getKeys(), op.getValues(), extra ? length : end);

@@ -11,6 +11,8 @@ constexpr int64_t kMinHeadDim = 32, kMaxHeadDim = 512, kHeadDimStep = 8;
 constexpr int64_t kMaxHeads = 1 << 16, kMaxPageSize = 1 << 20;
 /// The longest window or chunk.
 constexpr int64_t kMaxReach = 1 << 30;
+/// How many ranks a request's keys may be dealt to.
+constexpr int64_t kMaxRanks = 1 << 10;
 /// The largest `max_q_len` for which a kernel is shaped.
 constexpr int64_t kMaxShapedQueries = 32;
 
