@@ -1,5 +1,5 @@
-; The kernel with which the runtime clears scratch on HIP. ClearKernel.inc is its code object; after a
-; change, `python test/Runtime/test_clear_kernel.py` writes that again.
+; The kernel with which the runtime clears scratch on HIP. ClearKernel.CHIP.inc are its code objects;
+; after a change, `python test/Runtime/test_clear_kernel.py` writes them again.
 target triple = "amdgcn-amd-amdhsa"
 
 ; Each of the `threads` clears every such 16 bytes, and the first few also a byte each of what is left.

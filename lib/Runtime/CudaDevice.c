@@ -69,8 +69,11 @@ static const char *errorText(const Gpu *gpu, int error) {
   return text ? text : "unknown error";
 }
 
-static MlaStatus attach(Gpu *gpu, int major, int minor) {
+static MlaStatus attach(Gpu *gpu) {
   Cuda *cuda = (Cuda *)gpu;
+  int major = 0, minor = 0;
+  TRY(mlaGpuReadAttribute(gpu, ATTRIBUTE_MAJOR, &major));
+  TRY(mlaGpuReadAttribute(gpu, ATTRIBUTE_MINOR, &minor));
   snprintf(gpu->device.target, sizeof gpu->device.target, "sm_%d%d%s", major, minor,
            major >= 9 ? "a" : "");
   return mlaGpuCheck(gpu, cuda->retainContext(&cuda->context, gpu->id), "open the GPU's context");
@@ -137,8 +140,6 @@ static const Vendor nvidia = {
     .openLibrary = openLibrary,
     .deviceBytes = sizeof(Cuda),
     .unitsAttribute = ATTRIBUTE_UNITS,
-    .majorAttribute = ATTRIBUTE_MAJOR,
-    .minorAttribute = ATTRIBUTE_MINOR,
     .bind = bind,
     .errorText = errorText,
     .attach = attach,

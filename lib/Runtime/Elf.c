@@ -19,6 +19,7 @@ static const struct {
   uint32_t mask, flags;
 } targets[] = {
     {"gfx950", EM_AMDGPU, 0xff, 0x4f},
+    {"gfx942", EM_AMDGPU, 0xff, 0x4c},
     // Where a cubin records its chip depends on the CUDA release; the driver checks it.
     {"sm_90a", EM_CUDA, 0, 0},
 };
@@ -142,5 +143,5 @@ MlaStatus mlaElfCheckTarget(const void *image, const char *target) {
                   "(ELF machine %d, flags 0x%x)",
                   target, header.e_machine, header.e_flags);
   }
-  return REJECT("the object's target is '%s', expected gfx950 or sm_90a", target);
+  return REJECT("the object's target is '%s', expected gfx950, gfx942 or sm_90a", target);
 }

@@ -69,21 +69,19 @@ static MlaStatus findDevice(Gpu *gpu, int ordinal) {
   return mlaGpuCheck(gpu, gpu->deviceGet(&gpu->id, ordinal), "open the GPU");
 }
 
-static MlaStatus readAttribute(const Gpu *gpu, int attribute, int *value) {
+MlaStatus mlaGpuReadAttribute(const Gpu *gpu, int attribute, int *value) {
   return mlaGpuCheck(gpu, gpu->deviceAttribute(value, attribute, gpu->id), "query the GPU");
 }
 
 static MlaStatus openGpu(Gpu *gpu, int ordinal) {
   TRY(bindLibrary(gpu));
   TRY(findDevice(gpu, ordinal));
-  int units = 0, major = 0, minor = 0;
-  TRY(readAttribute(gpu, gpu->vendor->unitsAttribute, &units));
-  TRY(readAttribute(gpu, gpu->vendor->majorAttribute, &major));
-  TRY(readAttribute(gpu, gpu->vendor->minorAttribute, &minor));
+  int units = 0;
+  TRY(mlaGpuReadAttribute(gpu, gpu->vendor->unitsAttribute, &units));
   gpu->device.computeUnits = units;
   TRY(mlaGpuCheck(gpu, gpu->deviceName(gpu->device.name, sizeof gpu->device.name - 1, gpu->id),
                   "query the GPU"));
-  return gpu->vendor->attach(gpu, major, minor);
+  return gpu->vendor->attach(gpu);
 }
 
 MlaStatus mlaGpuOpen(const Vendor *vendor, int ordinal, MlaDevice **device) {

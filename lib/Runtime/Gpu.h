@@ -54,12 +54,12 @@ typedef struct Vendor {
   void *(*openLibrary)(Phrase *reason);
   /// The size of the vendor's own device structure, which starts with a Gpu.
   size_t deviceBytes;
-  int unitsAttribute, majorAttribute, minorAttribute;
+  int unitsAttribute;
   /// Looks up the functions that only this vendor has.
   MlaStatus (*bind)(Gpu *, void *library);
   const char *(*errorText)(const Gpu *, int error);
   /// The last step of opening: names the target and acquires what `close` releases.
-  MlaStatus (*attach)(Gpu *, int major, int minor);
+  MlaStatus (*attach)(Gpu *);
   DeviceOps ops;
 } Vendor;
 
@@ -84,6 +84,7 @@ MlaStatus mlaGpuOpen(const Vendor *vendor, int ordinal, MlaDevice **device);
 MlaStatus mlaGpuCheck(const Gpu *gpu, int result, const char *action);
 MlaStatus mlaGpuCheckDispatch(const Gpu *gpu, int result, const Dispatch *dispatch);
 
+MlaStatus mlaGpuReadAttribute(const Gpu *gpu, int attribute, int *value);
 MlaStatus mlaGpuFindFunction(MlaDevice *device, void *module, const char *name,
                              uint32_t sharedBytes, void **function);
 MlaStatus mlaGpuLoadModule(MlaDevice *device, const void *image, size_t bytes, void **module);

@@ -5,14 +5,25 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
-/// From hip_runtime_api.h. Attributes are used since hipDeviceProp_t changes between releases.
-enum { ATTRIBUTE_MAJOR = 23, ATTRIBUTE_MINOR = 61, ATTRIBUTE_UNITS = 63 };
+/// From hip_runtime_api.h.
+enum { ATTRIBUTE_UNITS = 63 };
 enum { PARAM_BUFFER_POINTER = 1, PARAM_BUFFER_SIZE = 2, PARAM_END = 3 };
+
+/// What the symbol hipGetDeviceProperties fills: hipDeviceProp_t up to ROCm 5. Later releases keep
+/// that layout as hipDeviceProp_tR0000, and their headers call another symbol for the new one.
+typedef struct Properties {
+  _Alignas(size_t) char before[396];
+  /// gcnArchName.
+  char chip[256];
+  char after[140];
+} Properties;
 
 typedef struct Hip {
   Gpu gpu;
   const char *(*errorString)(int);
+  int (*getProperties)(Properties *, int);
   int (*getDevice)(int *);
   int (*setDevice)(int);
   int (*launch)(void *function, unsigned gridX, unsigned gridY, unsigned gridZ, unsigned blockX,
@@ -23,6 +34,7 @@ typedef struct Hip {
 static MlaStatus bind(Gpu *gpu, void *library) {
   Hip *hip = (Hip *)gpu;
   TRY(mlaBindSymbol(library, "HIP", "hipGetErrorString", (void *)&hip->errorString));
+  TRY(mlaBindSymbol(library, "HIP", "hipGetDeviceProperties", (void *)&hip->getProperties));
   TRY(mlaBindSymbol(library, "HIP", "hipGetDevice", (void *)&hip->getDevice));
   TRY(mlaBindSymbol(library, "HIP", "hipSetDevice", (void *)&hip->setDevice));
   return mlaBindSymbol(library, "HIP", "hipModuleLaunchKernel", (void *)&hip->launch);
@@ -32,10 +44,13 @@ static const char *errorText(const Gpu *gpu, int error) {
   return ((const Hip *)gpu)->errorString(error);
 }
 
-/// The attributes leave out the last digit of a chip's name; gfx950 is the only gfx95x.
-static MlaStatus attach(Gpu *gpu, int major, int minor) {
-  snprintf(gpu->device.target, sizeof gpu->device.target, "gfx%d%d%c", major, minor,
-           major == 9 && minor == 5 ? '0' : 'x');
+/// Only the name tells gfx942 from gfx940 and gfx941. Features follow it: "gfx942:sramecc+:xnack-".
+static MlaStatus attach(Gpu *gpu) {
+  Properties properties = {0};
+  TRY(mlaGpuCheck(gpu, ((Hip *)gpu)->getProperties(&properties, gpu->id), "query the GPU"));
+  char *chip = properties.chip;
+  chip[sizeof properties.chip - 1] = '\0';
+  snprintf(gpu->device.target, sizeof gpu->device.target, "%.*s", (int)strcspn(chip, ":"), chip);
   return MLA_OK;
 }
 
@@ -71,8 +86,6 @@ static const Vendor amd = {
     .openLibrary = mlaOpenHipLibrary,
     .deviceBytes = sizeof(Hip),
     .unitsAttribute = ATTRIBUTE_UNITS,
-    .majorAttribute = ATTRIBUTE_MAJOR,
-    .minorAttribute = ATTRIBUTE_MINOR,
     .bind = bind,
     .errorText = errorText,
     .attach = attach,

@@ -33,12 +33,18 @@ static bool needsClearKernel(const MlaKernel *kernel) {
 }
 
 static MlaStatus loadClearKernel(MlaKernel *kernel) {
-  static const uint64_t image[] = {
-#include "ClearKernel.inc"
+  static const uint64_t gfx942[] = {
+#include "ClearKernel.gfx942.inc"
+  };
+  static const uint64_t gfx950[] = {
+#include "ClearKernel.gfx950.inc"
   };
   MlaDevice *device = kernel->device;
   void *module = NULL;
-  TRY(device->ops->loadModule(device, image, sizeof image, &module));
+  if (strcmp(device->target, "gfx942") == 0)
+    TRY(device->ops->loadModule(device, gfx942, sizeof gfx942, &module));
+  else
+    TRY(device->ops->loadModule(device, gfx950, sizeof gfx950, &module));
   kernel->clearModule = module;
   return device->ops->findFunction(device, module, clearName, 0, &kernel->clearFunction);
 }

@@ -13,7 +13,7 @@ enum { FORMAT_VERSION = 2, MAX_THREADS = 1024, NOT_FOUND = -1 };
 // Each list is in the order of the enumeration that it spells.
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 #define DIRECTIONS WORDS("in", "out", "inout")
-#define TYPES WORDS("bf16", "f16", "f32", "i32", "e4m3", "u8", "f64", "i64", "i8")
+#define TYPES WORDS("bf16", "f16", "f32", "i32", "e4m3", "u8", "f64", "i64", "i8", "e4m3fnuz")
 #define OPTIONS WORDS("splits", "batch_invariant", "units")
 #define RELATIONS WORDS("eq", "ge", "le")
 #define SELECTIONS WORDS("all", "between", "nonempty", "leading")

@@ -1,4 +1,4 @@
-//===- SimulatorDevice.c - The gfx950 simulator as a device ---------------===//
+//===- SimulatorDevice.c - The simulator as a device ----------------------===//
 //
 // The simulator serves one thread at a time, so visits take turns. It also
 // learns a call's buffers for just that long, which makes an access to any
@@ -262,19 +262,40 @@ static MlaStatus bindLibrary(Simulator *sim) {
   return MLA_OK;
 }
 
-MlaStatus mlaDeviceOpenSimulator(const MlaSimOptions *options, MlaDevice **device) {
+static MlaStatus chooseChip(Simulator *sim, const char *preferred) {
+  const char *named = getenv("MLAC_SIM_TARGET");
+  bool isNamed = named && *named;
+  const char *target = isNamed ? named : preferred;
+  if (target && sim->mlaSimSetTarget(sim->handle, target) != MLA_SIM_OK)
+    return REFUSE("%s%s", isNamed ? "MLAC_SIM_TARGET: " : "", sim->mlaSimLastError(sim->handle));
+  MlaDevice *device = &sim->device;
+  snprintf(device->target, sizeof device->target, "%s", sim->mlaSimTarget(sim->handle));
+  snprintf(device->name, sizeof device->name, "%s simulator", device->target);
+  device->computeUnits = sim->mlaSimComputeUnits(sim->handle);
+  return MLA_OK;
+}
+
+MlaStatus mlaDeviceOpenSimulatorFor(const char *target, const MlaSimOptions *options,
+                                    MlaDevice **device) {
   REQUIRE(device);
   *device = NULL;
-  Simulator bound = {.device = {&simulatorOps, MLA_DEVICE_SIM, 0, "gfx950 simulator", "gfx950"}};
+  Simulator bound = {.device = {.ops = &simulatorOps, .kind = MLA_DEVICE_SIM}};
   TRY(bindLibrary(&bound));
   Simulator *sim = malloc(sizeof *sim);
   if (!sim)
     return mlaFail(MLA_OUT_OF_MEMORY, "out of memory for a device");
   *sim = bound;
   sim->handle = sim->mlaSimCreate(options);
-  sim->device.computeUnits = sim->mlaSimComputeUnits(sim->handle);
-  *device = &sim->device;
-  return MLA_OK;
+  MlaStatus status = chooseChip(sim, target);
+  if (status == MLA_OK)
+    *device = &sim->device;
+  else
+    closeSimulator(&sim->device);
+  return status;
+}
+
+MlaStatus mlaDeviceOpenSimulator(const MlaSimOptions *options, MlaDevice **device) {
+  return mlaDeviceOpenSimulatorFor(NULL, options, device);
 }
 
 MlaStatus mlaDeviceSimulatorSetModel(MlaDevice *device, const char *name, double value) {

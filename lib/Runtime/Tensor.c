@@ -8,9 +8,10 @@ static const struct {
   const char *name;
   size_t bytes;
 } types[] = {
-    [MLA_BF16] = {"bf16", 2}, [MLA_F16] = {"f16", 2},   [MLA_F32] = {"f32", 4},
-    [MLA_I32] = {"i32", 4},   [MLA_E4M3] = {"e4m3", 1}, [MLA_U8] = {"u8", 1},
-    [MLA_F64] = {"f64", 8},   [MLA_I64] = {"i64", 8},   [MLA_I8] = {"i8", 1},
+    [MLA_BF16] = {"bf16", 2},         [MLA_F16] = {"f16", 2},   [MLA_F32] = {"f32", 4},
+    [MLA_I32] = {"i32", 4},           [MLA_E4M3] = {"e4m3", 1}, [MLA_U8] = {"u8", 1},
+    [MLA_F64] = {"f64", 8},           [MLA_I64] = {"i64", 8},   [MLA_I8] = {"i8", 1},
+    [MLA_E4M3FNUZ] = {"e4m3fnuz", 1},
 };
 
 static bool isType(MlaType type) { return (size_t)type < sizeof types / sizeof *types; }

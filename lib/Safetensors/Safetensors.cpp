@@ -24,10 +24,11 @@ static constexpr size_t dataAlignment = 256;
 
 unsigned mla::safetensors::elementBits(std::string_view dtype) {
   static constexpr std::pair<std::string_view, unsigned> widths[] = {
-      {"F4", 4},   {"F6_E2M3", 6}, {"F6_E3M2", 6}, {"BOOL", 8},    {"U8", 8},
-      {"I8", 8},   {"F8_E4M3", 8}, {"F8_E5M2", 8}, {"F8_E8M0", 8}, {"U16", 16},
-      {"I16", 16}, {"F16", 16},    {"BF16", 16},   {"U32", 32},    {"I32", 32},
-      {"F32", 32}, {"U64", 64},    {"I64", 64},    {"F64", 64},    {"C64", 64},
+      {"F4", 4},          {"F6_E2M3", 6},     {"F6_E3M2", 6}, {"BOOL", 8},    {"U8", 8},
+      {"I8", 8},          {"F8_E4M3", 8},     {"F8_E5M2", 8}, {"F8_E8M0", 8}, {"U16", 16},
+      {"I16", 16},        {"F16", 16},        {"BF16", 16},   {"U32", 32},    {"I32", 32},
+      {"F32", 32},        {"U64", 64},        {"I64", 64},    {"F64", 64},    {"C64", 64},
+      {"F8_E4M3FNUZ", 8}, {"F8_E5M2FNUZ", 8},
   };
   for (auto [name, bits] : widths)
     if (name == dtype)

@@ -1,4 +1,4 @@
-//===- Hardware.h - Sizes of the gfx950 -----------------------------------===//
+//===- Hardware.h - Sizes that all the simulated chips share --------------===//
 
 #ifndef MLA_SIMULATOR_HARDWARE_H
 #define MLA_SIMULATOR_HARDWARE_H
@@ -11,14 +11,10 @@ namespace mla::sim {
 
 constexpr unsigned waveSize = 64;
 constexpr unsigned maxWavesPerWorkgroup = 16;
-constexpr unsigned computeUnits = 256;
 /// The dies of the chip, each with an L2 cache of its own.
 constexpr unsigned numXcds = 8;
-constexpr unsigned computeUnitsPerXcd = computeUnits / numXcds;
 constexpr unsigned simdsPerComputeUnit = 4;
 constexpr unsigned maxWavesPerSimd = 8;
-constexpr unsigned ldsBytesPerComputeUnit = 160 * 1024;
-constexpr unsigned ldsAllocationUnit = 1280;
 
 /// VGPRs and AGPRs are one file. v0 is its first register, and a kernel's descriptor says which is
 /// a0. An instruction can name this many of each kind.

@@ -1,4 +1,4 @@
-//===- Simulator.cpp - C interface of the gfx950 simulator ----------------===//
+//===- Simulator.cpp - C interface of the simulator -----------------------===//
 
 #include "mla/Simulator/Simulator.h"
 
@@ -22,7 +22,8 @@ struct MlaSimModule : Module {
 
 struct MlaSimDevice {
   Settings options{};
-  ModelParameters model;
+  const Chip *chip = &chips().front();
+  ModelParameters model = chip->model;
   Memory memory;
   std::list<MlaSimModule> modules;
   std::vector<LaunchRecord> launches;
@@ -89,7 +90,27 @@ void mlaSimDestroy(MlaSimDevice *device) { delete device; }
 
 const char *mlaSimLastError(const MlaSimDevice *device) { return device->error.c_str(); }
 
-uint32_t mlaSimComputeUnits(const MlaSimDevice *) { return computeUnits; }
+MlaSimStatus mlaSimSetTarget(MlaSimDevice *device, const char *target) {
+  return guard(device, MLA_SIM_INVALID, [&] {
+    if (target == nullptr)
+      fail("the name of the chip is null");
+    const Chip &chip = chipNamed(target);
+    if (!device->modules.empty())
+      fail("the chip cannot be set to ", chip.name, " once code for ", device->chip->name,
+           " is loaded");
+    device->chip = &chip;
+    device->model = chip.model;
+  });
+}
+
+const char *mlaSimTarget(const MlaSimDevice *device) { return device->chip->name; }
+
+const char *mlaSimImageTarget(const void *image, size_t bytes) {
+  const Chip *chip = image != nullptr ? chipOf({static_cast<const char *>(image), bytes}) : nullptr;
+  return chip != nullptr ? chip->name : nullptr;
+}
+
+uint32_t mlaSimComputeUnits(const MlaSimDevice *device) { return device->chip->computeUnits(); }
 
 MlaSimStatus mlaSimSetModelParameter(MlaSimDevice *device, const char *name, double value) {
   return guard(device, MLA_SIM_INVALID, [&] {
@@ -144,8 +165,8 @@ MlaSimStatus mlaSimLoadModule(MlaSimDevice *device, const void *image, size_t by
     if (module == nullptr || (image == nullptr && bytes != 0))
       fail("loading needs an image and a place for the module, but one is null");
     *module = nullptr;
-    *module =
-        &device->modules.emplace_back(std::string_view(static_cast<const char *>(image), bytes));
+    *module = &device->modules.emplace_back(
+        *device->chip, std::string_view(static_cast<const char *>(image), bytes));
   });
 }
 

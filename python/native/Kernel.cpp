@@ -115,8 +115,8 @@ void Kernel::warnOfErrata(std::string_view errata) const {
     return;
   std::string first(errata.substr(0, errata.find('\n')));
   if (PyErr_WarnFormat(PyExc_RuntimeWarning, 1,
-                       "gfx950 may run this code object wrongly, so compile it again: %s",
-                       first.c_str()) != 0)
+                       "%s may run this code object wrongly, so compile it again: %s",
+                       mlaObjectTarget(object.get()), first.c_str()) != 0)
     throw nb::python_error();
 }
 

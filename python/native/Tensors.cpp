@@ -7,7 +7,18 @@ using nb::dlpack::dtype;
 
 namespace {
 /// DLDataTypeCode.
-enum Code : uint8_t { Int, UInt, Float, BFloat = 4, Bool = 6, E4M3 = 10, E8M0 = 14, E2M1 = 17 };
+enum Code : uint8_t {
+  Int,
+  UInt,
+  Float,
+  BFloat = 4,
+  Bool = 6,
+  E4M3 = 10,
+  E4M3Fnuz,
+  E5M2,
+  E8M0 = 14,
+  E2M1 = 17
+};
 
 struct Type {
   dtype dlpack;
@@ -25,10 +36,10 @@ constexpr Type kTypes[] = {
     {{Float, 64, 1}, "float64"},
     {{Int, 64, 1}, "int64"},
     {{Int, 8, 1}, "int8"},
+    {{E4M3Fnuz, 8, 1}, "float8_e4m3fnuz"},
     {{Int, 16, 1}, "int16"},
     {{Bool, 8, 1}, "bool"},
-    {{E4M3 + 1, 8, 1}, "float8_e4m3fnuz"},
-    {{E4M3 + 2, 8, 1}, "float8_e5m2"},
+    {{E5M2, 8, 1}, "float8_e5m2"},
     {{E8M0, 8, 1}, "float8_e8m0fnu"},
     {{E2M1, 4, 2}, "float4_e2m1fn_x2"},
 };
@@ -53,7 +64,7 @@ std::string describe(Place place) {
 bool accepts(const MlaParameter &parameter, dtype type) {
   if (type == kTypes[parameter.type].dlpack)
     return true;
-  if (parameter.type == MLA_E4M3)
+  if (parameter.type == MLA_E4M3 || parameter.type == MLA_E4M3FNUZ)
     return type == kTypes[MLA_U8].dlpack;
   if (parameter.type != MLA_U8 || parameter.rank == 0)
     return false;

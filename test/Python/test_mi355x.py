@@ -107,7 +107,7 @@ def test_the_conformance_tests_go_through_hip(tools, tmp_path, monkeypatch):
     monkeypatch.setenv("LD_LIBRARY_PATH", str(tools.build_dir / "lib/fake-hip"))
     test = "test/Exec/test_decode.py::test_fp8_block_scales_do_not_round_the_keys"
     assert run_tests(test, False, tmp_path / "log", 300) == Counts(test, 1, 0, {})
-    monkeypatch.setenv("FAKE_HIP_GPUS", "9.4")
+    monkeypatch.setenv("FAKE_HIP_GPUS", "gfx942")
     assert "expected a GPU that runs gfx950" in run_tests(test, False, tmp_path / "log", 300).failures[test]
 
 

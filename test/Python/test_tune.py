@@ -82,10 +82,10 @@ def test_a_gpu_is_asked_for_its_time(tools, tmp_path, monkeypatch):
 
 def test_a_missing_gpu_ends_the_sweep(tools, tune, monkeypatch):
     monkeypatch.setenv("LD_LIBRARY_PATH", str(tools.build_dir / "lib/fake-hip"))
-    monkeypatch.setenv("FAKE_HIP_GPUS", "9.4")
+    monkeypatch.setenv("FAKE_HIP_GPUS", "gfx942")
     done = tune("--device=hip", *SMALL, "--vary=tile=32,64")
     assert done.returncode == 1
-    assert "runs gfx94x" in done.stderr and "WRONG" not in done.stderr
+    assert "runs gfx942" in done.stderr and "WRONG" not in done.stderr
 
 
 def test_the_default_says_why_it_simulates(tmp_path, monkeypatch, capsys):

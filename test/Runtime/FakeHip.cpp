@@ -4,10 +4,10 @@
 // Like a GPU, it runs a stream's work only when made to wait, and its memory
 // cannot be touched by the host. It reports what is still alive at exit.
 //
-//   FAKE_HIP_GPUS=9.4,9.5      the version of each GPU (default: one 9.5)
-//   FAKE_HIP_FAIL=hipMalloc:2  the second hipMalloc fails
-//   FAKE_HIP_TRACE=1           names every call on standard error
-//   FAKE_HIP_IDLE=1            launches and fills do nothing
+//   FAKE_HIP_GPUS=gfx942,gfx950  the chip of each GPU (default: one gfx950)
+//   FAKE_HIP_FAIL=hipMalloc:2    the second hipMalloc fails
+//   FAKE_HIP_TRACE=1             names every call on standard error
+//   FAKE_HIP_IDLE=1              launches and fills do nothing
 //
 //===----------------------------------------------------------------------===//
 
@@ -20,9 +20,19 @@
 #include <functional>
 #include <hip/hip_runtime_api.h>
 #include <map>
+#include <sstream>
 #include <string>
 #include <sys/mman.h>
 #include <vector>
+
+// Since ROCm 6 the header gives these names to a new function and structure.
+#if HIP_VERSION_MAJOR >= 6
+#undef hipGetDeviceProperties
+#include <hip/hip_deprecated.h>
+using Properties = hipDeviceProp_tR0000;
+#else
+using Properties = hipDeviceProp_t;
+#endif
 
 using Work = std::vector<std::function<hipError_t()>>;
 
@@ -41,6 +51,7 @@ struct ihipEvent_t {
   int launchesBefore = 0;
 };
 struct ihipModuleSymbol_t {
+  int gpu;
   MlaSimModule *module;
   std::string name;
 };
@@ -56,12 +67,28 @@ static std::string setting(const char *name, const char *fallback = "") {
 
 namespace {
 
+struct Gpu {
+  std::string chip;
+  MlaSimDevice *simulator;
+  /// If not, it runs nothing.
+  bool isSimulated;
+};
+
 struct Machine {
+  Machine() {
+    std::istringstream chips(setting("FAKE_HIP_GPUS", "gfx950"));
+    for (std::string chip; std::getline(chips, chip, ',');) {
+      MlaSimDevice *simulator = mlaSimCreate(nullptr);
+      gpus.push_back({chip, simulator, mlaSimSetTarget(simulator, chip.c_str()) == MLA_SIM_OK});
+    }
+  }
+
   ~Machine() {
     if (liveHandles || !allocations.empty())
       std::fprintf(stderr, "fake HIP: leaked %d handles and %zu allocations\n", liveHandles,
                    allocations.size());
-    mlaSimDestroy(simulator);
+    for (const Gpu &gpu : gpus)
+      mlaSimDestroy(gpu.simulator);
   }
 
   bool fails(const char *function) {
@@ -83,15 +110,16 @@ struct Machine {
   }
 
   ihipStream_t &resolve(hipStream_t stream) { return stream ? *stream : defaultStream; }
-  int gpuCount() const { return static_cast<int>(gpus.size() + 1) / 4; }
-  int versionDigit(int gpu, int index) const { return gpus[4 * gpu + 2 * index] - '0'; }
-  bool onGfx950() const { return versionDigit(current, 0) == 9 && versionDigit(current, 1) == 5; }
+  int gpuCount() const { return static_cast<int>(gpus.size()); }
+  const Gpu &gpu() const { return gpus[current]; }
 
-  std::string gpus = setting("FAKE_HIP_GPUS", "9.5"), failure = setting("FAKE_HIP_FAIL");
+  std::vector<Gpu> gpus;
+  std::string failure = setting("FAKE_HIP_FAIL");
   bool traces = !setting("FAKE_HIP_TRACE").empty(), idle = !setting("FAKE_HIP_IDLE").empty();
-  MlaSimDevice *simulator = mlaSimCreate(nullptr);
   std::map<void *, size_t> allocations;
   ihipStream_t defaultStream;
+  /// The GPU of the last launch.
+  int launcher = 0;
   int current = 0, launches = 0, liveHandles = 0, failureCalls = 0;
 } machine;
 
@@ -155,7 +183,7 @@ const char *hipGetErrorString(hipError_t hipError) {
   case hipErrorNoDevice:
     return "no device";
   case hipErrorLaunchFailure:
-    return mlaSimLastError(machine.simulator);
+    return mlaSimLastError(machine.gpus[machine.launcher].simulator);
   default:
     return "invalid call";
   }
@@ -185,10 +213,16 @@ hipError_t hipDeviceGetName(char *name, int len, hipDevice_t device) {
 }
 
 hipError_t hipDeviceGetAttribute(int *pi, hipDeviceAttribute_t attr, int deviceId) {
-  bool isMajor = attr == hipDeviceAttributeComputeCapabilityMajor;
-  bool isMinor = attr == hipDeviceAttributeComputeCapabilityMinor;
-  ENTER(isMajor || isMinor || attr == hipDeviceAttributeMultiprocessorCount);
-  *pi = isMajor || isMinor ? machine.versionDigit(deviceId, isMinor) : 77;
+  ENTER(attr == hipDeviceAttributeMultiprocessorCount);
+  *pi = 77;
+  return hipSuccess;
+}
+
+extern "C" hipError_t hipGetDeviceProperties(Properties *prop, int deviceId) {
+  ENTER(deviceId < machine.gpuCount());
+  std::memset(prop, 0xff, sizeof *prop);
+  std::snprintf(prop->gcnArchName, sizeof prop->gcnArchName, "%s:sramecc+:xnack-",
+                machine.gpus[deviceId].chip.c_str());
   return hipSuccess;
 }
 
@@ -209,19 +243,19 @@ hipError_t hipSetDevice(int deviceId) {
 //===----------------------------------------------------------------------===//
 
 hipError_t hipMalloc(void **ptr, size_t size) {
-  ENTER(size > 0 && machine.onGfx950());
+  ENTER(size > 0 && machine.gpu().isSimulated);
   void *address = mmap(nullptr, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (address == MAP_FAILED)
     return hipErrorOutOfMemory;
   *ptr = address;
   machine.allocations[address] = size;
-  mlaSimRegisterBuffer(machine.simulator, "device memory", address, size, MLA_SIM_READ_WRITE);
+  mlaSimRegisterBuffer(machine.gpu().simulator, "device memory", address, size, MLA_SIM_READ_WRITE);
   return hipSuccess;
 }
 
 hipError_t hipFree(void *ptr) {
   ENTER(machine.allocations.contains(ptr));
-  mlaSimUnregisterBuffer(machine.simulator, ptr);
+  mlaSimUnregisterBuffer(machine.gpu().simulator, ptr);
   munmap(ptr, machine.allocations.extract(ptr).mapped());
   return hipSuccess;
 }
@@ -253,15 +287,15 @@ hipError_t hipMemsetD8Async(hipDeviceptr_t dest, unsigned char value, size_t cou
 //===----------------------------------------------------------------------===//
 
 hipError_t hipModuleLoadData(hipModule_t *module, const void *image) {
-  ENTER(machine.onGfx950());
+  ENTER(machine.gpu().isSimulated);
   const auto *header = static_cast<const Elf64_Ehdr *>(image);
   size_t bytes = header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr);
   MlaSimModule *loaded = nullptr;
-  if (mlaSimLoadModule(machine.simulator, image, bytes, &loaded) != MLA_SIM_OK)
+  if (mlaSimLoadModule(machine.gpu().simulator, image, bytes, &loaded) != MLA_SIM_OK)
     return hipErrorInvalidImage;
   ihipModule_t contents;
   for (uint32_t i = 0; const char *name = mlaSimKernelName(loaded, i); ++i)
-    contents.functions[name] = {loaded, name};
+    contents.functions[name] = {machine.current, loaded, name};
   return create(module, std::move(contents));
 }
 
@@ -280,7 +314,7 @@ hipError_t hipModuleLaunchKernel(hipFunction_t f, unsigned gridDimX, unsigned gr
                                  unsigned gridDimZ, unsigned blockDimX, unsigned blockDimY,
                                  unsigned blockDimZ, unsigned sharedMemBytes, hipStream_t stream,
                                  void **kernelParams, void **extra) {
-  ENTER(machine.onGfx950() && !kernelParams && extra[0] == HIP_LAUNCH_PARAM_BUFFER_POINTER &&
+  ENTER(f->gpu == machine.current && !kernelParams && extra[0] == HIP_LAUNCH_PARAM_BUFFER_POINTER &&
         extra[2] == HIP_LAUNCH_PARAM_BUFFER_SIZE && extra[4] == HIP_LAUNCH_PARAM_END);
   if (machine.idle)
     return hipSuccess;
@@ -293,7 +327,8 @@ hipError_t hipModuleLaunchKernel(hipFunction_t f, unsigned gridDimX, unsigned gr
                            arguments.data(),
                            arguments.size()};
     ++machine.launches;
-    bool ran = mlaSimLaunch(machine.simulator, f->module, &launch) == MLA_SIM_OK;
+    machine.launcher = f->gpu;
+    bool ran = mlaSimLaunch(machine.gpus[f->gpu].simulator, f->module, &launch) == MLA_SIM_OK;
     return ran ? hipSuccess : hipErrorLaunchFailure;
   });
 }

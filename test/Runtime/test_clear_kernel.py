@@ -1,6 +1,6 @@
 """The kernel that clears scratch on HIP, where a captured memset cannot be trusted.
 
-Run as a script, this compiles lib/Runtime/ClearKernel.ll into ClearKernel.inc.
+Run as a script, this compiles lib/Runtime/ClearKernel.ll into a ClearKernel.CHIP.inc for each chip.
 """
 
 import re
@@ -12,9 +12,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from handmade import make_object
 
 SOURCE = Path(__file__).parents[2] / "lib/Runtime/ClearKernel.ll"
-EMBEDDED = SOURCE.with_suffix(".inc")
+EMBEDDED = {chip: SOURCE.with_suffix(f".{chip}.inc") for chip in ("gfx942", "gfx950")}
 HEADING = "// The code object of ClearKernel.ll, as 64-bit words. That file says how this one is written.\n"
 
 # y is the scratch, which starts as 0xFF bytes, less one.
@@ -26,32 +27,38 @@ launch add_rows grid 4 1 1 block 64 shared 0 args ptr:y ptr:counters i64:64
 """
 
 
-def compile_source(folder):
+def compile_source(folder, chip):
     bitcode, unlinked, linked = (Path(folder, name) for name in ("clear.bc", "clear.o", "clear.hsaco"))
     for command in (
-        ["opt-22", "-mcpu=gfx950", "-passes=amdgpu-attributor", SOURCE.name, "-o", bitcode],
-        ["llc-22", "-mcpu=gfx950", "-filetype=obj", bitcode, "-o", unlinked],
+        ["opt-22", f"-mcpu={chip}", "-passes=amdgpu-attributor", SOURCE.name, "-o", bitcode],
+        ["llc-22", f"-mcpu={chip}", "-filetype=obj", bitcode, "-o", unlinked],
         ["ld.lld-22", "-shared", unlinked, "-o", linked],
     ):
         subprocess.run(command, cwd=SOURCE.parent, check=True)
     return linked
 
 
+@pytest.fixture(params=EMBEDDED)
+def chip(request):
+    return request.param
+
+
 @pytest.fixture
-def embedded(tmp_path):
-    words = [int(word, 0) for word in re.findall(r"(\w+),", EMBEDDED.read_text().removeprefix(HEADING))]
+def embedded(chip, tmp_path):
+    text = EMBEDDED[chip].read_text().removeprefix(HEADING)
+    words = [int(word, 0) for word in re.findall(r"(\w+),", text)]
     path = tmp_path / "embedded.hsaco"
     path.write_bytes(struct.pack(f"{len(words)}Q", *words))
     return path
 
 
-def test_the_embedded_object_is_that_of_its_source(embedded, tmp_path):
+def test_the_embedded_object_is_that_of_its_source(embedded, chip, tmp_path):
     def contents(path):
         sections = [f"--section={name}" for name in (".note", ".rodata", ".text")]
         dump = subprocess.check_output(["llvm-objdump-22", "-s", *sections, path], text=True)
         return dump[dump.index("Contents of section") :]
 
-    assert contents(embedded) == contents(compile_source(tmp_path))
+    assert contents(embedded) == contents(compile_source(tmp_path, chip))
 
 
 @pytest.mark.parametrize(("size", "workgroups"), [(1, 1), (16, 1), (31, 1), (4100, 2), (50_007, 3)])
@@ -68,9 +75,10 @@ def run(run, tools):
     return run
 
 
-def test_a_launch_on_hip_starts_with_zeros(run):
-    assert np.all(run.results(SCRATCH_AS_IT_STARTS, {}, device="hip")["y"] == -1)
-    assert np.all(run.results(SCRATCH_AS_IT_STARTS.replace(" zeroed", ""), {}, device="hip")["y"] == -2)
+def test_a_launch_on_hip_starts_with_zeros(run, chip):
+    run.environment["FAKE_HIP_GPUS"] = chip
+    for statements, found in (SCRATCH_AS_IT_STARTS, -1), (SCRATCH_AS_IT_STARTS.replace(" zeroed", ""), -2):
+        assert np.all(run.results(make_object(statements, chip), {}, device="hip")["y"] == found)
     assert run.last.stderr.count("hipModuleLoadData") == 1
 
 
@@ -83,7 +91,8 @@ def test_a_graph_holds_only_kernels(run):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as temporary:
-        image = compile_source(temporary).read_bytes()
-    items = [f"{word:#x}," if word else "0," for (word,) in struct.iter_unpack("Q", image)]
-    EMBEDDED.write_text(HEADING + textwrap.fill(" ".join(items), 100) + "\n")
+    for name, path in EMBEDDED.items():
+        with tempfile.TemporaryDirectory() as temporary:
+            image = compile_source(temporary, name).read_bytes()
+        items = [f"{word:#x}," if word else "0," for (word,) in struct.iter_unpack("Q", image)]
+        path.write_text(HEADING + textwrap.fill(" ".join(items), 100) + "\n")

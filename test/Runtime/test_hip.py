@@ -32,20 +32,37 @@ def test_compute_units_come_from_the_gpu(run):
 
 
 @pytest.mark.parametrize(
-    ("gpus", "choice"),
-    [("9.5", "Fake GPU 0"), ("9.4,9.5", "Fake GPU 1"), ("9.4", "the simulator"), ("", "the simulator")],
+    ("target", "gpus", "choice"),
+    [
+        ("gfx950", "gfx950", "Fake GPU 0"),
+        ("gfx950", "gfx942,gfx950", "Fake GPU 1"),
+        ("gfx950", "gfx942", "the simulator"),
+        ("gfx950", "", "the simulator"),
+        ("gfx942", "gfx940,gfx950,gfx942", "Fake GPU 2"),
+        ("gfx942", "gfx941", "the simulator"),
+    ],
 )
-def test_the_default_is_a_matching_gpu_or_else_the_simulator(run, gpus, choice):
+def test_the_default_is_a_matching_gpu_or_else_the_simulator(run, target, gpus, choice):
     run.environment["FAKE_HIP_GPUS"] = gpus
-    assert np.array_equal(run.results(DECREMENT, {"x": rows(1)}, device=None)["y"], rows(1) - 1)
+    results = run.results(make_object(DECREMENT, target), {"x": rows(1)}, device=None)
+    assert np.array_equal(results["y"], rows(1) - 1)
     assert f"running on {choice}" in run.last.stderr
 
 
-@pytest.mark.parametrize(("gpus", "reason"), [("9.4", "(Fake GPU 0) runs gfx94x"), ("", "no device")])
-def test_no_matching_gpu(run, gpus, reason):
+@pytest.mark.parametrize(
+    ("target", "gpus", "reason"),
+    [
+        ("gfx950", "gfx942", "(Fake GPU 0) runs gfx942\n"),
+        ("gfx942", "gfx950", "(Fake GPU 0) runs gfx950\n"),
+        ("gfx942", "gfx940", "(Fake GPU 0) runs gfx940\n"),
+        ("gfx942", "gfx90a", "(Fake GPU 0) runs gfx90a\n"),
+        ("gfx950", "", "no device"),
+    ],
+)
+def test_no_matching_gpu(run, target, gpus, reason):
     run.environment["FAKE_HIP_GPUS"] = gpus
-    message = run.refusal(DECREMENT, {"x": rows(1)}, device="hip")
-    assert "expected a GPU that runs gfx950" in message and reason in message
+    message = run.refusal(make_object(DECREMENT, target), {"x": rows(1)}, device="hip")
+    assert f"expected a GPU that runs {target}" in message and reason in message
 
 
 def test_a_fault_in_a_kernel_is_reported(run):
@@ -70,7 +87,7 @@ def assert_failure_is_clean(run, failure, *arguments):
 
 def test_a_failure_of_any_call_is_reported_and_leaks_nothing(run):
     arguments = DECREMENT, {"x": rows(2)}
-    run.environment |= {"FAKE_HIP_TRACE": "1", "FAKE_HIP_GPUS": "9.5"}
+    run.environment |= {"FAKE_HIP_TRACE": "1"}
     run.results(*arguments, device="hip")
     trace = run.last.stderr.split()
     calls = Counter(trace[: trace.index("hipFree") - 1])

@@ -62,7 +62,7 @@ def test_a_rocm_path_without_hip_is_passed_over(tools, copies_used, tmp_path):
     assert copies_used(ROCM_PATH=str(tmp_path)) == {str(tools.build_dir / "lib/fake-hip/libamdhip64.so.7")}
 
 
-@pytest.mark.parametrize(("gpus", "reason"), [("9.4", "(Fake GPU 0) runs gfx94x"), ("", "no device")])
+@pytest.mark.parametrize(("gpus", "reason"), [("gfx942", "(Fake GPU 0) runs gfx942"), ("", "no device")])
 def test_falling_back_to_the_simulator_has_a_reason(run, tools, gpus, reason):
     run.environment = {"LD_LIBRARY_PATH": str(tools.build_dir / "lib/fake-hip"), "FAKE_HIP_GPUS": gpus}
     run.results(DECREMENT, {"x": rows(1)}, device=None)

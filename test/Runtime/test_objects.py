@@ -59,7 +59,8 @@ def test_the_target_must_match_the_code(refusal):
     header = "mla-object 1\nentry test\ntarget "
     assert "for another chip" in refusal(with_manifest(header + "gfx950", "gfx942"))
     assert "for another chip" in refusal(with_manifest(header + "sm_90a", "gfx950"))
-    assert "target is 'gfx942'" in refusal(with_manifest(header + "gfx942", "gfx942"))
+    assert "for another chip" in refusal(with_manifest(header + "gfx942", "gfx950"))
+    assert "target is 'gfx90a'" in refusal(with_manifest(header + "gfx90a", "gfx90a"))
 
 
 def test_the_target_must_match_the_device(run):

@@ -22,9 +22,9 @@ static Device findGpu(MlaDeviceKind kind, std::string_view target, std::string &
   }
 }
 
-static Device openSimulator(const Options &options) {
+static Device openSimulator(const Options &options, const char *target) {
   MlaDevice *opened = nullptr;
-  check(mlaDeviceOpenSimulator(&options.simulator, &opened));
+  check(mlaDeviceOpenSimulatorFor(target, &options.simulator, &opened));
   Device device(opened);
   check(mlaDeviceSimulatorSetSampling(opened, options.sampleFrom));
   for (const auto &[name, value] : options.model)
@@ -33,11 +33,11 @@ static Device openSimulator(const Options &options) {
   return device;
 }
 
-Device mla::run::chooseDevice(const Options &options, std::string_view target) {
-  if (options.device == MLA_DEVICE_SIM)
-    return openSimulator(options);
-
+Device mla::run::chooseDevice(const Options &options, const std::string &target) {
   bool isAmd = target.starts_with("gfx");
+  if (options.device == MLA_DEVICE_SIM)
+    return openSimulator(options, isAmd ? target.c_str() : nullptr);
+
   MlaDeviceKind kind = options.device.value_or(isAmd ? MLA_DEVICE_HIP : MLA_DEVICE_CUDA);
   std::string reason;
   if (Device gpu = findGpu(kind, target, reason)) {
@@ -51,5 +51,5 @@ Device mla::run::chooseDevice(const Options &options, std::string_view target) {
            ", which the object is compiled for, but ", reason);
   std::cerr << "mla-run: no " << target
             << " GPU found, running on the simulator (--device=sim): " << reason << '\n';
-  return openSimulator(options);
+  return openSimulator(options, target.c_str());
 }

@@ -10,7 +10,7 @@ namespace mla::run {
 
 /// The device that the options ask for. If they leave it open, the first GPU
 /// that runs `target` or else the simulator, announced on standard error.
-Device chooseDevice(const Options &options, std::string_view target);
+Device chooseDevice(const Options &options, const std::string &target);
 
 } // namespace mla::run
 

@@ -13,7 +13,7 @@ using namespace mla::run;
 
 const char *mla::run::dtypeOf(MlaType type) {
   static constexpr const char *names[] = {"BF16", "F16", "F32", "I32", "F8_E4M3",
-                                          "U8",   "F64", "I64", "I8"};
+                                          "U8",   "F64", "I64", "I8",  "F8_E4M3FNUZ"};
   return names[type];
 }
 
@@ -29,7 +29,8 @@ static std::vector<std::string_view> acceptedDtypes(const MlaParameter &paramete
       return {"F32", "F64", "BF16", "F16"};
     return {"F32"};
   case MLA_E4M3:
-    return {"F8_E4M3", "U8"};
+  case MLA_E4M3FNUZ:
+    return {dtypeOf(parameter.type), "U8"};
   case MLA_U8:
     // A packed row of fixed size that mixes formats is often saved as fp8. A row
     // of scales must not be: fp8 scales belong to another block format.

@@ -6,7 +6,8 @@
 
 namespace mla::sim {
 
-const char *const usage = R"(Runs a kernel of a gfx950 code object in the simulator, and checks it.
+const char *const usage =
+    R"(Runs a kernel of a gfx950 or gfx942 code object in the simulator, and checks it.
 
 usage: mla-sim OBJECT [FLAG...] [ARGUMENT...]
 
@@ -35,6 +36,7 @@ Flags:
   --instruction-limit=N     for each wave (default 50000000)
   --no-check=NAME[,NAME...] waits, lds-races, barriers, hazards, addresses, coherence, errata or all
 
+The simulated chip is the object's, unless the environment names one in MLAC_SIM_TARGET.
 Errata are warnings, or errors if the environment has MLA_SIM_STRICT_ERRATA=1.
 
 Exit status: 0 if the kernel ran, 1 for bad input, 2 if the kernel failed a check.

@@ -1,10 +1,11 @@
-//===- mla-sim.cpp - Runs any gfx950 kernel in the simulator --------------===//
+//===- mla-sim.cpp - Runs any AMD GPU kernel in the simulator -------------===//
 
 #include "Arguments.h"
 #include "Options.h"
 #include "mla/Safetensors/Files.h"
 
 #include <csignal>
+#include <cstdlib>
 #include <iostream>
 #include <memory>
 #include <sstream>
@@ -21,6 +22,16 @@ struct Failure : std::runtime_error {
 void check(MlaSimDevice *device, MlaSimStatus status) {
   if (status != MLA_SIM_OK)
     throw Failure(status, mlaSimLastError(device));
+}
+
+/// The chip that the environment names, or else that of the object.
+void chooseChip(MlaSimDevice *device, std::span<const char> image) {
+  if (const char *named = std::getenv("MLAC_SIM_TARGET"); named != nullptr && *named != '\0') {
+    if (mlaSimSetTarget(device, named) != MLA_SIM_OK)
+      throw std::runtime_error(std::string("MLAC_SIM_TARGET: ") + mlaSimLastError(device));
+  } else if (const char *own = mlaSimImageTarget(image.data(), image.size())) {
+    check(device, mlaSimSetTarget(device, own));
+  }
 }
 
 /// Writing over a file that another argument names would lose it.
@@ -113,6 +124,7 @@ void run(const Options &options) {
   std::unique_ptr<MlaSimDevice, void (*)(MlaSimDevice *)> device(mlaSimCreate(&options.device),
                                                                  mlaSimDestroy);
   std::vector<char> image = readFile(options.object);
+  chooseChip(device.get(), image);
   MlaSimModule *module = nullptr;
   check(device.get(), mlaSimLoadModule(device.get(), image.data(), image.size(), &module));
   if (options.list) {

@@ -63,6 +63,8 @@ typedef enum MlaType {
   MLA_F64,
   MLA_I64,
   MLA_I8,
+  /// The fp8 of gfx942: a bias of 8, no -0, and 0x80 as the only NaN. MLA_E4M3 is OCP's.
+  MLA_E4M3FNUZ,
 } MlaType;
 
 /// Null for a value that is no MlaType.

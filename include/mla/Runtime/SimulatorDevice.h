@@ -12,8 +12,13 @@ extern "C" {
 
 /// Like mlaDeviceOpen(MLA_DEVICE_SIM, 0, device), with options, which may be
 /// null. The simulator is the file that the environment variable MLA_SIMULATOR
-/// names, or else libmla_sim.so beside the runtime library.
+/// names, or else libmla_sim.so beside the runtime library. Its chip is the one
+/// that MLAC_SIM_TARGET names, or else gfx950.
 MLA_EXPORT MlaStatus mlaDeviceOpenSimulator(const MlaSimOptions *options, MlaDevice **device);
+
+/// The same, but `target`, unless null, is the chip if MLAC_SIM_TARGET names none.
+MLA_EXPORT MlaStatus mlaDeviceOpenSimulatorFor(const char *target, const MlaSimOptions *options,
+                                               MlaDevice **device);
 
 /// Changes one assumption of the timing model, as mlaSimSetModelParameter does.
 MLA_EXPORT MlaStatus mlaDeviceSimulatorSetModel(MlaDevice *device, const char *name, double value);

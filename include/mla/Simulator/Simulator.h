@@ -1,7 +1,8 @@
-//===- Simulator.h - C interface of the gfx950 simulator ----------*- C -*-===//
+//===- Simulator.h - C interface of the AMD GPU simulator ---------*- C -*-===//
 //
-// Runs gfx950 code objects on the CPU and checks them as it goes. The library
-// is libmla_sim.so; link it, or dlopen it and look up MLA_SIM_FUNCTIONS.
+// Runs gfx950 and gfx942 code objects on the CPU and checks them as it goes.
+// The library is libmla_sim.so; link it, or dlopen it and look up
+// MLA_SIM_FUNCTIONS.
 //
 // A device may be used by one thread at a time. A function that returns
 // MlaSimStatus leaves its reason in mlaSimLastError when it fails.
@@ -105,7 +106,7 @@ typedef int (*MlaSimInterrupt)(void *context);
 
 MLA_SIM_EXPORT uint32_t mlaSimVersion(void);
 
-/// `options` may be null. Never returns null.
+/// A gfx950. `options` may be null. Never returns null.
 MLA_SIM_EXPORT MlaSimDevice *mlaSimCreate(const MlaSimOptions *options);
 
 /// Also frees the device's modules. Accepts null.
@@ -113,6 +114,17 @@ MLA_SIM_EXPORT void mlaSimDestroy(MlaSimDevice *device);
 
 /// Why the last call failed. Valid until the next call on the device.
 MLA_SIM_EXPORT const char *mlaSimLastError(const MlaSimDevice *device);
+
+/// Makes the device a "gfx950" or a "gfx942", with that chip's timing model.
+/// Fails once a module has been loaded.
+MLA_SIM_EXPORT MlaSimStatus mlaSimSetTarget(MlaSimDevice *device, const char *target);
+
+/// The name of the device's chip, which is never freed.
+MLA_SIM_EXPORT const char *mlaSimTarget(const MlaSimDevice *device);
+
+/// The name of the chip that a code object is for, or null if it is for none
+/// that can be simulated.
+MLA_SIM_EXPORT const char *mlaSimImageTarget(const void *image, size_t bytes);
 
 MLA_SIM_EXPORT uint32_t mlaSimComputeUnits(const MlaSimDevice *device);
 
@@ -140,8 +152,8 @@ MLA_SIM_EXPORT MlaSimStatus mlaSimRegisterBuffer(MlaSimDevice *device, const cha
 /// Forgets the buffer that starts at `address`.
 MLA_SIM_EXPORT MlaSimStatus mlaSimUnregisterBuffer(MlaSimDevice *device, const void *address);
 
-/// Loads a linked gfx950 code object. The image is copied. The module lives as
-/// long as the device.
+/// Loads a linked code object for the device's chip. The image is copied. The
+/// module lives as long as the device.
 MLA_SIM_EXPORT MlaSimStatus mlaSimLoadModule(MlaSimDevice *device, const void *image, size_t bytes,
                                              MlaSimModule **module);
 
@@ -179,7 +191,10 @@ MLA_SIM_EXPORT void mlaSimClearReport(MlaSimDevice *device);
   X(mlaSimUnsupported)                                                                             \
   X(mlaSimLaunch)                                                                                  \
   X(mlaSimReport)                                                                                  \
-  X(mlaSimClearReport)
+  X(mlaSimClearReport)                                                                             \
+  X(mlaSimSetTarget)                                                                               \
+  X(mlaSimTarget)                                                                                  \
+  X(mlaSimImageTarget)
 
 #ifdef __cplusplus
 }

@@ -53,13 +53,14 @@ bool areAlike(const Instruction &first, const Instruction &second) {
 
 } // namespace
 
-void ErrataCheck::checkForwarding(const Instruction &mfma, Warnings &errata) const {
+void ErrataCheck::checkForwarding(const Chip &chip, const Instruction &mfma,
+                                  Warnings &errata) const {
   const Operand &accumulator = mfma.sources[2];
   const Product &last = products[accumulator.reg];
   if (!accumulator.isVector() || last.mfma == nullptr || last.mfma->has(SinglePrecisionMatrix) ||
       areAlike(*last.mfma, mfma))
     return;
-  unsigned needed = last.mfma->matrix.cycles / 4 + 2;
+  unsigned needed = last.mfma->matrix.cycles / 4 + chip.matrixResultDelay - 2;
   if (uint64_t passed = now - last.time; passed < needed)
     errata.add(mfma, [&] {
       return concat("erratum: the accumulator is not forwarded from an MFMA of another kind; it "
@@ -84,8 +85,8 @@ void ErrataCheck::checkNarrowing(const Instruction &inst, Warnings &errata) {
   narrowed.pending = inst.kind() != Nop && !inst.results[0].isVector();
 }
 
-void ErrataCheck::step(const Instruction &inst, LaneMask exec, Warnings &errata) {
-  if (inst.has(PackedF32))
+void ErrataCheck::step(const Chip &chip, const Instruction &inst, LaneMask exec, Warnings &errata) {
+  if (inst.has(PackedF32) && chip.has(PackedF32OpSel))
     checkPackedF32(inst, errata);
   if (narrowed.pending)
     checkNarrowing(inst, errata);
@@ -94,7 +95,7 @@ void ErrataCheck::step(const Instruction &inst, LaneMask exec, Warnings &errata)
   if (inst.kind() == Mfma) {
     checkOverlap(inst, errata);
     checkAllLanesActive(inst, exec, errata);
-    checkForwarding(inst, errata);
+    checkForwarding(chip, inst, errata);
   }
 
   now += inst.waitStates;

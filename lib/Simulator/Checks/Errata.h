@@ -4,19 +4,20 @@
 #define MLA_SIMULATOR_CHECKS_ERRATA_H
 
 #include "Checks/Warnings.h"
+#include "Chip.h"
 
 namespace mla::sim {
 
-/// Follows one wave, and finds the reported faults of gfx950 and the rules that LLVM 22 does not
+/// Follows one wave, and finds the reported faults of its chip and the rules that LLVM 22 does not
 /// keep. docs/simulator.md gives the source of each.
 class ErrataCheck {
 public:
   void reset() { *this = {}; }
 
-  void step(const Instruction &inst, LaneMask exec, Warnings &errata);
+  void step(const Chip &chip, const Instruction &inst, LaneMask exec, Warnings &errata);
 
 private:
-  void checkForwarding(const Instruction &mfma, Warnings &errata) const;
+  void checkForwarding(const Chip &chip, const Instruction &mfma, Warnings &errata) const;
   void checkNarrowing(const Instruction &inst, Warnings &errata);
 
   struct Product {

@@ -17,22 +17,22 @@ bool isVectorAlu(const Instruction &inst) { return inst.kind() == Valu || inst.k
 unsigned passes(const Instruction &mfma) { return mfma.matrix.cycles / 4; }
 
 /// Until an MFMA's result is in the register file.
-unsigned matrixLatency(const Instruction &mfma) {
-  return passes(mfma) + (mfma.has(SinglePrecisionMatrix) ? 2 : 4);
+unsigned matrixLatency(const Chip &chip, const Instruction &mfma) {
+  return passes(mfma) + (mfma.has(SinglePrecisionMatrix) ? 2 : chip.matrixResultDelay);
 }
 
-unsigned afterMatrixWrite(const Instruction &writer, const RegisterUse &use) {
+unsigned afterMatrixWrite(const Chip &chip, const Instruction &writer, const RegisterUse &use) {
   if (use.role != Role::Accumulator)
-    return matrixLatency(writer);
+    return matrixLatency(chip, writer);
   const Operand &result = writer.results[0];
   bool forwarded = use.first == numScalarRegisters + result.reg && use.count == result.count;
-  return forwarded ? 0 : matrixLatency(writer) - 2;
+  return forwarded ? 0 : matrixLatency(chip, writer) - 2;
 }
 
-unsigned afterVectorWrite(const Instruction &writer, const Instruction &reader,
+unsigned afterVectorWrite(const Chip &chip, const Instruction &writer, const Instruction &reader,
                           const RegisterUse &use) {
   if (writer.kind() == Mfma)
-    return afterMatrixWrite(writer, use);
+    return afterMatrixWrite(chip, writer, use);
   if (writer.kind() != Valu)
     return 0;
   if (writer.has(DotProduct))
@@ -69,9 +69,10 @@ unsigned afterExecWrite(const Instruction &writer, const Instruction &reader) {
 }
 
 /// Before a VALU instruction overwrites what `writer` wrote.
-unsigned beforeOverwritingResult(const Instruction &writer, const Instruction &inst) {
+unsigned beforeOverwritingResult(const Chip &chip, const Instruction &writer,
+                                 const Instruction &inst) {
   if (writer.kind() == Mfma)
-    return matrixLatency(writer);
+    return matrixLatency(chip, writer);
   return writer.has(DotProduct) && writer.opcode != inst.opcode ? 3 : 0;
 }
 
@@ -104,6 +105,7 @@ bool HazardCheck::isNearMiss(const Instruction &inst, const Instruction &earlier
 }
 
 void HazardCheck::step(const Instruction &inst, const Program &program, Warnings &nearMisses) {
+  const Chip &chip = program.chip();
   stalls += std::exchange(nextInLine, inst.index + 1) != inst.index ? 1 : 0;
   auto require = [&](const Event &event, unsigned id, auto rule) {
     uint64_t passed = now - event.time;
@@ -126,11 +128,12 @@ void HazardCheck::step(const Instruction &inst, const Program &program, Warnings
       if (use.role != Role::Result) {
         require(lastWrite[id], id, [&](const Instruction &writer) {
           return id < numScalarRegisters ? afterScalarWrite(writer, inst, use)
-                                         : afterVectorWrite(writer, inst, use);
+                                         : afterVectorWrite(chip, writer, inst, use);
         });
       } else if (inst.kind() == Valu) {
-        require(lastWrite[id], id,
-                [&](const Instruction &writer) { return beforeOverwritingResult(writer, inst); });
+        require(lastWrite[id], id, [&](const Instruction &writer) {
+          return beforeOverwritingResult(chip, writer, inst);
+        });
         require(lastSlowRead[id], id, beforeOverwritingSource);
       }
     }

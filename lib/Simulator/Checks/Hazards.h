@@ -8,8 +8,8 @@
 
 namespace mla::sim {
 
-/// Follows the path that a wave really takes, and applies the tables of sections 4.5 and 7.6 of
-/// the CDNA4 manual to it.
+/// Follows the path that a wave really takes, and applies the manuals' tables to it: section 4.5,
+/// and section 7.5 for CDNA3 or 7.6 for CDNA4.
 class HazardCheck {
 public:
   /// Forgets the past by moving far enough beyond it.

@@ -1,4 +1,4 @@
-//===- Disassembler.cpp - LLVM's gfx950 disassembler ----------------------===//
+//===- Disassembler.cpp - LLVM's disassembler for one chip ----------------===//
 
 #include "Decode/Disassembler.h"
 
@@ -13,7 +13,7 @@
 namespace mla::sim {
 namespace {
 
-LLVMDisasmContextRef createContext() {
+LLVMDisasmContextRef createContext(const char *chip) {
   static std::once_flag registered;
   std::call_once(registered, [] {
     LLVMInitializeAMDGPUTargetInfo();
@@ -21,9 +21,9 @@ LLVMDisasmContextRef createContext() {
     LLVMInitializeAMDGPUDisassembler();
   });
   LLVMDisasmContextRef context =
-      LLVMCreateDisasmCPU("amdgcn-amd-amdhsa", "gfx950", nullptr, 0, nullptr, nullptr);
+      LLVMCreateDisasmCPU("amdgcn-amd-amdhsa", chip, nullptr, 0, nullptr, nullptr);
   if (context == nullptr)
-    fail("this build of LLVM has no gfx950 disassembler");
+    fail("this build of LLVM has no ", chip, " disassembler");
   return context;
 }
 
@@ -50,7 +50,7 @@ bool isMalformedMfma(std::span<const uint32_t> words) {
 
 } // namespace
 
-Disassembler::Disassembler() : context(createContext(), LLVMDisasmDispose) {}
+Disassembler::Disassembler(const char *chip) : context(createContext(chip), LLVMDisasmDispose) {}
 
 Disassembler::Line Disassembler::read(std::span<const uint8_t> code) const {
   // It also crashes if a literal lies beyond the bytes it is given, so it gets more than enough.

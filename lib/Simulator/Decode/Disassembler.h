@@ -1,4 +1,4 @@
-//===- Disassembler.h - LLVM's gfx950 disassembler ------------------------===//
+//===- Disassembler.h - LLVM's disassembler for one chip ------------------===//
 
 #ifndef MLA_SIMULATOR_DECODE_DISASSEMBLER_H
 #define MLA_SIMULATOR_DECODE_DISASSEMBLER_H
@@ -18,7 +18,7 @@ public:
     uint32_t bytes = 0;
   };
 
-  Disassembler();
+  explicit Disassembler(const char *chip);
 
   /// Reads the instruction at the start of `code`.
   Line read(std::span<const uint8_t> code) const;

@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <map>
 
 namespace mla::sim {
 namespace {
@@ -25,9 +26,9 @@ void makeDefective(Instruction &inst, std::string reason) {
   inst.target = Instruction::noTarget;
 }
 
-void bind(Instruction &inst, uint32_t firstWord) {
+void bind(const Chip &chip, Instruction &inst, uint32_t firstWord) {
   Syntax syntax(inst.text, firstWord);
-  inst.opcode = findOpcode(syntax.mnemonic());
+  inst.opcode = findOpcode(chip, syntax.mnemonic());
   if (inst.opcode == nullptr)
     fail("the opcode ", syntax.mnemonic(), " is not implemented");
   inst.opcode->bind(inst, syntax);
@@ -35,27 +36,49 @@ void bind(Instruction &inst, uint32_t firstWord) {
   inst.findUses();
 }
 
-Instruction decode(const Disassembler &disassembler, std::span<const uint8_t> code) {
-  uint32_t firstWord = 0;
-  std::memcpy(&firstWord, code.data(), wordBytes);
-  Disassembler::Line line = disassembler.read(code);
-  Instruction inst;
-  inst.bytes = std::max(line.bytes, wordBytes);
-  inst.text = line.bytes != 0 ? line.text : concat(".long ", hex(firstWord));
-  try {
-    if (line.bytes == 0)
-      fail("these bytes encode no gfx950 instruction");
-    bind(inst, firstWord);
-  } catch (const Error &error) {
-    makeDefective(inst, concat("unknown instruction: ", error.what()));
+class Decoder {
+public:
+  explicit Decoder(const Chip &chip) : chip(chip) {}
+
+  Instruction decode(std::span<const uint8_t> code) {
+    uint32_t firstWord = 0;
+    std::memcpy(&firstWord, code.data(), wordBytes);
+    Disassembler::Line line = read(chip, code);
+    Instruction inst;
+    inst.bytes = std::max(line.bytes, wordBytes);
+    inst.text = line.bytes != 0 ? line.text : concat(".long ", hex(firstWord));
+    try {
+      if (line.bytes == 0)
+        fail("these bytes encode no ", chip.name, " instruction", meaningElsewhere(code));
+      bind(chip, inst, firstWord);
+    } catch (const Error &error) {
+      makeDefective(inst, concat("unknown instruction: ", error.what()));
+    }
+    return inst;
   }
-  return inst;
-}
+
+private:
+  Disassembler::Line read(const Chip &reader, std::span<const uint8_t> code) {
+    return disassemblers.try_emplace(&reader, reader.name).first->second.read(code);
+  }
+
+  std::string meaningElsewhere(std::span<const uint8_t> code) {
+    for (const Chip &other : chips())
+      if (Disassembler::Line line = read(other, code); line.bytes != 0)
+        return concat("; on ", other.name, " they are `", line.text, "`");
+    return "";
+  }
+
+  const Chip &chip;
+  std::map<const Chip *, Disassembler> disassemblers;
+};
 
 } // namespace
 
-Program::Program(std::span<const uint8_t> code, uint64_t address, const LineTable &lines) {
-  Disassembler disassembler;
+Program::Program(const Chip &chip, std::span<const uint8_t> code, uint64_t address,
+                 const LineTable &lines)
+    : target(&chip) {
+  Decoder decoder(chip);
   auto append = [&](Instruction inst) {
     inst.index = instructions.size();
     inst.address = address;
@@ -64,7 +87,7 @@ Program::Program(std::span<const uint8_t> code, uint64_t address, const LineTabl
     instructions.push_back(std::move(inst));
   };
   while (code.size() >= wordBytes) {
-    append(decode(disassembler, code));
+    append(decoder.decode(code));
     code = code.subspan(instructions.back().bytes);
   }
   Instruction end;

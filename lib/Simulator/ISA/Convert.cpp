@@ -125,7 +125,6 @@ void defineScaled(OpcodeTable &table, const char *small) {
 
 template <const SmallFloat &Format>
 void defineEightBit(OpcodeTable &table, const char *small) {
-  defineScaled<Format>(table, small);
   defineVector(table, concat("v_cvt_f32_", small), [](uint8_t a) { return Format.decode(a); });
   defineVector(table, concat("v_cvt_pk_f32_", small),
                [](uint16_t a) { return widen<Format, PairF32>(a, 1); });
@@ -133,6 +132,11 @@ void defineEightBit(OpcodeTable &table, const char *small) {
       table, concat("v_cvt_pk_", small, "_f32"),
       [](float a, float b, LaneContext context) { return narrow<Format>(a, b, 1, context.mode); },
       KeepsOtherBits | Narrowing);
+}
+
+template <const SmallFloat &Format>
+void defineScaledEightBit(OpcodeTable &table, const char *small) {
+  defineScaled<Format>(table, small);
   defineVector(
       table, concat("v_cvt_scalef32_f32_", small),
       [](uint8_t a, uint32_t scale) {
@@ -149,10 +153,17 @@ void defineEightBit(OpcodeTable &table, const char *small) {
 
 } // namespace
 
-void defineConversions(OpcodeTable &table) {
+void defineConversions(OpcodeTable &table, const Chip &chip) {
   defineOrdinary(table);
+  if (chip.fp8 == Fp8Encoding::Fnuz) {
+    defineEightBit<e4m3fnuz>(table, "fp8");
+    defineEightBit<e5m2fnuz>(table, "bf8");
+    return;
+  }
   defineEightBit<e4m3>(table, "fp8");
   defineEightBit<e5m2>(table, "bf8");
+  defineScaledEightBit<e4m3>(table, "fp8");
+  defineScaledEightBit<e5m2>(table, "bf8");
   defineScaled<e2m1>(table, "fp4");
 }
 

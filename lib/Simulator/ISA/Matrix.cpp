@@ -21,8 +21,21 @@ namespace mla::sim {
 namespace {
 
 /// The first five are numbered as cbsz and blgp encode them.
-enum class Format : uint8_t { E4M3, E5M2, E2M3, E3M2, E2M1, F16, BF16, F32, I8 };
-constexpr std::array<unsigned, 9> formatBits{8, 8, 6, 6, 4, 16, 16, 32, 8};
+enum class Format : uint8_t {
+  E4M3,
+  E5M2,
+  E2M3,
+  E3M2,
+  E2M1,
+  E4M3Fnuz,
+  E5M2Fnuz,
+  F16,
+  BF16,
+  F32,
+  XF32,
+  I8
+};
+constexpr std::array<unsigned, 12> formatBits{8, 8, 6, 6, 4, 8, 8, 16, 16, 32, 32, 8};
 
 unsigned bitsOf(Format format) { return formatBits[static_cast<unsigned>(format)]; }
 Format formatOf(const Instruction &inst, unsigned side) {
@@ -103,6 +116,12 @@ MLA_SIM_HOT void unpack(const Lanes *registers, const Shape &shape, Format forma
   case Format::E5M2:
     return unpackAs(registers, shape, format, panel,
                     [](uint32_t bits) { return e5m2.decode(bits); });
+  case Format::E4M3Fnuz:
+    return unpackAs(registers, shape, format, panel,
+                    [](uint32_t bits) { return e4m3fnuz.decode(bits); });
+  case Format::E5M2Fnuz:
+    return unpackAs(registers, shape, format, panel,
+                    [](uint32_t bits) { return e5m2fnuz.decode(bits); });
   case Format::E2M3:
   case Format::E3M2:
     return unpackSixBit(registers, shape, format, panel);
@@ -118,6 +137,9 @@ MLA_SIM_HOT void unpack(const Lanes *registers, const Shape &shape, Format forma
   case Format::BF16:
     return unpackAs(registers, shape, format, panel,
                     [](uint32_t bits) { return bf16ToFloat(bits); });
+  case Format::XF32: // Only ten bits of the mantissa count.
+    return unpackAs(registers, shape, format, panel,
+                    [](uint32_t bits) { return fromBits<float>(bits & 0xffffe000); });
   default:
     return unpackAs(registers, shape, format, panel,
                     [](uint32_t bits) { return fromBits<float>(bits); });
@@ -334,26 +356,29 @@ void bindMixed(Instruction &inst, Syntax &syntax, unsigned rows) {
 
 } // namespace
 
-void defineMatrix(OpcodeTable &table) {
+void defineMatrix(OpcodeTable &table, const Chip &chip) {
   using enum Format;
-  constexpr std::array<Types, 7> narrowTypes{{{"f16", F16, F16},
-                                              {"bf16", BF16, BF16},
-                                              {"i8", I8, I8},
-                                              {"fp8_fp8", E4M3, E4M3},
-                                              {"fp8_bf8", E4M3, E5M2},
-                                              {"bf8_fp8", E5M2, E4M3},
-                                              {"bf8_bf8", E5M2, E5M2}}};
+  auto [fp8, bf8] =
+      chip.fp8 == Fp8Encoding::Fnuz ? std::pair{E4M3Fnuz, E5M2Fnuz} : std::pair{E4M3, E5M2};
+  std::array<Types, 7> narrowTypes{{{"f16", F16, F16},
+                                    {"bf16", BF16, BF16},
+                                    {"i8", I8, I8},
+                                    {"fp8_fp8", fp8, fp8},
+                                    {"fp8_bf8", fp8, bf8},
+                                    {"bf8_fp8", bf8, fp8},
+                                    {"bf8_bf8", bf8, bf8}}};
   for (unsigned rows : {16, 32}) {
     auto withElementsPerLane = [&](unsigned elements) {
       return Shape(rows, elements * waveSize / rows);
     };
     defineDense(table, withElementsPerLane(1), {"f32", F32, F32});
+    defineDense(table, withElementsPerLane(2), {"xf32", XF32, XF32});
     for (const Types &types : narrowTypes) {
       for (unsigned registers : {2, 4}) {
         Shape shape = withElementsPerLane(registers * 32 / bitsOf(types.a));
         defineSparse(table, shape, types);
         // The f8f6f4 opcodes take the place of wider ones for fp8.
-        if (registers == 2 || types.a > E2M1)
+        if (registers == 2 || types.a >= F16)
           defineDense(table, shape, types);
       }
     }

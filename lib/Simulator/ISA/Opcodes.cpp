@@ -2,18 +2,30 @@
 
 #include "ISA/Opcodes.h"
 
+#include <map>
+#include <mutex>
+
 namespace mla::sim {
 
-const Opcode *findOpcode(std::string_view mnemonic) {
+static const OpcodeTable &tableOf(const Chip &chip) {
   // Never destroyed, since a thread may still be running a kernel when the process exits.
-  static const OpcodeTable &table = *new OpcodeTable([] {
-    OpcodeTable opcodes;
-    for (auto define : {defineControl, defineScalarAlu, defineScalarMemory, defineVectorInteger,
-                        defineVectorFloat, defineVectorCompare, defineConversions, definePacked,
-                        defineCrossLane, defineMatrix, defineDataShare, defineVectorMemory})
-      define(opcodes);
-    return opcodes;
-  }());
+  static auto &tables = *new std::map<const Chip *, OpcodeTable>;
+  static std::mutex mutex;
+  std::scoped_lock lock(mutex);
+  OpcodeTable &table = tables[&chip];
+  if (!table.empty())
+    return table;
+  for (auto define :
+       {defineControl, defineScalarAlu, defineScalarMemory, defineVectorInteger, defineVectorFloat,
+        defineVectorCompare, definePacked, defineCrossLane, defineDataShare})
+    define(table);
+  for (auto define : {defineConversions, defineMatrix, defineVectorMemory})
+    define(table, chip);
+  return table;
+}
+
+const Opcode *findOpcode(const Chip &chip, std::string_view mnemonic) {
+  const OpcodeTable &table = tableOf(chip);
   auto entry = table.find(std::string(mnemonic));
   return entry == table.end() ? nullptr : &entry->second;
 }

@@ -1,4 +1,4 @@
-//===- SmallFloat.h - The OCP floats of 4 to 8 bits, and scales -----------===//
+//===- SmallFloat.h - The floats of 4 to 16 bits, and scales --------------===//
 
 #ifndef MLA_SIMULATOR_ISA_SMALLFLOAT_H
 #define MLA_SIMULATOR_ISA_SMALLFLOAT_H
@@ -15,9 +15,11 @@ struct SmallFloat {
   /// What larger magnitudes become unless they saturate.
   uint32_t overflow;
   bool hasInfinity;
+  /// The bias is one more, and the code of -0 is the only NaN.
+  bool isFnuz = false;
 
   constexpr unsigned bits() const { return 1 + exponentBits + mantissaBits; }
-  constexpr int bias() const { return (1 << (exponentBits - 1)) - 1; }
+  constexpr int bias() const { return (1 << (exponentBits - 1)) - (isFnuz ? 0 : 1); }
   constexpr uint32_t signBit() const { return 1U << (bits() - 1); }
 
   /// Reads the low bits of `code`. Written without branches, so that loops over it vectorise.
@@ -30,6 +32,7 @@ struct SmallFloat {
         hasInfinity && magnitude == static_cast<int32_t>(overflow) ? 0x7f800000 : 0x7fc00000;
     uint32_t result = magnitude < (1 << mantissaBits) ? subnormal : normal;
     result = magnitude > static_cast<int32_t>(largest) ? special : result;
+    result = isFnuz && magnitude == 0 && (code & signBit()) != 0 ? special : result;
     return std::bit_cast<float>(result | (code & signBit()) << (32 - bits()));
   }
 
@@ -37,7 +40,7 @@ struct SmallFloat {
   uint32_t encode(double value, bool saturates) const {
     uint32_t sign = std::signbit(value) ? signBit() : 0;
     if (std::isnan(value))
-      return sign | (signBit() - 1);
+      return isFnuz ? signBit() : sign | (signBit() - 1);
     // Adding a power of two that is 2^52 steps large rounds to whole steps, and counts them.
     double magnitude = std::min(std::abs(value), 0x1p100);
     int exponent = std::max(static_cast<int>(toBits(magnitude) >> 52) - 1023, 1 - bias());
@@ -47,7 +50,7 @@ struct SmallFloat {
     uint32_t code = (static_cast<uint32_t>(exponent + bias() - 1) << mantissaBits) + steps;
     if (code > largest)
       code = saturates ? largest : overflow;
-    return sign | code;
+    return isFnuz && code == 0 ? 0 : sign | code;
   }
 };
 
@@ -55,6 +58,18 @@ constexpr SmallFloat e4m3{
     .exponentBits = 4, .mantissaBits = 3, .largest = 0x7e, .overflow = 0x7f, .hasInfinity = false};
 constexpr SmallFloat e5m2{
     .exponentBits = 5, .mantissaBits = 2, .largest = 0x7b, .overflow = 0x7c, .hasInfinity = true};
+constexpr SmallFloat e4m3fnuz{.exponentBits = 4,
+                              .mantissaBits = 3,
+                              .largest = 0x7f,
+                              .overflow = 0x80,
+                              .hasInfinity = false,
+                              .isFnuz = true};
+constexpr SmallFloat e5m2fnuz{.exponentBits = 5,
+                              .mantissaBits = 2,
+                              .largest = 0x7f,
+                              .overflow = 0x80,
+                              .hasInfinity = false,
+                              .isFnuz = true};
 constexpr SmallFloat e2m3{
     .exponentBits = 2, .mantissaBits = 3, .largest = 31, .overflow = 31, .hasInfinity = false};
 constexpr SmallFloat e3m2{

@@ -84,8 +84,9 @@ void deliverToLds(Wave &wave, const Instruction &inst, AddressSpace space, unsig
                   const LaneData &data) {
   if (bytes < 4)
     fail("unknown instruction: where loads of less than a dword land in LDS is not documented");
-  uint32_t base = (wave.sgprs[m0Register] & (space == AddressSpace::Buffer ? 0x3ffff : 0x3fffc)) +
-                  inst.memory.offsets[0];
+  uint32_t mask =
+      wave.group->dispatch.chip.lds.loadBaseMask & (space == AddressSpace::Buffer ? ~0U : ~3U);
+  uint32_t base = (wave.sgprs[m0Register] & mask) + inst.memory.offsets[0];
   unsigned stride = bytes == 4 ? 4 : 16;
   Lanes addresses;
   for (unsigned lane = 0; lane < waveSize; ++lane)
@@ -160,13 +161,15 @@ void modify(Wave &wave, const Instruction &inst, AddressSpace space,
 // Definitions
 //===----------------------------------------------------------------------===//
 
-void defineTransfer(OpcodeTable &table, const std::string &name, AddressSpace space, Kind kind,
-                    DataShape shape, bool toLds = false) {
-
+void defineTransfer(OpcodeTable &table, const Chip &chip, const std::string &name,
+                    AddressSpace space, Kind kind, DataShape shape, bool toLds = false) {
   table[name] = {.bind =
-                     [=](Instruction &inst, Syntax &syntax) {
+                     [=, &chip](Instruction &inst, Syntax &syntax) {
                        inst.memory.toLds = toLds;
                        bindAccess(inst, syntax, space, kind);
+                       if (inst.memory.toLds && shape.bytes > chip.lds.widestLoad)
+                         fail(chip.name, " loads at most ", chip.lds.widestLoad,
+                              " bytes a lane to LDS");
                      },
                  .execute =
                      [=](Wave &wave, const Instruction &inst) {
@@ -176,19 +179,20 @@ void defineTransfer(OpcodeTable &table, const std::string &name, AddressSpace sp
                  .traits = space == AddressSpace::Scratch ? unsigned{Scratch} : 0U};
 }
 
-void defineTransfers(OpcodeTable &table, const char *prefix, AddressSpace space) {
+void defineTransfers(OpcodeTable &table, const Chip &chip, const char *prefix, AddressSpace space) {
   auto defineLoad = [&](const std::string &size, DataShape shape) {
-    defineTransfer(table, concat(prefix, "_load_", size), space, Kind::Load, shape);
+    defineTransfer(table, chip, concat(prefix, "_load_", size), space, Kind::Load, shape);
   };
   auto defineStore = [&](const std::string &size, DataShape shape) {
-    defineTransfer(table, concat(prefix, "_store_", size), space, Kind::Store, shape);
+    defineTransfer(table, chip, concat(prefix, "_store_", size), space, Kind::Store, shape);
   };
   for (unsigned dwords = 1; dwords <= 4; ++dwords) {
     std::string size = dwords == 1 ? "dword" : concat("dwordx", dwords);
     defineLoad(size, {.bytes = 4 * dwords});
     defineStore(size, {.bytes = 4 * dwords});
     if (space == AddressSpace::Global && dwords != 2)
-      defineTransfer(table, "global_load_lds_" + size, space, Kind::Load, {.bytes = 4 * dwords},
+      defineTransfer(table, chip, "global_load_lds_" + size, space, Kind::Load,
+                     {.bytes = 4 * dwords},
                      /*toLds=*/true);
   }
   defineLoad("ushort", {.bytes = 2});
@@ -239,11 +243,11 @@ void defineCacheControl(OpcodeTable &table) {
 
 } // namespace
 
-void defineVectorMemory(OpcodeTable &table) {
+void defineVectorMemory(OpcodeTable &table, const Chip &chip) {
   using enum AddressSpace;
   for (auto [prefix, space] :
        {std::pair{"buffer", Buffer}, {"global", Global}, {"flat", Flat}, {"scratch", Scratch}}) {
-    defineTransfers(table, prefix, space);
+    defineTransfers(table, chip, prefix, space);
     if (space != Scratch)
       defineAtomics(table, prefix, space);
   }

@@ -127,8 +127,8 @@ private:
 
 } // namespace
 
-Module::Module(std::string_view file)
-    : object(file), decoded(object.code(), object.codeOffset(), object.lines()) {
+Module::Module(const Chip &chip, std::string_view file)
+    : object(chip, file), decoded(chip, object.code(), object.codeOffset(), object.lines()) {
   for (const Kernel &kernel : object.kernels())
     if (!decoded.indexAt(kernel.entry))
       fail("malformed code object: no instruction starts at ", hex(kernel.entry),
@@ -143,10 +143,10 @@ const Program &Module::programOf(const Kernel &kernel) const {
 
 Dispatch::Dispatch(const Module &module, const MlaSimLaunch &launch, Memory buffers,
                    const Settings &options, const ModelParameters &model)
-    : module(module), kernel(findKernel(module, launch.kernel)), program(module.programOf(kernel)),
-      grid(std::to_array(launch.grid)), block(std::to_array(launch.block)),
-      ldsBytes(kernel.ldsBytes + launch.dynamicLdsBytes), options(options), model(model),
-      memory(std::move(buffers)) {
+    : module(module), chip(module.decoded.chip()), kernel(findKernel(module, launch.kernel)),
+      program(module.programOf(kernel)), grid(std::to_array(launch.grid)),
+      block(std::to_array(launch.block)), ldsBytes(kernel.ldsBytes + launch.dynamicLdsBytes),
+      options(options), model(model), memory(std::move(buffers)) {
   if (options.instructionLimit == 0)
     this->options.instructionLimit = defaultInstructionLimit;
   checkShape(launch);
@@ -168,11 +168,10 @@ void Dispatch::checkShape(const MlaSimLaunch &launch) const {
   if (uint64_t size = volume(block, maxThreads); size == 0 || size > maxThreads)
     fail("the block is ", describe(block), " threads; kernel '", kernel.name, "' takes 1 to ",
          maxThreads, " in all");
-  if (uint64_t bytes = uint64_t{kernel.ldsBytes} + launch.dynamicLdsBytes;
-      bytes > ldsBytesPerComputeUnit)
+  if (uint64_t bytes = uint64_t{kernel.ldsBytes} + launch.dynamicLdsBytes; bytes > chip.lds.bytes)
     fail("kernel '", kernel.name, "' needs ", bytes, " bytes of LDS; a compute unit has ",
-         ldsBytesPerComputeUnit);
-  if (workgroupsPerComputeUnit(kernel, waves(), ldsBytes) == 0)
+         chip.lds.bytes);
+  if (workgroupsPerComputeUnit(chip, kernel, waves(), ldsBytes) == 0)
     fail("kernel '", kernel.name, "' needs ", kernel.vgprs + kernel.agprs,
          " vector registers a wave, so ", waves(), " waves do not fit a compute unit");
   if (!Mode{kernel.mode}.roundsToNearest())

@@ -16,7 +16,7 @@
 namespace mla::sim {
 
 struct Module {
-  explicit Module(std::string_view file);
+  Module(const Chip &chip, std::string_view file);
 
   /// The code with its AGPRs where `kernel` has them. It lives as long as the module.
   const Program &programOf(const Kernel &kernel) const;
@@ -62,6 +62,7 @@ struct Dispatch {
   }
 
   const Module &module;
+  const Chip &chip;
   const Kernel &kernel;
   const Program &program;
   std::array<uint32_t, 3> grid;

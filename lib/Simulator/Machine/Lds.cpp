@@ -5,6 +5,7 @@
 #include "Error.h"
 #include "Machine/Dispatch.h"
 #include "Machine/Transfer.h"
+#include "Machine/Workgroup.h"
 #include "Model/BankConflicts.h"
 
 #include <algorithm>
@@ -40,7 +41,7 @@ void Lds::admit(Wave &wave, LdsAccess &access) {
       fail("misaligned access: lane ", lane, " uses LDS address ", hex(address),
            ", which must be a multiple of ", access.alignment);
   });
-  LdsCost cost = bankCost(access);
+  LdsCost cost = bankCost(wave.group->dispatch.chip.lds, access);
   wave.traffic.ldsCycles += cost.cycles;
   wave.traffic.ldsConflictCycles += cost.conflictCycles;
 }

@@ -38,7 +38,8 @@ Workgroup::Workgroup(const Dispatch &dispatch, SharedWrites &shared)
     : dispatch(dispatch), nearMisses(dispatch.options.strict != 0),
       errata(dispatch.options.strictErrata), lds(dispatch, barriers, nearMisses),
       coherence(dispatch, shared, barriers), counters(dispatch.program.size()),
-      timer(dispatch.model, dispatch.waves(), dispatch.program.size()), waves(dispatch.waves()) {
+      timer(dispatch.chip, dispatch.model, dispatch.waves(), dispatch.program.size()),
+      waves(dispatch.waves()) {
   for (unsigned i = 0; i < waves.size(); ++i) {
     waves[i].group = this;
     waves[i].index = i;
@@ -153,7 +154,7 @@ void Workgroup::step(Wave &wave, const Instruction &inst) {
   if (dispatch.checks(MLA_SIM_CHECK_HAZARDS))
     wave.hazards.step(inst, dispatch.program, nearMisses);
   if (dispatch.checks(MLA_SIM_CHECK_ERRATA))
-    wave.errata.step(inst, wave.exec(), errata);
+    wave.errata.step(dispatch.chip, inst, wave.exec(), errata);
   wave.traffic = {};
   wave.lateLoads.keep(inst, wave.waits, wave.vgprs);
   wave.lateLoads.exchange(wave.waits, wave.vgprs);

@@ -8,36 +8,6 @@ namespace mla::sim {
 namespace {
 
 constexpr unsigned maxBanks = 64;
-constexpr unsigned bytesPerCycle = 256;
-
-template <unsigned Length>
-constexpr auto runsOf() {
-  std::array<LaneMask, waveSize / Length> runs{};
-  for (unsigned i = 0; i < runs.size(); ++i)
-    runs[i] = allLanes >> (waveSize - Length) << (i * Length);
-  return runs;
-}
-
-/// LDS serves one group of lanes in a cycle, if their banks differ.
-struct Service {
-  unsigned banks;
-  std::span<const LaneMask> groups;
-};
-
-Service serviceOf(const LdsAccess &access) {
-  static constexpr auto whole = runsOf<64>();
-  static constexpr auto halves = runsOf<32>();
-  static constexpr auto quarters = runsOf<16>();
-  static constexpr auto eighths = runsOf<8>();
-  static constexpr std::array<LaneMask, 4> interleaved{0x0ff0f00f, 0xf00f0ff0, 0x0ff0f00fULL << 32,
-                                                       0xf00f0ff0ULL << 32};
-  bool reads = access.kind == LdsAccess::Kind::Read;
-  if (access.bytes <= 4)
-    return reads ? Service{64, whole} : Service{32, halves};
-  if (access.bytes == 8)
-    return reads ? Service{64, halves} : Service{32, quarters};
-  return reads && access.bytes == 16 ? Service{64, interleaved} : Service{32, eighths};
-}
 
 bool banksAllDiffer(const LdsAccess &access, LaneMask lanes, unsigned banks, unsigned dwords) {
   uint64_t used = 0;
@@ -69,14 +39,14 @@ unsigned busiestBank(const LdsAccess &access, LaneMask lanes, unsigned banks, un
 
 } // namespace
 
-LdsCost bankCost(const LdsAccess &access) {
+LdsCost bankCost(const LdsDescription &lds, const LdsAccess &access) {
   // A load to LDS writes consecutive addresses.
   if (access.kind == LdsAccess::Kind::FromMemory)
-    return {.cycles =
-                (std::popcount(access.lanes) * access.bytes + bytesPerCycle - 1) / bytesPerCycle};
+    return {.cycles = (std::popcount(access.lanes) * access.bytes + lds.loadBytesPerCycle - 1) /
+                      lds.loadBytesPerCycle};
 
-  Service service = serviceOf(access);
   unsigned dwords = (access.bytes + 3) / 4;
+  LdsService service = (access.kind == LdsAccess::Kind::Read ? lds.reads : lds.writes)[dwords - 1];
   LdsCost cost;
   for (LaneMask group : service.groups) {
     LaneMask lanes = group & access.lanes;

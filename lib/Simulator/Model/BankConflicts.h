@@ -3,6 +3,7 @@
 #ifndef MLA_SIMULATOR_MODEL_BANKCONFLICTS_H
 #define MLA_SIMULATOR_MODEL_BANKCONFLICTS_H
 
+#include "Chip.h"
 #include "Machine/LdsAccess.h"
 
 namespace mla::sim {
@@ -13,7 +14,7 @@ struct LdsCost {
   unsigned conflictCycles = 0;
 };
 
-LdsCost bankCost(const LdsAccess &access);
+LdsCost bankCost(const LdsDescription &lds, const LdsAccess &access);
 
 } // namespace mla::sim
 

@@ -28,14 +28,14 @@ Counters &Counters::operator+=(const Counters &other) {
   return *this;
 }
 
-unsigned workgroupsPerComputeUnit(const Kernel &kernel, unsigned waves, uint32_t ldsBytes) {
+unsigned workgroupsPerComputeUnit(const Chip &chip, const Kernel &kernel, unsigned waves,
+                                  uint32_t ldsBytes) {
   unsigned wavesPerSimd =
       std::min(maxWavesPerSimd, numVectorRegisters / (kernel.vgprs + kernel.agprs));
   unsigned byRegisters = wavesPerSimd * simdsPerComputeUnit / waves;
-  unsigned ldsUnits = (ldsBytes + ldsAllocationUnit - 1) / ldsAllocationUnit;
-  return ldsUnits == 0
-             ? byRegisters
-             : std::min(byRegisters, ldsBytesPerComputeUnit / ldsAllocationUnit / ldsUnits);
+  unsigned ldsUnits = (ldsBytes + chip.lds.allocationUnit - 1) / chip.lds.allocationUnit;
+  return ldsUnits == 0 ? byRegisters
+                       : std::min(byRegisters, chip.lds.bytes / chip.lds.allocationUnit / ldsUnits);
 }
 
 LaunchRecord::LaunchRecord(const Dispatch &dispatch)

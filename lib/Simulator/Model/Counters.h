@@ -44,12 +44,14 @@ struct Counters {
 };
 
 /// How many workgroups of a kernel one compute unit holds at once.
-unsigned workgroupsPerComputeUnit(const Kernel &kernel, unsigned waves, uint32_t ldsBytes);
+unsigned workgroupsPerComputeUnit(const Chip &chip, const Kernel &kernel, unsigned waves,
+                                  uint32_t ldsBytes);
 
 struct LaunchRecord {
   explicit LaunchRecord(const Dispatch &dispatch);
 
-  unsigned occupancy() const { return workgroupsPerComputeUnit(*kernel, waves, ldsBytes); }
+  const Chip &chip() const { return program->chip(); }
+  unsigned occupancy() const { return workgroupsPerComputeUnit(chip(), *kernel, waves, ldsBytes); }
 
   const Program *program;
   const Kernel *kernel;

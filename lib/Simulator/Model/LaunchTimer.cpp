@@ -75,14 +75,17 @@ private:
   double bytesOwed = 0;
 };
 
-class Chip {
+class LaunchTimer {
   using enum LaunchTiming::Sharing;
 
 public:
-  Chip(const Dispatch &dispatch, std::span<const WorkgroupProfile> profiles)
-      : model(dispatch.model), profiles(profiles), idStride(dispatch.idStride()),
-        capacity(workgroupsPerComputeUnit(dispatch.kernel, dispatch.waves(), dispatch.ldsBytes)),
-        weight(dispatch.workgroups() / static_cast<double>(profiles.size())) {
+  LaunchTimer(const Dispatch &dispatch, std::span<const WorkgroupProfile> profiles)
+      : chip(dispatch.chip), model(dispatch.model), profiles(profiles),
+        idStride(dispatch.idStride()),
+        capacity(
+            workgroupsPerComputeUnit(chip, dispatch.kernel, dispatch.waves(), dispatch.ldsBytes)),
+        weight(dispatch.workgroups() / static_cast<double>(profiles.size())),
+        residents(chip.computeUnits()), demand(chip.computeUnits()) {
     for (size_t i = 0; i < std::min<size_t>(dispatch.isSampled() ? 1 : numXcds, profiles.size());
          ++i)
       xcds.push_back({.cache = L2Cache(model.l2Bytes), .next = i});
@@ -92,7 +95,7 @@ public:
     for (admit(); !running.empty(); admit()) {
       for (Resident &resident : running)
         timing.bytesFromMemory +=
-            weight * resident.lookAhead(xcds[resident.computeUnit / computeUnitsPerXcd].cache);
+            weight * resident.lookAhead(xcds[resident.computeUnit / chip.computeUnitsPerXcd].cache);
       shareComputeUnits();
       lowerClock();
       shareMemory();
@@ -103,6 +106,9 @@ public:
   }
 
 private:
+  /// The part of each of a compute unit's units that its workgroups ask for.
+  using Demand = std::array<double, Phase::NumUnits>;
+
   struct Xcd {
     L2Cache cache;
     /// Its first workgroup that has not started.
@@ -113,7 +119,8 @@ private:
   /// compute unit, while there is room.
   void admit() {
     for (size_t i = 0; i < xcds.size(); ++i) {
-      auto units = std::span(residents).subspan(i * computeUnitsPerXcd, computeUnitsPerXcd);
+      auto units =
+          std::span(residents).subspan(i * chip.computeUnitsPerXcd, chip.computeUnitsPerXcd);
       for (size_t &next = xcds[i].next; next < profiles.size(); next += xcds.size()) {
         unsigned &emptiest = *std::ranges::min_element(units);
         if (emptiest == capacity)
@@ -131,7 +138,7 @@ private:
   }
 
   void shareComputeUnits() {
-    std::array<std::array<double, Phase::NumUnits>, computeUnits> demand{};
+    std::ranges::fill(demand, Demand{});
     for (Resident &resident : running) {
       const Phase &phase = resident.phase();
       resident.speeds[Alone] = 1 / std::max({phase.cycles, std::ranges::max(phase.busy), 1.0});
@@ -148,7 +155,7 @@ private:
     double busy = 0;
     for (const Resident &resident : running)
       busy += resident.phase().busy[Phase::MatrixCore] * resident.speeds[sharing];
-    return weight * busy / computeUnits;
+    return weight * busy / chip.computeUnits();
   }
 
   void lowerClock() {
@@ -188,8 +195,8 @@ private:
   void account(double cycles) {
     timing.cycles += cycles;
     timing.clockCycles += cycles * (1 - model.matrixClockDrop * matrixLoad(Memory));
-    auto occupied = static_cast<double>(computeUnits - std::ranges::count(residents, 0U));
-    timing.occupiedCycles += cycles * std::min<double>(weight * occupied, computeUnits);
+    auto occupied = static_cast<double>(chip.computeUnits() - std::ranges::count(residents, 0U));
+    timing.occupiedCycles += cycles * std::min<double>(weight * occupied, chip.computeUnits());
     for (const Resident &resident : running) {
       double progress = weight * cycles * resident.speeds.back();
       timing.memoryBytes += progress * resident.memoryBytes();
@@ -217,6 +224,7 @@ private:
     historyStride *= 2;
   }
 
+  const Chip &chip;
   const ModelParameters &model;
   std::span<const WorkgroupProfile> profiles;
   uint32_t idStride;
@@ -225,7 +233,9 @@ private:
   double weight;
   std::vector<Xcd> xcds;
   std::vector<Resident> running;
-  std::array<unsigned, computeUnits> residents{};
+  /// For each compute unit.
+  std::vector<unsigned> residents;
+  std::vector<Demand> demand;
   size_t started = 0;
   /// The history has every so many of the steps.
   uint64_t steps = 0;
@@ -236,7 +246,7 @@ private:
 } // namespace
 
 LaunchTiming timeLaunch(const Dispatch &dispatch, std::span<const WorkgroupProfile> profiles) {
-  return Chip(dispatch, profiles).run();
+  return LaunchTimer(dispatch, profiles).run();
 }
 
 } // namespace mla::sim

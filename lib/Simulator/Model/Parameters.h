@@ -8,13 +8,14 @@
 
 namespace mla::sim {
 
-/// Latencies are in cycles. docs/timing-model.md gives the source of each value.
+/// Latencies are in cycles. Each chip sets those that have no value here. docs/timing-model.md
+/// gives the source of each.
 struct ModelParameters {
-  double clockGhz = 2.4;
+  double clockGhz = 0;
   /// With all matrix cores busy, the clock is slower by a factor of one plus this.
-  double matrixClockDrop = 0.68;
+  double matrixClockDrop = 0;
   double l2Bytes = 4 * 1024 * 1024;
-  double memoryTerabytesPerSecond = 6.9;
+  double memoryTerabytesPerSecond = 0;
   double memoryLatency = 790;
   double cacheLatency = 200;
   double ldsLatency = 64;

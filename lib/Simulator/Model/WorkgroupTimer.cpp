@@ -11,9 +11,6 @@ namespace {
 using enum InstructionClass;
 
 constexpr double issueCycles = 4;
-constexpr double transcendentalCycles = 8;
-/// An MFMA keeps other VALU work out while it reads its operands.
-constexpr double matrixIssueCycles = 8;
 constexpr double portBytesPerCycle = 64;
 
 } // namespace
@@ -114,9 +111,9 @@ void WorkgroupTimer::step(WaveClock &wave, Simd &simd) {
 
 void WorkgroupTimer::issueToVectorAlu(WaveClock &wave, Simd &simd, const Instruction &inst) {
   Phase &phase = phases.back();
-  double cycles = inst.has(Transcendental) ? transcendentalCycles : issueCycles;
+  double cycles = inst.has(Transcendental) ? chip.transcendentalCycles : issueCycles;
   if (inst.kind() == Mfma) {
-    cycles = matrixIssueCycles;
+    cycles = chip.matrixIssueCycles;
     simd.matrixCore = wave.now + inst.matrix.cycles;
     phase.busy[Phase::MatrixCore] += static_cast<double>(inst.matrix.cycles) / simdsPerComputeUnit;
   }

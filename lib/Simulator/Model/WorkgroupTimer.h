@@ -38,8 +38,9 @@ struct WorkgroupProfile {
 /// replayed here in the order of their modelled times.
 class WorkgroupTimer {
 public:
-  WorkgroupTimer(const ModelParameters &model, unsigned waves, size_t instructions)
-      : waveCycles(instructions), model(model), waves(waves) {}
+  WorkgroupTimer(const Chip &chip, const ModelParameters &model, unsigned waves,
+                 size_t instructions)
+      : waveCycles(instructions), chip(chip), model(model), waves(waves) {}
 
   void reset(uint32_t workgroup);
   void record(unsigned wave, const Instruction &inst, Traffic traffic) {
@@ -93,6 +94,7 @@ private:
   void issueToLds(WaveClock &wave, Traffic traffic);
   void issueToMemory(WaveClock &wave, const Instruction &inst, Traffic traffic);
 
+  const Chip &chip;
   ModelParameters model;
   std::vector<WaveClock> waves;
   std::array<Simd, simdsPerComputeUnit> simds;

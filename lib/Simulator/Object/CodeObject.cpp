@@ -100,10 +100,21 @@ void checkArguments(const Kernel &kernel) {
 
 } // namespace
 
+const Chip *chipOf(std::string_view file) {
+  Elf64_Ehdr header{};
+  if (file.size() < sizeof header)
+    return nullptr;
+  std::memcpy(&header, file.data(), sizeof header);
+  if (!header.checkMagic() || header.e_machine != EM_AMDGPU)
+    return nullptr;
+  auto chip = std::ranges::find(chips(), header.e_flags & EF_AMDGPU_MACH, &Chip::elfMachine);
+  return chip == chips().end() ? nullptr : &*chip;
+}
+
 /// Bounds-checked access to the parts of an ELF file.
 class CodeObject::Reader {
 public:
-  explicit Reader(std::string_view file) : file(file) {
+  Reader(const Chip &chip, std::string_view file) : file(file) {
     if (!file.starts_with("\177ELF"))
       fail("not a code object: it does not start with the ELF magic number");
     auto header = table<Elf64_Ehdr>(0, 1, "ELF header").front();
@@ -111,9 +122,11 @@ public:
         header.e_machine != EM_AMDGPU)
       fail("not an AMD GPU code object: its ELF machine is ", header.e_machine, ", expected ",
            unsigned{EM_AMDGPU});
-    if (unsigned chip = header.e_flags & EF_AMDGPU_MACH; chip != EF_AMDGPU_MACH_AMDGCN_GFX950)
-      fail("the code object is for another GPU: its chip number is ", hex(chip), ", expected ",
-           hex(EF_AMDGPU_MACH_AMDGCN_GFX950), " (gfx950)");
+    if (const Chip *found = chipOf(file); found != &chip)
+      fail("the code object is for another GPU: its chip number is ",
+           hex(header.e_flags & EF_AMDGPU_MACH),
+           found != nullptr ? concat(" (", found->name, ")") : "", ", expected ",
+           hex(chip.elfMachine), " (", chip.name, ")");
     if (header.e_type != ET_DYN)
       fail("the code object is not linked: its ELF type is ", header.e_type,
            ", expected a shared object (link it with ld.lld -shared)");
@@ -203,8 +216,8 @@ private:
   size_t sectionNames = 0;
 };
 
-CodeObject::CodeObject(std::string_view file) : storage(nullptr, std::free) {
-  Reader reader(file);
+CodeObject::CodeObject(const Chip &chip, std::string_view file) : storage(nullptr, std::free) {
+  Reader reader(chip, file);
   loadSegments(reader);
   relocate(reader);
   findKernels(reader);

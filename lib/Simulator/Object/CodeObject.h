@@ -3,6 +3,7 @@
 #ifndef MLA_SIMULATOR_OBJECT_CODEOBJECT_H
 #define MLA_SIMULATOR_OBJECT_CODEOBJECT_H
 
+#include "Chip.h"
 #include "Object/LineTable.h"
 #include "Object/Metadata.h"
 
@@ -49,6 +50,9 @@ struct Kernel {
   }
 };
 
+/// The chip that `file` holds code for, or null if it is for none that can be simulated.
+const Chip *chipOf(std::string_view file);
+
 class CodeObject {
 public:
   struct Segment {
@@ -57,8 +61,8 @@ public:
     bool writable = false;
   };
 
-  /// Fails, naming the cause, unless `file` is a well-formed, linked gfx950 object.
-  explicit CodeObject(std::string_view file);
+  /// Fails, naming the cause, unless `file` is a well-formed, linked object for `chip`.
+  CodeObject(const Chip &chip, std::string_view file);
 
   /// Where the image is loaded. Offsets into the image equal the ELF's virtual addresses.
   uint64_t base() const { return reinterpret_cast<uintptr_t>(image.data()); }

@@ -28,6 +28,7 @@ size_t largest(const Values &values) {
 
 Bottleneck::Bottleneck(const LaunchRecord &launch, const WaveCycles &waveCycles) {
   const LaunchTiming &timing = launch.timing;
+  unsigned computeUnits = launch.chip().computeUnits();
   double memory = timing.memoryBytes / (timing.cycles * launch.model.memoryBytesPerCycle());
   double occupied = timing.occupiedCycles / (timing.cycles * computeUnits);
   for (unsigned unit = 0; unit < Phase::NumUnits; ++unit)

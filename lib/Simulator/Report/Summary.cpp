@@ -15,6 +15,7 @@ constexpr std::array<std::string_view, numInstructionClasses> classNames{
 
 /// The workgroups that share a compute unit, given how many the launch has.
 uint64_t residentWorkgroups(const LaunchRecord &launch) {
+  unsigned computeUnits = launch.chip().computeUnits();
   return std::min<uint64_t>(launch.occupancy(),
                             (launch.workgroups + computeUnits - 1) / computeUnits);
 }

@@ -118,13 +118,14 @@ private:
   /// A compute unit has a track for each workgroup that it holds at once.
   void addWorkgroups(const LaunchRecord &launch) {
     constexpr unsigned mostAtOnce = maxWavesPerSimd * simdsPerComputeUnit;
-    std::vector<std::array<double, mostAtOnce>> busyUntil(computeUnits);
+    const Chip &chip = launch.chip();
+    std::vector<std::array<double, mostAtOnce>> busyUntil(chip.computeUnits());
     for (const LaunchTiming::Stay &stay : launch.timing.stays) {
       auto &slots = busyUntil[stay.computeUnit];
       auto *slot = std::ranges::find_if(slots, [&](double end) { return end <= stay.start; });
       *slot = stay.end;
-      unsigned unit = stay.computeUnit % computeUnitsPerXcd;
-      slice(track(FirstXcdGroup + stay.computeUnit / computeUnitsPerXcd,
+      unsigned unit = stay.computeUnit % chip.computeUnitsPerXcd;
+      slice(track(FirstXcdGroup + stay.computeUnit / chip.computeUnitsPerXcd,
                   unit * mostAtOnce + (slot - slots.data()), concat("CU ", unit)),
             concat("workgroup ", stay.workgroup), at(stay.start), at(stay.end), {});
     }
