@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from ._decode import decode as decode
     from ._merge import merge as merge
     from ._native import ArgumentError as ArgumentError
+    from ._precompile import precompile as precompile
     from ._quantizers import quantize as quantize
     from ._quantizers import quantize_blocks as quantize_blocks
     from ._writers import append as append
@@ -38,6 +39,7 @@ _HOMES = {
     "decode": "._decode",
     "load_bundle": ".bundle",
     "merge": "._merge",
+    "precompile": "._precompile",
     "quantize": "._quantizers",
     "quantize_blocks": "._quantizers",
     "save_bundle": ".bundle",

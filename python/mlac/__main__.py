@@ -9,6 +9,7 @@ from . import bench
 from ._files import replacing
 from .bundle import save_bundle
 from .compiler import OBJECT_FORMATS, generate, has_compiler
+from .engines import command as models
 from .spec import Spec
 
 _SELFTEST_FORMATS = "bf16", "fp8", "mxfp4"
@@ -23,9 +24,10 @@ def _selftest(options: argparse.Namespace) -> None:
 
 def _bundle(options: argparse.Namespace) -> None:
     specs = [Spec.parse(text) for text in options.kernel]
+    specs += models.model_kernels(options)
     if options.selftest:
         specs += [Spec(kv_format=kv_format) for kv_format in _SELFTEST_FORMATS]
-    save_bundle(options.output, options.target, specs)
+    save_bundle(options.output, options.target, specs, progress=options.model is not None)
 
 
 def _inputs(options: argparse.Namespace) -> None:
@@ -65,6 +67,7 @@ def _parse() -> argparse.Namespace:
     add("--target", action="append", required=True, choices=OBJECT_FORMATS, help="may be repeated")
     add("--kernel", action="append", default=[], metavar="FLAGS", help="mla-gen's flags; may be repeated")
     add("--selftest", action="store_true", help="add the kernels of the self-test")
+    models.add_arguments(bundle)
     inputs = commands.add_parser("inputs", help="write seeded inputs of a kernel, for mla-run or mla-eval")
     inputs.set_defaults(run=_inputs)
     add = inputs.add_argument

@@ -14,7 +14,7 @@ from typing import Any
 
 import torch
 
-from ._kernels import find_target, load_image, make_spec
+from ._kernels import end_rehearsal, find_target, is_loaded, load_image, make_spec
 from ._native import Kernel
 from .bundle import bundled, note_use
 from .compiler import CompileError, compile_kernel
@@ -50,11 +50,32 @@ def _choose_bundled(
     return min(choices, key=lambda spec: (choices[spec], spec), default=None)
 
 
+def _shapes_of(spec: Spec, batch_invariant: bool) -> list[Spec]:
+    """Every kernel that a GPU may choose in place of this one."""
+    if spec.layout == "sparse":
+        return [spec]
+    return [replace(spec, max_q_len=hint) for hint in ([LONG_QUERIES] if batch_invariant else SHAPES)]
+
+
+def _compiled_for(device: torch.device, spec: Spec) -> Spec:
+    """The simulator gains nothing from a shape."""
+    return replace(spec, max_q_len=0) if device.type == "cpu" and spec.layout != "sparse" else spec
+
+
+def stand_in_for(device: torch.device, spec: Spec) -> Spec:
+    """The kernel that a call which wants `spec` runs on this device."""
+    if spec.op not in ("decode", "attention"):
+        return spec
+    images = bundled(find_target("q", device))
+    return _choose_bundled(images, spec, False, False) or _compiled_for(device, spec)
+
+
 @cache
 def _load_shapes(device: torch.device, general: Spec) -> None:
     """Compiles side by side. One that fails does so again in the call that needs it."""
-    specs, target = [replace(general, max_q_len=hint) for hint in SHAPES], find_target("q", device)
-    with ThreadPoolExecutor(len(specs)) as pool:
+    specs = [spec for spec in _shapes_of(general, False) if not is_loaded(device, spec)]
+    target = find_target("q", device)
+    with ThreadPoolExecutor(len(SHAPES)) as pool:
         images = [pool.submit(compile_kernel, spec, target) for spec in specs]
     for spec, image in zip(specs, images, strict=True):
         with contextlib.suppress(CompileError):
@@ -69,21 +90,21 @@ def load_shaped(
 
     With `one_token`, no request can have a second query token. A bundle's kernel may lack `pad`.
     """
-    target, wanted = find_target("q", device), make_spec(max_q_len=hint, **options)
+    wanted = make_spec(max_q_len=hint, **options)
+    end_rehearsal(device, _shapes_of(wanted, batch_invariant))
+    target = find_target("q", device)
     images = bundled(target)
     if spec := _choose_bundled(images, wanted, one_token, batch_invariant):
         note_use(spec)
         return load_image(device, spec, lambda: images[spec]), spec
 
-    chosen = wanted
     if wanted.layout != "sparse":
         # Another shape may round differently.
         shape = LONG_QUERIES if batch_invariant else min(each for each in SHAPES if each >= hint)
-        chosen = wanted = replace(wanted, max_q_len=shape)
-        if device.type == "cpu":  # The simulator gains nothing from a shape.
-            chosen = replace(wanted, max_q_len=0)
-        elif not batch_invariant:
+        wanted = replace(wanted, max_q_len=shape)
+        if device.type != "cpu" and not batch_invariant:
             _load_shapes(device, replace(wanted, max_q_len=LONG_QUERIES))
+    chosen = _compiled_for(device, wanted)
     kernel = load_image(device, chosen, lambda: compile_kernel(chosen, target))
     note_use(wanted)
     return kernel, chosen

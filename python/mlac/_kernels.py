@@ -2,7 +2,8 @@
 
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextvars import ContextVar
 from functools import cache
 from typing import Any
 
@@ -26,6 +27,30 @@ def _renew_lock() -> None:
 os.register_at_fork(after_in_child=_renew_lock)
 
 
+class _Rehearsed(Exception):
+    """Ends a call on meta tensors. Its arguments are the kernels that the call could launch."""
+
+
+_rehearsing = ContextVar("rehearsing", default=False)
+
+
+def rehearse(call: Callable[[], object]) -> set[Spec]:
+    """The kernels that serve a `call` of one of our functions at any length. Its tensors are meta tensors."""
+    token = _rehearsing.set(True)
+    try:
+        call()
+    except _Rehearsed as end:
+        return set(end.args)
+    finally:
+        _rehearsing.reset(token)
+    raise AssertionError("the call needed no kernel")
+
+
+def end_rehearsal(device: torch.device, specs: Iterable[Spec]) -> None:
+    if device.type == "meta" and _rehearsing.get():
+        raise _Rehearsed(*specs)
+
+
 @cache
 def open_device(device: torch.device) -> Device:
     if device.type == "cpu":
@@ -47,6 +72,10 @@ def make_spec(**options: Any) -> Spec:
         raise ArgumentError(error) from None
 
 
+def is_loaded(device: torch.device, spec: Spec) -> bool:
+    return (device, spec) in _loaded
+
+
 def load_image(device: torch.device, spec: Spec, find: Callable[[], bytes]) -> Kernel:
     """Calls `find` unless the kernel is loaded. It is never unloaded, since a graph may hold it."""
     key = device, spec
@@ -61,5 +90,7 @@ def load_image(device: torch.device, spec: Spec, find: Callable[[], bytes]) -> K
 @cache
 def load_kernel(name: str, device: torch.device, **options: Any) -> Kernel:
     """The kernel on the device of the tensor `name`."""
-    target, spec = find_target(name, device), make_spec(**options)
+    spec = make_spec(**options)
+    end_rehearsal(device, [spec])
+    target = find_target(name, device)
     return load_image(device, spec, lambda: find_image(spec, target))

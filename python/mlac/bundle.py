@@ -4,10 +4,11 @@ import os
 import zipfile
 import zlib
 from collections.abc import Iterable, Mapping
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from ._files import replacing
+from ._jobs import side_by_side
 from .compiler import OBJECT_FORMATS, compile_kernel
 from .spec import Spec
 
@@ -75,7 +76,11 @@ def find_image(spec: Spec, target: str) -> bytes:
 
 
 def save_bundle(
-    path: str | os.PathLike[str], targets: Iterable[str], specs: Iterable[Spec] | None = None
+    path: str | os.PathLike[str],
+    targets: Iterable[str],
+    specs: Iterable[Spec] | None = None,
+    *,
+    progress: bool = False,
 ) -> None:
     """Compiles `specs` for each target. By default they are the kernels that this process has used."""
     table = os.path.expanduser(os.environ.get("MLAC_TUNING_TABLE", ""))
@@ -83,7 +88,10 @@ def save_bundle(
         raise BundleError(f"expected a file of its own, found {path}, which is also MLAC_TUNING_TABLE")
     chosen = sorted(set(_used if specs is None else specs))
     targets = [targets] if isinstance(targets, str) else sorted(set(targets))
-    images = {f"{target}/{spec}": compile_kernel(spec, target) for target in targets for spec in chosen}
+    jobs = {
+        f"{target}/{spec}": partial(compile_kernel, spec, target) for target in targets for spec in chosen
+    }
+    images = side_by_side(jobs, progress)
     if not images:
         raise BundleError(f"there is no kernel to save in {path}")
     with replacing(Path(path)) as file, zipfile.ZipFile(file, "w") as archive:

@@ -31,6 +31,14 @@ class _RefuseGradients(torch.autograd.Function):
         return None, None, *(_refuse_gradient(gradients[0], shape) for shape in context.shapes)
 
 
+def without_gradient(out: Tensor, *inputs: Tensor) -> Tensor:
+    """For a result of `inputs` that a kernel wrote. The backward pass through it raises."""
+    if not any(each.requires_grad for each in inputs):
+        return out
+    result: Tensor = _RefuseGradients.apply(out, out, *inputs)[0]  # type: ignore[no-untyped-call]
+    return result
+
+
 def forward_only(function: Callable[Arguments, Results]) -> Callable[Arguments, Results]:
     """The call succeeds for positional tensors that require gradients, and the backward pass raises."""
 

@@ -1,0 +1,1 @@
+"""Back ends for serving engines. Only the modules inside `vllm` and `sglang` import an engine."""
