@@ -31,7 +31,7 @@ def LaneExpandMath : Pass<"lane-expand-math", "::mlir::ModuleOp"> {
   let summary = "Spell out the `math` ops that the target has no instruction or library for";
   let description = [{
     Leaves transcendental functions only on single f32 values: `exp`, `exp2`, `log` and `log2`, and on
-    gfx950 those of the ROCm device libraries. Refuses the `arith` and `math` ops, types and rounding
+    AMD's chips those of the ROCm device libraries. Refuses the `arith` and `math` ops, types and rounding
     modes that no target has. Both conversions to a target start with this, so run it by itself only to
     see the result, or to check it with `mla-eval`.
   }];
@@ -40,7 +40,7 @@ def LaneExpandMath : Pass<"lane-expand-math", "::mlir::ModuleOp"> {
 }
 
 def LaneGuideLLVM : Pass<"lane-guide-llvm", "::mlir::ModuleOp"> {
-  let summary = "Work around what LLVM's back end does badly or wrongly on gfx950";
+  let summary = "Work around what LLVM's back end does badly or wrongly on AMD's chips";
   let description = [{
     Computes addresses again where a main loop needs their registers, carries loaded bytes as words,
     loads arguments before the first loop, keeps a loop's loads of scratch together, and waits for all
@@ -52,7 +52,7 @@ def LaneGuideLLVM : Pass<"lane-guide-llvm", "::mlir::ModuleOp"> {
 }
 
 def ConvertLaneToAMDGPU : Pass<"convert-lane-to-amdgpu", "::mlir::ModuleOp"> {
-  let summary = "Select gfx950 instructions";
+  let summary = "Select gfx942 or gfx950 instructions";
   let description = [{
     Lowers `lane` ops to `amdgpu`, `rocdl` and `llvm`. Groups of copies become counts of outstanding
     loads, the least over all paths, and alias scopes keep LLVM from draining those loads before each

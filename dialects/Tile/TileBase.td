@@ -135,6 +135,8 @@ def Tile_SharedType : TypeDef<Tile_Dialect, "Shared"> {
   let assemblyFormat = "`<` $tile (`,` struct($slots, $swizzle)^)? `>`";
   let genVerifyDecl = 1;
   let extraClassDeclaration = [{
+    /// Whether its swizzle is settled, and has the first axis run along memory.
+    bool isTransposed() const { return getSwizzle() && getSwizzle().getMinor() == 0; }
     int64_t getSlotBytes() const;
     int64_t getBytes() const { return getSlotBytes() * getSlots(); }
   }];

@@ -13,7 +13,7 @@ bool isNumber(Type type) {
   if (type.isSignlessInteger() || type.isSignedInteger(8))
     return widthOf(type) >= 1 && widthOf(type) <= 64;
   return isa<IndexType, Float64Type, Float32Type, Float16Type, BFloat16Type, Float8E4M3FNType,
-             Float8E8M0FNUType, Float4E2M1FNType>(type);
+             Float8E4M3FNUZType, Float8E8M0FNUType, Float4E2M1FNType>(type);
 }
 
 unsigned widthOf(Type type) {
@@ -103,8 +103,11 @@ Bits NumberCodec::encodeInteger(double value) const {
 Bits NumberCodec::encodeNarrow(double value) const {
   // A type without a fraction has no sign and no zero either, and so no subnormals.
   bool exponentOnly = fractionBits == 0;
+  // Where a NaN has the place of -0, it follows the largest value.
+  Bits sign = Bits{1} << (width - 1);
+  bool hasOneZero = overflow == sign;
   if (std::isnan(value) || (exponentOnly && value < 0))
-    return ones(width);
+    return hasOneZero ? sign : ones(width);
 
   constexpr int kFractionBits = 52, kExponentBits = 11, kBias = 1023;
   Bits raw = llvm::bit_cast<Bits>(value);
@@ -117,7 +120,7 @@ Bits NumberCodec::encodeNarrow(double value) const {
   Bits code = (static_cast<Bits>(kept - minExponent) << fractionBits) + rounded;
   if (exponentOnly)
     return std::min(std::max<Bits>(code, 1) - 1, overflow);
-  return std::min(code, overflow) | static_cast<Bits>(std::signbit(value)) << (width - 1);
+  return std::min(code, overflow) | (std::signbit(value) && (code || !hasOneZero) ? sign : 0);
 }
 
 std::vector<double> NumberCodec::decode(ArrayRef<Bits> elements) const {

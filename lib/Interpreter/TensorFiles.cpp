@@ -12,6 +12,7 @@ static std::string dtypeOf(Type element) {
   return TypeSwitch<Type, std::string>(element)
       .Case([](BFloat16Type) { return "BF16"; })
       .Case([](Float8E4M3FNType) { return "F8_E4M3"; })
+      .Case([](Float8E4M3FNUZType) { return "F8_E4M3FNUZ"; })
       .Case([](Float8E8M0FNUType) { return "F8_E8M0"; })
       .Default([](Type type) {
         const char *kind = isa<FloatType>(type) ? "F" : type.isSignlessInteger(8) ? "U" : "I";

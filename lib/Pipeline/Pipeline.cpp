@@ -17,11 +17,12 @@ using namespace mlac;
 
 namespace {
 struct Stage {
-  StringRef name, passes;
+  StringRef name;
+  std::string passes;
 };
 
 /// After mla-expand. A stage is one of our passes, and the upstream ones that tidy up after it.
-constexpr Stage kSharedStages[] = {
+const Stage kSharedStages[] = {
     {"mla-split-kv", "mla-split-kv,cse"},
     {"mla-tile", "mla-tile"},
     {"convert-mla-to-tile", "convert-mla-to-tile,canonicalize,cse,loop-invariant-code-motion"},
@@ -48,18 +49,21 @@ constexpr StringLiteral kToLLVM = "convert-scf-to-cf{allow-pattern-rollback=fals
                                   "convert-to-llvm{allow-pattern-rollback=false},"
                                   "reconcile-unrealized-casts,cse";
 
-SmallVector<Stage> stagesFor(StringRef target) {
+/// An unknown target is left for mla-expand to refuse.
+SmallVector<Stage> stagesFor(StringRef name) {
   SmallVector<Stage> stages(ArrayRef<Stage>{kSharedStages});
-  if (target == getSm90a().name)
+  const Target *target = findTarget(name);
+  if (target && target->family == Family::NVPTX)
     stages.append({{"convert-lane-to-nvvm", "convert-lane-to-nvvm"}, {"llvm", ""}});
   else
-    stages.append({{"convert-lane-to-amdgpu", "convert-lane-to-amdgpu"},
-                   {"llvm", "convert-amdgpu-to-rocdl{chipset=gfx950},"}});
+    stages.append(
+        {{"convert-lane-to-amdgpu", "convert-lane-to-amdgpu"},
+         {"llvm", ("convert-amdgpu-to-rocdl{chipset=" + (target ? name : "") + "},").str()}});
   return stages;
 }
 
 struct LowerOptions : PassPipelineOptions<LowerOptions> {
-  Option<std::string> target{*this, "target", llvm::cl::desc("gfx950 or sm_90a"),
+  Option<std::string> target{*this, "target", llvm::cl::desc("gfx942, gfx950 or sm_90a"),
                              llvm::cl::init("gfx950")};
   Option<std::string> schedule{*this, "schedule",
                                llvm::cl::desc("Choices, such as 'tile = 64, depth = 3'")};
@@ -84,8 +88,8 @@ LogicalResult buildLowering(OpPassManager &manager, StringRef text, ErrorHandler
       return success();
     // The host's code stays as it is; mla-translate makes the manifest of it.
     std::string passes = stage.name == "llvm"
-                             ? ("builtin.module(" + stage.passes + kToLLVM + ")").str()
-                             : stage.passes.str();
+                             ? "builtin.module(" + stage.passes + kToLLVM.str() + ")"
+                             : stage.passes;
     if (failed(parsePassPipeline(passes, manager)))
       return failure();
     done.push_back(stage.name);

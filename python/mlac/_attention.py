@@ -12,13 +12,13 @@ from ._hints import load_shaped
 from ._native import ArgumentError
 from ._replay import forbid_replay, launch, replayed
 from ._requests import count_requests, fill_last_pages, layout_of, read_dealing, share_equally
-from ._shapes import WIDE_FORMATS, choose_wide_format, refusal, shape_of
+from ._shapes import BYTE_FORMATS, WIDE_FORMATS, choose_wide_format, refusal, shape_of
 from ._tracing import as_scalar, is_eager
 from ._values import MAX_SPLITS, as_integer, as_number, as_text
 from ._variants import variant_of
 from .spec import LONG_QUERIES
 
-_OUT_FORMATS = WIDE_FORMATS | {torch.float8_e4m3fn: "fp8", torch.int8: "int8"}
+_OUT_FORMATS = WIDE_FORMATS | BYTE_FORMATS
 
 
 def _longest_request(tensors: dict[str, Tensor | None], page_size: int) -> int:
@@ -169,7 +169,7 @@ def _choose_out(q: Tensor, width: int, out_dtype: torch.dtype | None, out: Tenso
     if out_dtype is None:
         out_dtype = q.dtype if q.dtype in WIDE_FORMATS else torch.bfloat16
     elif out_dtype not in list(_OUT_FORMATS):
-        expected = "torch.bfloat16, torch.float16, torch.float8_e4m3fn or torch.int8"
+        expected = "torch.bfloat16, torch.float16, torch.float8_e4m3fn, torch.float8_e4m3fnuz or torch.int8"
         raise ArgumentError(f"out_dtype: expected {expected}, found {out_dtype!r}")
     if out is None:
         return q.new_empty(q.shape[0], q.shape[1], width, dtype=out_dtype)

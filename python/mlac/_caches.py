@@ -10,8 +10,8 @@ from ._values import as_text
 from .formats import Format, read_format
 
 _BYTE_TYPES = torch.uint8, torch.float8_e4m3fn, torch.float4_e2m1fn_x2
-_TYPED_FORMATS = WIDE_FORMATS | {torch.int8: "int8"}
-_ANY_TYPE = "dtype bfloat16, float16, float8_e4m3fn, int8, float4_e2m1fn_x2 or uint8"
+_TYPED_FORMATS = WIDE_FORMATS | {torch.int8: "int8", torch.float8_e4m3fnuz: "fp8-fnuz"}
+_ANY_TYPE = "dtype bfloat16, float16, float8_e4m3fn, float8_e4m3fnuz, int8, float4_e2m1fn_x2 or uint8"
 
 
 def describe_format(keyword: str, text: str, width: int) -> Format:

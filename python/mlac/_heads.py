@@ -8,6 +8,7 @@ from torch import Tensor
 from ._caches import describe_format, pool_of
 from ._native import ArgumentError
 from ._shapes import NARROW_FORMATS, WIDE_FORMATS, check_head_size, heads_of, refusal
+from .formats import BYTE_NAMES
 
 
 def _describe(shape: torch.Size, last: object) -> str:
@@ -64,7 +65,7 @@ def format_of_queries(q: Tensor, k: Tensor, pools: dict[str, Any]) -> str:
     width = pools["head_dim"]
     stored = describe_format("kv_format", pools["kv_format"], width).segments[0].values.type
     q_format = "same" if q.dtype in WIDE_FORMATS else NARROW_FORMATS.get(q.dtype, "")
-    if q_format not in ("same", {"f8E4M3FN": "fp8", "si8": "int8"}.get(stored)):
+    if q_format not in ("same", BYTE_NAMES.get(stored)):
         raise refusal("q", "dtype bfloat16, float16, or the 8-bit type of 'k'", q.dtype)
     if q.shape[-1] != width:
         raise refusal("q", f"heads of {width} channels, as 'k' has", f"shape {list(q.shape)}")

@@ -11,12 +11,22 @@ from ._flags import RANGES
 from ._kernels import load_kernel
 from ._native import ArgumentError
 from ._replay import forbid_replay, launch, replayed
-from ._shapes import channels_of, check_head_size, choose_wide_format, heads_of, is_latent, refusal, shape_of
+from ._shapes import (
+    BYTE_FORMATS,
+    channels_of,
+    check_head_size,
+    choose_wide_format,
+    heads_of,
+    is_latent,
+    refusal,
+    shape_of,
+)
 from ._tracing import as_scalar, even_offsets, is_eager
 from ._values import as_integer, as_text
 from ._variants import variant_of
+from .formats import DTYPE_NAMES
 
-_POOL_TYPES = {"f8E4M3FN": torch.float8_e4m3fn, "si8": torch.int8, "i8": torch.uint8}
+_BYTE_TYPES = {name: dtype for dtype, name in BYTE_FORMATS.items()}
 _ALIGNMENT = 16
 _MOST_TOKENS = RANGES["page_size"][-1]
 
@@ -90,7 +100,7 @@ _quantize_blocks_op = torch.library.custom_op(
 def _measure(kv_format: str, width: int) -> tuple[str, int, int, int, str]:
     """A pool's type and row, the bytes of a tail and of a row of scales, and what shares a scale."""
     described = describe_format("kv_format", kv_format, width)
-    if described.pool_type not in _POOL_TYPES:
+    if described.pool_type in ("bf16", "f16"):
         raise ArgumentError(f"kv_format: expected a narrow format, found {kv_format!r}")
     if described.scaling.isdigit():
         raise ArgumentError("kv_format: expected no scales by blocks of tokens, which quantize_blocks makes")
@@ -136,9 +146,9 @@ def quantize(
         raise ArgumentError("page_size: expected a number, and x without heads, for a format with tails")
     if tail:  # Each page starts aligned.
         stride = pages * row + -(pages * row) % _ALIGNMENT
-        kv = x.new_empty_strided((*axes, row), (stride, row, 1), dtype=_POOL_TYPES[kind])
+        kv = x.new_empty_strided((*axes, row), (stride, row, 1), dtype=getattr(torch, DTYPE_NAMES[kind]))
     else:
-        kv = x.new_empty((*axes, row), dtype=_POOL_TYPES[kind])
+        kv = x.new_empty((*axes, row), dtype=getattr(torch, DTYPE_NAMES[kind]))
 
     scale, given = None, kv_scale is not None and bool(scaling)
     if given:
@@ -164,21 +174,21 @@ def quantize_blocks(
     max_len: int | None = None,
     smooth: bool = False,
 ) -> tuple[Tensor, Tensor, Tensor | None]:
-    """`x` [T, H, D] as "fp8" or "int8", with scales [B, H, blocks] for each `block` of a request's tokens.
+    """`x` [T, H, D] in an 8-bit format, with scales [B, H, blocks] for each `block` of a request's tokens.
 
     `indptr` divides the tokens among B requests of at most `max_len`; by default there is one. `smooth`,
     which is for keys, first subtracts each request's mean [B, H, D], and makes that the third result.
     """
     if len(shape := shape_of("x", x, 3)) != 3:
         raise refusal("x", "shape [tokens, heads, channels]", list(shape))
-    if kv_format not in ("fp8", "int8"):
-        raise ArgumentError(f"kv_format: expected 'fp8' or 'int8', found {kv_format!r}")
+    if kv_format not in BYTE_FORMATS.values():
+        raise ArgumentError(f"kv_format: expected 'fp8', 'fp8-fnuz' or 'int8', found {kv_format!r}")
     tokens, heads, width = shape
     block = as_integer("block", block, 1, _MOST_TOKENS)
     longest = tokens if max_len is None else as_integer("max_len", max_len)
     offsets = even_offsets(1, tokens, x) if indptr is None else indptr
     requests = max(shape_of("indptr", offsets, 1)[0] - 1, 0)
-    kv = x.new_empty(shape, dtype=torch.int8 if kv_format == "int8" else torch.float8_e4m3fn)
+    kv = x.new_empty(shape, dtype=_BYTE_TYPES[kv_format])
     scale = x.new_empty(requests, heads, max(-(-longest // block), 1), dtype=torch.float32)
     mean = x.new_empty(requests, heads, width, dtype=torch.float32) if smooth else None
     (_quantize_blocks if is_eager(x) else _quantize_blocks_op)(x, offsets, kv, scale, mean, kv_format, block)

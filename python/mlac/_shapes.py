@@ -12,7 +12,8 @@ _LATENTS, _ROPES = CHOICES["latent_dim"], CHOICES["rope_dim"]
 _SPLIT_ROPES = tuple(rope for rope in _ROPES if rope)
 _CHANNELS = {latent + rope: (latent, rope) for latent in _LATENTS for rope in _ROPES}
 WIDE_FORMATS = {torch.bfloat16: "bf16", torch.float16: "fp16"}
-NARROW_FORMATS = {torch.float8_e4m3fn: "fp8", torch.uint8: "fp8", torch.int8: "int8"}
+BYTE_FORMATS = {torch.float8_e4m3fn: "fp8", torch.float8_e4m3fnuz: "fp8-fnuz", torch.int8: "int8"}
+NARROW_FORMATS = BYTE_FORMATS | {torch.uint8: "fp8"}
 
 
 def refusal(name: str, expected: str, found: object) -> ArgumentError:

@@ -17,7 +17,7 @@ from ._paths import PREFIX
 from .cache import cached
 from .spec import Spec
 
-OBJECT_FORMATS = {"gfx950": "hsaco", "sm_90a": "cubin"}
+OBJECT_FORMATS = {"gfx942": "hsaco", "gfx950": "hsaco", "sm_90a": "cubin"}
 _TOOLS = "mla-gen", "mla-opt", "mla-translate"
 _ALL_TOOLS = "mla-tools"
 """In a wheel, the one binary that the others start."""

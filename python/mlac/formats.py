@@ -10,7 +10,17 @@ from typing import NamedTuple
 
 from ._flags import FORMATS
 
-_BITS = {"f32": 32, "bf16": 16, "f16": 16, "f8E4M3FN": 8, "f8E8M0FNU": 8, "si8": 8, "f4E2M1FN": 4}
+_BITS = {
+    "f32": 32, "bf16": 16, "f16": 16, "f8E4M3FN": 8, "f8E4M3FNUZ": 8, "f8E8M0FNU": 8, "si8": 8, "f4E2M1FN": 4,
+}  # fmt: skip
+DTYPE_NAMES = {
+    "f32": "float32", "bf16": "bfloat16", "f16": "float16", "f8E4M3FN": "float8_e4m3fn",
+    "f8E4M3FNUZ": "float8_e4m3fnuz", "f8E8M0FNU": "float8_e8m0fnu", "si8": "int8", "i8": "uint8",
+}  # fmt: skip
+"""What PyTorch and NumPy call the types of whole bytes."""
+BYTE_NAMES = {"f8E4M3FN": "fp8", "f8E4M3FNUZ": "fp8-fnuz", "si8": "int8"}
+"""What the flags call the types of 8-bit values."""
+
 _TYPE, _COUNT = "|".join(_BITS), "[1-9][0-9]{0,8}"
 _SEGMENT = re.compile(
     rf"({_COUNT}) x ({_TYPE})(?: at (0|{_COUNT}))?"

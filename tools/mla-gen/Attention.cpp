@@ -42,7 +42,7 @@ std::string writeClauses(Writer &w, const Options &options, int hint) {
   std::string text;
   if (options.qFormat != "same")
     text += writeQueryScale(w, options);
-  if (options.outFormat == "fp8" || options.outFormat == "int8")
+  if (options.outFormat.starts_with("fp8") || options.outFormat == "int8")
     text += " out_scale " + w.scalar("out_scale");
   if (options.sinks)
     text += " sinks(%sinks : " + w.elements("sinks", options.heads, "f32") + ")";

@@ -1,6 +1,8 @@
 #ifndef MLA_TOOLS_MLA_GEN_OPTIONS_H
 #define MLA_TOOLS_MLA_GEN_OPTIONS_H
 
+#include "llvm/ADT/StringSwitch.h"
+
 #include <string>
 
 namespace mlac::gen {
@@ -19,9 +21,13 @@ struct Options {
   int getRowWidth() const { return op != "decode" && kvHeads ? headDim : latent + rope; }
   /// The element type that one of the flags for q and out names.
   const char *getElement(const std::string &name) const {
-    if (name == "fp8" || name == "int8")
-      return name == "fp8" ? "f8E4M3FN" : "si8";
-    return name == "bf16" ? "bf16" : name == "fp16" ? "f16" : getWideType();
+    return llvm::StringSwitch<const char *>(name)
+        .Case("bf16", "bf16")
+        .Case("fp16", "f16")
+        .Case("fp8", "f8E4M3FN")
+        .Case("fp8-fnuz", "f8E4M3FNUZ")
+        .Case("int8", "si8")
+        .Default(getWideType());
   }
   /// The element type of the 16-bit tensors that go with the cache.
   const char *getWideType() const {

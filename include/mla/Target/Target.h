@@ -18,9 +18,11 @@ namespace mlac {
 constexpr unsigned kAccessBytes = 16;
 
 /// The element types that matrix instructions take.
-enum class Number { BF16, F16, FP8, FP4, I8 };
+enum class Number { BF16, F16, FP8, FP4, I8, FP8FNUZ };
 std::optional<Number> numberOf(Type type);
 Type typeOf(Number number, MLIRContext *context);
+/// Whether `type` is an e4m3 of either encoding.
+bool isFp8(Type type);
 /// The type in which products of `element` add up: i32 for i8, else f32.
 Type sumTypeOf(Type element);
 
@@ -107,8 +109,13 @@ struct Specialization {
   OperandRule copies;
 };
 
+/// The conversion and the back end of LLVM that serve a target.
+enum class Family { AMDGPU, NVPTX };
+
 struct Target {
+  /// LLVM's name of the chip.
   StringRef name;
+  Family family;
   unsigned lanes;
   unsigned maxWaves;
   unsigned sharedBytes;
@@ -124,6 +131,14 @@ struct Target {
   bool checksBounds;
   /// Whether masking off some lanes of a write costs no instructions.
   bool masksForFree;
+  /// Whether a copy of `kAccessBytes` a lane reaches shared memory without a register.
+  bool copiesAsync = true;
+  /// Whether an instruction rounds f32 to bf16.
+  bool roundsToBF16 = true;
+  /// The encoding of fp8 that its instructions multiply and convert.
+  Number ownFp8 = Number::FP8;
+  /// Whether its conversions apply a scale, and take fp4 too.
+  bool scalesConversions = false;
   Widening fp8, fp4;
   /// Every other byte of a word can be masked into the fraction of a 16-bit float.
   Widening int8 = {Number::F16, 0, 2};
@@ -148,6 +163,7 @@ struct Target {
 
   /// The atom for these types that has `m` rows, or the smallest if `m` is 0.
   const Atom *findAtom(Type lhs, Type rhs, unsigned m) const;
+  bool isOwnFp8(Type type) const { return type && numberOf(type) == ownFp8; }
   /// Whether an atom multiplies fp8 by `rhs`, and applies block scales to both.
   bool scalesBlocksOf(Type rhs) const;
   const Atom *findAtom(StringRef atomName, Type lhs, Type rhs) const;
@@ -162,12 +178,14 @@ struct Target {
   unsigned shareRegisters(unsigned threads) const;
 };
 
+const Target &getGfx942();
 const Target &getGfx950();
 const Target &getSm90a();
 
+ArrayRef<const Target *> getTargets();
 const Target *findTarget(StringRef name);
-/// The names of all targets, for messages.
-std::string listTargets();
+/// The names of all targets, or of those of one family, for messages.
+std::string listTargets(std::optional<Family> family = std::nullopt);
 
 } // namespace mlac
 

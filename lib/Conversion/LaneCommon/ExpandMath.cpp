@@ -21,10 +21,10 @@ namespace mlac {
 using lane::isTranscendental;
 
 namespace {
-/// gfx950 has the ROCm device libraries.
-bool hasLibrary(const Target &target) { return &target == &getGfx950(); }
+/// AMD's chips have the ROCm device libraries.
+bool hasLibrary(const Target &target) { return target.family == Family::AMDGPU; }
 
-/// LLVM 22 would round a narrow reciprocal root twice. It has no remainder of bf16, and for gfx950
+/// LLVM 22 would round a narrow reciprocal root twice. It has no remainder of bf16, and for AMD
 /// no conversion of that type to i1.
 bool isComputedInF32(Operation *op) {
   Type result = getElementTypeOrSelf(op->getResultTypes().front());
@@ -50,7 +50,7 @@ StringRef objectionTo(Operation *op, Type type, const Target &target) {
       isa<arith::ConstantOp, arith::SelectOp, arith::BitcastOp>(op))
     return "";
   return "kernels compute in f64, f32, f16 and bf16, and convert the last three to and from "
-         "f8E4M3FN and f4E2M1FN";
+         "f8E4M3FN, f8E4M3FNUZ and f4E2M1FN";
 }
 
 LogicalResult check(Operation *op, const Target &target) {

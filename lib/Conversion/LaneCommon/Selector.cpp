@@ -7,7 +7,6 @@
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
-#include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -27,6 +26,16 @@ const Atom *atomOf(MmaOp op, const Target &target) {
 bool isAsynchronous(Operation *op) {
   return isa<SharedProduct, MmaFenceOp, MmaCommitOp, MmaWaitOp, GroupBarrierOp, RegistersOp,
              MbarrierInitOp, MbarrierArriveOp, MbarrierExpectOp, MbarrierWaitOp, CopyTensorOp>(op);
+}
+
+/// LLVM would take the words apart, byte by byte.
+bool permutesBytes(Operation *op) {
+  auto shuffle = dyn_cast<vector::ShuffleOp>(op);
+  auto isWord = [](Type type) {
+    return tile::bitsPerElement(type) == 8 && bitsOfValue(type) == 32;
+  };
+  return shuffle && llvm::all_of(op->getOperandTypes(), isWord) && isWord(shuffle.getType()) &&
+         *llvm::min_element(shuffle.getMask()) >= 0;
 }
 
 FailureOr<LLVM::LLVMFuncOp> toLLVMFunction(func::FuncOp kernel) {
@@ -51,9 +60,9 @@ FailureOr<LLVM::LLVMFuncOp> toLLVMFunction(func::FuncOp kernel) {
 }
 } // namespace
 
-Selector::Selector(LLVM::LLVMFuncOp kernel, const Target &target)
-    : kernel(kernel), target(target), b(kernel.getLoc(), kernel.getContext()), e(b),
-      threads(kernel->getAttrOfType<IntegerAttr>(kThreadsAttr).getInt()),
+Selector::Selector(LLVM::LLVMFuncOp kernel)
+    : kernel(kernel), target(*tile::findTargetOf(kernel)), b(kernel.getLoc(), kernel.getContext()),
+      e(b), threads(kernel->getAttrOfType<IntegerAttr>(kThreadsAttr).getInt()),
       sharedBytes(kernel->getAttrOfType<IntegerAttr>(kSharedBytesAttr).getInt()) {}
 
 Value Selector::intrinsic(const Twine &name, Type result, ValueRange arguments) {
@@ -97,6 +106,13 @@ Value Selector::elementOf(Value vector, int64_t index) {
 Value Selector::vectorOf(ValueRange elements) {
   return vector::FromElementsOp::create(
       b, VectorType::get(elements.size(), elements.front().getType()), elements);
+}
+
+Value Selector::encodePlaces(ArrayRef<int64_t> places, unsigned bits) {
+  int64_t word = 0;
+  for (int64_t place : llvm::reverse(places))
+    word = word << bits | place;
+  return e.i32(word);
 }
 
 Value Selector::advance(Value pointer, Term bytes) {
@@ -155,31 +171,6 @@ Value Selector::select(LoadOp op) {
   return reinterpret(load, op.getType());
 }
 
-/// In f16, the bits 0x6400 + u stand for 1024 + u. A bf16 has room for 7 bits, as 0x4300 + u or
-/// 128 + u; the sign bit there makes 256 of 128.
-Value Selector::widenInt8(ConvertOp op) {
-  constexpr unsigned kBothHalves = 0x10001;
-  Type element = op.getType().getElementType();
-  bool inBF16 = element.isBF16() && target.multipliesBF16;
-  auto pairType = VectorType::get(2, inBF16 ? element : b.getF16Type());
-  SmallVector<Value> elements(4);
-  for (unsigned byte : {0, 1}) {
-    Value word = e.shr(reinterpret(op.getSource(), b.getI32Type()), 8 * byte);
-    auto place = [&](unsigned mask, unsigned bits) {
-      return reinterpret(e.bitXor(e.bitAnd(word, mask * kBothHalves), bits * kBothHalves),
-                         pairType);
-    };
-    Value pair = inBF16 ? e.sub(place(0x7F, 0x4300), place(0x80, 0x4300))
-                        : e.sub(place(0xFF, 0x6480), 1024 + 128);
-    elements[byte] = elementOf(pair, 0);
-    elements[byte + 2] = elementOf(pair, 1);
-  }
-  Value values = vectorOf(elements);
-  if (values.getType() == op.getType() && matchPattern(op.getScale(), m_OneFloat()))
-    return values;
-  return e.convert(e.mul(e.convert(values, b.getF32Type()), op.getScale()), element);
-}
-
 Value Selector::callLibrary(Operation *op) {
   std::string name = libraryFunction(op->getName().stripDialect());
   auto module = kernel->getParentOfType<ModuleOp>();
@@ -216,6 +207,11 @@ Value Selector::selectAny(Operation *op) {
       .Case([&](ConvertOp convert) {
         return convert.getSource().getType().getElementType().isInteger() ? widenInt8(convert)
                                                                           : select(convert);
+      })
+      .Case([&](vector::ShuffleOp shuffle) {
+        Value low = reinterpret(shuffle.getV1(), b.getI32Type()),
+              high = reinterpret(shuffle.getV2(), b.getI32Type());
+        return reinterpret(permuteBytes(low, high, shuffle.getMask()), shuffle.getType());
       })
       .Case([&](MmaOp mma) { return select(mma, *atomOf(mma, target)); })
       .Case([&](WaveOp) { return uniform(e.div(select(ThreadOp()), target.lanes)); })
@@ -267,7 +263,8 @@ LogicalResult Selector::check(Operation *op) {
   if (auto reduce = dyn_cast<ReduceOp>(op); reduce && reduce.getDistance() >= target.lanes)
     return op->emitOpError() << "distance is " << reduce.getDistance() << ", but a wave has "
                              << target.lanes << " lanes";
-  if ((isa<PhaseOp>(op) && !target.staggers) || (isAsynchronous(op) && !target.specialization))
+  if ((isa<PhaseOp>(op) && !target.staggers) || (isa<CopyAsyncOp>(op) && !target.copiesAsync) ||
+      (isAsynchronous(op) && !target.specialization))
     return op->emitOpError() << "is not supported on " << target.name;
   if (auto swap = dyn_cast<SwapOp>(op); swap && !target.findSwap(swap.getDistance()))
     return op->emitOpError() << target.name << " has no swap at distance " << swap.getDistance();
@@ -281,7 +278,7 @@ LogicalResult Selector::run() {
   prepare();
   SmallVector<Operation *> ops;
   kernel.walk([&](Operation *op) {
-    if (isa_and_nonnull<LaneDialect>(op->getDialect()) || isTranscendental(op))
+    if (isa_and_nonnull<LaneDialect>(op->getDialect()) || isTranscendental(op) || permutesBytes(op))
       ops.push_back(op);
   });
   for (Operation *op : ops) {
@@ -296,14 +293,14 @@ LogicalResult Selector::run() {
   return success();
 }
 
-LogicalResult lane::selectKernels(ModuleOp module, const Target &target,
+LogicalResult lane::selectKernels(ModuleOp module, Family family,
                                   function_ref<LogicalResult(LLVM::LLVMFuncOp)> selectKernel) {
-  const Target *named = tile::getTarget(module);
-  if (!named)
+  const Target *target = tile::getTarget(module);
+  if (!target)
     return failure();
-  if (named != &target)
-    return emitError(module.getLoc())
-           << "the module is for " << named->name << ", but this conversion is to " << target.name;
+  if (target->family != family)
+    return emitError(module.getLoc()) << "the module is for " << target->name
+                                      << ", but this conversion is to " << listTargets(family);
   auto kernels = module.lookupSymbol<ModuleOp>(kKernelModule);
   if (!kernels)
     return emitError(module.getLoc()) << "the module has no kernel: it needs an 'mla' op or a "
@@ -312,7 +309,7 @@ LogicalResult lane::selectKernels(ModuleOp module, const Target &target,
     if (function.isPublic() && !function.getOps<host::LaunchOp>().empty() &&
         failed(host::checkEntryPoint(function)))
       return failure();
-  if (failed(expandMath(kernels, target)))
+  if (failed(expandMath(kernels, *target)))
     return failure();
   return success(
       llvm::all_of(llvm::to_vector(kernels.getOps<func::FuncOp>()), [&](func::FuncOp kernel) {

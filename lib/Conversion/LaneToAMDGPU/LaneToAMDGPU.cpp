@@ -1,9 +1,9 @@
-// The convert-lane-to-amdgpu pass: gfx950's instructions.
+// The convert-lane-to-amdgpu pass: the instructions of CDNA3 and CDNA4.
 
 #include "mla/Conversion/Passes.h"
 
-#include "Gfx950Waits.h"
 #include "GuideLLVM.h"
+#include "Waits.h"
 #include "mla/Conversion/LaneCommon/Selector.h"
 
 #include "mlir/Dialect/AMDGPU/IR/AMDGPUDialect.h"
@@ -20,9 +20,9 @@ namespace mlac {
 using namespace lane;
 
 namespace {
-class Gfx950Selector : public Selector {
+class CdnaSelector : public Selector {
 public:
-  explicit Gfx950Selector(LLVM::LLVMFuncOp kernel) : Selector(kernel, getGfx950()) {}
+  using Selector::Selector;
 
 private:
   using Selector::select;
@@ -69,6 +69,9 @@ private:
   Value uniform(Value value) override {
     return ROCDL::ReadfirstlaneOp::create(b, value.getType(), value);
   }
+  Value permuteBytes(Value low, Value high, ArrayRef<int64_t> places) override {
+    return intrinsic("amdgcn.perm", low.getType(), {high, low, encodePlaces(places, 8)});
+  }
   Value exp2(Value x) override { return ROCDL::ROCDLExp2::create(b, x.getType(), x); }
   /// The bare instruction would read a subnormal as 0.
   Value log2(Value x) override { return intrinsic("log2", x.getType(), x); }
@@ -81,8 +84,12 @@ private:
     return e.ne(ROCDL::BallotOp::create(b, b.getI64Type(), op.getCondition()), 0);
   }
 
-  /// The word of lane (own lane XOR `distance`), for a distance within a row of lanes.
+  /// The word of lane (own lane XOR `distance`).
   Value fromPartner(Value word, unsigned distance) {
+    if (distance >= kRowLanes) {
+      Value partner = e.bitXor(e.rem(select(ThreadOp()), target.lanes), distance);
+      return ROCDL::DsBpermuteOp::create(b, word.getType(), e.mul(partner, sizeof(uint32_t)), word);
+    }
     // DPP has XOR 1, 2 and 3 within quads, XOR 7 as a mirror, and XOR 8 as a rotation.
     constexpr unsigned kXor1 = 0xB1, kXor2 = 0x4E, kXor3 = 0x1B, kXor7 = 0x141, kXor8 = 0x128,
                        kAll = 0xF;
@@ -107,7 +114,7 @@ private:
 
   Value select(ReduceOp op) override {
     Value own = e.bitcast(op.getValue(), b.getI32Type());
-    auto [x, y] = op.getDistance() >= kRowLanes
+    auto [x, y] = op.getDistance() >= kRowLanes && target.findSwap(op.getDistance())
                       ? swapRows(own, own, op.getDistance())
                       : std::array{fromPartner(own, op.getDistance()), own};
     return e.combine(op.getCombiner(), e.bitcast(x, op.getType()), e.bitcast(y, op.getType()));
@@ -150,8 +157,36 @@ private:
     return number ? StringRef(kNames[static_cast<int>(*number)]) : "f32";
   }
 
-  /// Each instruction converts one pair, and names its place in the narrow word.
   Value select(ConvertOp op) override {
+    bool widens = bitsOfValue(op.getSource().getType()) < bitsOfValue(op.getType());
+    Type narrow = (widens ? op.getSource().getType() : op.getType()).getElementType();
+    if (target.scalesConversions && (target.isOwnFp8(narrow) || numberOf(narrow) == Number::FP4))
+      return convertWithScale(op);
+    if (!target.isOwnFp8(narrow))
+      return convertByBits(op);
+    return widens ? widenFp8(op) : narrowToFp8(op);
+  }
+
+  Value widenFp8(ConvertOp op) {
+    Value word = reinterpret(op.getSource(), b.getI32Type());
+    SmallVector<Value> elements;
+    for (bool upper : {false, true}) {
+      Value pair = ROCDL::CvtPkF32Fp8Op::create(b, VectorType::get(2, b.getF32Type()), word, upper);
+      elements.append({elementOf(pair, 0), elementOf(pair, 1)});
+    }
+    return applyScale(op, vectorOf(elements));
+  }
+
+  Value narrowToFp8(ConvertOp op) {
+    Value real = removeScale(op), word = LLVM::PoisonOp::create(b, b.getI32Type());
+    for (int64_t first : {0, 2})
+      word = ROCDL::CvtPkFp8F32Op::create(b, word.getType(), elementOf(real, first),
+                                          elementOf(real, first + 1), word, first > 0);
+    return reinterpret(word, op.getType());
+  }
+
+  /// Each instruction converts one pair, and names its place in the narrow word.
+  Value convertWithScale(ConvertOp op) {
     VectorType from = op.getSource().getType(), to = op.getType();
     std::string name = ("amdgcn.cvt.scalef32.pk." + nameOf(to) + "." + nameOf(from)).str();
     int64_t pairs = to.getNumElements() / 2;
@@ -357,8 +392,8 @@ private:
 
 struct ConvertLaneToAMDGPU : impl::ConvertLaneToAMDGPUBase<ConvertLaneToAMDGPU> {
   void runOnOperation() override {
-    if (failed(selectKernels(getOperation(), getGfx950(),
-                             [](LLVM::LLVMFuncOp kernel) { return Gfx950Selector(kernel).run(); })))
+    if (failed(selectKernels(getOperation(), Family::AMDGPU,
+                             [](LLVM::LLVMFuncOp kernel) { return CdnaSelector(kernel).run(); })))
       signalPassFailure();
   }
 };

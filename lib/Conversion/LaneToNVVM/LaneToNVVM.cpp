@@ -297,7 +297,7 @@ LogicalResult selectKernel(LLVM::LLVMFuncOp kernel) {
 
 struct ConvertLaneToNVVM : impl::ConvertLaneToNVVMBase<ConvertLaneToNVVM> {
   void runOnOperation() override {
-    if (failed(selectKernels(getOperation(), getSm90a(), selectKernel)))
+    if (failed(selectKernels(getOperation(), Family::NVPTX, selectKernel)))
       signalPassFailure();
   }
 };

@@ -2,13 +2,16 @@
 
 #include "Sm90aSelector.h"
 
-#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/Matchers.h"
 
 #include <cmath>
 
 using namespace mlac;
 using namespace mlac::lane;
+
+Value Sm90aSelector::permuteBytes(Value low, Value high, ArrayRef<int64_t> places) {
+  return intrinsic("nvvm.prmt", low.getType(), {low, high, encodePlaces(places, 4)});
+}
 
 Value Sm90aSelector::widenFp8(Value word) {
   SmallVector<Value> elements;
@@ -62,32 +65,19 @@ Value Sm90aSelector::widen(ConvertOp op) {
   return e.convert(e.mul(real, op.getScale()), element);
 }
 
-/// Counts the midpoints below the magnitude. A tie counts where that makes the code even.
-Value Sm90aSelector::narrowToFp4(Value x) {
-  Value magnitude = math::AbsFOp::create(b, x),
-        code = e.shl(e.shr(e.bitcast(x, b.getI32Type()), 31), 3);
-  for (auto [below, midpoint] : llvm::enumerate(std::array{0.25, 0.75, 1.25, 1.75, 2.5, 3.5, 5.0}))
-    code = e.add(code, e.convert(below % 2 ? e.le(midpoint, magnitude) : e.lt(midpoint, magnitude),
-                                 b.getI32Type()));
-  return code;
-}
-
-Value Sm90aSelector::narrow(ConvertOp op) {
-  Value real = e.mul(e.convert(op.getSource(), b.getF32Type()), e.div(1, op.getScale()));
-  Value word = e.i32(0);
-  if (numberOf(op.getType().getElementType()) == Number::FP4) {
-    for (unsigned index = 0; index < 8; ++index)
-      word = e.bitOr(word, e.shl(narrowToFp4(elementOf(real, index)), 4 * index));
-  } else {
-    for (unsigned index : {0, 2}) {
-      Value pair = intrinsic("nvvm.ff.to.e4m3x2.rn", b.getI16Type(),
-                             {elementOf(real, index + 1), elementOf(real, index)});
-      word = e.bitOr(word, e.shl(e.convert(pair, b.getI32Type()), 8 * index));
-    }
+Value Sm90aSelector::narrowToFp8(ConvertOp op) {
+  Value real = removeScale(op), word = e.i32(0);
+  for (unsigned index : {0, 2}) {
+    Value pair = intrinsic("nvvm.ff.to.e4m3x2.rn", b.getI16Type(),
+                           {elementOf(real, index + 1), elementOf(real, index)});
+    word = e.bitOr(word, e.shl(e.convert(pair, b.getI32Type()), 8 * index));
   }
   return reinterpret(word, op.getType());
 }
 
 Value Sm90aSelector::select(ConvertOp op) {
-  return bitsOfValue(op.getSource().getType()) < bitsOfValue(op.getType()) ? widen(op) : narrow(op);
+  Type from = op.getSource().getType().getElementType();
+  if (target.isOwnFp8(from) || numberOf(from) == Number::FP4)
+    return widen(op);
+  return target.isOwnFp8(op.getType().getElementType()) ? narrowToFp8(op) : convertByBits(op);
 }

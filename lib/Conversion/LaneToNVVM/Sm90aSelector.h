@@ -9,7 +9,7 @@ namespace mlac::lane {
 
 class Sm90aSelector : public Selector {
 public:
-  explicit Sm90aSelector(LLVM::LLVMFuncOp kernel) : Selector(kernel, getSm90a()) {}
+  using Selector::Selector;
 
 private:
   using Selector::select;
@@ -45,11 +45,11 @@ private:
 
   // Sm90aNumbers.cpp
   Value select(ConvertOp op) override;
+  Value permuteBytes(Value low, Value high, ArrayRef<int64_t> places) override;
   Value widen(ConvertOp op);
   Value widenFp8(Value word);
   Value widenFp4(Value word);
-  Value narrow(ConvertOp op);
-  Value narrowToFp4(Value x);
+  Value narrowToFp8(ConvertOp op);
 
   // Sm90aMatrix.cpp
   Value select(MmaOp op, const Atom &atom) override;

@@ -71,18 +71,23 @@ private:
   State addTile(const State &state, Scores scores, ValueRange values) {
     CacheOp cache = getCacheOf(op.getValues());
     tile::ScheduleAttr schedule = tile::getSchedule(op);
-    bool isFast =
-        op.getPrecision() != tile::Precision::accurate && cache != getCacheOf(op.getKeys());
-    if (!cache.isWide() && schedule.getRoles() < 2) {
+    const Target *target = tile::findTargetOf(op);
+    Number fp8 = target ? target->ownFp8 : Number::FP8;
+    Type plain = findUnscaledType(cache);
+    bool rounds = op.getPrecision() != tile::Precision::accurate;
+    bool inFp8 = rounds && plain && numberOf(plain) == fp8;
+    bool isFast = rounds && cache != getCacheOf(op.getKeys());
+    // Values that are widened on their way to shared memory take weights of 16 bits.
+    bool staysNarrow = !target || target->copiesAsync ? schedule.getRoles() < 2 : inFp8 && !isFast;
+    if (!cache.isWide() && staysNarrow) {
       // In a staggered loop, the matrix unit has time to spare.
-      return isFast
-                 ? emitFastStep(e, state, scores, values, isFp8(cache) && schedule.getPhases() > 1)
-                 : emitNarrowStep(e, state, scores, values, op.getPrecision());
+      return isFast ? emitFastStep(e, state, scores, values, inFp8 && schedule.getPhases() > 1)
+                    : emitNarrowStep(e, state, scores, values, op.getPrecision());
     }
-    Weights type = isFast && isFp8(cache)   ? Weights::fp8
-                   : takesF16Weights(cache) ? Weights::f16
-                                            : Weights::bf16;
-    if (schedule.getSpeculate() > 1 && type != Weights::fp8)
+    Weights type = takesF16Weights(cache) ? Weights::f16 : Weights::bf16;
+    if (isFast && inFp8)
+      type = fp8 == Number::FP8 ? Weights::fp8 : Weights::fp8Fnuz;
+    if (schedule.getSpeculate() > 1 && !isFp8(type))
       return emitSpeculativeStep(e, state, scores, values, type);
     return emitStep(e, state, scores, values, type, /*inParts=*/schedule.getRoles() > 1);
   }
@@ -93,7 +98,6 @@ private:
                ? Type()
                : values.getRowFormat().getPlainType();
   }
-  bool isFp8(CacheOp values) { return isa_and_nonnull<Float8E4M3FNType>(findUnscaledType(values)); }
 
   /// Rows that are also keys are widened once, to the type of Q. For other values, f16 is cheaper
   /// than bf16, if no scale takes them out of its range.

@@ -79,12 +79,15 @@ Value powerOfTwo(Emitter &e, Value biased) {
 }
 
 /// Weights reach up to 2^top, which leaves small ones more of a short range.
-double topOf(Weights type) { return type == Weights::fp8 ? 8.75 : type == Weights::f16 ? 14 : 0; }
+double topOf(Weights type) {
+  constexpr double kTops[] = {0, 14, 8.75, 7.75};
+  return kTops[static_cast<int>(type)];
+}
 
 Value markRoundable(Emitter &e, Value weights, Weights type) {
-  return tile::RoundableOp::create(
-      e.b, weights, type == Weights::fp8 ? tile::Precision::fast : tile::Precision::accurate,
-      /*unit=*/false, /*ranged=*/type != Weights::bf16);
+  return tile::RoundableOp::create(e.b, weights,
+                                   isFp8(type) ? tile::Precision::fast : tile::Precision::accurate,
+                                   /*unit=*/false, /*ranged=*/type != Weights::bf16);
 }
 
 /// Up to here, m in base 2 is rounded by under 2^-11.
@@ -106,7 +109,7 @@ public:
       : e(e), scores(scores), top(rowMax(e, scores.products)), peak(e.mul(top, scores.scale)),
         far(isFar(e, peak)),
         least(topOf(type) ? e.select(far, peak, e.sub(peak, topOf(type) * ln2)) : peak),
-        headroom(type == Weights::fp8 ? 1.75 * ln2 : kHeadroom) {}
+        headroom(isFp8(type) ? 1.75 * ln2 : kHeadroom) {}
 
   /// The lowest m under which the weights are in range.
   Value getLeast() const { return least; }

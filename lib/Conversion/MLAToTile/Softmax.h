@@ -43,7 +43,8 @@ Value isUsualScale(Emitter &e, Value scale);
 // two as its weight, so a key that dominates its row is not rounded.
 
 /// The type that weights are rounded to as they are.
-enum class Weights : uint8_t { bf16, f16, fp8 };
+enum class Weights : uint8_t { bf16, f16, fp8, fp8Fnuz };
+inline bool isFp8(Weights type) { return type >= Weights::fp8; }
 
 /// A sum `inParts` lets a loop put off the shuffles that finish it.
 State emitStep(Emitter &e, const State &state, Scores scores, ValueRange values, Weights type,

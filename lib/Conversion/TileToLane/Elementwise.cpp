@@ -133,7 +133,7 @@ LogicalResult checkConversion(Operation *op) {
       (!truncation || truncation.getRoundingmode().value_or(kNearest) == kNearest))
     return success();
   return op->emitOpError()
-         << "of " << from << " to " << to << " is not supported: f8E4M3FN and "
+         << "of " << from << " to " << to << " is not supported: f8E4M3FN, f8E4M3FNUZ and "
          << "f4E2M1FN convert only to and from f32, f16 and bf16, to_nearest_even";
 }
 

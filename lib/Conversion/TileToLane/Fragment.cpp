@@ -62,11 +62,33 @@ static Value wholeOf(ArrayRef<Element> elements) {
   return Element{whole}.packedSize() == elements.size() ? whole : Value();
 }
 
+/// Four bytes that have one place in four words, by two steps of shuffles. The words of the other
+/// places then share the first step. Null for any other elements.
+static Value transposeBytes(Emitter &e, ArrayRef<Element> elements, Type type) {
+  constexpr int64_t kBytes = 4;
+  int64_t place = elements.front().index;
+  if (bitsPerElement(type) != 8 || elements.size() != kBytes ||
+      !llvm::all_of(elements, [&](Element element) {
+        return element.packedSize() == kBytes && element.index == place;
+      }))
+    return {};
+  auto zip = [&, low = place & 2](Element x, Element y) -> Value {
+    return vector::ShuffleOp::create(e.b, x.packed, y.packed,
+                                     {low, kBytes + low, low + 1, kBytes + low + 1});
+  };
+  int64_t pair = 2 * (place & 1);
+  Value lower = zip(elements[0], elements[1]), upper = zip(elements[2], elements[3]);
+  return vector::ShuffleOp::create(e.b, lower, upper,
+                                   {pair, pair + 1, kBytes + pair, kBytes + pair + 1});
+}
+
 Value lane::pack(Emitter &e, ArrayRef<Element> elements, Type type) {
   if (elements.size() == 1)
     return scalarOf(e, elements.front(), type);
   if (Value whole = wholeOf(elements))
     return whole;
+  if (Value transposed = transposeBytes(e, elements, type))
+    return transposed;
 
   // Narrow elements travel in whole words: LLVM is slow and clumsy with long vectors of them.
   auto result = VectorType::get(elements.size(), type);

@@ -68,6 +68,7 @@ constexpr TransposingRead::Source lane(unsigned bit) { return {false, bit}; }
 const Target &mlac::getSm90a() {
   static const Target target{
       .name = "sm_90a",
+      .family = Family::NVPTX,
       .lanes = 32,
       .maxWaves = 32,
       .sharedBytes = 227 * 1024,

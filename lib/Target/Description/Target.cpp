@@ -12,7 +12,8 @@ static auto findIn(const Range &range, Predicate matches) {
 }
 
 std::optional<Number> mlac::numberOf(Type type) {
-  for (Number number : {Number::BF16, Number::F16, Number::FP8, Number::FP4, Number::I8})
+  for (Number number :
+       {Number::BF16, Number::F16, Number::FP8, Number::FP4, Number::I8, Number::FP8FNUZ})
     if (typeOf(number, type.getContext()) == type)
       return number;
   return std::nullopt;
@@ -30,9 +31,13 @@ Type mlac::typeOf(Number number, MLIRContext *context) {
     return Float4E2M1FNType::get(context);
   case Number::I8:
     return IntegerType::get(context, 8);
+  case Number::FP8FNUZ:
+    return Float8E4M3FNUZType::get(context);
   }
   llvm_unreachable("not a Number");
 }
+
+bool mlac::isFp8(Type type) { return isa<Float8E4M3FNType, Float8E4M3FNUZType>(type); }
 
 Type mlac::sumTypeOf(Type element) {
   Builder b(element.getContext());
@@ -59,7 +64,7 @@ const Atom *Target::findAtom(Type lhs, Type rhs, unsigned m) const {
 }
 
 bool Target::scalesBlocksOf(Type rhs) const {
-  const Atom *atom = findAtom(typeOf(Number::FP8, rhs.getContext()), rhs, 0);
+  const Atom *atom = findAtom(typeOf(ownFp8, rhs.getContext()), rhs, 0);
   return atom && atom->lhsScale;
 }
 
@@ -99,18 +104,22 @@ unsigned Target::shareRegisters(unsigned threads) const {
                          specialization->registerStep);
 }
 
-static std::array<const Target *, 2> allTargets() { return {&getGfx950(), &getSm90a()}; }
+ArrayRef<const Target *> mlac::getTargets() {
+  static const std::array targets = {&getGfx942(), &getGfx950(), &getSm90a()};
+  return targets;
+}
 
 const Target *mlac::findTarget(StringRef name) {
-  for (const Target *target : allTargets())
+  for (const Target *target : getTargets())
     if (target->name == name)
       return target;
   return nullptr;
 }
 
-std::string mlac::listTargets() {
+std::string mlac::listTargets(std::optional<Family> family) {
   SmallVector<StringRef> names;
-  for (const Target *target : allTargets())
-    names.push_back(target->name);
+  for (const Target *target : getTargets())
+    if (family.value_or(target->family) == target->family)
+      names.push_back(target->name);
   return llvm::join(names, ", ");
 }

@@ -1,4 +1,4 @@
-// gfx950: the ROCm device libraries, and linking with lld in process.
+// AMD: the ROCm device libraries, and linking with lld in process.
 
 #include "Backend.h"
 #include "Gfx950Fixes.h"
@@ -16,6 +16,7 @@
 #include "llvm/Support/Process.h"
 #include "llvm/Support/SourceMgr.h"
 #include "llvm/Support/TargetSelect.h"
+#include "llvm/TargetParser/TargetParser.h"
 #include "llvm/Transforms/IPO/Internalize.h"
 
 LLD_HAS_DRIVER(elf)
@@ -66,11 +67,15 @@ llvm::Expected<std::string> findDeviceLibrary(StringRef name) {
 }
 
 /// The libraries read their options from constants that the program must define.
-void defineLibraryOptions(llvm::Module &module) {
+void defineLibraryOptions(llvm::Module &module, StringRef chip) {
+  auto [major, minor, stepping] = llvm::AMDGPU::getIsaVersion(chip);
   const std::pair<StringRef, unsigned> options[] = {
-      {"ISA_version", 9500},          {"ABI_version", kCodeObjectVersion},
-      {"wavefrontsize64", 1},         {"daz_opt", 0},
-      {"finite_only_opt", 0},         {"unsafe_math_opt", 0},
+      {"ISA_version", 1000 * major + 100 * minor + stepping},
+      {"ABI_version", kCodeObjectVersion},
+      {"wavefrontsize64", 1},
+      {"daz_opt", 0},
+      {"finite_only_opt", 0},
+      {"unsafe_math_opt", 0},
       {"correctly_rounded_sqrt32", 1}};
   for (auto [name, value] : options) {
     if (llvm::GlobalVariable *option = module.getGlobalVariable(("__oclc_" + name).str())) {
@@ -105,12 +110,12 @@ Error linkDeviceLibrary(llvm::Module &module, StringRef name) {
   return Error::success();
 }
 
-Error prepare(llvm::Module &module) {
+Error prepare(llvm::Module &module, StringRef chip) {
   module.addModuleFlag(llvm::Module::Error, "amdhsa_code_object_version", kCodeObjectVersion);
   for (StringRef library : {"ocml", "ockl"})
     if (Error error = linkDeviceLibrary(module, library))
       return error;
-  defineLibraryOptions(module);
+  defineLibraryOptions(module, chip);
   // Nothing here makes a signalling NaN, and IEEE mode would spend an instruction on quieting each
   // operand of a maximum.
   for (llvm::Function &function : module)
@@ -196,14 +201,9 @@ const Backend &mlac::getAMDGPUBackend() {
     LLVMInitializeAMDGPUAsmPrinter();
     gfx950::registerFixes();
     shortenCodeGeneration();
-    return Backend{"amdgcn-amd-amdhsa",
-                   "gfx950",
-                   "",
-                   llvm::CodeGenFileType::ObjectFile,
-                   prepare,
-                   kPasses,
-                   link,
-                   findDrains};
+    return Backend{
+        "amdgcn-amd-amdhsa", "", llvm::CodeGenFileType::ObjectFile, prepare, kPasses, link,
+        findDrains};
   }();
   return backend;
 }

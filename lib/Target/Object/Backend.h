@@ -1,4 +1,4 @@
-// What differs between the targets once the IR is LLVM's.
+// What differs between the families of targets once the IR is LLVM's.
 
 #ifndef MLA_LIB_TARGET_OBJECT_BACKEND_H
 #define MLA_LIB_TARGET_OBJECT_BACKEND_H
@@ -24,11 +24,11 @@ struct Resources {
 };
 
 struct Backend {
-  StringRef triple, chip, features;
+  StringRef triple, features;
   /// What `link` takes from LLVM.
   llvm::CodeGenFileType linkInput;
   /// Readies a module for optimization.
-  llvm::Error (*prepare)(llvm::Module &module);
+  llvm::Error (*prepare)(llvm::Module &module, StringRef chip);
   /// LLVM's optimizations, as `opt -passes` takes them.
   StringRef passes;
   /// Makes the code object, and measures its kernels.

@@ -11,7 +11,7 @@ LogicalResult mlac::requestLineTables(ModuleOp module) {
   const Target *target = tile::getTarget(module);
   if (!target)
     return failure();
-  if (target == &getSm90a())
+  if (target->family != Family::AMDGPU)
     return emitError(module.getLoc()) << "line tables are not supported on " << target->name;
   PassManager passes(module.getContext());
   passes.addNestedPass<ModuleOp>(

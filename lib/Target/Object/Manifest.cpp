@@ -196,7 +196,7 @@ private:
   void writeLaunch(host::LaunchOp op) {
     // On sm_90a shared memory is sized at launch, and kernels wait for the grid before by
     // themselves.
-    bool nvidia = &target == &getSm90a();
+    bool nvidia = target.family == Family::NVPTX;
     auto bytes = SymbolTable::lookupNearestSymbolFrom(op, op.getKernel())
                      ->getAttrOfType<IntegerAttr>(lane::kSharedBytesAttr);
     std::string rest = nvidia ? "dependent args" : "args";

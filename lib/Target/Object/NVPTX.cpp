@@ -105,10 +105,9 @@ const Backend &mlac::getNVPTXBackend() {
     LLVMInitializeNVPTXTargetMC();
     LLVMInitializeNVPTXAsmPrinter();
     return Backend{"nvptx64-nvidia-cuda",
-                   "sm_90a",
                    "+ptx83",
                    llvm::CodeGenFileType::AssemblyFile,
-                   [](llvm::Module &) -> Error { return Error::success(); },
+                   [](llvm::Module &, StringRef) -> Error { return Error::success(); },
                    "default<O2>",
                    assemble};
   }();

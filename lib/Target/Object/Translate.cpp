@@ -68,8 +68,8 @@ llvm::Error optimize(llvm::Module &module, llvm::TargetMachine &machine, StringR
   return llvm::Error::success();
 }
 
-llvm::Expected<std::string> generate(llvm::Module &module, const Backend &backend, OutputKind kind,
-                                     std::vector<Resources> &resources) {
+llvm::Expected<std::string> generate(llvm::Module &module, const Backend &backend, StringRef chip,
+                                     OutputKind kind, std::vector<Resources> &resources) {
   std::string errors;
   llvm::Triple triple(backend.triple);
   llvm::TargetOptions options;
@@ -77,12 +77,12 @@ llvm::Expected<std::string> generate(llvm::Module &module, const Backend &backen
   options.MCOptions.AsmVerbose = true;
   std::unique_ptr<llvm::TargetMachine> machine(
       llvm::TargetRegistry::lookupTarget(triple, errors)
-          ->createTargetMachine(triple, backend.chip, backend.features, options, llvm::Reloc::PIC_,
+          ->createTargetMachine(triple, chip, backend.features, options, llvm::Reloc::PIC_,
                                 std::nullopt, llvm::CodeGenOptLevel::Aggressive));
   module.setTargetTriple(triple);
   module.setDataLayout(machine->createDataLayout());
   module.getContext().setDiagnosticHandler(std::make_unique<ErrorCollector>(errors));
-  if (llvm::Error error = backend.prepare(module))
+  if (llvm::Error error = backend.prepare(module, chip))
     return error;
   if (llvm::Error error = optimize(module, *machine, backend.passes))
     return error;
@@ -129,10 +129,11 @@ void report(ModuleOp kernels, const Resources &used, const Target &target, bool 
 }
 
 /// Only the back end knows all the waits, so this generates the code once more, as text.
-llvm::Error warnOfDrains(ModuleOp kernels, const llvm::Module &module, const Backend &backend) {
+llvm::Error warnOfDrains(ModuleOp kernels, const llvm::Module &module, const Backend &backend,
+                         StringRef chip) {
   std::vector<Resources> unused;
   llvm::Expected<std::string> assembly =
-      generate(*llvm::CloneModule(module), backend, OutputKind::Assembly, unused);
+      generate(*llvm::CloneModule(module), backend, chip, OutputKind::Assembly, unused);
   if (!assembly)
     return assembly.takeError();
   for (const std::string &kernel : backend.findDrains(*assembly))
@@ -143,7 +144,7 @@ llvm::Error warnOfDrains(ModuleOp kernels, const llvm::Module &module, const Bac
 }
 
 LogicalResult checkKind(ModuleOp module, const Target &target, OutputKind kind) {
-  bool nvidia = &target == &getSm90a();
+  bool nvidia = target.family == Family::NVPTX;
   if (kind == (nvidia ? OutputKind::Hsaco : OutputKind::Cubin))
     return emitError(module.getLoc()) << "the module is for " << target.name << ", which needs "
                                       << (nvidia ? "--mla-to-cubin" : "--mla-to-hsaco");
@@ -174,12 +175,12 @@ LogicalResult mlac::translate(ModuleOp module, OutputKind kind, bool remarks, ra
   if (!exported)
     return failure();
   embedManifest(*exported, *manifest);
-  const Backend &backend = target == &getSm90a() ? getNVPTXBackend() : getAMDGPUBackend();
+  const Backend &backend = target->family == Family::NVPTX ? getNVPTXBackend() : getAMDGPUBackend();
   if (remarks && backend.findDrains)
-    if (llvm::Error error = warnOfDrains(kernels, *exported, backend))
+    if (llvm::Error error = warnOfDrains(kernels, *exported, backend, target->name))
       return emitError(module.getLoc()) << llvm::toString(std::move(error));
   std::vector<Resources> resources;
-  llvm::Expected<std::string> output = generate(*exported, backend, kind, resources);
+  llvm::Expected<std::string> output = generate(*exported, backend, target->name, kind, resources);
   if (!output)
     return emitError(module.getLoc()) << llvm::toString(output.takeError());
   // A linker or an assembler may have met a full disk without saying so.

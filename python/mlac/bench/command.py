@@ -54,7 +54,7 @@ def _read_kernel(arguments: argparse.Namespace) -> Spec:
             raise ValueError(f"{_flag(name)} is no flag of --op={op}")
         if name in CALL_FLAGS or name.startswith("extra_") or (op, name) == ("decode", "kv_heads"):
             raise ValueError(f"{_flag(name)}: the benchmark makes its own tensors, and not in this way")
-    if op == "attention" and given.get("out_format") in ("fp8", "int8"):
+    if op == "attention" and given.get("out_format") in ("fp8", "fp8-fnuz", "int8"):
         raise ValueError("--out-format: the benchmark's bounds are for results of 16 bits or more")
     return Spec.parse(shlex.join(f"{_flag(name)}={value}" for name, value in given.items()))
 

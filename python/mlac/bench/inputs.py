@@ -16,7 +16,13 @@ COLD_BYTES = 250_000_000
 """Five times the H100's L2 cache."""
 
 _MOST_SETS = 1024
-_TYPES = {"bf16": torch.bfloat16, "fp16": torch.float16, "fp8": torch.float8_e4m3fn, "int8": torch.int8}
+_TYPES = {
+    "bf16": torch.bfloat16,
+    "fp16": torch.float16,
+    "fp8": torch.float8_e4m3fn,
+    "fp8-fnuz": torch.float8_e4m3fnuz,
+    "int8": torch.int8,
+}
 
 
 def half_type(case: Case) -> torch.dtype:

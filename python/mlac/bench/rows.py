@@ -3,21 +3,18 @@
 import torch
 from torch import Tensor
 
-from ..formats import Field, Format, Segment
+from ..formats import DTYPE_NAMES, Field, Format, Segment
 
 STEP = 0.0573
 """The usual scale of an 8-bit value. It is no power of two, so that dropping or rounding it shows."""
 
-_TYPES = {
-    "f32": torch.float32, "bf16": torch.bfloat16, "f16": torch.float16, "f8E4M3FN": torch.float8_e4m3fn,
-    "si8": torch.int8,
-}  # fmt: skip
+_TYPES: dict[str, torch.dtype] = {kind: getattr(torch, name) for kind, name in DTYPE_NAMES.items()}
 _E2M1 = (0, 0.5, 1, 1.5, 2, 3, 4, 6, -0.0, -0.5, -1, -1.5, -2, -3, -4, -6)
 _E8M0_BIAS = 127
 
 
 def pool_dtype(layout: Format) -> torch.dtype:
-    return _TYPES.get(layout.pool_type, torch.uint8)
+    return _TYPES[layout.pool_type]
 
 
 def gaussian(shape: tuple[int, ...], dtype: torch.dtype, step: float = STEP) -> Tensor:

@@ -6,15 +6,12 @@ import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
-from ..formats import Field, Format, Segment
+from ..formats import DTYPE_NAMES, Field, Format, Segment
 
 Array = NDArray[Any]
 
-DTYPES: dict[str, Any] = {
-    "f32": np.float32, "bf16": ml_dtypes.bfloat16, "f16": np.float16, "f8E4M3FN": ml_dtypes.float8_e4m3fn,
-    "f8E8M0FNU": ml_dtypes.float8_e8m0fnu, "f4E2M1FN": ml_dtypes.float4_e2m1fn, "si8": np.int8,
-    "i8": np.uint8,
-}  # fmt: skip
+DTYPES: dict[str, Any] = {kind: np.dtype(name).type for kind, name in DTYPE_NAMES.items()}
+DTYPES["f4E2M1FN"] = ml_dtypes.float4_e2m1fn
 _finfo: Any = ml_dtypes.finfo
 
 
@@ -49,7 +46,7 @@ def _choose_scales(kind: str, scale_kind: str, blocks: Array) -> Array:
         if scale_kind != "f32":
             limits = _finfo(DTYPES[scale_kind])
             scales = np.clip(scales, float(limits.smallest_normal), float(limits.max))
-    if scale_kind == "f8E8M0FNU" or kind != "f8E4M3FN":
+    if scale_kind == "f8E8M0FNU" or not kind.startswith("f8"):
         scales = np.where(finite.all(-1), scales, np.nan)
     return np.asarray(scales, DTYPES[scale_kind])
 

@@ -34,6 +34,7 @@ _DTYPES: dict[str, Any] = {
     "F32": np.float32,
     "F64": np.float64,
     "F8_E4M3": E4M3,
+    "F8_E4M3FNUZ": ml_dtypes.float8_e4m3fnuz,
     "F8_E8M0": E8M0,
     "I32": np.int32,
     "I64": np.int64,

@@ -17,6 +17,7 @@ _DTYPES: dict[str, type] = {
     "bf16": ml_dtypes.bfloat16,
     "fp16": np.float16,
     "fp8": ml_dtypes.float8_e4m3fn,
+    "fp8-fnuz": ml_dtypes.float8_e4m3fnuz,
     "int8": np.int8,
 }
 

@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 from numpy.random import Generator
 
-from ..formats import read_format
+from ..formats import BYTE_NAMES, read_format
 from .described import largest_of, move_tails, saturate
 from .formats import MX_BLOCK, Array, Tensors, encode_rows
 from .kernel import Kernel
@@ -180,7 +180,7 @@ def _make_queries(
     tensors = {"sm_scale": np.array(sm_scale / q_gain, np.float32)}
     if not (scaling := kernel.scaling_of("q")):
         return tensors | {"q": q.astype(kernel.wide_dtype)}
-    kind = "si8" if kernel.q_format == "int8" else "f8E4M3FN"
+    kind = next(kind for kind, name in BYTE_NAMES.items() if name == kernel.q_format)
     heads = kernel.key_heads if scaling == "head" else kernel.heads
     scales = _draw_scales(rng, scaling, np.abs(q).max(initial=q_gain) / largest_of(kind), heads, q_lens)
     for request, rows in enumerate(np.split(q, offsets_of(q_lens))[1:-1]):

@@ -11,7 +11,7 @@ from .bounds import Error, check_result
 from .formats import Array
 from .problem import Problem
 
-_EVIDENT = "bf16", "fp16", "fp8", "int8", "mxfp4", "fp8-block"
+_EVIDENT = "bf16", "fp16", "fp8", "fp8-fnuz", "int8", "mxfp4", "fp8-block"
 """The formats that a call tells from its tensors."""
 
 

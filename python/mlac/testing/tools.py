@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from .._paths import PREFIX
+from ..compiler import OBJECT_FORMATS
 from .bounds import Error, check_result
 from .formats import Tensors, load_tensors, save_tensors
 from .kernel import Kernel
 from .problem import Problem
 
-_OBJECT_FORMATS = {"gfx950": "hsaco", "sm_90a": "cubin"}
 _COMPILER = ("mla-gen", "mla-opt", "mla-translate")
 _TIMEOUT_SECONDS = 900
 
@@ -74,7 +74,7 @@ class Tools:
         Objects are kept in the build's `objects` folder and reused until the compiler is rebuilt, so a
         copy of that folder serves a machine that has only mla-run.
         """
-        kind = _OBJECT_FORMATS[self.target]
+        kind = OBJECT_FORMATS[self.target]
         key = hashlib.sha256(repr((self.target, str(source), options)).encode()).hexdigest()[:20]
         path = self.build_dir / "objects" / f"{key}.{kind}"
         if self._is_current(path):

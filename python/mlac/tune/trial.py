@@ -6,6 +6,7 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
+from ..compiler import OBJECT_FORMATS
 from ..testing import Kernel, Tensors, ToolError, Tools, check_result, make_problem, save_tensors
 
 
@@ -34,7 +35,7 @@ class Bench:
 
     def compile(self, schedule: str) -> None:
         """Makes the object that `check` and `time` run."""
-        kind = "hsaco" if self._tools.target == "gfx950" else "cubin"
+        kind = OBJECT_FORMATS[self._tools.target]
         try:
             lowered = self._tools.lower(self._source, f"schedule='{schedule}'")
         except ToolError as error:

@@ -18,7 +18,7 @@ LLVM::InlineAsmOp emitAssembly(ImplicitLocOpBuilder &b, TypeRange result, ValueR
 /// Rewrites one kernel. A target overrides the ops that it has its own instructions for.
 class Selector {
 public:
-  Selector(LLVM::LLVMFuncOp kernel, const Target &target);
+  explicit Selector(LLVM::LLVMFuncOp kernel);
   virtual ~Selector() = default;
 
   LogicalResult run();
@@ -34,6 +34,7 @@ protected:
   virtual Value select(SwapOp) { llvm_unreachable("the target lists no swaps"); }
   virtual Value select(AnyOp op) = 0;
   virtual Value select(MmaOp op, const Atom &atom) = 0;
+  /// Of a float type. `convertByBits` serves those that the target has no instruction for.
   virtual Value select(ConvertOp op) = 0;
   virtual Value select(LoadOp op);
   virtual Value select(ReadOp op) = 0;
@@ -55,6 +56,8 @@ protected:
   virtual Value pin(Value value) { return value; }
   /// The bits of `value`, as the operand of a store.
   virtual Value toStored(Value value) { return reinterpret(value, carrier(value.getType())); }
+  /// The word whose byte i is number `places[i]` of the eight in `low` and `high`.
+  virtual Value permuteBytes(Value low, Value high, ArrayRef<int64_t> places) = 0;
   virtual Value exp2(Value x) = 0;
   virtual Value log2(Value x) = 0;
   /// The device library's function for an f32 `math` op; empty if the target has none.
@@ -75,6 +78,16 @@ protected:
   Value elementOf(Value vector, int64_t index);
   Value vectorOf(ValueRange elements);
 
+  /// A word with a field of `bits` for each of `places`.
+  Value encodePlaces(ArrayRef<int64_t> places, unsigned bits);
+
+  // Numbers.cpp
+  Value convertByBits(ConvertOp op);
+  /// The result of a widening, from the `values` of its source in a type that holds them exactly.
+  Value applyScale(ConvertOp op, Value values);
+  /// The source of a narrowing in f32, divided by its scale.
+  Value removeScale(ConvertOp op);
+
   LLVM::LLVMFuncOp kernel;
   const Target &target;
   ImplicitLocOpBuilder b;
@@ -85,12 +98,15 @@ private:
   LogicalResult check(Operation *op);
   Value selectAny(Operation *op);
   Value widenInt8(ConvertOp op);
+  Value widenByBits(ConvertOp op);
+  Value narrowByBits(Value x, FloatType type);
   Value selectMath(Operation *op);
   Value callLibrary(Operation *op);
 };
 
-/// Makes each kernel an `llvm.func` and runs `selectKernel` on it, if the module is for `target`.
-LogicalResult selectKernels(ModuleOp module, const Target &target,
+/// Makes each kernel an `llvm.func` and runs `selectKernel` on it, if the module is for a target of
+/// `family`.
+LogicalResult selectKernels(ModuleOp module, Family family,
                             function_ref<LogicalResult(LLVM::LLVMFuncOp)> selectKernel);
 
 } // namespace mlac::lane

@@ -15,6 +15,7 @@ StringRef host::nameOfElement(Type type) {
       .Case([](Float32Type) { return "f32"; })
       .Case([](Float64Type) { return "f64"; })
       .Case([](Float8E4M3FNType) { return "e4m3"; })
+      .Case([](Float8E4M3FNUZType) { return "e4m3fnuz"; })
       .Case([](Float8E8M0FNUType) { return "u8"; })
       .Default([](Type other) {
         return other.isInteger(64)        ? "i64"
@@ -55,7 +56,8 @@ LogicalResult host::checkEntryPoint(func::FuncOp entry) {
         !type || !type.isStrided() || nameOfElement(type.getElementType()).empty())
       return emitError(tensor.getLoc())
              << "argument " << tensor.getArgNumber() << " is " << tensor.getType()
-             << ", but must be a memref of bf16, f16, f32, f64, f8E4M3FN, f8E8M0FNU, i8, si8, i32 "
+             << ", but must be a memref of bf16, f16, f32, f64, f8E4M3FN, f8E4M3FNUZ, f8E8M0FNU, "
+                "i8, si8, i32 "
                 "or "
                 "i64";
   for (Operation &op : entry.front().without_terminator())

@@ -38,7 +38,7 @@ LogicalResult ConvertOp::verify() {
   std::optional<Number> number = numberOf(narrow.getElementType());
   Type element = wide.getElementType();
   bool widensBytes = number == Number::I8 && wide == getType();
-  if ((number != Number::FP8 && number != Number::FP4 && !widensBytes) ||
+  if ((!isFp8(narrow.getElementType()) && number != Number::FP4 && !widensBytes) ||
       bitsOfValue(narrow) != 32 || narrow.getShape() != wide.getShape() ||
       !isa<Float32Type, Float16Type, BFloat16Type>(element))
     return emitOpError() << "converts " << getSource().getType() << " to " << getType()

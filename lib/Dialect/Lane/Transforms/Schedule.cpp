@@ -5,6 +5,7 @@
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 #include <deque>
 
@@ -44,7 +45,7 @@ void fenceCopies(CommitOp commit) {
 /// Whether `op` is one of those that take the results of a batch of reads.
 bool takesReads(Operation *op) {
   auto convert = dyn_cast<ConvertOp>(op);
-  return isa<MmaOp, SwapOp>(op) ||
+  return isa<MmaOp, SwapOp, vector::ShuffleOp>(op) ||
          (convert && bitsOfValue(convert.getSource().getType()) < bitsOfValue(convert.getType()));
 }
 

@@ -11,14 +11,13 @@ template <typename Op>
 static LogicalResult verifyQueries(Op op, int64_t rope, bool isLatent) {
   Builder b(op);
   CacheOp cache = getCacheOf(op.getKeys());
-  Type fp8 = b.getType<Float8E4M3FNType>();
   Type key = cache.getRowFormat().getSegments().front().values.type;
   SmallVector<Type> types = {b.getBF16Type(), b.getF16Type()};
   if (cache.isWide())
     types = {key};
-  if (isLatent || key == fp8)
-    types.push_back(fp8);
-  if (key.isInteger())
+  if (isLatent)
+    types.append({b.getType<Float8E4M3FNType>(), b.getType<Float8E4M3FNUZType>()});
+  if (key.isInteger() || (isFp8(key) && !isLatent))
     types.push_back(key);
   int64_t width = cache.getWidth() - (op.getQRope() ? rope : 0);
   if (failed(verifyTensor(op, "q", op.getQ(), {kAnySize, kAnySize, width}, types)))

@@ -112,10 +112,10 @@ using EmitError = function_ref<InFlightDiagnostic()>;
 
 static LogicalResult verifySegment(EmitError emitError, const Segment &segment, bool isAlone) {
   auto [values, scales] = segment;
-  if (!isa<BFloat16Type, Float16Type, Float8E4M3FNType, Float4E2M1FNType>(values.type) &&
+  if (!isa<BFloat16Type, Float16Type, Float4E2M1FNType>(values.type) && !isFp8(values.type) &&
       !values.type.isSignedInteger(8))
     return emitError() << "a segment holds " << values.type
-                       << ", but must hold bf16, f16, f8E4M3FN, si8 or f4E2M1FN";
+                       << ", but must hold bf16, f16, f8E4M3FN, f8E4M3FNUZ, si8 or f4E2M1FN";
   int64_t step = isAlone && !scales.type && values.bytesOf(1) ? kHeadDimStep : kMinHeadDim;
   if (values.count % step)
     return emitError() << "a segment has " << values.count << " channels, but needs a multiple of "

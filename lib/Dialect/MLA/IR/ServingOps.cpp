@@ -67,9 +67,9 @@ LogicalResult QuantizeBlocksOp::verify() {
     return failure();
   auto cache = getCache().getDefiningOp<CacheOp>();
   Type element = cache.getRowFormat().getPoolElement(), f32 = Float32Type::get(getContext());
-  if (cache.isPaged() || !(element.isSignedInteger() || isa<Float8E4M3FNType>(element)))
+  if (cache.isPaged() || !(element.isSignedInteger() || isFp8(element)))
     return emitOpError() << "the pool is " << cache.getPool().getType()
-                         << ", but must be [slots, heads, row] of f8E4M3FN or si8";
+                         << ", but must be [slots, heads, row] of f8E4M3FN, f8E4M3FNUZ or si8";
   int64_t heads = cache.getHeadCount();
   return failure(
       failed(verifySource(*this, "source", getSource(), cache)) ||

@@ -53,7 +53,11 @@ LogicalResult mla::verifyScales(Operation *op, StringRef name, Value tensor, Sca
 }
 
 SmallVector<Type> mla::getResultElements(Builder b) {
-  return {b.getBF16Type(), b.getF16Type(), b.getF32Type(), b.getType<Float8E4M3FNType>(),
+  return {b.getBF16Type(),
+          b.getF16Type(),
+          b.getF32Type(),
+          b.getType<Float8E4M3FNType>(),
+          b.getType<Float8E4M3FNUZType>(),
           b.getIntegerType(8, /*isSigned=*/true)};
 }
 

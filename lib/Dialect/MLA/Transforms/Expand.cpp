@@ -59,24 +59,51 @@ bool hasTwoLoops(AttentionOp op) {
          !(EitherOp::canChoose(op.getKeys(), op.getExtra()) && op.getScore().empty());
 }
 
-/// A table knows only the kind of a format, so its tile is halved until the rings fit. Roles choose
-/// the depth of their own.
-tile::ScheduleAttr fitTile(AttentionOp op, tile::ScheduleAttr schedule, const Target &target) {
-  constexpr int64_t kBesideRings = 10 * 1024;
-  SmallVector<Value> views = {op.getKeys()};
-  if (op.getValues() != op.getKeys() || hasTwoLoops(op))
-    views.push_back(op.getExtra() ? op.getExtra() : op.getValues());
+/// The most tokens in a tile, if each slot of a ring holds one as it is stored.
+int64_t countTokensInRings(ArrayRef<CacheOp> caches, tile::ScheduleAttr schedule, int64_t room) {
   int64_t bytes = 0;
-  for (Value view : views)
-    for (const Segment &segment : getCacheOf(view).getRowFormat().getSegments())
+  for (CacheOp cache : caches)
+    for (const Segment &segment : cache.getRowFormat().getSegments())
       bytes += segment.values.bytesOf(segment.values.count);
+  return room / schedule.getDepth() / bytes;
+}
+
+/// The same for a tile that waits in registers, and is widened there unless an instruction takes it
+/// as it is. Keys and values follow each other through shared memory. If no waves share rows, only
+/// the values do, piece by piece.
+int64_t countTokensInRegisters(AttentionOp op, ArrayRef<CacheOp> caches,
+                               tile::ScheduleAttr schedule, int64_t room, const Target &target) {
+  int64_t all = 0, widest = 0;
+  for (CacheOp cache : caches) {
+    bool staysNarrow = target.isOwnFp8(cache.getRowFormat().getPlainType()) &&
+                       cache.hasOneScale() && !op.getExtra() &&
+                       op.getPrecision() != tile::Precision::accurate;
+    int64_t bytes = staysNarrow ? 1 : 2, channels = cache.getWidth();
+    all += bytes * channels;
+    if (schedule.getRowWaves() == 1 && schedule.getPiece())
+      channels = std::min<int64_t>(channels, schedule.getPiece());
+    widest = std::max(widest, bytes * channels);
+  }
+  // The tile may fill a sixth of the registers.
+  int64_t registerBytes = sizeof(uint32_t) * target.registers / schedule.getOccupancy() / 6;
+  return std::min(room / widest, registerBytes / all);
+}
+
+/// A table knows only the kind of a format, so its tile is halved until it fits. Roles choose the
+/// depth of their own.
+tile::ScheduleAttr fitTile(AttentionOp op, tile::ScheduleAttr schedule, const Target &target) {
+  constexpr int64_t kBesideTiles = 10 * 1024;
+  SmallVector<CacheOp> caches = {getCacheOf(op.getKeys())};
+  if (op.getValues() != op.getKeys() || (hasTwoLoops(op) && target.copiesAsync))
+    caches.push_back(getCacheOf(op.getExtra() ? op.getExtra() : op.getValues()));
   tile::ScheduleAttr full = schedule.withDefaults(tile::getSchedule(op));
-  int64_t tokens = full.getTile(), room = target.sharedBytes / full.getOccupancy() - kBesideRings;
+  int64_t tokens = full.getTile(), room = target.sharedBytes / full.getOccupancy() - kBesideTiles;
   // The sums may change their layout between the loops.
   if (hasTwoLoops(op))
     room -= room / 4;
-  while (full.getRoles() < 2 && tokens > std::min(full.getMma(), 32U) &&
-         tokens * full.getDepth() * bytes > room)
+  int64_t most = target.copiesAsync ? countTokensInRings(caches, full, room)
+                                    : countTokensInRegisters(op, caches, full, room, target);
+  while (full.getRoles() < 2 && tokens > std::min(full.getMma(), 32U) && tokens > most)
     tokens /= 2;
   if (tokens == full.getTile())
     return schedule;

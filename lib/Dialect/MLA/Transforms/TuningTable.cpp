@@ -40,7 +40,7 @@ bool nestsTooDeeply(StringRef text) {
 json::Array valuesOf(StringRef key) {
   json::Array values;
   if (key == "target")
-    for (const Target *target : {&getGfx950(), &getSm90a()})
+    for (const Target *target : getTargets())
       values.push_back(target->name);
   else if (key == "op")
     values = json::Array{"decode", "attention", "prefill"};
@@ -66,10 +66,12 @@ std::string whyNoMatch(const json::Object &match) {
         wanted && !llvm::is_contained(valuesOf(key), *wanted))
       return llvm::formatv("'{0}' is {1}, but must be one of {2}", key, *wanted,
                            json::Value(valuesOf(key)));
+  const Target *target = findTarget(match.getString("target").value_or(""));
+  auto takesFp4 = [](const Atom &atom) { return atom.lhsType == Number::FP4; };
   if (match.getString("precision") == "fp4" &&
       (match.getString("format").value_or("mxfp4") != "mxfp4" ||
-       match.getString("target") == getSm90a().name))
-    return "precision fp4 is only for the format mxfp4 on gfx950";
+       (target && llvm::none_of(target->atoms, takesFp4))))
+    return "precision fp4 is only for the format mxfp4, on a target that multiplies fp4";
   if (std::optional<int64_t> size = match.getInteger("head_dim");
       size && match.getString("op") == "decode" && !llvm::is_contained(kLatentDims, *size))
     return llvm::formatv("no decode has a 'head_dim' of {0}; name another 'op'", *size);

@@ -149,7 +149,7 @@ static LogicalResult verifyScaling(Op op) {
     if ((!numberOf(type) && !type.isF32()) || (type.isInteger() && isa<QuantizeOp>(*op)))
       return op.emitOpError()
              << "converts " << type
-             << ", but takes only f32, bf16, f16, f8E4M3FN and f4E2M1FN, and widens i8";
+             << ", but takes only f32, bf16, f16, f8E4M3FN, f8E4M3FNUZ and f4E2M1FN, and widens i8";
   if (failed(verifySamePlaces(op, "source", op.getSource().getType(), op.getType())))
     return failure();
   return verifyProjection(op, "scale", op.getType(), op.getScale().getType(), op.getDims());
@@ -186,8 +186,9 @@ static LogicalResult verifyProduct(DotLike op) {
     return failure();
   for (RankedTensorType operand : {op.getLhsTile(), op.getRhsTile()})
     if (Type element = operand.getElementType(); !numberOf(element) && !element.isF32())
-      return op.emitOpError() << "multiplies " << element
-                              << ", but takes only f32, bf16, f16, f8E4M3FN, f4E2M1FN and i8";
+      return op.emitOpError()
+             << "multiplies " << element
+             << ", but takes only f32, bf16, f16, f8E4M3FN, f8E4M3FNUZ, f4E2M1FN and i8";
   Type sum = sumTypeOf(op.getLhsTile().getElementType());
   if (sum != sumTypeOf(op.getRhsTile().getElementType()))
     return op.emitOpError("multiplies integers by floats");

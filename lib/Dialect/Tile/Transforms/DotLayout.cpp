@@ -33,8 +33,13 @@ Type storedType(DotOp dot) {
   return numberOf(stored) ? stored : getElementTypeOrSelf(dot.getRhs());
 }
 
-/// A sum does not care about order. Where the rhs is widened in registers, relabel k so that a
-/// lane's share is one long run of memory, and its pairs are those that widening gives.
+bool isWidened(DotOp dot) {
+  return bitsPerElement(storedType(dot)) < bitsPerElement(dot.getRhsTile());
+}
+
+/// A sum does not care about order. Where the rhs is widened in registers, or the atom's runs are
+/// short, relabel k so that a lane's share is one long run of memory, and its pairs are those that
+/// widening gives.
 void lengthenRuns(DotMapping &mapping, DotOp dot, const Target &target) {
   Layout rhs = embed(mapping.atom->rhs, K, N);
   auto offK = [](Coord basis) { return !positionOf(basis, K); };
@@ -47,7 +52,7 @@ void lengthenRuns(DotMapping &mapping, DotOp dot, const Target &target) {
     mapping.ofAtom[basis] = along(K, run << bit);
   Bases inRun = bitsAlong(K, 1, run);
   Coord *pair = llvm::find(inRun, along(K, target.getWidening(stored).pairDistance));
-  if (pair != inRun.end())
+  if (pair != inRun.end() && isWidened(dot))
     std::rotate(inRun.begin(), pair, pair + 1);
   for (auto [basis, bit] : llvm::zip(rhs.registers, inRun))
     mapping.ofAtom[basis] = bit;
@@ -111,12 +116,23 @@ Bases chooseWaves(DotOp dot, const Atom &atom, unsigned leastColumns) {
   return waves;
 }
 
+/// Those of one warpgroup.
+int64_t countColumns(DotOp dot, const Bases &waves) {
+  return dot.getN() >> llvm::count_if(waves, [](Coord basis) { return positionOf(basis, N) != 0; });
+}
+
+/// Without transposing reads, a lane reads a run of columns from each of its rows, and transposes
+/// that block in its registers.
+unsigned columnsPerAccess(DotOp dot, const Atom &atom) {
+  return std::clamp<int64_t>(countColumns(dot, chooseWaves(dot, atom, atom.n)) / atom.n, 1,
+                             8 * kAccessBytes / bitsPerElement(storedType(dot)));
+}
+
 /// Operands in shared memory allow no relabelling. Each instruction reads its lhs anew, so the
 /// widest that a warpgroup has columns for is the fastest.
 DotMapping mapSharedAtom(DotOp dot, const Atom &atom, const Target &target) {
   Bases waves = chooseWaves(dot, atom, atom.n);
-  int64_t columns =
-      dot.getN() >> llvm::count_if(waves, [](Coord basis) { return positionOf(basis, N) != 0; });
+  int64_t columns = countColumns(dot, waves);
   // One instruction must fit the registers that a thread starts with, whatever its role gets later.
   constexpr int64_t kBesideSums = 32;
   if (auto role = dot->getParentOfType<RoleOp>(); role && target.specialization) {
@@ -200,7 +216,9 @@ FailureOr<DotMapping> tile::chooseDotMapping(DotOp dot, const Target &target,
     return mapSharedAtom(dot, *atom, target);
 
   int64_t k = dot.getK() / dot.getParts();
-  unsigned skip = dot.getTransposed() ? 1 : columnsPerGranule(dot, target);
+  unsigned skip = dot.getTransposed()    ? 1
+                  : target.reads.empty() ? columnsPerAccess(dot, *atom)
+                                         : columnsPerGranule(dot, target);
   skip = std::min<int64_t>(skip, dot.getN() / dot.getGroups() / atom->n);
   DotMapping mapping{atom, DenseMap<Coord, Coord>(), chooseWaves(dot, *atom, skip * atom->n)};
   for (Coord bit : bitsAlong(M, 1, atom->m))
@@ -209,7 +227,7 @@ FailureOr<DotMapping> tile::chooseDotMapping(DotOp dot, const Target &target,
     mapping.ofAtom[bit] = bit * skip;
   for (auto [basis, bit] : llvm::zip(usedBitsOfK(*atom, k), bitsAlong(K, 1, k)))
     mapping.ofAtom[basis] = bit;
-  if (dot.getTransposed() && k >= atom->k && bitsPerElement(storedType(dot)) < bitsPerElement(rhs))
+  if (dot.getTransposed() && k >= atom->k && (isWidened(dot) || target.reads.empty()))
     lengthenRuns(mapping, dot, target);
   if (lhsLayout && k >= atom->k && !atom->lhsScale && dot.getGroups() == 1 && dot.getParts() == 1)
     followLhs(mapping, dot, *lhsLayout);

@@ -177,8 +177,7 @@ void LayoutAnalysis::seedWrite(WriteOp write) {
   if (!load || !RingOp::of(write.getBuffer()) || shapeOf(load).size() != 2 || !hasRuns(load))
     return;
   unsigned wideBits = bitsPerElement(write.getValue().getType());
-  if (SwizzleAttr swizzle = write.getBuffer().getType().getSwizzle();
-      swizzle && swizzle.getMinor() == 0)
+  if (write.getBuffer().getType().isTransposed())
     fix(load, layoutOfTransposed(load));
   else if (bitsPerElement(load.getType()) <= wideBits && wideBits == 16)
     fix(load, layoutOfWidened(load, wideBits));

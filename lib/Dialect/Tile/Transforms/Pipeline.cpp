@@ -32,13 +32,26 @@ bool canRunAhead(Operation *access, scf::ForOp loop) {
   });
 }
 
+/// The last write or dot that takes the tile of `op`, as it is or converted. Null if there is none.
+Operation *findLastTaker(Operation *op) {
+  Operation *last = nullptr;
+  for (Operation *user : op->getUsers()) {
+    bool converts = isa<DequantOp, ConvertLayoutOp>(user) || user->hasTrait<OpTrait::Elementwise>();
+    Operation *taker = isa<WriteOp, DotOp>(user) ? user : converts ? findLastTaker(user) : nullptr;
+    if (taker && taker->getBlock() == op->getBlock() && (!last || last->isBeforeInBlock(taker)))
+      last = taker;
+  }
+  return last;
+}
+
 /// A loop of dots that stores nothing, and whose copies are one group as `tile-stage-shared` leaves
 /// it.
 bool isCandidate(scf::ForOp loop) {
   auto impedes = [&](Operation *op) {
     bool nested = op->getParentOp() != loop && isa<CopyAsyncOp, ReadOp, CommitOp, WaitOp>(op);
-    bool stores = !isa<CopyAsyncOp, CommitOp, WaitOp, PhaseOp>(op) && !op->getNumRegions() &&
-                  !wouldOpBeTriviallyDead(op) && !op->hasTrait<OpTrait::IsTerminator>();
+    bool stores = !isa<CopyAsyncOp, CommitOp, WaitOp, PhaseOp, AllocOp, WriteOp>(op) &&
+                  !op->getNumRegions() && !wouldOpBeTriviallyDead(op) &&
+                  !op->hasTrait<OpTrait::IsTerminator>();
     return op != loop && (nested || stores) ? WalkResult::interrupt() : WalkResult::advance();
   };
   auto isRingable = [&](CopyAsyncOp copy) {
@@ -113,10 +126,11 @@ struct PhasedCopies {
 
 class Pipeliner {
 public:
-  Pipeliner(scf::ForOp loop, unsigned depth)
-      : loop(loop), depth(depth), b(loop.getLoc(), loop), e(b) {}
+  Pipeliner(scf::ForOp loop, unsigned depth, const Target *target)
+      : loop(loop), depth(depth), ordersLoads(target && target->ordersLoads),
+        throughRegisters(target && !target->copiesAsync), b(loop.getLoc(), loop), e(b) {}
 
-  void run(bool ordersLoads) {
+  void run() {
     Operation *lastBefore = loop->getPrevNode();
     bool loadsHoldBackCopies =
         ordersLoads && depth > 3 && !isStaggered(loop) && hasOnlyDirectLoads(loop);
@@ -128,6 +142,11 @@ public:
       prefetchByOne();
     if (lastBefore)
       overlapWithPrologue(lastBefore);
+    // The loop needs all that was loaded before it at once, and would wait for each in every
+    // iteration.
+    b.setInsertionPoint(loop);
+    if (throughRegisters)
+      WaitOp::create(b, 0);
   }
 
 private:
@@ -279,11 +298,14 @@ private:
 
   /// Loads each iteration's value during the one before, and returns that load. It goes before the
   /// copies: on a target that completes loads in order, using it would otherwise wait for them too.
+  /// A copy through registers starts when the one before has left them.
   Operation *prefetch(LoadOp load) {
     b.setInsertionPoint(firstCopy ? firstCopy : loop);
     Value first = loadAt(load, loop.getLowerBound());
     auto copies = loop.getOps<CopyAsyncOp>();
     b.setInsertionPoint(copies.empty() ? &loop.getBody()->front() : *copies.begin());
+    if (Operation *taker = throughRegisters ? findLastTaker(load) : nullptr)
+      b.setInsertionPointAfter(taker);
     Value next = loadAt(load, stepsAfter(loop.getInductionVar(), 1));
     load.replaceAllUsesWith(carry(first, [&](Value) { return next; }));
     return next.getDefiningOp();
@@ -389,6 +411,7 @@ private:
 
   scf::ForOp loop;
   unsigned depth;
+  bool ordersLoads, throughRegisters;
   /// Of the prologue.
   Operation *firstCopy = nullptr;
   /// Those of the prologue, and last that of the body.
@@ -404,7 +427,7 @@ struct TilePipeline : impl::TilePipelineBase<TilePipeline> {
     getOperation().walk([&](scf::ForOp loop) { loops.push_back(loop); });
     for (scf::ForOp loop : loops)
       if (unsigned depth = getSchedule(loop).getDepth(); depth > 1 && isCandidate(loop))
-        Pipeliner(loop, depth).run(target && target->ordersLoads);
+        Pipeliner(loop, depth, target).run();
       else if (depth > 1)
         prefetchForProducer(loop);
   }

@@ -23,8 +23,7 @@ static bool isKnownAhead(LoadOp load, scf::ForOp loop) {
 static bool isTransposed(LoadOp load) {
   return llvm::any_of(load->getUsers(), [](Operation *user) {
     auto write = dyn_cast<WriteOp>(user);
-    SwizzleAttr swizzle = write ? write.getBuffer().getType().getSwizzle() : nullptr;
-    return swizzle && swizzle.getMinor() == 0;
+    return write && write.getBuffer().getType().isTransposed();
   });
 }
 

@@ -41,10 +41,6 @@ struct Product {
 
 bool isNarrow(const Operand &operand) { return bitsPerElement(operand.element()) <= 8; }
 
-bool isProducerWidening(DotOp dot, const Target &target) {
-  return getSchedule(dot).getRoles() > 1 && schedulesSharedAtom(dot, target);
-}
-
 bool needsLowering(DotOp dot) {
   return bitsPerElement(dot.getLhs().getType()) == 32 ||
          bitsPerElement(dot.getRhs().getType()) == 32;
@@ -92,6 +88,8 @@ public:
   }
 
 private:
+  Type getFp8() { return typeOf(target.ownFp8, b.getContext()); }
+
   Value plus(Value sum, Value term) { return sum ? e.add(sum, term) : term; }
 
   Value zeros(const Product &product, ArrayRef<int64_t> shape) {
@@ -109,10 +107,10 @@ private:
 
   /// Multiplying by a scale that is no power of two would round the rhs. Over a few long blocks of
   /// k, it is cheap and exact to scale each block's sum instead.
-  /// A producer, though, widens the rhs once for all its dots.
+  /// That does not pay where the rhs is widened once for all its dots.
   bool scalesPartialSums(DotOp dot, const Operand &rhs) const {
     constexpr int64_t kShortestBlock = 128;
-    if (isProducerWidening(dot, target))
+    if (widensOnce(dot, target))
       return false;
     return dot.getTransposed() && !rhs.hasPowerOfTwoScale() &&
            rhs.dims == SmallVector<int64_t>{0, 1} && rhs.blockAlong(1) >= kShortestBlock;
@@ -148,14 +146,31 @@ private:
     return operand.scale ? operand : Scaled{operand.payload, powerOfTwo(e, 0), {}};
   }
 
+  /// Whether the lhs goes to an instruction without scales as one term of fp8.
+  bool roundsToOneTerm(DotOp dot, const Operand &rhs) const {
+    return target.isOwnFp8(rhs.element()) && !target.copiesAsync &&
+           Operand::of(dot.getLhs()).precision > Precision::accurate;
+  }
+
+  /// The term's scale is applied to the sums.
+  Product withScaledSums(const Operand &lhs, const Operand &rhs) {
+    auto [terms, exponent] = roundToTerms(early, lhs, rhs.element(), /*allowFp4=*/false);
+    Value one = early.constant(RankedTensorType::get(shapeOf(lhs.payload).front(), b.getF32Type()),
+                               std::ldexp(1.0, exponent));
+    Value rows = realValue(early, {one, terms[0].scale, terms[0].dims}, b.getF32Type());
+    return {{{terms[0].payload, {}, {}}}, rhs, {0, rows}};
+  }
+
   /// Whether an instruction without scales takes the rhs as it lies in memory.
   bool takesAsStored(DotOp dot, const Operand &rhs) const {
     const Atom *atom = target.findAtom(rhs.element(), rhs.element(), getSchedule(dot).getMma());
     if (!isNarrow(rhs) || rhs.scale || !atom || atom->lhsScale)
       return false;
     // Rows that another dot widens would be in shared memory twice.
-    if (atom->shared)
-      return (dot.getTransposed() || isProducerWidening(dot, target)) && rhs.payload.hasOneUse() &&
+    if (roundsToOneTerm(dot, rhs))
+      return llvm::none_of(rhs.payload.getUsers(), llvm::IsaPred<DequantOp>);
+    if (atom->shared || !target.copiesAsync)
+      return (dot.getTransposed() || widensOnce(dot, target)) && rhs.payload.hasOneUse() &&
              dot.getRhs().hasOneUse();
     return dot.getTransposed() || llvm::any_of(target.reads, [](const TransposingRead &read) {
              return read.granuleBits == 8;
@@ -170,7 +185,9 @@ private:
       bool rounds = !dot.getTransposed() && lhs.precision > Precision::accurate;
       if (rounds && !integer && lhs.ranged && !lhs.scale)
         return {{{realValue(early, lhs, rhs.element()), {}, {}}}, rhs, {}};
-      if (rounds && integer && !isProducerWidening(dot, target)) {
+      if (roundsToOneTerm(dot, rhs) && lhs.blockAlong(1) == dot.getK())
+        return withScaledSums(lhs, rhs);
+      if (rounds && integer && !widensOnce(dot, target)) {
         Scaled rounded = roundToInt8(early, lhs);
         return {{{rounded.payload, {}, {}}}, rhs, {0, rounded.scale, integer}};
       }
@@ -182,10 +199,12 @@ private:
     };
     bool native = target.scalesBlocksOf(rhs.element());
     bool alongK = fitsInstruction(rhs, dot.getTransposed() ? 1 : 0);
-    if (native && alongK && fitsInstruction(lhs, 1) && !lhs.element().isInteger())
+    if (native && alongK && fitsInstruction(lhs, 1) &&
+        target.findAtom(lhs.element(), rhs.element(), 0))
       return {{withScale(lhs)}, withScale(rhs), {}};
     if (native && alongK && lhs.precision) {
-      auto [terms, exponent] = roundToTerms(early, lhs, numberOf(rhs.element()) == Number::FP4);
+      auto [terms, exponent] =
+          roundToTerms(early, lhs, getFp8(), numberOf(rhs.element()) == Number::FP4);
       return {terms, withScale(rhs), {exponent, {}}};
     }
 
@@ -193,7 +212,7 @@ private:
                  rhs.dims == SmallVector<int64_t>{0, 1} && rhs.blockAlong(0) == 1 &&
                  dominance.dominates(rhs.scale, &*earlyBuilder.getInsertionPoint());
     // An instruction that reads shared memory takes one lhs for all its columns.
-    if (!folds || schedulesSharedAtom(dot, target))
+    if (!folds || schedulesSharedAtom(dot, target) || widensOnce(dot, target))
       return widened(lhs, rhs);
     bool oneTerm = native && lhs.precision != Precision::accurate && lhs.hasPowerOfTwoScale() &&
                    lhs.dims == SmallVector<int64_t>{0};
@@ -220,9 +239,9 @@ private:
     Value largest = early.reduce(
         Combiner::max, early.convert(early.bitcast(rhs.scale, b.getI8Type()), b.getI32Type()));
     Value top = e.bitcast(e.convert(largest, b.getI8Type()), b.getType<Float8E8M0FNUType>());
-    Value scale = shiftScale(e, top, kUnitShift + folder.getExponent());
+    Value scale = shiftScale(e, top, getUnitShift(getFp8()) + folder.getExponent());
     Value weights = folder.emit(e);
-    Type type = withElement(weights.getType(), typeOf(Number::FP8, b.getContext()));
+    Type type = withElement(weights.getType(), getFp8());
     Value rounded = QuantizeOp::create(b, type, weights, scale, ArrayRef<int64_t>());
     return {{{rounded, lhs.scale, {1}}}, {rhs.payload, scale, {}}, {-folder.getExponent(), {}}};
   }
@@ -231,11 +250,17 @@ private:
     if (bitsPerElement(rhs.element()) == 16 && !rhs.scale)
       return rhs.element();
     // Scaling a bf16 lhs into f16's range would hold up every role at the start of each item.
-    if (isNarrow(rhs) && isProducerWidening(chain.front(), target))
+    if (isNarrow(rhs) && widensOnce(chain.front(), target))
       return lhs.element().isF16() || lhs.ranged ? b.getF16Type() : b.getBF16Type();
     if (isNarrow(rhs) && !rhs.scale && lhs.precision)
       return typeOf(target.getWidening(rhs.element()).result, b.getContext());
     return lhs.element().isF16() && !lhs.scale ? b.getF16Type() : b.getBF16Type();
+  }
+
+  Value roundTo(Emitter &at, const Operand &operand, Type type) const {
+    bool isExact = !operand.element().isF32() && operand.hasPowerOfTwoScale();
+    return type.isBF16() && !target.roundsToBF16 && !isExact ? roundToBF16(at, operand)
+                                                             : realValue(at, operand, type);
   }
 
   Product widened(const Operand &lhs, const Operand &rhs) {
@@ -248,12 +273,12 @@ private:
           e.mul(values, e.broadcast(biasedScale(e, rhs.scale), shapeOf(values), rhs.dims));
       product.factor.exponent = -exponent - kScaleBias;
     } else {
-      product.rhs.payload = realValue(e, rhs, type);
+      product.rhs.payload = roundTo(e, rhs, type);
     }
 
     Value term;
     if (type.isBF16() || (!lhs.scale && (lhs.element() == type || isNarrow(lhs) || lhs.ranged))) {
-      term = realValue(early, lhs, type);
+      term = roundTo(early, lhs, type);
     } else if (lhs.unit) {
       Value real = realValue(early, lhs, b.getF32Type());
       term = early.convert(early.mul(real, std::ldexp(1.0, kF16Top)), type);
@@ -330,7 +355,7 @@ struct TileQuantize : impl::TileQuantizeBase<TileQuantize> {
 
     for (DotOp dot : dots) {
       moveScalesToSum(dot);
-      if (!isProducerWidening(dot, *target))
+      if (!widensOnce(dot, *target))
         moveScaleToLhs(dot);
     }
 

@@ -10,9 +10,7 @@ using namespace mlac::tile;
 
 namespace {
 constexpr int kBias = 127, kF32Fraction = 23, kBF16Fraction = 7;
-/// Magnitudes go to [128, 256): the highest whole binade of e4m3, whose largest value is 448.
-constexpr int kFp8Top = 7;
-/// What is left after rounding to e4m3 is at most 2^-5 of that binade's end.
+/// What is left after rounding to e4m3 is at most 2^-5 of the top binade's end.
 constexpr int kRemainderShift = -4;
 
 Value bitsOfScale(Emitter &e, Value scale, unsigned width) {
@@ -25,8 +23,8 @@ Value scaleOfBits(Emitter &e, Value bits) {
   return e.bitcast(byte, e.b.getType<Float8E8M0FNUType>());
 }
 
-Scaled quantize(Emitter &e, Value real, Value scale, ArrayRef<int64_t> dims, Number number) {
-  Type type = withElement(real.getType(), typeOf(number, real.getContext()));
+Scaled quantize(Emitter &e, Value real, Value scale, ArrayRef<int64_t> dims, Type element) {
+  Type type = withElement(real.getType(), element);
   return {QuantizeOp::create(e.b, type, real, scale, dims), scale, llvm::to_vector(dims)};
 }
 
@@ -35,7 +33,8 @@ Scaled roundToMxfp4(Emitter &e, Value real) {
   SmallVector<int64_t> blocks(shapeOf(real));
   blocks.back() /= DotOp::kScaleBlock;
   Value largest = e.reduce(Combiner::max, math::AbsFOp::create(e.b, real), blocks, {0, 1});
-  return quantize(e, real, scaleFor(e, e.mul(largest, 4.0 / 3), 2), {0, 1}, Number::FP4);
+  return quantize(e, real, scaleFor(e, e.mul(largest, 4.0 / 3), 2), {0, 1},
+                  e.b.getType<Float4E2M1FNType>());
 }
 } // namespace
 
@@ -96,7 +95,20 @@ Value tile::realValue(Emitter &e, const Scaled &value, Type element) {
   return e.convert(value.payload, element);
 }
 
-Terms tile::roundToTerms(Emitter &e, const Operand &lhs, bool allowFp4) {
+int tile::getUnitShift(Type fp8) { return -std::ilogb(largestOf(fp8)); }
+
+Value tile::roundToBF16(Emitter &e, const Scaled &value) {
+  // Half of the last place is added as a float, since a NaN's bits could carry into its sign.
+  Value real = realValue(e, value, e.b.getF32Type());
+  Value binade = e.bitAnd(e.bitcast(real, e.b.getI32Type()), -(1 << kF32Fraction));
+  Value raised =
+      math::FmaOp::create(e.b, e.bitcast(binade, e.b.getF32Type()),
+                          e.constant(real.getType(), std::ldexp(0.5, -kBF16Fraction)), real);
+  Value upper = e.shr(e.bitcast(raised, e.b.getI32Type()), kF32Fraction - kBF16Fraction);
+  return e.bitcast(e.convert(upper, e.b.getI16Type()), e.b.getBF16Type());
+}
+
+Terms tile::roundToTerms(Emitter &e, const Operand &lhs, Type fp8, bool allowFp4) {
   // Of a unit operand only the payload is rounded. Its scale joins the terms' own afterwards.
   Type f32 = e.b.getF32Type();
   bool keepsScale = lhs.unit && lhs.hasPowerOfTwoScale() && lhs.blockAlong(1) >= DotOp::kScaleBlock;
@@ -104,18 +116,20 @@ Terms tile::roundToTerms(Emitter &e, const Operand &lhs, bool allowFp4) {
   if (lhs.precision == Precision::fp4 && allowFp4 && !keepsScale)
     return {{roundToMxfp4(e, real)}, 0};
 
+  // Magnitudes go to the highest whole binade of the type.
+  int unitShift = getUnitShift(fp8);
   Value scale =
-      keepsScale ? powerOfTwo(e, kUnitShift) : scaleFor(e, rowMagnitude(e, real), kFp8Top);
+      keepsScale ? powerOfTwo(e, unitShift) : scaleFor(e, rowMagnitude(e, real), -unitShift - 1);
   SmallVector<int64_t> dims(keepsScale ? 0 : 1, 0);
-  SmallVector<Scaled, 2> terms = {quantize(e, real, scale, dims, Number::FP8)};
+  SmallVector<Scaled, 2> terms = {quantize(e, real, scale, dims, fp8)};
   if (lhs.precision == Precision::accurate)
     terms.push_back(quantize(e, e.sub(real, realValue(e, terms[0], f32)),
-                             shiftScale(e, scale, kRemainderShift), dims, Number::FP8));
+                             shiftScale(e, scale, kRemainderShift), dims, fp8));
   if (!keepsScale || !lhs.scale)
     return {terms, 0};
   for (auto [number, term] : llvm::enumerate(terms))
     term = {term.payload, number ? shiftScale(e, lhs.scale, kRemainderShift) : lhs.scale, lhs.dims};
-  return {terms, kUnitShift};
+  return {terms, unitShift};
 }
 
 Scaled tile::roundToInt8(Emitter &e, const Operand &lhs) {

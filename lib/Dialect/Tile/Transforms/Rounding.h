@@ -40,8 +40,11 @@ Value rowMagnitude(Emitter &e, Value tile);
 /// payload * scale in the type `element`.
 Value realValue(Emitter &e, const Scaled &value, Type element);
 
-/// Scaling by this brings 1 to the top of the range that fp8 operands are given.
-constexpr int kUnitShift = -8;
+/// Scaling by 2 to this power brings 1 to the top of the range that operands of `fp8` are given.
+int getUnitShift(Type fp8);
+
+/// `value` in bf16, by few instructions of a target that has none to round so. Ties go away from 0.
+Value roundToBF16(Emitter &e, const Scaled &value);
 
 /// The sum of `terms`, times 2^exponent.
 struct Terms {
@@ -51,7 +54,7 @@ struct Terms {
 
 /// One or two fp8 or fp4 terms whose sum is `lhs` to its precision. `allowFp4` says whether the
 /// instruction would gain from fp4.
-Terms roundToTerms(Emitter &e, const Operand &lhs, bool allowFp4);
+Terms roundToTerms(Emitter &e, const Operand &lhs, Type fp8, bool allowFp4);
 
 /// `lhs` as i8, with an f32 scale for each row.
 Scaled roundToInt8(Emitter &e, const Operand &lhs);

@@ -29,6 +29,10 @@ bool tile::schedulesSharedAtom(Operation *op, const Target &target) {
   });
 }
 
+bool tile::widensOnce(Operation *op, const Target &target) {
+  return !target.copiesAsync || (getSchedule(op).getRoles() > 1 && schedulesSharedAtom(op, target));
+}
+
 bool tile::hasLeadRole(Operation *op) {
   ScheduleAttr schedule = getSchedule(op);
   if (schedule.getRoles() < 2 || schedule.getLeadWaves() >= schedule.getWaves())

@@ -2,6 +2,8 @@
 #include "mla/Dialect/Tile/Transforms/SharedOperands.h"
 #include "mla/Dialect/Tile/Utils/Slice.h"
 
+#include "DotSets.h"
+
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
@@ -14,7 +16,8 @@ bool isCopyable(LoadOp load, const Target &target) {
   RankedTensorType type = load.getType();
   auto access = cast<GlobalAccess>(load.getOperation());
   int64_t oneCopyEach = kAccessBytes * target.lanes * getSchedule(load).getWaves();
-  return type.getRank() == 2 && access.getIndexRank() < 2 && runAlignment(access) == kAccessBytes &&
+  return target.copiesAsync && type.getRank() == 2 && access.getIndexRank() < 2 &&
+         runAlignment(access) == kAccessBytes &&
          type.getNumElements() * bitsPerElement(type) / 8 >= oneCopyEach;
 }
 
@@ -41,6 +44,15 @@ Value allocate(ImplicitLocOpBuilder &b, Value tile, SwizzleAttr swizzle = {}) {
 void copyInstead(ImplicitLocOpBuilder &b, LoadOp load, Value buffer) {
   CopyAsyncOp::create(b, load.getMemref(), load.getIndices(), load.getMask(), load.getRows(),
                       buffer, Value(), load.getAlong());
+}
+
+/// Clones the ops of `path` after its load, with `tile` in that one's place.
+Value convertAgain(OpBuilder &b, ArrayRef<Operation *> path, Value tile) {
+  IRMapping mapping;
+  mapping.map(path.front()->getResult(0), tile);
+  for (Operation *op : path.drop_front())
+    tile = b.clone(*op, mapping)->getResult(0);
+  return tile;
 }
 
 void readBeside(OpOperand &use, Value buffer) {
@@ -75,6 +87,48 @@ void writeOperands(scf::ForOp loop, const Target &target) {
   }
 }
 
+/// Whether no two waves need the same part of an operand, and each lane takes it in whole accesses.
+bool loadsStraight(DotOp dot, OpOperand &operand, LoadOp load) {
+  return &operand == &dot.getRhsMutable() && dot.getTransposed() &&
+         getSchedule(dot).getRowWaves() == 1 && runAlignment(load) == kAccessBytes;
+}
+
+/// Where copies pass through registers, a tile is written as its dots take it. What the last dots
+/// of the loop need is written after the first, whose barrier shows the buffers to be free. Tiles
+/// that would not fit together follow each other.
+void stageThroughRegisters(scf::ForOp loop, const Target &target) {
+  const int64_t room = target.sharedBytes / getSchedule(loop).getOccupancy() * 3 / 4;
+  DenseMap<Value, Value> buffers;
+  DotSets dots = DotSets::of(loop);
+  Operation *earliest = nullptr, *previous = nullptr;
+  int64_t bytes = 0;
+  for (DotOp dot : llvm::to_vector(loop.getOps<DotOp>())) {
+    if (dots.areInOrder() && dot == dots.chained.front())
+      std::tie(earliest, bytes) = std::pair(previous, 0);
+    for (OpOperand *operand : {&dot.getLhsMutable(), &dot.getRhsMutable()}) {
+      SmallVector<Operation *> path = pathFromLoad(*operand);
+      if (path.empty() || shapeOf(operand->get()).size() != 2 ||
+          loadsStraight(dot, *operand, cast<LoadOp>(path.front())))
+        continue;
+      Value &buffer = buffers[operand->get()];
+      if (!buffer) {
+        int64_t own = sizeof(uint32_t) * wordsOf(operand->get());
+        if (bytes += own; bytes > room)
+          std::tie(earliest, bytes) = std::pair(previous, own);
+        ImplicitLocOpBuilder b(dot.getLoc(), dot);
+        b.setInsertionPointAfter(earliest && path.back()->isBeforeInBlock(earliest) ? earliest
+                                                                                    : path.back());
+        Value tile = convertAgain(b, path, path.front()->getResult(0));
+        buffer = allocate(b, tile);
+        WriteOp::create(b, tile, buffer);
+      }
+      readBeside(*operand, buffer);
+    }
+    previous = dot;
+  }
+  eraseDeadOps(loop);
+}
+
 void stageLoop(scf::ForOp loop, const Target &target) {
   SmallVector<std::pair<OpOperand *, SmallVector<Operation *>>> uses;
   llvm::MapVector<Operation *, Value> buffers;
@@ -93,12 +147,9 @@ void stageLoop(scf::ForOp loop, const Target &target) {
   // Each dot reads, and widens, just before it multiplies.
   for (auto &[operand, path] : uses) {
     b.setInsertionPoint(operand->getOwner());
-    IRMapping mapping;
-    Value loaded = path.front()->getResult(0);
-    mapping.map(loaded, ReadOp::create(b, loaded.getType(), buffers[path.front()], Value()));
-    for (Operation *op : llvm::drop_begin(path))
-      b.clone(*op, mapping);
-    operand->set(mapping.lookup(operand->get()));
+    Value read =
+        ReadOp::create(b, path.front()->getResult(0).getType(), buffers[path.front()], Value());
+    operand->set(convertAgain(b, path, read));
   }
 
   SmallVector<Operation *> copies;
@@ -188,7 +239,10 @@ struct TileStageShared : impl::TileStageSharedBase<TileStageShared> {
     if (!target)
       return signalPassFailure();
     getOperation().walk([&](scf::ForOp loop) {
-      remarkOnUnaligned(loop);
+      if (target->copiesAsync)
+        remarkOnUnaligned(loop);
+      else
+        stageThroughRegisters(loop, *target);
       if (getSchedule(loop).getRoles() > 1)
         writeOperands(loop, *target);
       stageLoop(loop, *target);

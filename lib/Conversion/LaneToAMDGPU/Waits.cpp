@@ -1,7 +1,7 @@
 // Too low a count only waits longer, and too high a one is a race. So whatever LLVM may drop, move
 // or merge counts as the least that can be left of it.
 
-#include "Gfx950Waits.h"
+#include "Waits.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 

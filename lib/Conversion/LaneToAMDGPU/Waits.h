@@ -1,7 +1,7 @@
-// A `lane.wait` counts groups of copies, but gfx950's counts instructions, loads among them.
+// A `lane.wait` counts groups of copies, but AMD's wait counts instructions, loads among them.
 
-#ifndef MLA_LIB_CONVERSION_LANETOAMDGPU_GFX950WAITS_H
-#define MLA_LIB_CONVERSION_LANETOAMDGPU_GFX950WAITS_H
+#ifndef MLA_LIB_CONVERSION_LANETOAMDGPU_WAITS_H
+#define MLA_LIB_CONVERSION_LANETOAMDGPU_WAITS_H
 
 #include "mla/Dialect/Lane/IR/LaneDialect.h"
 

@@ -1,4 +1,4 @@
-// AMD CDNA4. The lane rules are those of the CDNA4 ISA manual, sections 7.1, 7.2 and 11.4.
+// AMD CDNA3 and CDNA4. The lane rules are those of the ISA manuals, sections 7.1, 7.2 and 11.4.
 
 #include "mla/Target/Target.h"
 
@@ -9,7 +9,7 @@ constexpr unsigned kLanes = 64;
 constexpr unsigned kScaleBlock = 32;
 
 /// An operand of `size` rows (or columns) along axis 1 - `kAxis`. A lane holds one row, and runs of
-/// consecutive k: two of 16 for fp8, one of 16 for int8, 32 for fp4, or 8 for the 16-bit types.
+/// consecutive k.
 Layout operandLayout(unsigned size, unsigned k, unsigned run, unsigned kAxis) {
   unsigned groups = kLanes / size;
   Layout layout{bitsAlong(kAxis, 1, run), bitsAlong(1 - kAxis, 1, size), {}};
@@ -18,8 +18,10 @@ Layout operandLayout(unsigned size, unsigned k, unsigned run, unsigned kAxis) {
   return layout;
 }
 
-unsigned runOf(Number type) {
-  return type == Number::FP4 ? 32 : type == Number::FP8 || type == Number::I8 ? 16 : 8;
+/// A lane's share of k is one run, unless it is longer than an access.
+unsigned runOf(Number type, unsigned size, unsigned k) {
+  unsigned share = size * k / kLanes;
+  return type == Number::FP8 ? std::min(share, kAccessBytes) : share;
 }
 
 /// Our lhs is the instruction's B and our rhs its A, so that a lane holds consecutive columns of a
@@ -32,8 +34,8 @@ Atom mfma(StringRef name, unsigned size, unsigned k, Number lhs, Number rhs) {
           k,
           lhs,
           rhs,
-          operandLayout(size, k, runOf(lhs), 1),
-          operandLayout(size, k, runOf(rhs), 0),
+          operandLayout(size, k, runOf(lhs, size, k), 1),
+          operandLayout(size, k, runOf(rhs, size, k), 0),
           operandLayout(size, size, kResultRun, 1),
           {},
           {}};
@@ -64,7 +66,20 @@ TransposingRead dsReadTr(StringRef name, unsigned elementBits) {
   return read;
 }
 
-std::vector<Atom> atoms() {
+std::vector<Atom> listCdna3Atoms() {
+  std::vector<Atom> all;
+  for (Number type : {Number::BF16, Number::F16}) {
+    all.push_back(mfma("mfma_16x16x16", 16, 16, type, type));
+    all.push_back(mfma("mfma_32x32x8", 32, 8, type, type));
+  }
+  for (Number type : {Number::FP8FNUZ, Number::I8}) {
+    all.push_back(mfma("mfma_16x16x32", 16, 32, type, type));
+    all.push_back(mfma("mfma_32x32x16", 32, 16, type, type));
+  }
+  return all;
+}
+
+std::vector<Atom> listCdna4Atoms() {
   std::vector<Atom> all;
   for (Number type : {Number::BF16, Number::F16}) {
     all.push_back(mfma("mfma_16x16x32", 16, 32, type, type));
@@ -82,9 +97,45 @@ std::vector<Atom> atoms() {
 }
 } // namespace
 
+const Target &mlac::getGfx942() {
+  static const Target target{
+      .name = "gfx942",
+      .family = Family::AMDGPU,
+      .lanes = kLanes,
+      .maxWaves = 16,
+      .sharedBytes = 64 * 1024,
+      .registers = 4 * 512 * kLanes,
+      .copyPanelBytes = 128,
+      .readBatchWords = 48,
+      .multipliesBF16 = false,
+      .checksBounds = true,
+      .masksForFree = false,
+      .copiesAsync = false,
+      .roundsToBF16 = false,
+      .ownFp8 = Number::FP8FNUZ,
+      .fp8 = {Number::BF16},
+      .fp4 = {Number::BF16},
+      .atoms = listCdna3Atoms(),
+      .reads = {},
+      .banks = {{4, false, 32, {1, 2, 4, 8, 16}},
+                {8, false, 32, {1, 2, 4, 8}},
+                {16, false, 32, {1, 2, 20}},
+                {4, true, 32, {1, 2, 4, 8, 16}},
+                {8, true, 32, {1, 2, 4, 8}},
+                {16, true, 32, {1, 2, 4}}},
+      .swaps = {{1, 4}, {2, 4}},
+      .ordersLoads = true,
+      .countsReads = true,
+      .dies = 8,
+      .mostRows = 256,
+  };
+  return target;
+}
+
 const Target &mlac::getGfx950() {
   static const Target target{
       .name = "gfx950",
+      .family = Family::AMDGPU,
       .lanes = kLanes,
       .maxWaves = 16,
       .sharedBytes = 160 * 1024,
@@ -94,9 +145,10 @@ const Target &mlac::getGfx950() {
       .multipliesBF16 = false,
       .checksBounds = true,
       .masksForFree = false,
+      .scalesConversions = true,
       .fp8 = {Number::BF16},
       .fp4 = {Number::BF16},
-      .atoms = atoms(),
+      .atoms = listCdna4Atoms(),
       .reads = {dsReadTr("tr_b16", 16), dsReadTr("tr_b8", 8), dsReadTr("tr_b4", 4)},
       .banks = {{4, false, 64, {1, 2, 4, 8, 16, 32}},
                 {8, false, 64, {1, 2, 4, 8, 16}},
