@@ -7,11 +7,11 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "test" / "Simulator"))
 
-from simdevice import Device, RefusalError
+from simdevice import TARGETS, Device, RefusalError
 
 
-def obstacles(path: Path) -> set[str]:
-    with Device() as device:
+def obstacles(path: Path, target: str) -> set[str]:
+    with Device(target) as device:
         try:
             return {line.split(": ", 1)[1] for line in device.unsupported(path.read_bytes())}
         except RefusalError as refusal:
@@ -21,8 +21,12 @@ def obstacles(path: Path) -> set[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="searched for *.co and *.hsaco")
-    folder = parser.parse_args().folder
-    found = [obstacles(path) for path in folder.rglob("*") if path.suffix in (".co", ".hsaco")]
+    parser.add_argument("--target", choices=TARGETS, default=TARGETS[0])
+    options = parser.parse_args()
+    folder = options.folder
+    found = [
+        obstacles(path, options.target) for path in folder.rglob("*") if path.suffix in (".co", ".hsaco")
+    ]
     if not found:
         parser.error(f"{folder} holds no code object")
     whole = found.count(set())

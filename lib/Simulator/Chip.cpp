@@ -50,6 +50,7 @@ constexpr Chip gfx950{
     .fp8 = Fp8Encoding::Ocp,
     .matrixResultDelay = 4,
     .errata = PackedF32OpSel,
+    .nearMisses = 0,
     .transcendentalCycles = 8,
     .matrixIssueCycles = 8,
     .model = {.clockGhz = 2.4, .matrixClockDrop = 0.68, .memoryTerabytesPerSecond = 6.9}};
@@ -70,9 +71,10 @@ constexpr Chip gfx942{
     .fp8 = Fp8Encoding::Fnuz,
     .matrixResultDelay = 3,
     .errata = 0,
+    .nearMisses = EarlyResultRegister | ClippedRegisterLoad,
     .transcendentalCycles = 16,
     .matrixIssueCycles = 4,
-    .model = {.clockGhz = 2.1, .matrixClockDrop = 0.68, .memoryTerabytesPerSecond = 4.3}};
+    .model = {.clockGhz = 2.1, .matrixClockDrop = 0.87, .memoryTerabytesPerSecond = 4.3}};
 
 constexpr std::array allChips{gfx950, gfx942};
 

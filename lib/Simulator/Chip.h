@@ -41,6 +41,9 @@ struct LdsDescription {
 /// The errata that not every chip has.
 enum Erratum : uint8_t { PackedF32OpSel = 1 << 0 };
 
+/// The near misses that are only known from the kernels of some chips. Elsewhere they are errors.
+enum NearMiss : uint8_t { EarlyResultRegister = 1 << 0, ClippedRegisterLoad = 1 << 1 };
+
 struct Chip {
   const char *name;
   /// Its number in the flags of an ELF header.
@@ -51,6 +54,7 @@ struct Chip {
   /// Beyond its passes, the wait states until the result of an MFMA on narrow inputs can be read.
   unsigned matrixResultDelay;
   unsigned errata;
+  unsigned nearMisses;
   /// For how long these keep other work off the VALU.
   unsigned transcendentalCycles;
   unsigned matrixIssueCycles;
@@ -59,6 +63,7 @@ struct Chip {
 
   unsigned computeUnits() const { return computeUnitsPerXcd * numXcds; }
   bool has(Erratum erratum) const { return (errata & erratum) != 0; }
+  bool has(NearMiss nearMiss) const { return (nearMisses & nearMiss) != 0; }
 };
 
 /// The first is the default.

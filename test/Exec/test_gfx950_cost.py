@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from bench.gfx950 import count_main_loop, count_prefill_loop, simulate
+from bench.amd import count_main_loop, count_prefill_loop, simulate
 from mlac.testing import Kernel
 from mlac.tune.space import all_kernels
 from mlac.tune.workload import Shape

@@ -1,4 +1,4 @@
-"""Launches AITER's published GQA decode kernels (ROCm/aiter e4048607, hsa/gfx950/pa)."""
+"""Launches AITER's published GQA decode kernels (ROCm/aiter e4048607, hsa/*/pa)."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from aiter_objects import NULL, read_object
-from decode_problem import BF16, FP8, attend, gaussian
+from decode_problem import BF16, FNUZ, FP8, attend, gaussian, is_fp8
 from simdevice import Argument, Array, Device, poisoned
 
 WIDTH, PAGE = 128, 16
@@ -51,7 +51,7 @@ class GqaKernel:
         pages = np.zeros((len(lengths), max(counts)), np.int32)
         pages[np.arange(max(counts)) < np.array(counts)[:, None]] = rng.permutation(sum(counts))
         shape = (sum(counts), kv_heads, PAGE)
-        spread = 0.5 if self.dtype is FP8 else 0
+        spread = 0.5 if is_fp8(self.dtype) else 0
         k_scale, v_scale = rng.uniform(1 - spread, 1 + spread, (2, *shape)).astype(np.float32)
         return GqaProblem(
             q=gaussian(rng, (len(lengths), kv_heads, self.group, WIDTH), BF16),
@@ -72,14 +72,17 @@ class GqaKernel:
         sizes = [problem.pages.shape[1], kv_heads, problem.q.strides[0], *k.strides[:2], 0, self.group]
         arguments: list[Argument] = [out, problem.q, k, v, problem.pages, problem.lengths, *problem.scales]
         arguments += [np.float32(np.log2(np.e) * WIDTH**-0.5), *map(np.uint32, sizes), NULL]
-        image = read_object(folder, "pa", self.file)
+        image = read_object(folder, device.target, "pa", self.file)
         device.launch(image, arguments, grid=(kv_heads, batch), block=256, slot=16)
         return out
 
 
 GQA_KERNELS = {
-    "bf16-8": GqaKernel("pa_bf16_noquant_gqa8_1tg_4w.co", BF16, 8),
-    "bf16-16": GqaKernel("pa_bf16_noquant_gqa16_1tg_4w.co", BF16, 16),
-    "fp8-8": GqaKernel("pa_bf16_pertokenFp8_gqa8_2tg_4w.co", FP8, 8),
-    "fp8-16": GqaKernel("pa_bf16_pertokenFp8_gqa16_2tg_4w.co", FP8, 16),
+    target: {
+        "bf16-8": GqaKernel("pa_bf16_noquant_gqa8_1tg_4w.co", BF16, 8),
+        "bf16-16": GqaKernel("pa_bf16_noquant_gqa16_1tg_4w.co", BF16, 16),
+        "fp8-8": GqaKernel("pa_bf16_pertokenFp8_gqa8_2tg_4w.co", fp8, 8),
+        "fp8-16": GqaKernel("pa_bf16_pertokenFp8_gqa16_2tg_4w.co", fp8, 16),
+    }
+    for target, fp8 in (("gfx950", FP8), ("gfx942", FNUZ))
 }

@@ -1,4 +1,4 @@
-"""Launches AITER's published MLA decode kernels (ROCm/aiter e4048607, hsa/gfx950/mla).
+"""Launches AITER's published MLA decode kernels (ROCm/aiter e4048607, hsa/*/mla).
 
 The objects are not part of this project. Partial results are merged here, on the host.
 """
@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from aiter_objects import COMPUTE_UNITS, NULL, read_object
-from decode_problem import BF16, FP8, LATENT, SM_SCALE, WIDTH, DecodeProblem, merge_splits
+from aiter_objects import NULL, read_object
+from decode_problem import BF16, FNUZ, FP8, LATENT, SM_SCALE, WIDTH, DecodeProblem, is_fp8, merge_splits
 from simdevice import Argument, Array, Device, poisoned
 
 Q_SCALE, KV_SCALE = 0.75, 1.25
@@ -42,20 +42,21 @@ class MlaKernel:
     @property
     def finishes_one_split(self) -> bool:
         """Whether a request in one piece gets its final result, and needs no merge."""
-        return self.persistent or self.dtype is FP8 or self.heads > 16
+        return self.persistent or is_fp8(self.dtype) or self.heads > 16
 
     def solve(self, problem: DecodeProblem) -> Array:
-        return problem.solve(Q_SCALE, KV_SCALE) if self.dtype is FP8 else problem.solve()
+        return problem.solve(Q_SCALE, KV_SCALE) if is_fp8(self.dtype) else problem.solve()
 
     def run(self, device: Device, folder: Path, problem: DecodeProblem, splits: int) -> Array:
         """Returns [request, head, latent]. Every request needs at least `splits` tiles."""
         if self.persistent:
-            return self.run_plan(device, folder, problem, split_evenly(problem, splits, self.tile))
+            plan = split_evenly(problem, splits, self.tile, device.compute_units)
+            return self.run_plan(device, folder, problem, plan)
         partial, lse, final = self._outputs(problem, problem.batch * splits)
         is_final = splits == 1 and self.finishes_one_split
         first_splits = np.arange(problem.batch + 1, dtype=np.int32) * splits
         arguments = self._arguments(problem, splits, final if is_final else partial, lse, first_splits, NULL)
-        image = read_object(folder, "mla", self.file)
+        image = read_object(folder, device.target, "mla", self.file)
         device.launch(image, arguments, grid=(1, problem.batch, splits), block=256, slot=16)
         if is_final:
             return final
@@ -76,7 +77,13 @@ class MlaKernel:
         work = np.array([table.ctypes.data for table in tables], np.uint64)
         partial, lse, final = self._outputs(problem, len(pieces))
         arguments = self._arguments(problem, 1, partial, lse, work, final)
-        device.launch(read_object(folder, "mla", self.file), arguments, grid=len(plan), block=256, slot=16)
+        device.launch(
+            read_object(folder, device.target, "mla", self.file),
+            arguments,
+            grid=len(plan),
+            block=256,
+            slot=16,
+        )
         result = final.astype(np.float32)
         for request in np.flatnonzero(counts > 1).tolist():
             result[request] = merge_splits(partial[requests == request], lse[requests == request])
@@ -102,7 +109,7 @@ class MlaKernel:
         return [*tensors, np.float32(SM_SCALE), *sizes, first_queries, work, final, *scales, *[NULL] * 6]
 
 
-MLA_KERNELS = {
+_GFX950 = {
     "fp8": MlaKernel("mla_a8w8_qh16_qseqlen1_gqaratio16.co", FP8, 16, 128),
     "fp8-persistent": MlaKernel("mla_a8w8_qh16_qseqlen1_gqaratio16_ps.co", FP8, 16, 128),
     "bf16": MlaKernel("mla_dec_stage1_bf16_a16w16_subQ16_mqa16.co", BF16, 16, 64),
@@ -115,23 +122,33 @@ MLA_KERNELS = {
     "bf16-128": MlaKernel("mla_dec_stage1_bf16_a16w16_subQ128_mqa128.co", BF16, 128, 16),
     "bf16-128-persistent": MlaKernel("mla_a16w16_qh32_qseqlen4_gqaratio32_ps.co", BF16, 128, 32),
 }
+_GFX942 = {
+    "fp8": MlaKernel("mla_a8w8_qh16_qseqlen1_gqaratio16.co", FNUZ, 16, 64),
+    "fp8-persistent": MlaKernel("mla_a8w8_qh16_qseqlen1_gqaratio16_ps.co", FNUZ, 16, 64),
+    "bf16": MlaKernel("mla_dec_stage1_bf16_a16w16_subQ16_mqa16.co", BF16, 16, 64),
+    "bf16-persistent": MlaKernel("mla_a16w16_qh16_m16x4_n16x1_coex0_mask1_ps.co", BF16, 16, 16),
+    "fp8-128": MlaKernel("mla_a8w8_qh128_m32x4_n16x2_msk1.co", FNUZ, 128, 32),
+    "fp8-128-persistent": MlaKernel("mla_a8w8_qh128_m32x4_n16x2_msk0_ps.co", FNUZ, 128, 32),
+    "bf16-128": MlaKernel("mla_dec_stage1_bf16_a16w16_subQ128_mqa128.co", BF16, 128, 16),
+}
+MLA_KERNELS = {"gfx950": _GFX950, "gfx942": _GFX942}
 
 
-def split_evenly(problem: DecodeProblem, splits: int, tile: int) -> Plan:
+def split_evenly(problem: DecodeProblem, splits: int, tile: int, units: int) -> Plan:
     """Cuts every request into as many pieces."""
     pieces = []
     for request, (start, end) in enumerate(pairwise(problem.indptr.tolist())):
         tiles = -(-(end - start) // tile)
         cuts = [min(start + tiles * split // splits * tile, end) for split in range(splits + 1)]
         pieces += [Piece(request, *bounds) for bounds in pairwise(cuts)]
-    each = -(-len(pieces) // COMPUTE_UNITS)
-    return [pieces[unit * each : (unit + 1) * each] for unit in range(COMPUTE_UNITS)]
+    each = -(-len(pieces) // units)
+    return [pieces[unit * each : (unit + 1) * each] for unit in range(units)]
 
 
-def balance(problem: DecodeProblem, tile: int, workgroups: int = COMPUTE_UNITS) -> Plan:
-    """Gives `workgroups` the same number of tiles, and cuts requests where it must."""
+def balance(problem: DecodeProblem, tile: int, workgroups: int, units: int) -> Plan:
+    """Gives `workgroups` of the `units` the same number of tiles, and cuts requests where it must."""
     share = -(-int(np.sum(-(-np.diff(problem.indptr) // tile))) // workgroups)
-    plan: Plan = [[] for _ in range(COMPUTE_UNITS)]
+    plan: Plan = [[] for _ in range(units)]
     given = 0
     for request, (start, end) in enumerate(pairwise(problem.indptr.tolist())):
         while start < end:

@@ -10,7 +10,11 @@ from simdevice import Array
 
 HEADS, LATENT, WIDTH = 16, 512, 576
 SM_SCALE = 1 / 24
-FP8, BF16 = ml_dtypes.float8_e4m3fn, ml_dtypes.bfloat16
+FP8, FNUZ, BF16 = ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e4m3fnuz, ml_dtypes.bfloat16
+
+
+def is_fp8(dtype: Any) -> bool:
+    return dtype in (FP8, FNUZ)
 
 
 @dataclass

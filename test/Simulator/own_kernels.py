@@ -67,7 +67,7 @@ def own_features(tools):
 
 def foreign_features():
     with Device() as device:
-        for case in TRITON_CASES.values():
+        for case in TRITON_CASES["gfx950"].values():
             case.run(device)
         return features(device.executed())
 

@@ -18,6 +18,7 @@ Argument = Array | np.generic | bytes
 
 BUILD_DIR = Path(os.environ.get("MLA_BUILD_DIR", Path(__file__).parents[2] / "build")).resolve()
 LIBRARY = BUILD_DIR / "lib" / "libmla_sim.so"
+TARGETS = ("gfx950", "gfx942")
 CHECKS = ("waits", "lds-races", "barriers", "hazards", "addresses", "coherence", "errata")
 
 
@@ -69,6 +70,11 @@ def poisoned(shape: int | tuple[int, ...], dtype: Any) -> Array:
     return array
 
 
+def with_wrong_rule(name: str) -> Path:
+    """One of the simulators that CMakeLists.txt builds with a wrong lane rule."""
+    return BUILD_DIR / "test" / "Simulator" / f"libmla-sim-wrong-{name}.so"
+
+
 def _extents(size: int | Sequence[int]) -> tuple[int, ...]:
     return (*((size,) if isinstance(size, int) else size), 1, 1)[:3]
 
@@ -76,6 +82,7 @@ def _extents(size: int | Sequence[int]) -> tuple[int, ...]:
 class Device:
     def __init__(
         self,
+        target: str = "gfx950",
         *,
         without: Sequence[str] = (),
         threads: int = 0,
@@ -87,7 +94,13 @@ class Device:
     ) -> None:
         self._api = ctypes.CDLL(str(library))
         self._api.mlaSimCreate.restype = ctypes.c_void_p
-        for name in ("mlaSimLastError", "mlaSimReport", "mlaSimKernelName", "mlaSimUnsupported"):
+        for name in (
+            "mlaSimLastError",
+            "mlaSimReport",
+            "mlaSimKernelName",
+            "mlaSimUnsupported",
+            "mlaSimTarget",
+        ):
             getattr(self._api, name).restype = ctypes.c_char_p
         disabled = sum(1 << CHECKS.index(name) for name in without)
         options = _Options(disabled, threads, shuffle, instruction_limit, strict)
@@ -95,6 +108,7 @@ class Device:
             self._handle = ctypes.c_void_p(self._api.mlaSimCreate(ctypes.byref(options)))
         self._buffers: dict[int, Array] = {}
         self._modules: dict[bytes, ctypes.c_void_p] = {}
+        self.set_target(target)
 
     def __enter__(self) -> "Device":
         return self
@@ -106,6 +120,17 @@ class Device:
         if status := getattr(self._api, name)(self._handle, *arguments):
             message = self._api.mlaSimLastError(self._handle).decode(errors="replace")
             raise (RefusalError if status == 1 else FaultError)(message)
+
+    def set_target(self, target: str) -> None:
+        self._call("mlaSimSetTarget", target.encode())
+
+    @property
+    def target(self) -> str:
+        return str(self._api.mlaSimTarget(self._handle).decode())
+
+    @property
+    def compute_units(self) -> int:
+        return int(self._api.mlaSimComputeUnits(self._handle))
 
     def set_model(self, name: str, value: float) -> None:
         self._call("mlaSimSetModelParameter", name.encode(), ctypes.c_double(value))

@@ -8,25 +8,29 @@ import ml_dtypes
 import numpy as np
 import triton
 import triton_kernels as kernels
-from decode_problem import BF16, FP8, HEADS, LATENT, SM_SCALE, make_decode_problem, relative_error
+from decode_problem import BF16, FNUZ, FP8, HEADS, LATENT, SM_SCALE, make_decode_problem, relative_error
 from simdevice import BUILD_DIR, Device, poisoned
 from triton.backends.compiler import GPUTarget
 
 BF8, FP4 = ml_dtypes.float8_e5m2, ml_dtypes.float4_e2m1fn
 FORMATS = {"e4m3": FP8, "e5m2": BF8, "e2m1": FP4, "bf16": BF16, "fp16": np.float16, "fp32": np.float32}
+FORMATS |= {"e4m3fnuz": FNUZ, "e5m2fnuz": ml_dtypes.float8_e5m2fnuz, "int8": np.int8}
 TYPE_NAMES = {
     "float32": "fp32",
     "float16": "fp16",
     "bfloat16": "bf16",
     "float8_e4m3fn": "fp8e4nv",
     "float8_e5m2": "fp8e5",
+    "float8_e4m3fnuz": "fp8e4b8",
+    "float8_e5m2fnuz": "fp8e5b16",
+    "int8": "i8",
     "int32": "i32",
     "uint8": "u8",
 }
 
 
 def launch(device, kernel, arguments, *, grid=1, waves=4, shape=16, to_lds=False, buffers=True, **constants):
-    """Compiles for gfx950 and runs. `shape` is the MFMA's M and N; `to_lds` asks for loads to LDS."""
+    """Compiles for the device and runs. `shape` is the MFMA's M and N; `to_lds` asks for loads to LDS."""
     pointers = [index for index, argument in enumerate(arguments) if isinstance(argument, np.ndarray)]
     types = [
         "*" * (index in pointers) + TYPE_NAMES[value.dtype.name] for index, value in enumerate(arguments)
@@ -40,7 +44,7 @@ def launch(device, kernel, arguments, *, grid=1, waves=4, shape=16, to_lds=False
         triton.knobs.cache.dir = str(BUILD_DIR / "triton-cache")
         triton.knobs.amd.use_async_copy = to_lds
         options = {"num_warps": waves, "matrix_instr_nonkdim": shape}
-        compiled = triton.compile(source, target=GPUTarget("hip", "gfx950", 64), options=options)
+        compiled = triton.compile(source, target=GPUTarget("hip", device.target, 64), options=options)
     unused_scratch = [np.uint64(0)] * 2
     image, lds = compiled.asm["hsaco"], compiled.metadata.shared
     device.launch(image, [*arguments, *unused_scratch], grid=grid, block=64 * waves, lds=lds)
@@ -60,7 +64,8 @@ def stored(values, axis):
 
 def matmul(name, device, step=128, **options):
     rng = np.random.default_rng(1)
-    a, b, c = draw(rng, (64, 512), name), draw(rng, (512, 64), name), poisoned((64, 64), np.float32)
+    a, b = draw(rng, (64, 512), name), draw(rng, (512, 64), name)
+    c = poisoned((64, 64), np.int32 if name == "int8" else np.float32)
     launch(device, kernels.matmul, [a, b, c], M=64, N=64, K=512, STEP=step, **options)
     return relative_error(c, a.astype(np.float64) @ b.astype(np.float64))
 
@@ -105,14 +110,14 @@ def decode(dtype, device, **options):
     return relative_error(out, problem.solve())
 
 
-def time_merge(batch: int, splits: int) -> float:
+def time_merge(target: str, batch: int, splits: int) -> float:
     """Modelled microseconds of the merging kernel alone."""
     parts, lse = (
         np.zeros((batch, splits, HEADS, LATENT), np.float32),
         np.zeros((batch, splits, HEADS), np.float32),
     )
     arguments = [parts, lse, poisoned((batch, HEADS, LATENT), BF16)]
-    with Device() as device:
+    with Device(target) as device:
         launch(device, kernels.decode_merge, arguments, grid=(batch, HEADS), SPLITS=splits)
         return float(device.report()["modelled_microseconds"])
 
@@ -163,7 +168,7 @@ def _conversion(source, target, opcode):
     return Case(partial(convert, source, target), (opcode,), bound=0)
 
 
-CASES = {
+_GFX950 = {
     **_matrix_cases(16),
     **_matrix_cases(32),
     "scaled-bf16-fp8": Case(partial(scaled_matmul, "bf16", "e4m3"), ("v_cvt_scalef32_pk_bf16_fp8",)),
@@ -185,3 +190,31 @@ CASES = {
     "decode-bf16": Case(partial(decode, BF16), ("ds_read_b64_tr_b16",), bound=0.005),
     "decode-fp8": Case(partial(decode, FP8, buffers=False), ("ds_read_b64_tr_b8",), bound=0.04),
 }
+
+
+def _gfx942_matrix_cases(shape, wide, narrow):
+    """`wide` is the MFMA's size for 16-bit inputs, and `narrow` for 8-bit ones."""
+    opcodes = {
+        "bf16": f"v_mfma_f32_{wide}_bf16",
+        "fp16": f"v_mfma_f32_{wide}_f16",
+        "e4m3fnuz": f"v_mfma_f32_{narrow}_fp8_fp8",
+        "int8": f"v_mfma_i32_{narrow}_i8",
+    }
+    return {
+        f"{name}-{shape}": Case(partial(matmul, name, shape=shape, step=32), (opcode,))
+        for name, opcode in opcodes.items()
+    }
+
+
+_GFX942 = {
+    **_gfx942_matrix_cases(16, "16x16x16", "16x16x32"),
+    **_gfx942_matrix_cases(32, "32x32x8", "32x32x16"),
+    "buffer-to-lds": Case(partial(matmul, "bf16", step=32, to_lds=True), ("buffer_load_dword .* lds",)),
+    "fp32-to-fp8": _conversion("fp32", "e4m3fnuz", "v_cvt_pk_fp8_f32"),
+    "fp32-to-bf8": _conversion("fp32", "e5m2fnuz", "v_cvt_pk_bf8_f32"),
+    "fp8-to-fp32": _conversion("e4m3fnuz", "fp32", "v_cvt_pk_f32_fp8_sdwa"),
+    "fp32-to-bf16": _conversion("fp32", "bf16", "v_perm_b32"),
+    "decode-bf16": Case(partial(decode, BF16), ("ds_bpermute_b32",), bound=0.005),
+    "decode-fp8": Case(partial(decode, FNUZ, buffers=False), ("v_cvt_pk_fp8_f32",), bound=0.04),
+}
+CASES = {"gfx950": _GFX950, "gfx942": _GFX942}

@@ -13,10 +13,12 @@ def _tile(pointer, rows, columns, row_stride, column_stride):
 def matmul(a, b, c, M: tl.constexpr, N: tl.constexpr, K: tl.constexpr, STEP: tl.constexpr):
     """c[M, N] = a[M, K] @ b[K, N], all row-major."""
     m, n = tl.arange(0, M), tl.arange(0, N)
-    total = tl.zeros((M, N), tl.float32)
+    total = tl.zeros((M, N), c.dtype.element_ty)
     for start in range(0, K, STEP):
         k = start + tl.arange(0, STEP)
-        total = tl.dot(tl.load(_tile(a, m, k, K, 1)), tl.load(_tile(b, k, n, N, 1)), total)
+        total = tl.dot(
+            tl.load(_tile(a, m, k, K, 1)), tl.load(_tile(b, k, n, N, 1)), total, out_dtype=total.dtype
+        )
     tl.store(_tile(c, m, n, N, 1), total)
 
 

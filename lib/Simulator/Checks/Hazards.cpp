@@ -84,6 +84,13 @@ unsigned beforeOverwritingSource(const Instruction &reader) {
   return reader.sources[3].isScalar() ? 1 : 2;
 }
 
+/// If an MFMA's passes write the registers of its result in order: those after the one for `id`.
+unsigned passesAfter(const Instruction &mfma, unsigned id) {
+  const Operand &result = mfma.results[0];
+  unsigned place = id - numScalarRegisters - result.reg;
+  return place < result.count ? passes(mfma) - 1 - place * passes(mfma) / result.count : 0;
+}
+
 bool isSlowRead(const Instruction &inst, const RegisterUse &use) {
   return (use.role == Role::Accumulator && inst.kind() == Mfma) ||
          (use.role == Role::StoreData && use.count > 2);
@@ -92,13 +99,14 @@ bool isSlowRead(const Instruction &inst, const RegisterUse &use) {
 } // namespace
 
 /// Whether shipped kernels leave out the same wait states. `event` is the earlier instruction's.
-bool HazardCheck::isNearMiss(const Instruction &inst, const Instruction &earlier,
+bool HazardCheck::isNearMiss(const Chip &chip, const Instruction &inst, const Instruction &earlier,
                              const Event &event, unsigned id, unsigned missing) const {
   constexpr unsigned mostThatStallsHide = 4;
   if (earlier.kind() == Salu)
     return id == m0Register;
   if (earlier.kind() == Mfma)
-    return missing <= mostThatStallsHide && stalls - event.stalls >= 2;
+    return (missing <= mostThatStallsHide && stalls - event.stalls >= 2) ||
+           (chip.has(EarlyResultRegister) && missing <= passesAfter(earlier, id));
   bool isPermuted = (inst.usesDpp() && id == numScalarRegisters + inst.sources[0].reg) ||
                     (inst.has(LaneSwap) && id == numScalarRegisters + inst.sources[1].reg);
   return isPermuted && earlier.kind() == Valu && !earlier.has(DotProduct) && missing == 1;
@@ -116,7 +124,7 @@ void HazardCheck::step(const Instruction &inst, const Program &program, Warnings
       return concat("missing wait states: the use of ", inst.nameOf(id), " needs ", needed,
                     " after ", program[event.instruction].describe(), ", but has ", passed);
     };
-    if (!isNearMiss(inst, program[event.instruction], event, id, needed - passed))
+    if (!isNearMiss(chip, inst, program[event.instruction], event, id, needed - passed))
       fail(describe());
     nearMisses.add(inst, describe);
   };

@@ -28,8 +28,8 @@ private:
     uint32_t stalls = 0;
   };
 
-  bool isNearMiss(const Instruction &inst, const Instruction &earlier, const Event &event,
-                  unsigned id, unsigned missing) const;
+  bool isNearMiss(const Chip &chip, const Instruction &inst, const Instruction &earlier,
+                  const Event &event, unsigned id, unsigned missing) const;
 
   uint64_t now = longestHazard;
   /// MFMAs, barriers and taken branches so far. Each takes longer than its one wait state.

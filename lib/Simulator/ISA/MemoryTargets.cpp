@@ -66,7 +66,7 @@ void MemoryTargets::addScratch(unsigned lane, uint32_t address) {
   add(lane, &wave.scratch[lane * size + address], bytes);
 }
 
-/// Shipped kernels fill the last tile of LDS this way.
+/// Shipped kernels load their last tile this way.
 void MemoryTargets::reportClippedBySoffset(unsigned lane, uint32_t size, uint32_t offset,
                                            uint32_t scalarOffset) const {
   auto describe = [&] {
@@ -74,7 +74,8 @@ void MemoryTargets::reportClippedBySoffset(unsigned lane, uint32_t size, uint32_
                   "-byte buffer only once soffset (", scalarOffset, ") is added to its offset (",
                   offset, "); sources disagree on whether the chip clips it");
   };
-  if (!inst.memory.toLds)
+  bool isLoad = kind == GlobalAccess::Kind::Load;
+  if (!inst.memory.toLds && !(isLoad && wave.group->dispatch.chip.has(ClippedRegisterLoad)))
     fail(describe());
   wave.group->nearMisses.add(inst, describe);
 }

@@ -1,4 +1,4 @@
-"""Modelled times of whole calls on gfx950, beside AITER's fastest kernel for each job.
+"""Modelled times of whole calls on an AMD chip, beside AITER's fastest kernel for each job.
 
 Pages are shuffled for both sides of GQA decode. In MLA they hold one token, and only ours are shuffled.
 """
@@ -13,8 +13,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import ml_dtypes
-
 from mlac import Spec
 from mlac.bench.case import Case
 from mlac.bench.inputs import make_input_sets
@@ -22,9 +20,9 @@ from mlac.bench.lengths import parse_lengths
 from mlac.testing import Tools
 from mlac.testing.pytorch import to_numpy
 
-from .aiter_calls import GQA_KERNELS, PREFILL_KERNELS, Aiter
+from .aiter_calls import GQA_KERNELS, MLA_KERNELS, PREFILL_KERNELS, TARGETS, Aiter
+from .amd import FP8
 
-TOOLS = Tools(target="gfx950", device="sim")
 SAMPLE_FROM = 64
 """A prefill is modelled on one XCD. A decode is not, since its merge needs every partial result."""
 
@@ -39,14 +37,14 @@ def _decode(kernel: Spec, batch: str) -> Case:
     return Case(kernel, lengths, (1,) * len(lengths))
 
 
-def all_jobs() -> Iterator[Job]:
+def all_jobs(target: str) -> Iterator[Job]:
     for size, v_dim in ("128", 0), ("192/128", 128):
         for causal in False, True:
             for batch, heads in ("16x1k", 16), ("4x4k", 16), ("1x16k", 8):
                 kernel = Spec(op="attention", heads=heads, head_dim=int(size[:3]), v_dim=v_dim, causal=causal)
                 name = f"prefill d{size} {'causal' if causal else 'full'} h{heads} {batch}"
                 yield Job(name, Case(kernel, parse_lengths(batch), parse_lengths(batch)))
-    fp8 = Spec(op="attention", kv_format="fp8", q_format="fp8", precision="fast")
+    fp8 = Spec(op="attention", kv_format=FP8[target], q_format=FP8[target], precision="fast")
     for kernel in fp8, replace(fp8, kv_format="mxfp4", q_format="same"):
         for causal in False, True:
             for batch, heads in ("16x1k", 16), ("4x4k", 16), ("1x16k", 8):
@@ -63,19 +61,20 @@ def all_jobs() -> Iterator[Job]:
     for batch in "4x8k", "32x2k", "128x512", "64x~1k":
         yield Job(f"gqa h64/8 {batch}", _decode(gqa, batch))
     bf16 = Spec(layout="paged")
-    for kernel in bf16, replace(bf16, kv_format="fp8", q_format="fp8", precision="fast"):
-        for heads in 16, 64, 128:
+    for kernel in bf16, replace(bf16, kv_format=FP8[target], q_format=FP8[target], precision="fast"):
+        for heads in sorted({theirs.heads for theirs in MLA_KERNELS[target].values()}):
             for batch in "8x4k", "256x1k", "128x~2k":
                 name = f"mla {kernel.kv_format} h{heads} {batch}"
                 yield Job(name, _decode(replace(kernel, heads=heads), batch))
 
 
-def simulate(case: Case, *flags: str) -> list[Any]:
+def simulate(target: str, case: Case, *flags: str) -> list[Any]:
     """The launches in the simulator's report."""
+    tools = Tools(target=target, device="sim")
     [tensors] = make_input_sets(case, "cpu", cold_bytes=0)
     arrays = {name: to_numpy(tensor) for name, tensor in tensors.items() if name != "cache"}
     return list(
-        TOOLS.report(TOOLS.compile(tuple(case.kernel.flags())), arrays, "--no-check=all", *flags)["launches"]
+        tools.report(tools.compile(tuple(case.kernel.flags())), arrays, "--no-check=all", *flags)["launches"]
     )
 
 
@@ -83,46 +82,52 @@ def _is_prefill(case: Case) -> bool:
     return case.q_lens == case.kv_lens
 
 
-def model_aiter(folder: Path, case: Case) -> float:
+def model_aiter(folder: Path, target: str, case: Case) -> float:
     kernel, lengths = case.kernel, list(case.kv_lens)
+    width = "bf16" if kernel.kv_format == "bf16" else "fp8"
     if case.is_mla:
-        dtype = ml_dtypes.float8_e4m3fn if kernel.kv_format == "fp8" else ml_dtypes.bfloat16
-        return Aiter(folder).fastest_mla_decode(dtype, kernel.heads, lengths)[1].microseconds
+        dtype = MLA_KERNELS[target][width].dtype
+        return Aiter(folder, target).fastest_mla_decode(dtype, kernel.heads, lengths)[1].microseconds
     if not _is_prefill(case):
-        theirs = GQA_KERNELS[f"bf16-{kernel.heads // case.kv_heads}"]
-        return Aiter(folder).gqa_decode(theirs, case.kv_heads, lengths).microseconds
+        theirs = GQA_KERNELS[target][f"bf16-{kernel.heads // case.kv_heads}"]
+        return Aiter(folder, target).gqa_decode(theirs, case.kv_heads, lengths).microseconds
     sizes = case.batch, kernel.heads, case.kv_heads, lengths[0]
-    prefill = PREFILL_KERNELS[f"{'bf16' if kernel.kv_format == 'bf16' else 'fp8'}-{case.key_dim}"]
-    return Aiter(folder, SAMPLE_FROM).prefill(prefill, *sizes, causal=kernel.causal).microseconds
+    prefill = PREFILL_KERNELS[target][f"{width}-{case.key_dim}"]
+    return Aiter(folder, target, SAMPLE_FROM).prefill(prefill, *sizes, causal=kernel.causal).microseconds
 
 
-def compare(folder: Path | None, job: Job) -> str:
+def compare(folder: Path | None, target: str, job: Job) -> str:
     """A row of the table."""
     flags = [f"--sample={SAMPLE_FROM}"] if _is_prefill(job.case) else []
-    launches = [launch["modelled"] for launch in simulate(job.case, *flags)]
+    launches = [launch["modelled"] for launch in simulate(target, job.case, *flags)]
     ours = sum(launch["microseconds"] for launch in launches)
     longest = max(launches, key=lambda launch: launch["microseconds"])
     cells = [job.name, f"{ours:.1f}", f"{longest['microseconds']:.1f}", longest["bound"].replace("_", " ")]
     if folder:
-        theirs = model_aiter(folder, job.case)
+        theirs = model_aiter(folder, target, job.case)
         cells += [f"{theirs:.1f}", f"{theirs / ours:.3f}"]
     return f"| {' | '.join(cells)} |"
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m bench.gfx950_calls", description=__doc__)
-    parser.add_argument("--objects", type=Path, metavar="DIR", help="AITER's hsa/gfx950; else only ours run")
-    parser.add_argument("--jobs", nargs="+", default=["*"], metavar="PATTERN", help="such as 'mla fp8 *'")
+    parser = argparse.ArgumentParser(prog="python -m bench.amd_calls", description=__doc__)
+    parser.add_argument("--objects", type=Path, metavar="DIR", help="AITER's hsa; else only ours run")
+    parser.add_argument("--target", choices=TARGETS, default=TARGETS[0])
+    parser.add_argument(
+        "--jobs", nargs="+", default=["*"], metavar="PATTERN", help="such as 'mla fp8* h16 *'"
+    )
     options = parser.parse_args()
-    jobs = [job for job in all_jobs() if any(fnmatch(job.name, pattern) for pattern in options.jobs)]
+    jobs = [
+        job for job in all_jobs(options.target) if any(fnmatch(job.name, pattern) for pattern in options.jobs)
+    ]
     if not jobs:
-        parser.error(f"--jobs matches none of: {', '.join(job.name for job in all_jobs())}")
+        parser.error(f"--jobs matches none of: {', '.join(job.name for job in all_jobs(options.target))}")
 
     head = ["Job (modelled, us)", "mlac", "Its longest launch", "Bound by"]
     head += ["AITER", "AITER / mlac"] if options.objects else []
     print(f"| {' | '.join(head)} |\n{'|---' * len(head)}|")
     with ProcessPoolExecutor() as pool:
-        for row in pool.map(partial(compare, options.objects), jobs):
+        for row in pool.map(partial(compare, options.objects, options.target), jobs):
             print(row, flush=True)
 
 
