@@ -380,16 +380,22 @@ def scale_of(c):
     return 2.0 ** (c % 8 - 4)
 
 
-def eight_bit_conversions(t):
+def unscaled_conversions(name, t):
+    """`name` is what the mnemonics call the type `t`."""
     limit = float(ml_dtypes.finfo(TYPES[t]).max)
-    yield op(f"v_cvt_f32_{t}", f"{t} -> f32", lambda a: a)
-    yield op(f"v_cvt_f32_{t}_sdwa", f"{t}x4 -> f32", lambda a: a[2], "src0_sel:BYTE_2")
-    yield op(f"v_cvt_pk_f32_{t}_sdwa", f"{t}x4 -> f32x2", lambda a: a[2:], "src0_sel:WORD_1")
-    narrowing = f"f32 f32 u32 {t}x4 -> {t}x4"
-    yield AluCase(f"v_cvt_pk_{t}_f32 v8, v2, v4", narrowing, lambda a, b, _, d: (a, b, *d[2:]))
-    yield AluCase(f"v_cvt_pk_{t}_f32 v8, v2, v4 op_sel:[0,0,1]", narrowing, lambda a, b, _, d: (*d[:2], a, b))
-    code = f"v_nop; s_setreg_imm32_b32 hwreg(HW_REG_MODE, 23, 1), 1; v_cvt_pk_{t}_f32 v8, v2, v4"
+    yield op(f"v_cvt_f32_{name}", f"{t} -> f32", lambda a: a)
+    yield op(f"v_cvt_f32_{name}_sdwa", f"{t}x4 -> f32", lambda a: a[2], "src0_sel:BYTE_2")
+    yield op(f"v_cvt_pk_f32_{name}_sdwa", f"{t}x4 -> f32x2", lambda a: a[2:], "src0_sel:WORD_1")
+    code, narrowing = f"v_cvt_pk_{name}_f32 v8, v2, v4", f"f32 f32 u32 {t}x4 -> {t}x4"
+    yield AluCase(code, narrowing, lambda a, b, _, d: (a, b, *d[2:]))
+    yield AluCase(f"{code} op_sel:[0,0,1]", narrowing, lambda a, b, _, d: (*d[:2], a, b))
+    code = f"v_nop; s_setreg_imm32_b32 hwreg(HW_REG_MODE, 23, 1), 1; {code}"
     yield AluCase(code, f"f32 f32 -> {t}x2", lambda a, b: tuple(np.clip([a, b], -limit, limit)))
+
+
+def eight_bit_conversions(t):
+    yield from unscaled_conversions(t, t)
+    narrowing = f"f32 f32 u32 {t}x4 -> {t}x4"
     code = scaled(f"pk_{t}_f32", "v8", "v2, v4", "op_sel:[0,0,0,1]")
     yield AluCase(code, narrowing, lambda a, b, c, d: (*d[:2], a / scale_of(c), b / scale_of(c)))
     for wide in ("f16", "bf16"):
@@ -450,3 +456,5 @@ CASES = [
     *eight_bit_conversions("bf8"),
     *four_bit_conversions(),
 ]
+GFX942_CASES = [*unscaled_conversions("fp8", "fp8fnuz"), *unscaled_conversions("bf8", "bf8fnuz")]
+"""Those that the CDNA3 manual defines otherwise."""

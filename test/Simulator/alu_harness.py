@@ -13,6 +13,8 @@ TYPES = {
     "bf16": np.dtype(ml_dtypes.bfloat16),
     "fp8": np.dtype(ml_dtypes.float8_e4m3fn),
     "bf8": np.dtype(ml_dtypes.float8_e5m2),
+    "fp8fnuz": np.dtype(ml_dtypes.float8_e4m3fnuz),
+    "bf8fnuz": np.dtype(ml_dtypes.float8_e5m2fnuz),
 }
 SAMPLES = 256
 
@@ -97,9 +99,11 @@ def _store(results, dtype, count):
     return np.array(wrapped, np.uint64).reshape(-1, count).astype(dtype)
 
 
-def assemble_cases(cases):
+def assemble_cases(cases, chip="gfx950"):
     """Case number i becomes the kernel "case<i>"."""
-    return assemble("".join(kernel_source(case.body(), f"case{i}") for i, case in enumerate(cases)))
+    return assemble(
+        "".join(kernel_source(case.body(), f"case{i}") for i, case in enumerate(cases)), chip=chip
+    )
 
 
 def check_case(device, image, index, case):

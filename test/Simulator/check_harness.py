@@ -26,11 +26,11 @@ def only(wave, code):
     return f"s_cmp_eq_u32 s3, {wave}; s_cbranch_scc0 1f; {code}; 1:"
 
 
-def run(code, *, block=64, grid=1, **options):
+def run(code, *, chip="gfx950", block=64, grid=1, **options):
     memory = np.arange(2048, dtype=np.uint32)
     memory[-1] = 0
-    with Device(**options) as device:
-        device.launch(assemble_kernel(SETUP + code), [memory], grid=grid, block=block)
+    with Device(chip, **options) as device:
+        device.launch(assemble_kernel(SETUP + code, chip), [memory], grid=grid, block=block)
         return memory, device.report()["launches"][0]["warnings"]
 
 

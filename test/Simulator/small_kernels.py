@@ -16,13 +16,13 @@ def repeat(count, body, counter="s20"):
 
 
 @contextmanager
-def device_after(code, *, grid=1, block=64, megabytes=1, model=None, sample_from=0, **kernel):
+def device_after(code, *, chip="gfx950", grid=1, block=64, megabytes=1, model=None, sample_from=0, **kernel):
     memory = np.zeros(megabytes << 20, np.uint8)
-    with Device() as device:
+    with Device(chip) as device:
         device.sample_from(sample_from)
         for name, value in (model or {}).items():
             device.set_model(name, value)
-        device.launch(assemble_kernel(SETUP + code, **kernel), [memory], grid=grid, block=block)
+        device.launch(assemble_kernel(SETUP + code, chip, **kernel), [memory], grid=grid, block=block)
         yield device
 
 

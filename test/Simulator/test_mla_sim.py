@@ -119,3 +119,21 @@ def test_bad_command_lines(mla_sim, words, reason):
     done = mla_sim(*words)
     assert done.returncode == 1
     assert reason in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("named", "status", "message"),
+    [
+        ("", 0, ""),
+        ("gfx942", 0, ""),
+        ("gfx950", 1, "0x4c (gfx942), expected 0x4f (gfx950)"),
+        ("MI300X", 1, "MLAC_SIM_TARGET: the simulator has no chip 'MI300X'; expected gfx950 or gfx942"),
+    ],
+)
+def test_the_chip_is_the_one_named_or_else_the_objects(
+    mla_sim, tmp_path, monkeypatch, named, status, message
+):
+    monkeypatch.setenv("MLAC_SIM_TARGET", named)
+    (tmp_path / "k.hsaco").write_bytes(assemble_kernel("", "gfx942"))
+    done = mla_sim()
+    assert done.returncode == status and message in done.stderr

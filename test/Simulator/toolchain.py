@@ -58,8 +58,8 @@ def assemble(source, *flags, chip="gfx950", link=True):
     return _build(["llvm-mc-22", *target, "-filetype=obj", *flags], source, link)
 
 
-def assemble_kernel(body, **options):
-    return assemble(kernel_source(body, **options))
+def assemble_kernel(body, chip="gfx950", **options):
+    return assemble(kernel_source(body, **options), chip=chip)
 
 
 @cache
@@ -74,4 +74,4 @@ def compile_for_host(source, library, *flags):
 
 def disassemble(path):
     """The text of every instruction."""
-    return re.findall(r"^\t(.*?) *//", _call("llvm-objdump-22", "-d", "--mcpu=gfx950", path), re.MULTILINE)
+    return re.findall(r"^\t(.*?) *//", _call("llvm-objdump-22", "-d", path), re.MULTILINE)

@@ -1,7 +1,7 @@
 """Instructions that act on a whole wave, each with what the CDNA4 manual says it gives."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import cycle
 
 import ml_dtypes
@@ -45,8 +45,10 @@ class WaveCase:
         return "; s_waitcnt 0; s_nop 15; s_nop 7;".join([_PROLOGUE, *self.code.split(";"), _EPILOGUE])
 
 
-def assemble_cases(cases):
-    return assemble("".join(kernel_source(case.body(), f"wave{i}") for i, case in enumerate(cases)))
+def assemble_cases(cases, chip="gfx950"):
+    return assemble(
+        "".join(kernel_source(case.body(), f"wave{i}") for i, case in enumerate(cases)), chip=chip
+    )
 
 
 def check_case(device, image, index, case):
@@ -332,6 +334,8 @@ MATRIX_TYPES = {
     "bf16": ml_dtypes.bfloat16,
     "fp8": ml_dtypes.float8_e4m3fn,
     "bf8": ml_dtypes.float8_e5m2,
+    "fp8fnuz": ml_dtypes.float8_e4m3fnuz,
+    "bf8fnuz": ml_dtypes.float8_e5m2fnuz,
     "fp6": ml_dtypes.float6_e2m3fn,
     "bf6": ml_dtypes.float6_e3m2fn,
     "fp4": ml_dtypes.float4_e2m1fn,
@@ -427,7 +431,7 @@ def matrix(rows):
         yield mfma(f"v_mfma_scale_{size}", rows, depth, (a, b), formats, (byte, 3 - byte))
 
 
-def smfmac(rows, registers, names):
+def smfmac(rows, registers, names, encoding=""):
     """A has `registers` registers. The indices are the last set of their register."""
     per_lane = registers * 32 // BITS.get(names[0], 8)
     depth = 2 * per_lane * 64 // rows
@@ -441,7 +445,8 @@ def smfmac(rows, registers, names):
     sets = 16 // per_lane
     indices = np.zeros((64, sets, per_lane), int)
     indices[:, -1] = kept.reshape(rows, -1, per_lane).swapaxes(0, 1).reshape(64, -1)
-    inputs = [result_registers(c, names[0]), *map(operand_registers, (packed, b), names)]
+    types = [name + encoding for name in names]
+    inputs = [result_registers(c, names[0]), *map(operand_registers, (packed, b), types)]
     d, left, right = (tuple_of(first, len(part)) for first, part in zip((16, 32, 40), inputs, strict=True))
     suffix = "_".join(names) if names in EIGHT_BIT_PAIRS else names[0]
     return product_case(
@@ -454,6 +459,18 @@ def smfmac(rows, registers, names):
 def sparse_matrix():
     kinds = (("f16", "f16"), ("bf16", "bf16"), ("i8", "i8"), *EIGHT_BIT_PAIRS)
     return (smfmac(rows, registers, names) for rows in (16, 32) for registers in (2, 4) for names in kinds)
+
+
+def gfx942_matrix(rows):
+    depth = 512 // rows
+    for a, b in EIGHT_BIT_PAIRS:
+        yield mfma(f"v_mfma_{shape_name(rows, depth, f'{a}_{b}')}", rows, depth, (f"{a}fnuz", f"{b}fnuz"))
+        yield smfmac(rows, 2, (a, b), "fnuz")
+    # The bits that xf32 leaves out are set.
+    exact = mfma(f"v_mfma_{shape_name(rows, depth // 4, 'xf32')}", rows, depth // 4, ("f32", "f32"))
+    noise = "".join(f"v_or_b32 v{register}, 0x1fff, v{register};" for register in (32, 33, 40, 41))
+    restore = "".join(f";v_and_b32 v{register}, 0xffffe000, v{register}" for register in (32, 33, 40, 41))
+    yield replace(exact, code=noise + exact.code + restore)
 
 
 CASES = [
@@ -469,3 +486,5 @@ CASES = [
     *matrix(32),
     *sparse_matrix(),
 ]
+GFX942_CASES = [*gfx942_matrix(16), *gfx942_matrix(32)]
+"""Those that the CDNA3 manual defines otherwise, or alone."""
