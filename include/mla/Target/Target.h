@@ -154,6 +154,8 @@ struct Target {
   bool staggers = false;
   /// Workgroups go to this many dies in turn, each of which has an L2 of its own.
   unsigned dies = 1;
+  /// Memory stays busy while one compute unit in so many idles.
+  unsigned mayIdle = 8;
   /// The most rows that pay for a workgroup with a long request.
   unsigned mostRows = 128;
   /// Into how many independent chains a thread must cut a long reduction to run at full rate.

@@ -126,7 +126,9 @@ const Target &mlac::getGfx942() {
       .swaps = {{1, 4}, {2, 4}},
       .ordersLoads = true,
       .countsReads = true,
+      .staggers = true,
       .dies = 8,
+      .mayIdle = 6,
       .mostRows = 256,
   };
   return target;

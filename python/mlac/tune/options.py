@@ -11,7 +11,8 @@ from ..testing import Kernel
 from .space import CHOICES, UNSWEPT, all_kernels
 from .workload import Shape
 
-_DEVICES = {"sim": "gfx950", "hip": "gfx950", "cuda": "sm_90a"}
+_AMD_TARGETS = "gfx950", "gfx942"
+_DEVICES = {"sim": _AMD_TARGETS, "hip": _AMD_TARGETS, "cuda": ("sm_90a",)}
 _AMD_DRIVER = Path("/dev/kfd")
 _MOST_TOKENS = 1 << 24
 _GPU_SHAPE, _MODEL_SHAPE = Shape(64, 4096), Shape(1, 2048)
@@ -56,6 +57,7 @@ def _make_parser() -> argparse.ArgumentParser:
     add("--all", action="store_true", help="every format, precision, count of rows and kind of layout")
     add("--benchmark", action="store_true", help="time each winner on the eight benchmark shapes")
     add("--device", choices=_DEVICES, help="by default hip if there is an AMD GPU, or else sim")
+    add("--target", choices=CHOICES, help="by default gfx950, or sm_90a with --device=cuda")
     add("--vary", type=_variation, action="append", default=[], metavar="CHOICE=N,N", help="values to try")
     add("--shape", type=_shape, metavar="BATCHxTOKENS", help="the batch to rank by")
     flags = parser.add_argument_group("the kernel, as for mla-gen", argument_default=argparse.SUPPRESS)
@@ -84,7 +86,9 @@ def parse_options() -> argparse.Namespace:
     parser = _make_parser()
     options = parser.parse_args()
     options.device = options.device or _choose_device()
-    options.target = _DEVICES[options.device]
+    options.target = options.target or _DEVICES[options.device][0]
+    if options.target not in _DEVICES[options.device]:
+        parser.error(f"--device={options.device} does not run --target={options.target}")
     options.choices = {**CHOICES[options.target], **dict(options.vary)}
     # The model needs only one workgroup to tell how fast a loop is.
     options.run_flags = ["--splits=1"] if options.device == "sim" and not options.shape else []

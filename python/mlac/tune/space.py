@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 
+from ..formats import read_format
 from ..testing import Kernel
 
 Match = dict[str, str | int | bool]
@@ -13,6 +14,14 @@ _SHARED_MMA = 64
 """The rows of the instruction that reads shared memory."""
 
 CHOICES: dict[str, Choices] = {
+    "gfx942": {
+        "tile": (32, 64, 128),
+        "waves": (4,),
+        "row_waves": (1, 2, 4),
+        "k_waves": (1, 2),
+        "mma": (16,),
+        "piece": (256, 512),
+    },
     "gfx950": {
         "tile": (32, 64, 128, 256),
         "waves": (4, 8),
@@ -49,9 +58,21 @@ def rows_of(kernel: Kernel) -> int:
     return next((rows for rows in _ROWS if rows >= kernel.heads * kernel.max_q_len), _ROWS[-1])
 
 
+def _kind_of(kernel: Kernel) -> str:
+    """The named format that is most like the kernel's."""
+    described = read_format(*kernel.format_of("kv"))
+    first = described.segments[0]
+    bits = 8 * sum(values.end - values.offset for values, _ in described.segments) / described.width
+    if bits > 9:
+        return "fp16" if first.values.type == "f16" else "bf16"
+    if bits == 4:
+        return "mxfp4"
+    return "fp8_block" if first.scales or len(described.segments) > 1 else "fp8"
+
+
 def match_of(kernel: Kernel, target: str) -> Match:
     """What a table's entry for `kernel` matches. Precision does not change the 16-bit kernels."""
-    match: Match = {"target": target, "format": kernel.kv_format.replace("-", "_")}
+    match: Match = {"target": target, "format": _kind_of(kernel)}
     if kernel.kv_format not in _WIDE_FORMATS:
         match["precision"] = kernel.precision
     return match | {"rows": rows_of(kernel), "gathered": kernel.layout != "ragged"}
@@ -60,7 +81,9 @@ def match_of(kernel: Kernel, target: str) -> Match:
 def all_kernels(target: str) -> Iterator[Kernel]:
     """One kernel for each entry that a table can have."""
     formats = [(wide, "accurate") for wide in _WIDE_FORMATS]
-    formats += product(("fp8", "fp8-block", "mxfp4"), ("accurate", "fast"))
+    formats += product(
+        ("fp8-fnuz" if target == "gfx942" else "fp8", "fp8-block", "mxfp4"), ("accurate", "fast")
+    )
     if target == "gfx950":
         formats.append(("mxfp4", "fp4"))
     for (kv_format, precision), heads, layout in product(formats, _ROWS, ("ragged", "paged")):

@@ -38,7 +38,7 @@ struct LaneInterleave : impl::LaneInterleaveBase<LaneInterleave> {
     getOperation().walk([&](Block *block) { blocks.push_back(block); });
     for (Block *block : blocks) {
       if (unsigned ahead = getAhead(block)) {
-        weave(block, ahead);
+        weave(block, ahead, *target);
         continue;
       }
       Run run;

@@ -20,7 +20,7 @@ Run orderBy(ArrayRef<Operation *> leaders, ArrayRef<Operation *> run);
 Run reorder(ArrayRef<Operation *> leaders, ArrayRef<Operation *> run);
 
 /// Puts each read of `block` `ahead` matrix instructions before its use.
-void weave(Block *block, unsigned ahead);
+void weave(Block *block, unsigned ahead, const Target &target);
 
 } // namespace mlac::lane
 

@@ -15,7 +15,7 @@ namespace {
 /// A run, and what is to go before each of its products.
 class Weaver {
 public:
-  Weaver(Run ops, unsigned ahead)
+  Weaver(Run ops, unsigned ahead, bool transposes)
       : run(std::move(ops)), products(llvm::filter_to_vector(run, llvm::IsaPred<MmaOp>)),
         before(products.size() + 1), ahead(ahead) {
     int64_t passed = 0;
@@ -24,6 +24,9 @@ public:
         add(op, passed - ahead);
       if (isa<ReadOp>(op) && passed < ahead)
         leadingReads.emplace_back(cast<ReadOp>(op), passed);
+      // What a lane has just transposed, a product must wait for.
+      if (auto product = dyn_cast<MmaOp>(op); product && transposes)
+        add(product.getRhs().getDefiningOp(), passed - 1);
       passed += isa<MmaOp>(op);
     }
     spreadCopies();
@@ -81,7 +84,9 @@ public:
     }
     Operation *next = run.back()->getNextNode();
     run = reorder(leaders, run);
-    if (auto phase = dyn_cast<PhaseOp>(isa<WaitOp>(next) ? next->getNextNode() : next))
+    while (isa<WaitOp, WriteOp>(next) || (isMovable(next) && !isa<MmaOp, ReadOp>(next)))
+      next = next->getNextNode();
+    if (auto phase = dyn_cast<PhaseOp>(next))
       finishAfter(phase);
   }
 
@@ -107,8 +112,11 @@ private:
     if (ahead < 2 || products.size() < ahead)
       return;
     ArrayRef<Operation *> tail(llvm::find(run, products[products.size() - ahead / 2]), run.end());
-    if (llvm::all_of(tail, isMemoryEffectFree))
-      for (Operation *op : llvm::reverse(tail))
+    auto isAfter = [&](Operation *user) {
+      return phase->isBeforeInBlock(phase->getBlock()->findAncestorOpInBlock(*user));
+    };
+    for (Operation *op : llvm::reverse(tail))
+      if (isMemoryEffectFree(op) && llvm::all_of(op->getUsers(), isAfter))
         op->moveAfter(phase);
   }
 
@@ -128,7 +136,7 @@ bool mayDelay(Operation *op, ArrayRef<Operation *> run) {
 }
 } // namespace
 
-void lane::weave(Block *block, unsigned ahead) {
+void lane::weave(Block *block, unsigned ahead, const Target &target) {
   SmallVector<Run> runs(1);
   for (Operation &op : *block) {
     if (isMovable(&op) || mayDelay(&op, runs.back()))
@@ -138,7 +146,7 @@ void lane::weave(Block *block, unsigned ahead) {
   }
   std::vector<Weaver> weavers;
   for (Run &run : runs)
-    if (Weaver weaver(std::move(run), ahead); weaver.multiplies())
+    if (Weaver weaver(std::move(run), ahead, target.reads.empty()); weaver.multiplies())
       weavers.push_back(std::move(weaver));
   auto loop = dyn_cast<scf::ForOp>(block->getParentOp());
   if (loop && weavers.size() > 1 && weavers.front().startsBlock() && weavers.back().endsBlock())

@@ -86,7 +86,9 @@ int64_t countTokensInRegisters(AttentionOp op, ArrayRef<CacheOp> caches,
   }
   // The tile may fill a sixth of the registers.
   int64_t registerBytes = sizeof(uint32_t) * target.registers / schedule.getOccupancy() / 6;
-  return std::min(room / widest, registerBytes / all);
+  // At a depth above 2, there are two slots for all of it.
+  int64_t inSlots = target.sharedBytes / schedule.getOccupancy() / (2 * all);
+  return std::min({room / widest, registerBytes / all, schedule.getDepth() > 2 ? inSlots : room});
 }
 
 /// A table knows only the kind of a format, so its tile is halved until it fits. Roles choose the

@@ -30,18 +30,17 @@ struct Pool {
   /// Moving on to another sequence costs a worker a refill of its pipeline. So equally long ones go
   /// in runs, each to some gangs of its own; one of the two counts is 1.
   Value sequencesPerRun, gangsPerRun;
-  /// Whether that keeps enough gangs busy.
+  /// Whether that idles at most one gang in `mayIdle`.
   Value hasRuns;
 
   Pool() = default;
-  Pool(Emitter &e, Value gangs, Value sequences) : gangs(gangs), sequences(sequences) {
-    // Memory stays busy with an eighth of the workers idle, but not with many more.
-    constexpr int kMayIdle = 8;
+  Pool(Emitter &e, Value gangs, Value sequences, int64_t mayIdle)
+      : gangs(gangs), sequences(sequences) {
     Value some = e.max(sequences, 1);
     sequencesPerRun = e.ceilDiv(some, gangs);
     gangsPerRun = e.max(e.div(gangs, some), 1);
     Value idle = e.sub(gangs, e.mul(e.ceilDiv(some, sequencesPerRun), gangsPerRun));
-    hasRuns = e.le(e.mul(idle, kMayIdle), gangs);
+    hasRuns = e.le(e.mul(idle, mayIdle), gangs);
   }
 };
 
@@ -71,12 +70,14 @@ public:
 
   void emit() {
     LaunchOptions options(e);
+    const Target *target = tile::findTargetOf(work.grid);
     Value sequences = e.mul(work.grid.getCount(), sequencesPerRequest), any = e.min(sequences, 1);
     members = e.mul(gangBlocks, gangHeads);
     Value resident = e.max(e.div(e.mul(options.computeUnits, schedule.getOccupancy()), members), 1);
     Value splits = e.select(e.lt(0, options.splits), options.splits, kInvariantSplits);
     pool =
-        Pool(e, e.select(options.apart, splits, resident), e.select(options.apart, any, sequences));
+        Pool(e, e.select(options.apart, splits, resident), e.select(options.apart, any, sequences),
+             target ? target->mayIdle : Target().mayIdle);
     gangs = e.mul(e.max(e.select(options.apart, sequences, any), emitMustPad(e, pad)), pool.gangs);
     // Apart, a gang has at most one partial, and so one slot.
     mostCutRounds = e.select(options.apart, 1, INT32_MAX);
@@ -151,7 +152,8 @@ private:
   }
 
   void emitWorker(Value id, Value workers, Partials &partials) {
-    // The members of a gang lie far apart in the grid, which on gfx950 puts them on one die.
+    // The members of a gang lie far apart in the grid, which puts them on one die if there are
+    // several.
     bool alone = matchPattern(members, m_One());
     worker = {id, alone ? id : e.rem(id, gangs), alone ? e.i32(0) : e.div(id, gangs)};
     Range range;

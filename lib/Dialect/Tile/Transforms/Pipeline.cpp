@@ -4,6 +4,7 @@
 #include "mla/Dialect/Tile/Transforms/Passes.h"
 #include "mla/Dialect/Tile/Utils/Slice.h"
 
+#include "DotSets.h"
 #include "Prefetch.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -136,6 +137,8 @@ public:
         ordersLoads && depth > 3 && !isStaggered(loop) && hasOnlyDirectLoads(loop);
     if (!loop.getOps<CopyAsyncOp>().empty())
       pipelineCopies();
+    else if (throughRegisters && depth > 2)
+      alternateWrites();
     if (loadsHoldBackCopies)
       prefetchByTwo();
     else
@@ -147,6 +150,8 @@ public:
     b.setInsertionPoint(loop);
     if (throughRegisters)
       WaitOp::create(b, 0);
+    if (throughRegisters && isStaggered(loop))
+      BarrierOp::create(b);
   }
 
 private:
@@ -296,16 +301,65 @@ private:
     issueGroup(copies.early, stepsAfter(loop.getInductionVar(), depth), slot);
   }
 
+  /// Gives each tile that is copied through registers two slots, and writes them all after the
+  /// first dots: for this iteration's later dots, and the next one's first. No barrier then stands
+  /// between a write and the dots around it.
+  void alternateWrites() {
+    DotSets dots = DotSets::of(loop);
+    SmallVector<WriteOp> writes =
+        llvm::filter_to_vector(loop.getOps<WriteOp>(), [&](WriteOp write) {
+          auto isLate = [&](Operation *user) { return dots.first.back()->isBeforeInBlock(user); };
+          auto reads = llvm::make_filter_range(write.getBuffer().getUsers(), llvm::IsaPred<ReadOp>);
+          return dots.areInOrder() && write.getBuffer().getParentBlock() == loop.getBody() &&
+                 llvm::all_of(write.getBuffer().getUsers(),
+                              [&](Operation *user) { return user->getParentOp() == loop; }) &&
+                 llvm::all_equal(llvm::map_range(reads, isLate)) &&
+                 canRunAhead(write.getValue().getDefiningOp(), loop);
+        });
+    if (writes.empty())
+      return;
+    for (WriteOp write : writes) {
+      TypedValue<SharedType> ring = write.getBuffer();
+      ring.getDefiningOp()->moveBefore(loop);
+      ring.setType(b.getType<SharedType>(ring.getType().getTile(), 2, SwizzleAttr()));
+    }
+    Value slot = carry(e.i32(0), [&](Value now) { return e.bitXor(now, 1); });
+    Operation *after = dots.first.back()->getNextNode();
+    for (WriteOp write : writes) {
+      bool isEarly = false;
+      for (Operation *user : write.getBuffer().getUsers())
+        if (auto read = dyn_cast<ReadOp>(user)) {
+          read.getSlotMutable().assign(slot);
+          isEarly = read->isBeforeInBlock(after);
+        }
+      auto writeFor = [&](Value at, Value to) {
+        cast<WriteOp>(issue(write.getOperation(), at).front()).getSlotMutable().assign(to);
+      };
+      if (isEarly) {
+        b.setInsertionPoint(loop);
+        writeFor(loop.getLowerBound(), e.i32(0));
+      }
+      b.setInsertionPoint(after);
+      writeFor(stepsAfter(loop.getInductionVar(), isEarly), isEarly ? e.bitXor(slot, 1) : slot);
+    }
+    for (WriteOp write : writes)
+      write.erase();
+  }
+
   /// Loads each iteration's value during the one before, and returns that load. It goes before the
   /// copies: on a target that completes loads in order, using it would otherwise wait for them too.
-  /// A copy through registers starts when the one before has left them.
+  /// A copy through registers starts when the one before has left them, and not among a phase's
+  /// products.
   Operation *prefetch(LoadOp load) {
     b.setInsertionPoint(firstCopy ? firstCopy : loop);
     Value first = loadAt(load, loop.getLowerBound());
     auto copies = loop.getOps<CopyAsyncOp>();
     b.setInsertionPoint(copies.empty() ? &loop.getBody()->front() : *copies.begin());
-    if (Operation *taker = throughRegisters ? findLastTaker(load) : nullptr)
-      b.setInsertionPointAfter(taker);
+    if (Operation *taker = throughRegisters ? findLastTaker(load) : nullptr) {
+      auto phases = loop.getOps<PhaseOp>();
+      b.setInsertionPointAfter(
+          !phases.empty() && taker->isBeforeInBlock(*phases.begin()) ? *phases.begin() : taker);
+    }
     Value next = loadAt(load, stepsAfter(loop.getInductionVar(), 1));
     load.replaceAllUsesWith(carry(first, [&](Value) { return next; }));
     return next.getDefiningOp();

@@ -1,6 +1,6 @@
-// The tile-synchronize pass. It errs towards barriers: a ring counts as one buffer, and any two
-// waves are taken to touch the same bytes. One walk finds what needs a barrier, and then what needs
-// a fence.
+// The tile-synchronize pass. It errs towards barriers: a ring counts as one buffer, unless a loop
+// alternates between two slots, and any two waves are taken to touch the same bytes. One walk finds
+// what needs a barrier, and then what needs a fence.
 
 #include "mla/Dialect/Tile/Transforms/Passes.h"
 
@@ -9,14 +9,19 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/Matchers.h"
 
 namespace mlac::tile {
 #define GEN_PASS_DEF_TILESYNCHRONIZE
 #include "mla/Dialect/Tile/Transforms/Passes.h.inc"
 
 namespace {
-/// Buffers, each with the count of phases that must yet pass until its access is ordered.
-using Accesses = DenseMap<Value, unsigned>;
+/// A buffer, and which of its slots: that of this iteration, the other one of two, or any.
+enum Side : unsigned { Own, Other, Any };
+using Place = std::pair<Value, Side>;
+
+/// Places, each with the count of phases that must yet pass until its access is ordered.
+using Accesses = DenseMap<Place, unsigned>;
 constexpr unsigned kPhasesInBarrier = 2;
 
 /// The buffers that some wave may have accessed since the last barrier.
@@ -34,6 +39,18 @@ struct Unordered {
         (this->*kind)[buffer] = std::max((this->*kind).lookup(buffer), phases);
   }
 
+  /// At the end of an iteration the two slots change sides, and outside the loop they have none.
+  void changeSides(bool leaves) {
+    for (Accesses *kind : {&read, &written})
+      for (auto [place, phases] : std::exchange(*kind, Accesses())) {
+        auto [buffer, side] = place;
+        unsigned &known = (*kind)[{buffer, leaves || side == Any ? Any
+                                           : side == Own         ? Other
+                                                                 : Own}];
+        known = std::max(known, phases);
+      }
+  }
+
   void passPhase() {
     for (Accesses *kind : {&read, &written, &landed})
       for (unsigned &phases : llvm::make_second_range(*kind))
@@ -41,15 +58,39 @@ struct Unordered {
   }
 };
 
-bool overlaps(Value buffer, const Accesses &others) {
+Value flipped(Value slot) {
+  Value from;
+  return matchPattern(slot, m_Op<arith::XOrIOp>(matchers::m_Any(&from), m_One())) ? from : Value();
+}
+
+/// Sides are told apart for reads and writes that stand directly in the loop that alternates.
+Side sideOf(Operation *op) {
+  Value slot = isa<ReadOp>(op)    ? cast<ReadOp>(op).getSlot()
+               : isa<WriteOp>(op) ? cast<WriteOp>(op).getSlot()
+                                  : Value();
+  auto loop = dyn_cast<scf::ForOp>(op->getParentOp());
+  if (!slot || !loop)
+    return Any;
+  auto own = dyn_cast<BlockArgument>(flipped(slot) ? flipped(slot) : slot);
+  auto alternates = [&](BlockArgument carried) {
+    return flipped(loop.getTiedLoopYieldedValue(carried)->get()) == carried;
+  };
+  auto *first = llvm::find_if(loop.getRegionIterArgs(), alternates);
+  return first == loop.getRegionIterArgs().end() || *first != own ? Any : own == slot ? Own : Other;
+}
+
+bool overlaps(Place place, const Accesses &others) {
+  auto [buffer, side] = place;
   auto extent = [](Value value) {
     auto alloc = value.getDefiningOp<AllocOp>();
     return std::pair<int64_t, int64_t>(*alloc.getOffset(),
                                        *alloc.getOffset() + alloc.getType().getBytes());
   };
-  return llvm::any_of(others, [&](std::pair<Value, unsigned> access) {
-    auto [other, phases] = access;
-    return phases > 0 && extent(other).first < extent(buffer).second &&
+  return llvm::any_of(others, [&](std::pair<Place, unsigned> access) {
+    auto [other, otherSide] = access.first;
+    if (other == buffer && side != otherSide && side != Any && otherSide != Any)
+      return false;
+    return access.second > 0 && extent(other).first < extent(buffer).second &&
            extent(buffer).first < extent(other).second;
   });
 }
@@ -79,7 +120,7 @@ public:
   explicit Synchronizer(Operation *crew) : crew(crew) {
     crew->walk([&](CopyAsyncOp copy) {
       if (!isGuarded(copy.getBuffer()))
-        copied[copy.getBuffer()] = kPhasesInBarrier;
+        copied[{copy.getBuffer(), Any}] = kPhasesInBarrier;
     });
   }
 
@@ -144,15 +185,22 @@ private:
 
   /// Each region may run or not, and a loop's may follow itself.
   Operation *findInRegions(Operation *op, Unordered &state) {
-    for (int round = isa<scf::IfOp>(op) ? 1 : 2; round > 0; --round) {
+    bool isLoop = !isa<scf::IfOp>(op);
+    if (isLoop)
+      state.changeSides(/*leaves=*/true);
+    for (int round = isLoop ? 2 : 1; round > 0; --round) {
       Unordered before = state;
       for (Region &region : op->getRegions()) {
         Unordered after = before;
         if (Operation *conflict = findConflict(region, after))
           return conflict;
+        if (isLoop)
+          after.changeSides(/*leaves=*/false);
         state.join(after);
       }
     }
+    if (isLoop)
+      state.changeSides(/*leaves=*/true);
     return nullptr;
   }
 
@@ -161,7 +209,7 @@ private:
     if (auto barrier = dyn_cast<BarrierOp>(op); barrier && barrier.getFenced())
       unfenced.clear();
     if (isa<WaitOp>(op))
-      unfenced.insert_range(llvm::make_first_range(copied));
+      unfenced.insert_range(llvm::make_first_range(llvm::make_first_range(copied)));
     for (Value buffer : buffers) {
       if (readsInPlace(op) && unfenced.contains(buffer))
         return true;
@@ -184,20 +232,21 @@ private:
       state.landed = copied;
     if (auto wait = dyn_cast<DotWaitOp>(op))
       for (Value buffer : wait.getBuffers())
-        state.read[buffer] = isGuarded(buffer) ? 0 : kPhasesInBarrier;
+        state.read[{buffer, Any}] = isGuarded(buffer) ? 0 : kPhasesInBarrier;
+    Side side = sideOf(op);
     // A thread's copy follows its own earlier copy to the same place, once that has landed.
     for (Value buffer : buffers)
-      if (overlaps(buffer, state.written) ||
-          (!isa<CopyAsyncOp>(op) && overlaps(buffer, state.landed)) ||
-          (mayWrite(op, buffer) && overlaps(buffer, state.read)))
+      if (overlaps({buffer, side}, state.written) ||
+          (!isa<CopyAsyncOp>(op) && overlaps({buffer, side}, state.landed)) ||
+          (mayWrite(op, buffer) && overlaps({buffer, side}, state.read)))
         return op;
     // An arrival has a barrier of its own between its write and its read.
     if (isa<ArriveOp>(op) && !buffers.empty()) {
       state.passBarrier();
-      state.read[buffers.front()] = kPhasesInBarrier;
+      state.read[{buffers.front(), Any}] = kPhasesInBarrier;
     } else if (!isa<CopyAsyncOp>(op)) {
       for (Value buffer : buffers)
-        (mayWrite(op, buffer) ? state.written : state.read)[buffer] = kPhasesInBarrier;
+        (mayWrite(op, buffer) ? state.written : state.read)[{buffer, side}] = kPhasesInBarrier;
     }
     return nullptr;
   }
