@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(mlac VERSION 0.1.0 LANGUAGES C CXX)
 
 option(MLA_BUILD_COMPILER "Build the dialects, passes and mla-opt, -translate, -gen and -eval (needs MLIR 22)" ON)
-option(MLA_BUILD_SIMULATOR "Build the gfx950 simulator (needs LLVM 22)" ON)
+option(MLA_BUILD_SIMULATOR "Build the simulator of gfx950 and gfx942 (needs LLVM 22)" ON)
 option(MLA_BUILD_RUNTIME "Build the runtime and mla-run (needs no LLVM)" ON)
 option(MLA_BUILD_PYTHON "Build the Python package's native module (needs nanobind and the runtime)" OFF)
 option(MLA_STATIC_LLVM "Link LLVM statically and the compiler's tools as one binary, as in a wheel (needs lld)" OFF)

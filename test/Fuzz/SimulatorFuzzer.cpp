@@ -15,6 +15,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
                         .instructionLimit = 500,
                         .strict = 0};
   MlaSimDevice *device = mlaSimCreate(&options);
+  if (const char *target = mlaSimImageTarget(data, size))
+    mlaSimSetTarget(device, target);
   MlaSimModule *module = nullptr;
   if (mlaSimLoadModule(device, data, size, &module) == MLA_SIM_OK) {
     std::vector<uint8_t> memory(16384);

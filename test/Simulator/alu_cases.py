@@ -351,6 +351,7 @@ def sub_dword():
 
 
 def conversions():
+    yield op("v_cvt_off_f32_i4", "u32 -> f32", lambda a: signed(a, 4) / 16)
     for real, integer in (("f16", "16"), ("f32", "32"), ("f64", "32")):
         for t in (f"i{integer}", f"u{integer}"):
             yield op(f"v_cvt_{real}_{t}", f"{t} -> {real}", float)

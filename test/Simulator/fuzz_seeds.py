@@ -22,6 +22,8 @@ def main(folder):
         cases = alu_cases.CASES[start : start + 12]
         images.append(assemble_kernel("; s_nop 3;".join(case.code for case in cases)))
     images += [assemble_kernel(case.body()) for case in wave_cases.CASES[::3]]
+    for cases in (alu_cases.GFX942_CASES[::3], wave_cases.GFX942_CASES[::3]):
+        images += [assemble_kernel(case.body(), "gfx942") for case in cases]
     folder.mkdir(parents=True, exist_ok=True)
     for index, image in enumerate(images):
         (folder / f"seed{index}").write_bytes(image + bytes(index % 2))

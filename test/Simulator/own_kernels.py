@@ -1,16 +1,17 @@
 """The compiler's kernels, as the simulator's tests see them.
 
-Run as a script, this prints the instructions that they use and that Triton's kernels do not.
+Run as a script, this prints, for each chip, the instructions that they use and that Triton's kernels do not.
 """
 
 import re
 import tempfile
+from functools import cache
 from pathlib import Path
 
 import alu_cases
 import alu_harness
 import wave_cases
-from simdevice import Device
+from simdevice import TARGETS, Device
 from toolchain import disassemble
 from triton_cases import CASES as TRITON_CASES
 
@@ -35,9 +36,19 @@ OTHER_OPS = [
     ("--op=append", "--kv-format=fp8-block"),
     ("--op=merge",),
 ]
+GFX942_KERNELS = [
+    ("--kv-format=bf16",),
+    ("--kv-format=fp8-fnuz", "--q-format=fp8-fnuz", "--precision=fast", "--layout=paged"),
+    ("--kv-format=fp8",),
+    ("--kv-format=mxfp4",),
+    ("--op=quantize", "--kv-format=fp8-fnuz"),
+    ("--op=quantize", "--kv-format=mxfp4"),
+]
+"""Flags of mla-gen for those that gfx942 has its own way to compute."""
 LENGTHS = [1500, 0, 1, 129, 700]
 
 
+@cache
 def listing_of(tools, kernel, *flags):
     """Runs the kernel, checks its result, and returns its annotated disassembly."""
     problem = make_problem(kernel, LENGTHS)
@@ -60,18 +71,26 @@ def features(instructions):
     return found
 
 
-def own_features(tools):
-    sources = [*KERNELS.values(), *(tools.call("mla-gen", *flags) for flags in OTHER_OPS)]
+def own_features(target):
+    tools = Tools(target=target, device="sim")
+    kernels, flags = ([], GFX942_KERNELS) if target == "gfx942" else (KERNELS.values(), OTHER_OPS)
+    sources = [*kernels, *(tools.call("mla-gen", *each) for each in flags)]
     return features(text for source in sources for text in disassemble(tools.compile(source)))
 
 
+@cache
 def foreign_features():
-    with Device() as device:
-        for case in TRITON_CASES["gfx950"].values():
-            case.run(device)
-        return features(device.executed())
+    """Of both chips, which share the implementation of all but their fp8."""
+    found = set()
+    for target, cases in TRITON_CASES.items():
+        with Device(target) as device:
+            for case in cases.values():
+                case.run(device)
+            found |= features(device.executed())
+    return found
 
 
+@cache
 def directed_features():
     with Device() as device:
         for harness, cases in ((alu_harness, alu_cases.CASES), (wave_cases, wave_cases.CASES)):
@@ -82,4 +101,6 @@ def directed_features():
 
 
 if __name__ == "__main__":
-    print(", ".join(f"`{name}`" for name in sorted(own_features(Tools()) - foreign_features())))
+    for chip in TARGETS:
+        names = sorted(own_features(chip) - foreign_features())
+        print(f"{chip}:", ", ".join(f"`{name}`" for name in names))

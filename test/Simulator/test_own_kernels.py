@@ -5,7 +5,7 @@ import struct
 
 import pytest
 from own_kernels import KERNELS, LENGTHS, directed_features, foreign_features, listing_of, own_features
-from simdevice import BUILD_DIR
+from simdevice import BUILD_DIR, TARGETS
 
 from mlac.testing import ToolError, Tools, make_problem
 
@@ -61,6 +61,7 @@ def test_removed_synchronisation_is_diagnosed(name, pattern, change, diagnosis, 
         TOOLS.run(tmp_path / "broken.hsaco", make_problem(kernel, LENGTHS).tensors, "--splits=1")
 
 
-def test_every_instruction_we_emit_has_an_independent_witness():
+@pytest.mark.parametrize("target", TARGETS)
+def test_every_instruction_we_emit_has_an_independent_witness(target):
     """If this fails, add a case to alu_cases.py or wave_cases.py from the manual."""
-    assert own_features(TOOLS) - foreign_features() - directed_features() == set()
+    assert own_features(target) - foreign_features() - directed_features() == set()

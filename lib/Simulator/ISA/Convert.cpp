@@ -45,6 +45,8 @@ void defineOrdinary(OpcodeTable &table) {
   defineByteToFloat<1>(table);
   defineByteToFloat<2>(table);
   defineByteToFloat<3>(table);
+  defineVector(table, "v_cvt_off_f32_i4",
+               [](int32_t a) { return static_cast<float>(extractBits(a, 0, 4)) / 16; });
   defineVector(table, "v_cvt_flr_i32_f32",
                [](float a) { return floatToInteger<int32_t>(std::floor(a)); });
   defineVector(table, "v_cvt_rpi_i32_f32",
