@@ -70,7 +70,7 @@ constexpr Chip gfx942{
          .loadBytesPerCycle = 128},
     .fp8 = Fp8Encoding::Fnuz,
     .matrixResultDelay = 3,
-    .errata = 0,
+    .errata = NarrowingSources,
     .nearMisses = EarlyResultRegister | ClippedRegisterLoad,
     .transcendentalCycles = 16,
     .matrixIssueCycles = 4,

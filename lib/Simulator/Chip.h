@@ -38,8 +38,8 @@ struct LdsDescription {
   unsigned loadBytesPerCycle;
 };
 
-/// The errata that not every chip has.
-enum Erratum : uint8_t { PackedF32OpSel = 1 << 0 };
+/// The errata that are not looked for on every chip.
+enum Erratum : uint8_t { PackedF32OpSel = 1 << 0, NarrowingSources = 1 << 1 };
 
 /// The near misses that are only known from the kernels of some chips. Elsewhere they are errors.
 enum NearMiss : uint8_t { EarlyResultRegister = 1 << 0, ClippedRegisterLoad = 1 << 1 };

@@ -145,6 +145,9 @@ def test_errata():
 
     assert errata("v_pk_add_f32 v[2:3], v[4:5], v[6:7] op_sel:[0,1]") == []
     assert errata("v_cvt_pk_fp8_f32 v5, v0, v0; v_cvt_pk_fp8_f32 v5, v0, v0 op_sel:[0,0,1]") != []
+    for sources in ("s2, v0", "v0, 0"):
+        assert "sources from VGPRs" in errata(f"v_cvt_pk_fp8_f32 v5, {sources}")[0]
+    assert errata("v_cvt_pk_fp8_f32 v5, v0, -v1") == []
     other = "v_mfma_f32_16x16x32_fp8_fp8 v[8:11], v[12:13], v[16:17], v[8:11]"
     assert "needs 5 wait states" in errata(f"{SMALL}; s_nop 3; {other}")[0]
     assert errata(f"{SMALL}; s_nop 4; {other}") == []

@@ -27,6 +27,12 @@ void checkScaledConversion(const Instruction &inst, Warnings &errata) {
     errata.add(inst, [] { return "erratum: the scale must be a VGPR or a constant"; });
 }
 
+void checkNarrowingSources(const Instruction &inst, Warnings &errata) {
+  if (!inst.sources[0].isVector() || !inst.sources[1].isVector())
+    errata.add(inst,
+               [] { return "erratum: a conversion to fp8 must take its sources from VGPRs"; });
+}
+
 void checkOverlap(const Instruction &mfma, Warnings &errata) {
   constexpr unsigned mostThatMayOverlap = 4;
   const Operand &result = mfma.results[0];
@@ -90,6 +96,8 @@ void ErrataCheck::step(const Chip &chip, const Instruction &inst, LaneMask exec,
     checkPackedF32(inst, errata);
   if (narrowed.pending)
     checkNarrowing(inst, errata);
+  if (inst.has(Narrowing) && chip.has(NarrowingSources))
+    checkNarrowingSources(inst, errata);
   if (inst.has(ScaledConversion))
     checkScaledConversion(inst, errata);
   if (inst.kind() == Mfma) {
