@@ -59,8 +59,8 @@ class SparseBackend(DeepseekSparseAttnBackend):
         refuse_options(f"{NAME} with sparse attention", {"a soft cap": ours.softcap > 0})
         return ours.sparse_kernels(runner.kv_cache_dtype, 1, self.kv_cache_dim, sinks)
 
-    def _call_get_mla_metadata(self, **keywords: Any) -> tuple[Tensor, Tensor]:
-        return get_mla_decoding_metadata(**keywords)
+    def _call_get_mla_metadata(self, cache_seqlens: Tensor, **unread: object) -> tuple[Tensor, Tensor]:
+        return get_mla_decoding_metadata(cache_seqlens)
 
     def _flashmla_kv_q(self, q_nope: Tensor, q_rope: Tensor) -> tuple[Tensor, Tensor]:
         """Its result only comes back to us, so it needs neither joining nor padding."""

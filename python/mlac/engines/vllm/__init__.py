@@ -1,6 +1,8 @@
 """Back ends for vLLM, which calls `register` through an entry point."""
 
 import logging
+from collections.abc import Callable
+from typing import Any
 
 from ..refusals import explain_version
 
@@ -17,13 +19,25 @@ def register() -> None:
     if problem := explain_version("vllm"):
         logging.getLogger("mlac").warning("%s, so it has no back ends %s", problem, ", ".join(BACKENDS))
         return
-    from vllm.v1.attention.backends.mla.prefill.registry import (
-        MLAPrefillBackendEnum,
-        register_mla_prefill_backend,
-    )
-    from vllm.v1.attention.backends.registry import AttentionBackendEnum, register_backend
+    for name in BACKENDS:
+        _backend(name)
+    _prefill(PREFILL)
 
-    for name, path in BACKENDS.items():
-        register_backend(AttentionBackendEnum.__members__.get(name, name), path)
-    prefill = MLAPrefillBackendEnum.__members__.get(PREFILL, PREFILL)
-    register_mla_prefill_backend(prefill, f"{__name__}.prefill.PrefillBackend")
+
+def _backend(name: str) -> Any:
+    from vllm.v1.attention.backends.registry import AttentionBackendEnum
+
+    return _member(AttentionBackendEnum, name, BACKENDS[name], _backend)
+
+
+def _prefill(name: str) -> Any:
+    from vllm.v1.attention.backends.mla.prefill.registry import MLAPrefillBackendEnum
+
+    return _member(MLAPrefillBackendEnum, name, f"{__name__}.prefill.PrefillBackend", _prefill)
+
+
+def _member(choices: Any, name: str, path: str, find: Callable[[str], Any]) -> Any:
+    """A new process unpickles vLLM's configuration before it loads any plug-in. So a pickle calls `find`."""
+    if name not in choices.__members__:
+        choices.register(name, path).__reduce_ex__ = lambda protocol: (find, (name,))
+    return choices[name]
