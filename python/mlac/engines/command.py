@@ -37,6 +37,11 @@ def model_kernels(options: argparse.Namespace) -> set[Spec]:
 
     from .models import Serving, kernels_of
 
+    is_fnuz = "gfx942" in options.target and options.kv_cache_dtype != "auto"
+    if is_fnuz and set(options.target) != {"gfx942"}:
+        raise ValueError(
+            "--kv-cache-dtype: engines use another fp8 on gfx942, so it needs a bundle of its own"
+        )
     serving = Serving(
         options.engine,
         options.dtype and getattr(torch, options.dtype),
@@ -46,5 +51,6 @@ def model_kernels(options: argparse.Namespace) -> set[Spec]:
         options.dcp_size,
         options.dcp_interleave,
         options.batch_invariant,
+        torch.float8_e4m3fnuz if is_fnuz else torch.float8_e4m3fn,
     )
     return kernels_of(AutoConfig.from_pretrained(options.model, trust_remote_code=False), serving)

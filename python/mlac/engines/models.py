@@ -30,9 +30,11 @@ class Serving:
     dcp_size: int = 1
     dcp_interleave: int = 1
     batch_invariant: bool = False
+    fp8: torch.dtype = torch.float8_e4m3fn
+    """What the engine means by that on its GPU."""
 
     def cache_dtype(self, wide: torch.dtype) -> torch.dtype:
-        return wide if self.kv_cache_dtype == "auto" else torch.float8_e4m3fn
+        return wide if self.kv_cache_dtype == "auto" else self.fp8
 
 
 def _field(config: Any, name: str) -> Any:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+import torch
 from sglang.srt.layers.attention.dsa_backend import (
     DeepseekSparseAttnBackend,
     DeepseekSparseAttnMultiStepBackend,
@@ -37,7 +38,12 @@ class SparseBackend(DeepseekSparseAttnBackend):
         }
         refuse_options(f"{NAME} with sparse attention", options)
         super().__init__(runner, **draft)
-        options = {"index_kpool": self.dsa_index_kpool > 1, "rows of 528 bytes": self.kv_cache_dim == 528}
+        options = {
+            "index_kpool": self.dsa_index_kpool > 1,
+            "rows of 528 bytes": self.kv_cache_dim == 528,
+            "e4m3fnuz with a scale for each block": self.dsa_kv_cache_store_fp8
+            and runner.kv_cache_dtype is torch.float8_e4m3fnuz,
+        }
         refuse_options(f"{NAME} with sparse attention", options)
         # Either choice hands over the pool as it is, with slots into it.
         route = "flashmla_kv" if self.dsa_kv_cache_store_fp8 else "flashmla_sparse"

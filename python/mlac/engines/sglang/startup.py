@@ -10,6 +10,7 @@ from ..refusals import refuse_options
 from . import NAME
 from .backend import Backend, DraftSteps
 
+_FP8 = torch.float8_e4m3fn, torch.float8_e4m3fnuz
 _CHAINS = None, "EAGLE", "EAGLE3", "NEXTN", "STANDALONE"
 """The speculative algorithms whose drafts can be one chain."""
 
@@ -20,7 +21,7 @@ def _refuse_options(runner: Any) -> None:
     pools = pool, getattr(pool, "full_kv_pool", pool)
     layouts = {getattr(each, "kv_cache_layout", "nhd") for each in pools} - {"nhd"}
     has_scale_tensors = any(getattr(each, "is_quantized_kv_cache", False) for each in pools)
-    is_plain = dtype in (runner.dtype, torch.float8_e4m3fn) and runner.kv_cache_dtype_str != "mxfp8"
+    is_plain = dtype in (runner.dtype, *_FP8) and runner.kv_cache_dtype_str != "mxfp8"
     options = {
         f"--dtype {runner.dtype}": runner.dtype not in (torch.bfloat16, torch.float16),
         f"--kv-cache-dtype {runner.kv_cache_dtype_str} ({dtype})": has_scale_tensors or not is_plain,

@@ -13,7 +13,8 @@ FP8 = "fp8", "fp8_e4m3"
 
 
 def dtype_of_cache(kv_cache_dtype: str, wide: torch.dtype) -> torch.dtype:
-    return torch.float8_e4m3fn if kv_cache_dtype.startswith("fp8") else wide
+    """On gfx942, fp8 is e4m3fnuz."""
+    return current_platform.fp8_dtype() if kv_cache_dtype.startswith("fp8") else wide
 
 
 def ranks_of(impl: Any) -> Ranks:
@@ -29,8 +30,8 @@ def layers_of(builder: Any, names: list[str]) -> list[Any]:
 
 
 def serves_capability(capability: Any) -> bool:
-    """There are kernels for gfx950 and sm_90a."""
-    return tuple(capability) == ((9, 5) if current_platform.is_rocm() else (9, 0))
+    """There are kernels for gfx942, gfx950 and sm_90a."""
+    return tuple(capability) in ([(9, 4), (9, 5)] if current_platform.is_rocm() else [(9, 0)])
 
 
 class Limits:
@@ -68,4 +69,6 @@ class Limits:
             return f"--kv-cache-dtype {kv_cache_dtype} needs a model of that type, not of {dtype}"
         if kv_cache_dtype == "fp8_ds_mla" and head_size != 576:
             return f"--kv-cache-dtype fp8_ds_mla needs rows of 576 channels, not of {head_size}"
+        if kv_cache_dtype == "fp8_ds_mla" and current_platform.is_fp8_fnuz():
+            return "--kv-cache-dtype fp8_ds_mla needs a GPU whose fp8 is e4m3fn; use fp8"
         return None

@@ -8,6 +8,7 @@ from torch import Tensor
 from vllm import envs
 from vllm.config import get_current_vllm_config
 from vllm.distributed import get_dcp_group
+from vllm.platforms import current_platform
 from vllm.v1.attention.backend import (
     AttentionBackend,
     AttentionCGSupport,
@@ -189,9 +190,9 @@ class HeadImpl(AttentionImpl):
     def _pools(self, layer: Any, kv_cache: Tensor) -> Pools:
         """The cache is [pages, KV heads, page size, K and V]. Its views take longer to make than a launch."""
         if (views := self._kv_view_cache) is None or views[0] is not kv_cache:
-            rows = (kv_cache.view(torch.float8_e4m3fn) if self.kv_cache_dtype in FP8 else kv_cache).transpose(
-                1, 2
-            )
+            rows = (
+                kv_cache.view(current_platform.fp8_dtype()) if self.kv_cache_dtype in FP8 else kv_cache
+            ).transpose(1, 2)
             views = self._kv_view_cache = kv_cache, rows[..., : self.head_size], rows[..., self.head_size :]
         return Pools(views[1], views[2], layer._k_scale, layer._v_scale)
 

@@ -14,6 +14,7 @@ from vllm.model_executor.layers.attention.mla_attention import (
     MLACommonMetadataBuilder,
     QueryLenSupport,
 )
+from vllm.platforms import current_platform
 from vllm.v1.attention.backend import AttentionCGSupport
 from vllm.v1.attention.backends.mla.prefill.registry import MLAPrefillBackendEnum
 
@@ -122,7 +123,7 @@ class LatentCache:
         skip_scale: bool = False,
     ) -> None:
         if kv_cache.numel():
-            pool = kv_cache.view(torch.float8_e4m3fn) if kv_cache_dtype in FP8 else kv_cache
+            pool = kv_cache.view(current_platform.fp8_dtype()) if kv_cache_dtype in FP8 else kv_cache
             self.ours.write(kv_c_normed, k_pe.squeeze(1), pool, slot_mapping.flatten(), k_scale)
 
 
