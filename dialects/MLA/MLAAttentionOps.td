@@ -27,7 +27,7 @@ def MLA_AttentionOp : MLA_FrontOp<"attention"> {
     one float, or one for each KV head. With `q_block` it is [requests, heads, blocks], for blocks of
     so many of a request's query tokens. A token whose block has no scale gets NaN.
 
-    An `out` of `f8E4M3FN` or `si8` needs `out_scale`. It gets the result divided by that, rounded
+    An `out` of fp8 or `si8` needs `out_scale`. It gets the result divided by that, rounded
     to nearest even, and limited to its range.
 
     Of a request with L cached tokens and n query tokens, query i stands at position p = L - n + i,
@@ -101,9 +101,8 @@ def MLA_DecodeOp : MLA_FrontOp<"decode"> {
     `mla.attention` with `keys` as its values, and with `pad none`. `out` is
     [tokens, heads, latent]. A row of the cache is the key, and its first `latent` values are also the
     value. `latent` is 128, 256, 512 or 1024, and the rope part after it has 0, 32 or 64. With `q_rope`,
-    `q` holds only the latent part of each query. A `q` of `f8E4M3FN`, or of `si8` beside such a cache, needs
-    `q_scale`. A
-    16-bit `q` has the type of a 16-bit cache, and either type beside a narrow one.
+    `q` holds only the latent part of each query. A `q` of either fp8, or of `si8` beside such a cache, needs
+    `q_scale`. A 16-bit `q` has the type of a 16-bit cache, and either type beside a narrow one.
 
     ```mlir
     mla.decode %q[%qo_indptr], %keys, %sm_scale -> %out, %lse precision fast

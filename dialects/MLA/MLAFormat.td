@@ -14,7 +14,8 @@ def MLA_FormatAttr : AttrDef<MLA_Dialect, "Format"> {
     share   ::= `tensor` | `head` | count `tokens`
     ```
 
-    A segment holds `bf16`, `f16`, `f8E4M3FN`, `si8` or `f4E2M1FN`, even channels in the low nibble.
+    A segment holds `bf16`, `f16`, `f8E4M3FN`, `f8E4M3FNUZ`, `si8` or `f4E2M1FN`, even channels in the
+    low nibble.
     It has a multiple of 32 channels, or of 8 if it is alone, unscaled and of whole bytes.
 
     With `by`, each block of a narrow segment has a scale of `f32`, `bf16`, `f16`, `f8E4M3FN` or

@@ -26,7 +26,7 @@ def MLA_QuantizeOp : MLA_ServingOp<"quantize"> {
 
     A float scale is 1 where amax is 0, and a power of two is at least 2^-127. A NaN is stored as
     one, or else as 0. A block that holds a NaN or an infinity gets the scale NaN, and zeros, unless
-    it is `f8E4M3FN` with a float scale.
+    it is fp8 with a float scale.
 
     ```mlir
     mla.quantize %x -> %cache dynamic : memref<?x576xbf16>

@@ -160,7 +160,7 @@ def Tile_QuantizeOp : Tile_ScalingOp<"quantize"> {
   let summary = "Divide by block scales, and narrow";
   let description = [{
     result = source / scale, rounded to nearest even. `f4E2M1FN` saturates; what overflows
-    `f8E4M3FN` is not defined.
+    fp8 is not defined.
   }];
 }
 

@@ -25,7 +25,8 @@ def TileQuantize : Tile_Pass<"tile-quantize"> {
     instruction for it, and is otherwise widened to 16 bits. Its block scales go to the instruction
     if they run along k; if they run along n they are folded into one copy of the lhs for each block.
     A `tile.roundable` lhs is scaled by its own magnitude and rounded. Factors that are left over
-    are applied after the accumulating loop where there is one.
+    are applied after the accumulating loop where there is one. Where an fp8 instruction takes no scales,
+    they are applied to its sums.
 
     Refuses an f32 operand that is neither widened from a narrow type nor roundable.
   }];
@@ -52,6 +53,10 @@ def TileStageShared : Tile_Pass<"tile-stage-shared"> {
     With `roles = 2` there is more for a producer to do. An lhs that is loaded before the loop is copied
     too. An operand that is widened for an instruction that reads shared memory is written to its
     buffer, and not copied.
+
+    With `copy = 3`, and on a target without asynchronous copies, tiles pass through registers: each is
+    loaded, widened and written, and buffers that would not fit together follow each other. A transposed
+    rhs of which no two waves need the same part is multiplied as it is loaded.
   }];
 }
 
@@ -144,6 +149,9 @@ def TilePipeline : Tile_Pass<"tile-pipeline"> {
     after. So the wait goes before the first phase and the copies after the last, and a ring that is
     read only before the phases is filled one iteration further ahead.
 
+    A copy through registers waits there for one iteration. With a `depth` above 2 it also gets two slots,
+    and is written after the loop's first dots.
+
     Leaves a loop alone if `depth` is 1, if it stores, or if an address depends on a carried value.
   }];
 }
@@ -168,8 +176,8 @@ def TileSynchronize : Tile_Pass<"tile-synchronize"> {
   let description = [{
     Buffers share space only if they would not fit otherwise, and those of a block with dots last of
     all. A barrier goes as late as possible: before a read of what was written or has landed, and
-    before a write or copy over what was read or written. Two of `tile.phase` count as a barrier. Each role
-    is treated by itself, and the buffers of a ring need no barrier. If an operand that a dot reads in
+    before a write or copy over what was read or written. Two of `tile.phase` count as a barrier, and
+    two slots between which a loop alternates count as two buffers. Each role is treated by itself, and the buffers of a ring need no barrier. If an operand that a dot reads in
     place has changed since the last fence, the barrier before that dot is `fenced`, or in a ring the
     `tile.publish`. A role that needs a barrier within a turn loses its turns, with a remark.
 

@@ -62,6 +62,12 @@ def _format_of_bytes(name: str, kv: Tensor, channels: int) -> str:
     return found[0]
 
 
+def _check_encoding(name: str, pool: Tensor, given: str) -> None:
+    """The runtime takes `float8_e4m3fn` for plain bytes, and does not know what those hold."""
+    if pool.dtype is torch.float8_e4m3fn and "f8E4M3FNUZ" in given:
+        raise refusal(name, "dtype uint8 for rows that hold f8E4M3FNUZ", pool.dtype)
+
+
 def cache_of(
     kv: Tensor, channels: int, kv_heads: int = 1, given: str = "", name: str = "kv"
 ) -> tuple[str, int]:
@@ -69,6 +75,7 @@ def cache_of(
     page_size = _page_size_of(name, kv.shape, kv_heads)
     if given:
         describe_format(f"{name}_format", given, channels)
+        _check_encoding(name, kv, given)
     if kv_format := given or _TYPED_FORMATS.get(kv.dtype):
         return kv_format, page_size
     if kv.dtype not in _BYTE_TYPES:
@@ -87,6 +94,7 @@ def pool_of(name: str, pool: Tensor, scale: object, kv_format: str, v_format: st
     keyword, given = ("v_format", v_format) if name == "v" and v_format else ("kv_format", kv_format)
     if not given and pool.dtype not in _TYPED_FORMATS and pool.dtype not in _BYTE_TYPES:
         raise refusal(name, _ANY_TYPE, pool.dtype)
+    _check_encoding(name, pool, given)
     has_byte_scales = isinstance(scale, Tensor) and scale.element_size() == 1
     packed = pool.dtype is torch.float4_e2m1fn_x2 or (pool.dtype is torch.uint8 and has_byte_scales)
     text = given or _TYPED_FORMATS.get(pool.dtype, "mxfp4" if packed else "fp8")

@@ -44,6 +44,6 @@ def note_cpu_tensors() -> None:
     if _vendors_present():
         cause = _explain_build()
         logging.getLogger("mlac").warning(
-            "mlac: running in the gfx950 simulator, because the tensors are on the CPU%s",
+            "mlac: running in the simulator, because the tensors are on the CPU%s",
             f"; {cause}" if cause else "",
         )

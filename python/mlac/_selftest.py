@@ -1,5 +1,6 @@
 """Compiles, runs and checks a decode kernel of each main format."""
 
+import os
 import tempfile
 from collections.abc import Callable
 from functools import partial
@@ -12,13 +13,15 @@ from .bundle import find_image
 from .spec import Spec
 from .testing import Error, Kernel, Problem, ToolError, Tools, check_result, make_problem
 
+_SIMULATED = os.environ.get("MLAC_SIM_TARGET") or "gfx950"
+
 
 def _check_with_tools(problem: Problem) -> Error:
     with tempfile.NamedTemporaryFile() as file:
         code = Path(file.name)
-        code.write_bytes(find_image(Spec(kv_format=problem.kernel.kv_format), "gfx950"))
+        code.write_bytes(find_image(Spec(kv_format=problem.kernel.kv_format), _SIMULATED))
         try:
-            return check_result(problem, Tools(PREFIX, "gfx950", "sim").run(code, problem.tensors))
+            return check_result(problem, Tools(PREFIX, _SIMULATED, "sim").run(code, problem.tensors))
         except ToolError as error:
             raise RuntimeError(str(error)) from None
 
@@ -27,7 +30,7 @@ def _choose_check() -> tuple[str, Callable[[Problem], Error]]:
     """The name of the best device, and how to check a problem on it."""
     if find_spec("torch") is None:
         print("Using the simulator, through mla-run, because PyTorch is not installed.")
-        return "gfx950 simulator", _check_with_tools
+        return f"{_SIMULATED} simulator", _check_with_tools
     require_torch()
     import torch
 

@@ -1,6 +1,6 @@
 // RUN: mla-opt %s --convert-lane-to-amdgpu --split-input-file --verify-diagnostics
 
-// expected-error @+1 {{the module is for sm_90a, but this conversion is to gfx950}}
+// expected-error @+1 {{the module is for sm_90a, but this conversion is to gfx942, gfx950}}
 module attributes {tile.target = "sm_90a"} {}
 
 // -----

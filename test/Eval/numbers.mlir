@@ -4,4 +4,5 @@
 // CHECK:      bf16: 293754 probes
 // CHECK-NEXT: f16: 285690 probes
 // CHECK-NEXT: f8E4M3FN: 1137 probes
+// CHECK-NEXT: f8E4M3FNUZ: 1146 probes
 // CHECK-NEXT: f4E2M1FN: 65 probes

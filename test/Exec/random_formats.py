@@ -5,8 +5,17 @@ import os
 import numpy as np
 
 SEEDS = range(int(os.environ.get("MLA_FORMAT_SEEDS", "6")))
-BITS = {"f32": 32, "bf16": 16, "f16": 16, "f8E4M3FN": 8, "f8E8M0FNU": 8, "si8": 8, "f4E2M1FN": 4}
-ELEMENTS = "bf16", "f16", *("f8E4M3FN", "si8", "f4E2M1FN") * 2
+BITS = {
+    "f32": 32,
+    "bf16": 16,
+    "f16": 16,
+    "f8E4M3FN": 8,
+    "f8E4M3FNUZ": 8,
+    "f8E8M0FNU": 8,
+    "si8": 8,
+    "f4E2M1FN": 4,
+}
+ELEMENTS = "bf16", "f16", "f8E4M3FNUZ", *("f8E4M3FN", "si8", "f4E2M1FN") * 2
 SCALES = "f32", "bf16", "f16", "f8E4M3FN", "f8E8M0FNU", "f8E8M0FNU"
 
 

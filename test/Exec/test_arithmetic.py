@@ -330,7 +330,7 @@ REFUSED = {
         %r = arith.truncf %b : {WIDE} to !t""",
     r"'math.sincos' op": "%r, %c = math.sincos %x : !t",
     r"'arith.extf' op .*f8E5M2": through("f8E5M2"),
-    r"'arith.extf' op .*f8E4M3FNUZ": through("f8E4M3FNUZ"),
+    r"'arith.extf' op .*f8E5M2FNUZ": through("f8E5M2FNUZ"),
     r"'arith.extf' op .*f8E8M0FNU": through("f8E8M0FNU"),
     r"'arith.addf' op .*f8E4M3FN": through("f8E4M3FN", "arith.addf %a, %a"),
     r"'arith.truncf' op .*to_nearest_even": f"""%a = arith.truncf %x upward : !t to {HALF}

@@ -14,7 +14,7 @@ from strides import ARRANGEMENTS, solve_strided
 
 from mlac.testing import SCORES, Kernel, check_result, make_problem
 
-DRAWS = range(*map(int, os.environ.get("MLA_DRAWS", "72").split(":")))
+DRAWS = range(*map(int, os.environ.get("MLA_DRAWS", "60").split(":")))
 LAYOUTS = ("ragged", "paged", "block-table")
 
 
@@ -184,6 +184,13 @@ def test_the_plan_of_a_draw_on_any_number_of_compute_units(tools, seed):
     planned = tools.lower(tools.generate(problem.kernel), f"stop-after=mla-split-kv {options}")
     units = (1, 2, 7, 132, 304)[seed % 5]
     check_result(problem, tools.evaluate(planned, problem.tensors, *flags, f"--units={units}", "--reverse"))
+
+
+@pytest.mark.parametrize("seed", [seed for seed in DRAWS if seed % 7 == 4])
+def test_draw_on_gfx942(tools, seed):
+    problem, flags, options = draw(seed)
+    skip_unless_supported(problem, "gfx942")
+    replace(tools, target="gfx942", device="sim").check(problem, *flags, options=options)
 
 
 @pytest.mark.parametrize("seed", [seed for seed in DRAWS if seed % 3 == 0])

@@ -1,4 +1,4 @@
-"""Attention over declared formats and random ones: gfx950's code in the simulator, sm_90a's in mla-eval."""
+"""Attention over declared formats and random ones: AMD's code in the simulator, sm_90a's in mla-eval."""
 
 from dataclasses import replace
 
@@ -37,10 +37,12 @@ NARROW = (
 )
 
 
-def check_on_both_targets(tools, kernel):
+def check_on_both_vendors(tools, kernel, also_gfx942=False):
     q_lens = (1, 1, 1) if kernel.is_latent else (1, 3, 70)
     problem = make_problem(kernel, (150, 0, 201), q_lens)
     tools.check(problem)
+    if also_gfx942:
+        replace(tools, target="gfx942", device="sim").check(problem)
     sm_90a = replace(tools, target="sm_90a")
     source = sm_90a.generate(kernel)
     lanes = sm_90a.lower(source, "stop-after=lane-schedule")
@@ -51,7 +53,7 @@ def check_on_both_targets(tools, kernel):
 
 @pytest.mark.parametrize("kernel", DECLARED + NARROW, ids=str)
 def test_named_formats(tools, kernel):
-    check_on_both_targets(tools, kernel)
+    check_on_both_vendors(tools, kernel)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -72,7 +74,7 @@ def test_random_latent_formats(tools, seed):
     if layout == "sparse":
         extra = pick(rng, ("none", kernel.kv_format, draw_format(rng, latent + rope, tails=True)))
         kernel = replace(kernel, extra_format=extra, extra_page_size=1 if extra == "none" else 32)
-    check_on_both_targets(tools, with_fitting_queries(kernel))
+    check_on_both_vendors(tools, with_fitting_queries(kernel), seed % 3 == 0)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -89,7 +91,7 @@ def test_random_formats_with_heads(tools, seed):
         precision=pick(rng, ("accurate", "accurate", "fast")),
         **pick(rng, ({}, {"layout": "paged", "page_size": 16})),
     )
-    check_on_both_targets(tools, with_fitting_queries(kernel))
+    check_on_both_vendors(tools, with_fitting_queries(kernel), seed % 3 == 0)
 
 
 def with_fitting_queries(kernel):

@@ -50,6 +50,14 @@ def test_prefill_loop(head_dim, instructions, causal):
     assert loop["matrix_busy"] > 0.88
 
 
+def test_mxfp4_prefill_widens_each_tile_once():
+    kernel = Kernel(op="attention", heads=1, causal=False, kv_format="mxfp4", precision="fast")
+    loop = count_prefill_loop(kernel)
+    assert loop["instructions"] < 0.13
+    assert loop["spilled_bytes"] == 0
+    assert loop["conflicts"] < 0.02
+
+
 def test_128_heads_read_the_cache_once():
     report = simulate(Kernel(heads=128, kv_format="fp8", precision="fast"), Shape(8, 1024), "--splits=1")
     modelled = report["launches"][0]["modelled"]

@@ -72,6 +72,8 @@ LOWERINGS = (
     ("gfx950", Kernel(kv_format="mxfp4", precision="fp4")),
     *(("sm_90a", Kernel(kv_format=kv_format)) for kv_format in ("bf16", "fp8", "mxfp4")),
     ("sm_90a", Kernel(heads=64)),
+    ("gfx942", Kernel(kv_format="fp8-fnuz", precision="fast", latent_dim=256)),
+    ("gfx942", ATTENTION[0]),
     *((target, kernel) for target in ("gfx950", "sm_90a") for kernel in (*FEATURES, *ATTENTION)),
 )
 

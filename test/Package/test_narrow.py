@@ -331,3 +331,19 @@ def test_torch_compile(step, make_inputs, dynamic, device):
     ours, eager = make_inputs(device), make_inputs(device)
     for found, expected in zip((*compiled(*ours), *ours), (*step(*eager), *eager), strict=True):
         assert_same(found, expected)
+
+
+def test_one_fp8_is_never_read_as_the_other(device):
+    problem = make_problem(replace(GQA, kv_format="fp8-fnuz", q_format="fp8-fnuz"), KV_LENS, Q_LENS)
+    check_attention(problem, device)
+    arguments = attention_arguments(problem, device)
+    as_ocp = {name: arguments[name].view(FP8) for name in "qkv"}
+    for name, changes in (
+        ("q", {"q": as_ocp["q"]}),
+        ("q", {"kv_format": "fp8"}),
+        ("[qk]", as_ocp | {"kv_format": "fp8-fnuz"}),
+        ("[kv]", as_ocp | {"kv_format": "32 x f8E4M3FNUZ, 32 x f8E4M3FNUZ, scale per tensor"}),
+        ("k", {"q": as_ocp["q"], "kv_format": "fp8"}),
+    ):
+        with pytest.raises(mlac.ArgumentError, match=f"tensor '{name}'"):
+            mlac.attention(**arguments | changes)

@@ -179,9 +179,12 @@ private:
 
   Value narrowToFp8(ConvertOp op) {
     Value real = removeScale(op), word = LLVM::PoisonOp::create(b, b.getI32Type());
-    for (int64_t first : {0, 2})
-      word = ROCDL::CvtPkFp8F32Op::create(b, word.getType(), elementOf(real, first),
-                                          elementOf(real, first + 1), word, first > 0);
+    // It reads only VGPRs (CDNA3 ISA manual, section 7.2), but LLVM 22 would give it constants too.
+    auto source = [&](int64_t index) { return inVectorRegisters(b, elementOf(real, index)); };
+    for (int64_t first : {0, 2}) {
+      Value low = source(first), high = source(first + 1);
+      word = ROCDL::CvtPkFp8F32Op::create(b, word.getType(), low, high, word, first > 0);
+    }
     return reinterpret(word, op.getType());
   }
 

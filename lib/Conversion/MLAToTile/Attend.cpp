@@ -78,7 +78,8 @@ private:
     bool inFp8 = rounds && plain && numberOf(plain) == fp8;
     bool isFast = rounds && cache != getCacheOf(op.getKeys());
     // Values that are widened on their way to shared memory take weights of 16 bits.
-    bool staysNarrow = !target || target->copiesAsync ? schedule.getRoles() < 2 : inFp8 && !isFast;
+    bool staysNarrow =
+        tile::copiesThroughRegisters(schedule, target) ? inFp8 && !isFast : schedule.getRoles() < 2;
     if (!cache.isWide() && staysNarrow) {
       // In a staggered loop, the matrix unit has time to spare.
       return isFast ? emitFastStep(e, state, scores, values, inFp8 && schedule.getPhases() > 1)

@@ -1,5 +1,5 @@
-// Repairs of LLVM 22's machine code for gfx950. Each has a file that gives its reason, and a test
-// in test/ISA.
+// Repairs of LLVM 22's machine code for gfx950. gfx942 gets them too, and needs some. Each has a
+// file that gives its reason, and a test in test/ISA.
 
 #ifndef MLA_LIB_TARGET_OBJECT_GFX950FIXES_H
 #define MLA_LIB_TARGET_OBJECT_GFX950FIXES_H

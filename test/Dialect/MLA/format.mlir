@@ -41,7 +41,7 @@ func.func private @printed() attributes {
 
 // -----
 
-// expected-error @+1 {{a segment holds 'f8E5M2', but must hold bf16, f16, f8E4M3FN, si8 or f4E2M1FN}}
+// expected-error @+1 {{a segment holds 'f8E5M2', but must hold bf16, f16, f8E4M3FN, f8E4M3FNUZ, si8 or f4E2M1FN}}
 #format = #mla.format<64 x f8E5M2>
 
 // -----

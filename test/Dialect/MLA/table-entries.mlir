@@ -2,7 +2,7 @@
 
 // RUN: mla-gen | mla-opt --mla-expand='target=gfx950 table=%S/Inputs/unmatchable.json' -o %t 2>&1 \
 // RUN:   | FileCheck %s --implicit-check-not=warning
-// CHECK: warning: tuning table {{.*}}: entry 0 can never match: 'target' is "GFX950", but must be one of ["gfx950","sm_90a"]
+// CHECK: warning: tuning table {{.*}}: entry 0 can never match: 'target' is "GFX950", but must be one of ["gfx942","gfx950","sm_90a"]
 // CHECK: warning: {{.*}} entry 1 can never match: 'format' is "fp8-block", but {{.*}}"fp8_block"
 // CHECK: warning: {{.*}} entry 2 can never match: 'rows' is "16"
 // CHECK: warning: {{.*}} entry 3 can never match: 'rows' is 48
@@ -11,7 +11,7 @@
 // CHECK: warning: {{.*}} entry 6 can never match: 'precision' is ["fast"]
 // CHECK: warning: {{.*}} entry 7 can never match: 'head_dim' is 576
 // CHECK: warning: {{.*}} entry 8 can never match: no decode has a 'head_dim' of 64
-// CHECK: warning: {{.*}} entry 9 can never match: precision fp4 is only for the format mxfp4 on gfx950
+// CHECK: warning: {{.*}} entry 9 can never match: precision fp4 is only for the format mxfp4, on a target that multiplies fp4
 // CHECK: warning: {{.*}} entry 10 can never match: precision fp4
 
 // RUN: FileCheck %s --check-prefix=LAST < %t

@@ -184,7 +184,7 @@ func.func @scale_type(%x: tensor<4xf8E4M3FN>, %s: f16) {
 // -----
 
 func.func @scaled_type(%x: tensor<4xi16>, %s: f32) {
-  // expected-error @+1 {{converts 'i16', but takes only f32, bf16, f16, f8E4M3FN and f4E2M1FN}}
+  // expected-error @+1 {{converts 'i16', but takes only f32, bf16, f16, f8E4M3FN, f8E4M3FNUZ and f4E2M1FN}}
   %0 = tile.dequant %x by %s : tensor<4xi16>, f32 -> tensor<4xf32>
   return
 }

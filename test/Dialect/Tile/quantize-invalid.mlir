@@ -35,10 +35,10 @@ module attributes {tile.target = "gfx950"} {
 
 // -----
 
-// expected-error @+1 {{no target: give the module a 'tile.target' attribute or pass target=, with one of gfx950, sm_90a}}
+// expected-error @+1 {{no target: give the module a 'tile.target' attribute or pass target=, with one of gfx942, gfx950, sm_90a}}
 module {}
 
 // -----
 
-// expected-error @+1 {{unknown target "gfx90a"; the targets are gfx950, sm_90a}}
+// expected-error @+1 {{unknown target "gfx90a"; the targets are gfx942, gfx950, sm_90a}}
 module attributes {tile.target = "gfx90a"} {}

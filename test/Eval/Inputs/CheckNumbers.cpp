@@ -45,9 +45,9 @@ int main() {
   MLIRContext context;
   Builder types(&context);
   bool good = true;
-  for (FloatType type : std::initializer_list<FloatType>{types.getBF16Type(), types.getF16Type(),
-                                                         types.getType<Float8E4M3FNType>(),
-                                                         types.getType<Float4E2M1FNType>()}) {
+  for (FloatType type : std::initializer_list<FloatType>{
+           types.getBF16Type(), types.getF16Type(), types.getType<Float8E4M3FNType>(),
+           types.getType<Float8E4M3FNUZType>(), types.getType<Float4E2M1FNType>()}) {
     std::vector<double> probes = probesOf(type);
     for (double x : probes)
       good &= agrees(type, x) && agrees(type, -x);

@@ -95,16 +95,17 @@ int64_t countTokensInRegisters(AttentionOp op, ArrayRef<CacheOp> caches,
 /// depth of their own.
 tile::ScheduleAttr fitTile(AttentionOp op, tile::ScheduleAttr schedule, const Target &target) {
   constexpr int64_t kBesideTiles = 10 * 1024;
+  bool inRings = !tile::copiesThroughRegisters(schedule, &target);
   SmallVector<CacheOp> caches = {getCacheOf(op.getKeys())};
-  if (op.getValues() != op.getKeys() || (hasTwoLoops(op) && target.copiesAsync))
+  if (op.getValues() != op.getKeys() || (hasTwoLoops(op) && inRings))
     caches.push_back(getCacheOf(op.getExtra() ? op.getExtra() : op.getValues()));
   tile::ScheduleAttr full = schedule.withDefaults(tile::getSchedule(op));
   int64_t tokens = full.getTile(), room = target.sharedBytes / full.getOccupancy() - kBesideTiles;
   // The sums may change their layout between the loops.
   if (hasTwoLoops(op))
     room -= room / 4;
-  int64_t most = target.copiesAsync ? countTokensInRings(caches, full, room)
-                                    : countTokensInRegisters(op, caches, full, room, target);
+  int64_t most = inRings ? countTokensInRings(caches, full, room)
+                         : countTokensInRegisters(op, caches, full, room, target);
   while (full.getRoles() < 2 && tokens > std::min(full.getMma(), 32U) && tokens > most)
     tokens /= 2;
   if (tokens == full.getTile())
@@ -142,6 +143,7 @@ llvm::json::Object describe(AttentionOp op, bool isLong, const Target &target,
                             {"v_dim", llvm::PowerOf2Ceil(std::max(latent, kLeastHeadDim))},
                             {"gathered", !isa<RaggedOp>(op.getView())},
                             {"sparse", isa<SparseOp>(op.getView())},
+                            {"narrow_q", op.getQScale() != nullptr},
                             {"scored", !op.getScore().empty()}};
 }
 

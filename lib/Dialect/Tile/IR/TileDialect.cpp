@@ -242,7 +242,7 @@ LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError,
         {"setup", setup, 1, 64, false},      {"reuse", reuse, 1, 2, false},
         {"phases", phases, 1, 2, false},     {"ahead", ahead, 1, 16, false},
         {"mergers", mergers, 1, 64, true},   {"roles", roles, 1, 2, false},
-        {"copy", copy, 1, 2, false},         {"overlap", overlap, 1, 2, false},
+        {"copy", copy, 1, 3, false},         {"overlap", overlap, 1, 2, false},
         {"piece", piece, 64, 512, true},     {"speculate", speculate, 1, 2, false}}) {
     if (choice.value && (choice.value < choice.least || choice.value > choice.most ||
                          (choice.powerOfTwo && !llvm::isPowerOf2_32(choice.value))))
@@ -284,6 +284,12 @@ ScheduleAttr tile::getSchedule(Operation *op) {
   if (auto role = dyn_cast_or_null<RoleOp>(getCrew(op)))
     return ScheduleAttr::forRows(op->getContext(), 0, role.getWaves()).withDefaults(schedule);
   return schedule;
+}
+
+bool tile::copiesThroughRegisters(ScheduleAttr schedule, const Target *target) {
+  constexpr unsigned kThroughRegisters = 3;
+  return (schedule.getCopy() == kThroughRegisters && schedule.getRoles() < 2) ||
+         (target && !target->copiesAsync);
 }
 
 Operation *tile::getCrew(Operation *op) {

@@ -139,7 +139,8 @@ LogicalResult LayoutAnalysis::seedDot(DotOp dot) {
 /// buffer.
 Layout LayoutAnalysis::layoutOfWidened(LoadOp load, unsigned wideBits) const {
   ArrayRef<int64_t> shape = shapeOf(load);
-  unsigned bits = bitsPerElement(load.getType()), lineBits = 8 * target.copyPanelBytes;
+  unsigned bits = bitsPerElement(load.getType()),
+           lineBits = 32 * target.getBankRule(kAccessBytes, /*write=*/true).banks;
   int64_t run = std::min<int64_t>(8 * kAccessBytes / bits, shape[1]);
   Bases rows = bitsAlong(0, 1, shape[0]);
   Layout layout{bitsAlong(1, 1, run),
@@ -174,9 +175,15 @@ Layout LayoutAnalysis::layoutOfTransposed(LoadOp load) const {
 
 void LayoutAnalysis::seedWrite(WriteOp write) {
   auto load = originOf(write.getValue()).getDefiningOp<LoadOp>();
-  if (!load || !RingOp::of(write.getBuffer()) || shapeOf(load).size() != 2 || !hasRuns(load))
+  if (!load || shapeOf(load).size() != 2 || !hasRuns(load))
     return;
   unsigned wideBits = bitsPerElement(write.getValue().getType());
+  // Waves that do not share rows may also multiply a tile as they load it.
+  ScheduleAttr schedule = getSchedule(crew);
+  bool widensCopy = copiesThroughRegisters(schedule, &target) && schedule.getRowWaves() > 1 &&
+                    bitsPerElement(load.getType()) < wideBits;
+  if (!widensCopy && !RingOp::of(write.getBuffer()))
+    return;
   if (write.getBuffer().getType().isTransposed())
     fix(load, layoutOfTransposed(load));
   else if (bitsPerElement(load.getType()) <= wideBits && wideBits == 16)

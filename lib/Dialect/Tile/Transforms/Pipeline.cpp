@@ -129,7 +129,8 @@ class Pipeliner {
 public:
   Pipeliner(scf::ForOp loop, unsigned depth, const Target *target)
       : loop(loop), depth(depth), ordersLoads(target && target->ordersLoads),
-        throughRegisters(target && !target->copiesAsync), b(loop.getLoc(), loop), e(b) {}
+        throughRegisters(copiesThroughRegisters(getSchedule(loop), target)), b(loop.getLoc(), loop),
+        e(b) {}
 
   void run() {
     Operation *lastBefore = loop->getPrevNode();

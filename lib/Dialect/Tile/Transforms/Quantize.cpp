@@ -148,7 +148,7 @@ private:
 
   /// Whether the lhs goes to an instruction without scales as one term of fp8.
   bool roundsToOneTerm(DotOp dot, const Operand &rhs) const {
-    return target.isOwnFp8(rhs.element()) && !target.copiesAsync &&
+    return target.isOwnFp8(rhs.element()) && copiesThroughRegisters(getSchedule(dot), &target) &&
            Operand::of(dot.getLhs()).precision > Precision::accurate;
   }
 
@@ -169,7 +169,7 @@ private:
     // Rows that another dot widens would be in shared memory twice.
     if (roundsToOneTerm(dot, rhs))
       return llvm::none_of(rhs.payload.getUsers(), llvm::IsaPred<DequantOp>);
-    if (atom->shared || !target.copiesAsync)
+    if (atom->shared || widensOnce(dot, target))
       return (dot.getTransposed() || widensOnce(dot, target)) && rhs.payload.hasOneUse() &&
              dot.getRhs().hasOneUse();
     return dot.getTransposed() || llvm::any_of(target.reads, [](const TransposingRead &read) {
@@ -202,7 +202,9 @@ private:
     if (native && alongK && fitsInstruction(lhs, 1) &&
         target.findAtom(lhs.element(), rhs.element(), 0))
       return {{withScale(lhs)}, withScale(rhs), {}};
-    if (native && alongK && lhs.precision) {
+    // Two terms take as long as 16 bits, and pay only where each wave would have to widen.
+    if (native && alongK && lhs.precision &&
+        (lhs.precision > Precision::accurate || !widensOnce(dot, target))) {
       auto [terms, exponent] =
           roundToTerms(early, lhs, getFp8(), numberOf(rhs.element()) == Number::FP4);
       return {terms, withScale(rhs), {exponent, {}}};

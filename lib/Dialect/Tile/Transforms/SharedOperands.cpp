@@ -30,7 +30,8 @@ bool tile::schedulesSharedAtom(Operation *op, const Target &target) {
 }
 
 bool tile::widensOnce(Operation *op, const Target &target) {
-  return !target.copiesAsync || (getSchedule(op).getRoles() > 1 && schedulesSharedAtom(op, target));
+  return copiesThroughRegisters(getSchedule(op), &target) ||
+         (getSchedule(op).getRoles() > 1 && schedulesSharedAtom(op, target));
 }
 
 bool tile::hasLeadRole(Operation *op) {

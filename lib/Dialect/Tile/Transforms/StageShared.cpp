@@ -16,8 +16,8 @@ bool isCopyable(LoadOp load, const Target &target) {
   RankedTensorType type = load.getType();
   auto access = cast<GlobalAccess>(load.getOperation());
   int64_t oneCopyEach = kAccessBytes * target.lanes * getSchedule(load).getWaves();
-  return target.copiesAsync && type.getRank() == 2 && access.getIndexRank() < 2 &&
-         runAlignment(access) == kAccessBytes &&
+  return !copiesThroughRegisters(getSchedule(load), &target) && type.getRank() == 2 &&
+         access.getIndexRank() < 2 && runAlignment(access) == kAccessBytes &&
          type.getNumElements() * bitsPerElement(type) / 8 >= oneCopyEach;
 }
 
@@ -239,7 +239,7 @@ struct TileStageShared : impl::TileStageSharedBase<TileStageShared> {
     if (!target)
       return signalPassFailure();
     getOperation().walk([&](scf::ForOp loop) {
-      if (target->copiesAsync)
+      if (!copiesThroughRegisters(getSchedule(loop), target))
         remarkOnUnaligned(loop);
       else
         stageThroughRegisters(loop, *target);

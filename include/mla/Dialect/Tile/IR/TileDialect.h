@@ -37,6 +37,9 @@ const Target *findTargetOf(Operation *op);
 /// The schedule of the grid at or around `op`, with the dialect's defaults filled in. In a role, it
 /// has that role's waves.
 ScheduleAttr getSchedule(Operation *op);
+/// Whether tiles are loaded and then written to shared memory, by choice or for want of other
+/// copies. The target may be null.
+bool copiesThroughRegisters(ScheduleAttr schedule, const Target *target);
 /// The role at or around `op`, or else the grid: the waves that run `op` together.
 Operation *getCrew(Operation *op);
 

@@ -15,7 +15,7 @@ const Atom *willReadShared(DotOp dot, const Target &target);
 /// Whether the schedule's instruction for 16-bit operands reads shared memory.
 bool schedulesSharedAtom(Operation *op, const Target &target);
 /// Whether narrow operands are widened on their way to shared memory, once for all their dots. A
-/// producer does so for such an instruction, and so does a target whose copies pass through
+/// producer does so for such an instruction, and so does a copy through
 /// registers.
 bool widensOnce(Operation *op, const Target &target);
 /// Whether the schedule gives the first of such dots to a role of their own.
