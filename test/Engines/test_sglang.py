@@ -1,9 +1,11 @@
 """The real SGLang engine generates through our back end, with a bundle and without the compiler."""
 
+import shutil
 import subprocess
 import sys
 from contextlib import contextmanager
 from itertools import takewhile
+from pathlib import Path
 
 import pytest
 import torch
@@ -28,15 +30,16 @@ OPTIONS = {
 @pytest.fixture
 def engine(tmp_path, monkeypatch, tools):
     @contextmanager
-    def start(model, flags, **options):
-        """`flags` tell `python -m mlac bundle` what `options` tell the engine."""
-        bundle, bare = tmp_path / "kernels.zip", tmp_path / "bare"
-        command = "bundle", "-o", bundle, "--target=gfx950", "--engine=sglang", "--model", model, *flags
-        subprocess.run([sys.executable, "-m", "mlac", *command], check=True)
+    def start(model, *flag_lists, **options):
+        """Each list of flags makes a bundle, and tells its command what `options` tell the engine."""
+        bundles, bare = [f"{tmp_path}/{index}.zip" for index in range(len(flag_lists))], tmp_path / "bare"
+        for bundle, flags in zip(bundles, flag_lists, strict=True):
+            command = "bundle", "-o", bundle, "--target=gfx950", "--engine=sglang", "--model", model, *flags
+            subprocess.run([sys.executable, "-m", "mlac", *command], check=True)
         bare.mkdir()
         (bare / "lib").symlink_to(tools.build_dir / "lib")
         monkeypatch.setenv("MLA_BUILD_DIR", str(bare))
-        monkeypatch.setenv("MLAC_BUNDLE", str(bundle))
+        monkeypatch.setenv("MLAC_BUNDLE", ":".join(bundles))
         monkeypatch.setenv("SGLANG_CPU_OMP_THREADS_BIND", "0|0")  # Else each rank needs a NUMA node.
         started = Engine(model_path=model, **OPTIONS | options)
         try:
@@ -89,10 +92,20 @@ def count_verifications(model, prompt, generated):
 @pytest.mark.parametrize("ranks", [1, 2])
 def test_four_drafts(engine, tmp_path, kind, ranks):
     """The model drafts for itself. A draft step that attends wrongly would have more drafts turned down."""
-    model = save_model(kind, tmp_path / kind)
+    model = draft = save_model(kind, tmp_path / kind)
+    heads = f"--tensor-parallel-size={ranks}"
+    flag_lists = [[heads, f"--dcp-size={ranks}"]]
+    if (
+        kind == "deepseek_v3"
+    ):  # Under its own name, SGLang would take it for a layer of experts that predicts tokens.
+        draft = str(shutil.copytree(model, tmp_path / "draft"))
+        config = Path(draft, "config.json")
+        config.write_text(config.read_text().replace("DeepseekV3ForCausalLM", "DeepseekV2ForCausalLM"))
+    elif ranks > 1:
+        flag_lists.append([heads])
     options = {
         "speculative_algorithm": "STANDALONE",
-        "speculative_draft_model_path": model,
+        "speculative_draft_model_path": draft,
         "speculative_eagle_topk": 1,
         "speculative_num_steps": 3,
         "speculative_num_draft_tokens": 4,
@@ -100,7 +113,7 @@ def test_four_drafts(engine, tmp_path, kind, ranks):
         "tp_size": ranks,
         "dcp_size": ranks,
     }
-    with engine(model, [f"--tensor-parallel-size={ranks}", f"--dcp-size={ranks}"], **options) as started:
+    with engine(model, *flag_lists, **options) as started:
         runs, notes = generate(started, [random_tokens(50, 0), random_tokens(29, 1)], 13)
     judge = Judge(model)
     expected = [count_verifications(judge.exact, prompt, generated) for prompt, generated, _ in runs]

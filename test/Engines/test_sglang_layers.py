@@ -144,6 +144,7 @@ def test_latent(check, cache):
         ({"speculative_algorithm": "NGRAM"}, "--speculative-algorithm NGRAM"),
         ({"speculative_eagle_topk": 2}, "--speculative-eagle-topk"),
         ({"enable_unified_memory": True}, "--enable-unified-memory"),
+        ({"enable_deterministic_inference": True}, "without --disable-radix-cache"),
         ({"enable_mis": True}, "--enable-mis"),
     ],
 )
@@ -164,7 +165,7 @@ def test_refuses_a_cache_or_a_layer():
 def test_deterministic_inference_asks_for_batch_invariance(only_kernels):
     layer, q = RadixAttention(4, 64, SCALE, 2, 0), draw(3, 256)
     runner = make_runner(layer)
-    with get_context().override_server_args(enable_deterministic_inference=True):
+    with get_context().override_server_args(enable_deterministic_inference=True, disable_radix_cache=True):
         backend = ATTENTION_BACKENDS["mlac"](runner)
     batch = make_batch(DECODES, runner)
     backend.init_forward_metadata(batch)

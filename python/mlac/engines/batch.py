@@ -13,6 +13,14 @@ class Ranks(NamedTuple):
     rank: int = 0
     interleave: int = 1
 
+    def keywords(self) -> dict[str, int]:
+        """Those of `attention` and `decode`."""
+        return (
+            {"cp_size": self.size, "cp_rank": self.rank, "cp_interleave": self.interleave}
+            if self.size > 1
+            else {}
+        )
+
 
 ONE_RANK = Ranks()
 

@@ -1,7 +1,8 @@
 """A layer with KV heads: its calls, and the kernels that they need."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -54,7 +55,6 @@ class HeadLayer:
         out: Tensor | None = None,
     ) -> tuple[Tensor, Tensor]:
         """Over the cache, which already holds the new tokens."""
-        ranks = self.ranks
         return attention(
             q,
             pools.k,
@@ -64,21 +64,13 @@ class HeadLayer:
             max_q_len=batch.max_q_len,
             block_table=batch.block_table,
             kv_len=batch.kv_len,
-            causal=self.causal,
-            window=self.window,
-            window_right=self._window_right(),
-            chunk=self.chunk,
-            softcap=self.softcap,
+            cp_kv_len=batch.cp_kv_len,
             sinks=sinks,
             alibi_slopes=slopes,
             k_scale=pools.k_scale,
             v_scale=pools.v_scale,
-            cp_size=ranks.size,
-            cp_rank=ranks.rank,
-            cp_interleave=ranks.interleave,
-            cp_kv_len=batch.cp_kv_len,
-            batch_invariant=self.batch_invariant,
             out=out,
+            **self._options,
         )
 
     def attend_ragged(
@@ -101,18 +93,25 @@ class HeadLayer:
             qo_indptr=offsets[0],
             kv_indptr=offsets[1],
             max_q_len=max(max_q_len, 1),
-            causal=self.causal,
-            window=self.window,
-            window_right=self._window_right(),
-            softcap=self.softcap,
             sinks=sinks,
             alibi_slopes=slopes,
-            batch_invariant=self.batch_invariant,
             out=out,
+            **self._options,
         )
 
-    def _window_right(self) -> int | None:
-        return self.window - 1 if self.window and not self.causal else None
+    @cached_property
+    def _options(self) -> dict[str, Any]:
+        """Without those that are off, since each keyword costs a warm call time."""
+        options: dict[str, Any] = {
+            "window": self.window,
+            "chunk": self.chunk,
+            "softcap": self.softcap,
+            "batch_invariant": self.batch_invariant,
+        }
+        options = {name: value for name, value in options.items() if value} | self.ranks.keywords()
+        if not self.causal:
+            options |= {"causal": False, "window_right": self.window - 1 if self.window else None}
+        return options
 
     def _meta_tokens(self) -> tuple[Tensor, Tensor]:
         return meta(1, self.kv_heads, self.head_dim, dtype=self.dtype), meta(

@@ -1,6 +1,8 @@
 """A layer of latent attention: its calls, and the kernels that they need."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -41,7 +43,7 @@ class LatentLayer:
 
     def attend(self, q: Queries, pool: Tensor, scale: Tensor | float, batch: Batch) -> tuple[Tensor, Tensor]:
         """Over a `pool` [pages, page size, row], which already holds the new tokens."""
-        ranks, (latent, rope) = self.ranks, self._parts(q)
+        latent, rope = self._parts(q)
         return decode(
             latent,
             pool,
@@ -52,15 +54,14 @@ class LatentLayer:
             max_q_len=batch.max_q_len,
             block_table=batch.block_table,
             kv_len=batch.kv_len,
-            window=self.window,
-            softcap=self.softcap,
-            cp_size=ranks.size,
-            cp_rank=ranks.rank,
-            cp_interleave=ranks.interleave,
             cp_kv_len=batch.cp_kv_len,
-            lse_base_2=self.lse_base_2,
-            batch_invariant=self.batch_invariant,
+            **self._options,
         )
+
+    @cached_property
+    def _options(self) -> dict[str, Any]:
+        names = "window", "softcap", "lse_base_2", "batch_invariant"
+        return {name: value for name in names if (value := getattr(self, name))} | self.ranks.keywords()
 
     def attend_sparse(
         self, q: Queries, pool: Tensor, scale: Tensor | float, slots: Tensor, sinks: Tensor | None = None

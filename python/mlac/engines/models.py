@@ -47,6 +47,10 @@ def _common(config: Any, serving: Serving) -> dict[str, Any]:
     heads, ways = _field(config, "num_attention_heads"), serving.tensor_parallel_size
     if heads % ways:
         raise ValueError(f"--tensor-parallel-size: expected a divisor of the {heads} heads, found {ways}")
+    if ways % serving.dcp_size:
+        raise ValueError(
+            f"--dcp-size: expected a divisor of --tensor-parallel-size {ways}, found {serving.dcp_size}"
+        )
     stored = getattr(config, "dtype", None)
     return {
         "heads": heads // ways,
@@ -86,7 +90,7 @@ def _head_layers(config: Any, serving: Serving) -> list[HeadLayer]:
         head_dim = getattr(config, "head_dim", None) or _field(config, "hidden_size") // heads
         v_dim = getattr(config, "v_head_dim", None) or head_dim
     layer = HeadLayer(
-        kv_heads=max(kv_heads // serving.tensor_parallel_size, 1),
+        kv_heads=max(kv_heads * serving.dcp_size // serving.tensor_parallel_size, 1),
         head_dim=head_dim,
         v_dim=v_dim,
         softcap=float(getattr(config, "attn_logit_softcapping", None) or 0),

@@ -19,6 +19,8 @@ def register() -> None:
 
     choices.add_attention_backend_choices([NAME])
     choices.add_deterministic_attention_backend_choices([NAME])
+    # Without this, SGLang refuses deterministic latent attention. We refuse only its radix cache.
+    choices.add_radix_supported_deterministic_attention_backend_choices([NAME])
     choices.add_chunked_prefix_cache_attention_backend(NAME)
     register_attention_backend(NAME)(_create)
     # Draft models look their back end up in a closed table, which passes through this method.

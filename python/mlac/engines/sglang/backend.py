@@ -5,7 +5,6 @@ from functools import cache
 from typing import Any
 
 import torch
-from sglang.srt.configs.model_config import mla_attention_dcp_size
 from sglang.srt.layers.attention.base_attn_backend import AttentionBackend
 from sglang.srt.layers.dcp.comm import cp_lse_ag_out_rs_mha
 from sglang.srt.mem_cache.kv.alloc.id_space import IdSpaceKind
@@ -31,12 +30,11 @@ _LATENT_SCALE = 1.0
 
 
 def _ranks_of(runner: Any) -> Ranks:
-    size = get_parallel().attn_dcp_size
-    if size > 1 and runner.use_mla_backend:
-        size = mla_attention_dcp_size(
-            runner.model_config.hf_config, dcp_size=size, is_nextn=runner.is_draft_worker
-        )
-    return Ranks(size, get_parallel().attn_dcp_rank) if size > 1 else ONE_RANK
+    """Every rank keeps the whole cache of a draft model with KV heads."""
+    parallel = get_parallel()
+    if parallel.attn_dcp_size == 1 or (runner.is_draft_worker and not runner.use_mla_backend):
+        return ONE_RANK
+    return Ranks(parallel.attn_dcp_size, parallel.attn_dcp_rank)
 
 
 class Backend(AttentionBackend):
@@ -59,7 +57,13 @@ class Backend(AttentionBackend):
         runner = self._runner
         dtype, page_size = runner.kv_cache_dtype, runner.page_size
         if not runner.use_mla_backend:
-            refuse_options(f"{NAME} with --dcp-size", {"sinks": sinks if self._ranks.size > 1 else None})
+            if self._ranks.size > 1:
+                stored = runner.model_config.get_num_kv_heads(get_parallel().attn_tp_size, self._ranks.size)
+                options = {
+                    "sinks": sinks,
+                    "ranks that have different KV heads": layer.tp_k_head_num != stored,
+                }
+                refuse_options(f"{NAME} with --dcp-size", options)
             heads: HeadLayer = self._heads(layer, self._ranks)
             return heads.paged_kernels(dtype, page_size, self._scales(layer), sinks)
         refuse_options(f"{NAME} with dense latent attention", {"sinks": sinks})

@@ -22,6 +22,7 @@ def _refuse_options(runner: Any) -> None:
     layouts = {getattr(each, "kv_cache_layout", "nhd") for each in pools} - {"nhd"}
     has_scale_tensors = any(getattr(each, "is_quantized_kv_cache", False) for each in pools)
     is_plain = dtype in (runner.dtype, *_FP8) and runner.kv_cache_dtype_str != "mxfp8"
+    is_invariant = get_exec().deterministic.enable_deterministic_inference
     options = {
         f"--dtype {runner.dtype}": runner.dtype not in (torch.bfloat16, torch.float16),
         f"--kv-cache-dtype {runner.kv_cache_dtype_str} ({dtype})": has_scale_tensors or not is_plain,
@@ -30,6 +31,11 @@ def _refuse_options(runner: Any) -> None:
         "--enable-page-major-kv-layout": memory.enable_page_major_kv_layout,
         "--enable-hisparse": memory.enable_hisparse,
         "--enable-prefill-cp": get_parallel().enable_prefill_cp,
+        "--dcp-size without --disable-hybrid-swa-memory": runner.is_hybrid_swa
+        and get_parallel().attn_dcp_size > 1,
+        # A cached prefix shortens a prompt, which may then take a kernel that rounds differently.
+        "--enable-deterministic-inference without --disable-radix-cache": is_invariant
+        and not memory.disable_radix_cache,
         "--enable-mis": get_exec().features.enable_mis,
         "--dllm-algorithm": get_exec().dllm.dllm_algorithm,
         f"--speculative-algorithm {drafts.speculative_algorithm}": drafts.speculative_algorithm
