@@ -102,7 +102,7 @@ def generate(spec: Spec) -> bytes:
 def compile_kernel(spec: Spec, target: str) -> bytes:
     """An hsaco or a cubin."""
     if target not in OBJECT_FORMATS:
-        raise CompileError(f"mlac compiles for {' and '.join(OBJECT_FORMATS)}, not for {target}")
+        raise CompileError(f"mlac compiles for {', '.join(OBJECT_FORMATS)}, not for {target}")
     if not re.fullmatch(r"[\w=, ]*", spec.schedule):
         raise ArgumentError(f"schedule: expected choices such as 'tile = 64', found {spec.schedule!r}")
     if not has_compiler():

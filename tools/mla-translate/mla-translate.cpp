@@ -35,8 +35,8 @@ struct Flags {
       cl::values(clEnumValN(OutputKind::Manifest, "mla-to-manifest",
                             "What the runtime reads from the code object"),
                  clEnumValN(OutputKind::LLVMIR, "mla-to-llvmir", "Optimized LLVM IR"),
-                 clEnumValN(OutputKind::Assembly, "mla-to-asm", "gfx950 assembly, or PTX"),
-                 clEnumValN(OutputKind::Hsaco, "mla-to-hsaco", "A gfx950 code object"),
+                 clEnumValN(OutputKind::Assembly, "mla-to-asm", "AMD's assembly, or PTX"),
+                 clEnumValN(OutputKind::Hsaco, "mla-to-hsaco", "A gfx942 or gfx950 code object"),
                  clEnumValN(OutputKind::Cubin, "mla-to-cubin", "An sm_90a code object"))};
   cl::opt<bool> remarks{
       "mla-remarks",
