@@ -13,8 +13,6 @@ from small_models import Judge, random_tokens, save_model
 
 pytest.importorskip("sglang", reason="scripts/test-engines.sh runs this")
 
-from sglang_on_cpu import Engine
-
 OPTIONS = {
     "attention_backend": "mlac",
     "device": "cpu",
@@ -29,6 +27,8 @@ OPTIONS = {
 
 @pytest.fixture
 def engine(tmp_path, monkeypatch, tools):
+    from sglang_on_cpu import Engine  # Only here, since it takes long.
+
     @contextmanager
     def start(model, *flag_lists, **options):
         """Each list of flags makes a bundle, and tells its command what `options` tell the engine."""

@@ -88,7 +88,7 @@ def test_deepseek(serve, tmp_path):
     serve(save_model("deepseek_v3", tmp_path), "MLAC_MLA", prompts, chunk=150, tokens=4)
 
 
-@pytest.mark.parametrize("kind", [pytest.param("llama", marks=pytest.mark.quick), "gemma2"])
+@pytest.mark.parametrize("kind", ["llama", "gemma2"])
 def test_kv_heads(serve, tmp_path, kind):
     long = random_tokens(70, 0)
     prompts = long, random_tokens(9, 1), long[:66] + random_tokens(5, 2)
