@@ -126,7 +126,8 @@ def _head_kernels(config: Any, serving: Serving) -> set[Spec]:
         is_vllm = serving.engine == "vllm"
         ours = replace(layer, chunk=0) if is_vllm else layer  # vLLM makes a request of each chunk.
         page_size = serving.page_size or (16 if is_vllm else 1)
-        specs |= ours.paged_kernels(serving.cache_dtype(layer.dtype), page_size, sinks=sinks)
+        for each in {ours, replace(ours, window=0)}:  # Both engines drop the windows of some models.
+            specs |= each.paged_kernels(serving.cache_dtype(layer.dtype), page_size, sinks=sinks)
     return specs
 
 
