@@ -33,6 +33,11 @@ def test_8_bits(gfx942, kernel):
     gfx942.check(make_problem(kernel, (150, 0, 301), q_lens, scores="ascending"))
 
 
+def test_results_may_reuse_a_buffer_that_the_loop_reads_ahead(gfx942):
+    kernel = Kernel(op="attention", heads=2, head_dim=256, v_dim=64, v_format="32 x si8, 32 x f16")
+    gfx942.check(make_problem(kernel, (201,), (270,)))
+
+
 @pytest.mark.parametrize(("kernel", "ceiling"), [(Kernel(layout="paged"), 22), (FAST, 16)], ids=str)
 def test_main_loop(kernel, ceiling):
     loop = count_main_loop(kernel, "gfx942")

@@ -71,7 +71,7 @@ SmallVector<BlockArgument> findCarriedReads(Block *block) {
   return carried;
 }
 
-/// Reads are numbered from 1, and complete in that order.
+/// Reads and writes are numbered from 1, and complete in that order.
 void awaitWoven(Block *block, unsigned ahead) {
   DenseMap<Value, unsigned> newestNeeded;
   unsigned issued = 0, arrived = 0;
@@ -81,7 +81,7 @@ void awaitWoven(Block *block, unsigned ahead) {
   std::deque<unsigned> oldEnough(ahead / 2, issued / 2);
   bool followsRead = false;
   for (Operation &op : llvm::make_early_inc_range(*block)) {
-    unsigned needed = isa<ReadOp>(op) ? ++issued : 0;
+    unsigned needed = isa<ReadOp, WriteOp>(op) ? ++issued : 0;
     for (Value operand : op.getOperands())
       needed = std::max(needed, newestNeeded.lookup(operand));
     for (Value result : op.getResults())

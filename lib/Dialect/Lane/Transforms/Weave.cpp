@@ -84,10 +84,17 @@ public:
     }
     Operation *next = run.back()->getNextNode();
     run = reorder(leaders, run);
-    while (isa<WaitOp, WriteOp>(next) || (isMovable(next) && !isa<MmaOp, ReadOp>(next)))
-      next = next->getNextNode();
-    if (auto phase = dyn_cast<PhaseOp>(next))
-      finishAfter(phase);
+    Operation *lastWrite = nullptr;
+    for (; isa<WaitOp, WriteOp>(next) || (isMovable(next) && !isa<MmaOp, ReadOp>(next));
+         next = next->getNextNode())
+      lastWrite = isa<WriteOp>(next) ? next : lastWrite;
+    if (!isa<PhaseOp>(next) || ahead < 2 || products.size() < ahead)
+      return;
+    // The last products fill the time in which the other waves wait for their first reads. Their
+    // own reads have had half of their lead to arrive in. Those before fill the time of the writes.
+    if (lastWrite)
+      finishAfter(lastWrite, std::min<size_t>(ahead + ahead / 2, products.size()));
+    finishAfter(next, ahead / 2);
   }
 
 private:
@@ -106,18 +113,15 @@ private:
     }
   }
 
-  /// The last products fill the time in which the other waves wait for their first reads. Their own
-  /// reads have had half of their lead to arrive in.
-  void finishAfter(PhaseOp phase) {
-    if (ahead < 2 || products.size() < ahead)
-      return;
-    ArrayRef<Operation *> tail(llvm::find(run, products[products.size() - ahead / 2]), run.end());
+  /// Moves the last `count` products, and the arithmetic among them, behind `point`.
+  void finishAfter(Operation *point, size_t count) {
     auto isAfter = [&](Operation *user) {
-      return phase->isBeforeInBlock(phase->getBlock()->findAncestorOpInBlock(*user));
+      return point->isBeforeInBlock(point->getBlock()->findAncestorOpInBlock(*user));
     };
+    ArrayRef<Operation *> tail(llvm::find(run, products[products.size() - count]), run.end());
     for (Operation *op : llvm::reverse(tail))
       if (isMemoryEffectFree(op) && llvm::all_of(op->getUsers(), isAfter))
-        op->moveAfter(phase);
+        op->moveAfter(point);
   }
 
   Run run, products;

@@ -201,6 +201,11 @@ private:
     }
     if (isLoop)
       state.changeSides(/*leaves=*/true);
+    // Where reads run ahead, the last iteration makes the first ones of the next.
+    if (auto loop = dyn_cast<scf::ForOp>(op); loop && getSchedule(op).getAhead() > 1)
+      for (ReadOp read : loop.getOps<ReadOp>())
+        if (!isGuarded(read.getBuffer()))
+          state.read[{read.getBuffer(), Any}] = kPhasesInBarrier;
     return nullptr;
   }
 
