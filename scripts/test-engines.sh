@@ -43,7 +43,8 @@ export HF_HUB_DISABLE_TELEMETRY=1 VLLM_CACHE_ROOT=$engines/cache
 # Each engine changes the state of its process, so each gets its own. Status 5 means that no test was selected.
 run_tests() {
   [[ $1 == transformers ]] || export TORCHDYNAMO_DISABLE=1
-  pytest --quiet --disable-warnings "${selection[@]}" test/Engines/test_"$1"*.py || (($? == 5))
+  # SGLang kills pytest when a worker fails, so what workers print is not held back.
+  pytest --quiet --capture=sys --disable-warnings "${selection[@]}" test/Engines/test_"$1"*.py || (($? == 5))
 }
 
 declare -A jobs

@@ -37,6 +37,8 @@ _SIZES = {
         "head_dim": 32,
         "sliding_window": 20,
         "query_pre_attn_scalar": 4,
+        "final_logit_softcapping": None,
+        "hidden_act": "gelu_pytorch_tanh",
         "attn_logit_softcapping": 5.0,
         "tie_word_embeddings": True,
     },
@@ -68,12 +70,27 @@ class Judge:
         )
 
     @torch.no_grad()
-    def _errors(self, prompt, generated, logprobs):
+    def _logits(self, prompt, generated):
+        """Those in float32, and the unit at each token."""
         tokens = torch.tensor([[*prompt, *generated[:-1]]])
         exact, rounded = (
             model(tokens).logits[0, len(prompt) - 1 :].float() for model in (self.exact, self.rounded)
         )
-        units = 2 * (rounded - exact).abs().amax(1)
+        return exact, 2 * (rounded - exact).abs().amax(1)
+
+    def is_decisive(self, prompt, count):
+        """Whether rounding can change none of the next `count` tokens, so that engines must agree."""
+        generated = []
+        for _ in range(count):
+            exact, units = self._logits(prompt, [*generated, 0])
+            (first, second), (token, _) = exact[-1].topk(2)
+            if first - second <= units[-1]:
+                return False
+            generated.append(int(token))
+        return True
+
+    def _errors(self, prompt, generated, logprobs):
+        exact, units = self._logits(prompt, generated)
         for row, unit, token, given in zip(exact.log_softmax(1), units, generated, logprobs, strict=True):
             off = max(abs(row[other] - logprob) for other, logprob in given.items())
             yield float((row.max() - row[token]) / unit), float(off / unit)
@@ -98,6 +115,6 @@ class Judge:
         assert self.worst_error(runs) > 1
 
 
-def every_token():
+def every_token(seed):
     """A prompt in which any generated token is found, so that a look-up of n-grams always has drafts."""
-    return [*torch.randperm(256, generator=torch.Generator().manual_seed(0)).tolist(), 1, 2, 3, 4, 5]
+    return [*torch.randperm(256, generator=torch.Generator().manual_seed(seed)).tolist(), 1, 2, 3, 4, 5]

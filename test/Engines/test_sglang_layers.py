@@ -14,6 +14,7 @@ pytest.importorskip("sglang", reason="scripts/test-engines.sh runs this")
 from sglang.srt.layers.attention.attention_registry import ATTENTION_BACKENDS
 from sglang.srt.layers.radix_attention import RadixAttention
 from sglang.srt.mem_cache.memory_pool import MHATokenToKVPool
+from sglang.srt.mem_cache.swa_memory_pool import SWAKVPool
 from sglang.srt.model_executor.forward_context import ForwardContext, forward_context
 from sglang.srt.model_executor.forward_mode import ForwardMode
 from sglang.srt.plugins import load_plugins
@@ -50,6 +51,17 @@ def make_runner(layer, cache=torch.bfloat16, sinks=None):
         )
     runner.model.attn, runner.model.sinks = layer, sinks
     return runner
+
+
+def give_windows_a_pool(runner):
+    """Its pages are those of the other layers, shuffled."""
+    size = 4 * CONTEXT
+    runner.token_to_kv_pool = SWAKVPool(
+        size, size, 16, torch.bfloat16, 2, 64, [0], [1], "cpu", enable_alt_stream=False
+    )
+    pages = torch.cat([torch.zeros(1, dtype=torch.int64), 1 + torch.randperm(size // 16)])
+    runner.token_to_kv_pool.register_mapping((16 * pages[:, None] + torch.arange(16)).flatten())
+    runner.init_runner_ids()
 
 
 def make_batch(case, runner):
@@ -98,6 +110,7 @@ def check(wrong_scale):
         {"fp8": True},
         {"window": 9, "softcap": 2.0, "sinks": torch.tensor([0, 1, -1, 2]).bfloat16()},
         {"chunk": 12},
+        {"window": 9, "own_pool": True},
     ],
 )
 def test_kv_heads(check, options):
@@ -111,6 +124,8 @@ def test_kv_heads(check, options):
         layer.k_scale, layer.v_scale = torch.tensor(0.02), torch.tensor(0.07)
         keys, values = in_fp8(k, layer.k_scale), in_fp8(v, layer.v_scale)
     runner = make_runner(layer, torch.float8_e4m3fn if fp8 else torch.bfloat16, sinks)
+    if options.pop("own_pool", False):
+        give_windows_a_pool(runner)
     runner.attention_chunk_size = options.get("chunk")
     check(
         runner,
@@ -119,6 +134,9 @@ def test_kv_heads(check, options):
             q[index, start:end], keys[index, :end], values[index, :end], SCALE, **options
         ),
     )
+    if isinstance(pool := runner.token_to_kv_pool, SWAKVPool):
+        slots = pool.translate_loc_from_full_to_swa(runner.req_to_token_pool.req_to_token[0, :30])
+        assert pool.get_key_buffer(0)[slots].equal(k[0, :30])
 
 
 @pytest.mark.parametrize("cache", [torch.bfloat16, torch.float8_e4m3fn])

@@ -15,6 +15,7 @@ from transformers import (
     GenerationConfig,
     StaticCache,
 )
+from transformers.masking_utils import create_masks_for_generate
 
 import mlac
 from mlac.compat import _transformers_calls, transformers
@@ -245,20 +246,20 @@ def test_continuous_batching(device, monkeypatch, only_kernels, kind):
 
 
 def test_torch_compile(device):
-    model = make_models("qwen3", device)[0]
+    """As `generate` compiles a step on a GPU: with a static cache, and a mask that was made beforehand."""
+    model, real = make_models("qwen3", device)[0], LEFT.to(device)
     tokens, caches = (
-        torch.randint(128, (2, 9), device=device),
-        [StaticCache(model.config, 16) for _ in range(2)],
+        torch.randint(128, real.shape, device=device),
+        [StaticCache(model.config, 24) for _ in range(2)],
     )
     for cache in caches:
-        model(tokens[:, :7], past_key_values=cache)
+        model(tokens[:, :14], attention_mask=real[:, :14], past_key_values=cache)
     compiled = torch.compile(model, fullgraph=True, backend="aot_eager")
-    for place in 7, 8:
-        found, expected = (
-            run(tokens[:, place, None], past_key_values=cache).logits
-            for run, cache in zip((compiled, model), caches, strict=True)
-        )
-        assert found.equal(expected)
+    for place in 14, 15:
+        token, seen = tokens[:, place, None], real[:, : place + 1]
+        masks = create_masks_for_generate(model.config, model.model.embed_tokens(token), seen, caches[0])
+        found = compiled(token, attention_mask=masks, past_key_values=caches[0]).logits
+        assert found.equal(model(token, attention_mask=seen, past_key_values=caches[1]).logits)
 
 
 def test_refusals(device):

@@ -2,6 +2,8 @@
 
 import gc
 from contextlib import contextmanager
+from functools import partial
+from itertools import count
 
 import pytest
 from small_models import SMOLLM, Judge, every_token, random_tokens, save_model
@@ -107,6 +109,12 @@ def test_smollm(serve):
 def test_two_ranks_with_four_drafts(tmp_path, monkeypatch, kind, interleave):
     """Two processes, each with half the heads and half the keys, generate what one does."""
     model, results = save_model(kind, tmp_path), []
+    judge = Judge(model)
+    # DeepSeek absorbs the short prompt, so that every row of a step of several tokens counts.
+    prompts = [
+        next(prompt for prompt in map(make, count()) if judge.is_decisive(prompt, 6))
+        for make in (every_token, partial(random_tokens, 21))
+    ]
     drafts = {"method": "ngram", "num_speculative_tokens": 4, "prompt_lookup_min": 1, "prompt_lookup_max": 1}
     two = {
         "tensor_parallel_size": 2,
@@ -116,7 +124,8 @@ def test_two_ranks_with_four_drafts(tmp_path, monkeypatch, kind, interleave):
     for ranks in {}, two:
         with engine(model, BACKENDS[kind], speculative_config=dict(drafts), **ranks) as llm:
             steps = count_steps(llm, monkeypatch)
-            results += generate(llm, [every_token()], 8)
-        assert [5] in steps
-    assert results[0].outputs[0].token_ids == results[1].outputs[0].token_ids
-    Judge(model).check(runs_of(results))
+            results += generate(llm, prompts, 6)
+        assert any(5 in step for step in steps)
+    tokens = [each.outputs[0].token_ids for each in results]
+    assert tokens[:2] == tokens[2:]
+    judge.check(runs_of(results))

@@ -50,6 +50,8 @@ def _attend(
     softcap: float,
 ) -> tuple[Tensor]:
     """`out` [batch, tokens, heads, channels]. `mask` has a row for each query token."""
+    if pitch_of(k, v) != pitch:
+        raise RuntimeError(f"torch.compile gave the keys the strides {k.stride()}, which it had not traced")
     batch, heads, length, _ = q.shape
     v_dim, k, v = v.shape[-1], _as_slots(k, pitch), _as_slots(v, pitch)
     tokens, k, v = conform(q.transpose(1, 2).flatten(0, 1)), conform(k), conform(v)
@@ -74,30 +76,15 @@ def _attend(
     return (out if out.shape[-1] == v_dim else out[..., :v_dim].contiguous(),)
 
 
-@torch.library.custom_op("mlac::attend_sequences", mutates_args=())
-def attend_traced(
-    q: Tensor,
-    k: Tensor,
-    v: Tensor,
-    scale: Tensor,
-    qo_indptr: Tensor,
-    kv_indptr: Tensor,
-    mask: Tensor | None,
-    sinks: Tensor | None,
-    pitch: int,
-    causal: bool,
-    window: int,
-    window_right: int | None,
-    chunk: int,
-    softcap: float,
-) -> Tensor:
-    """One op, since a compiler would copy a whole cache to make the overlapping views."""
-    if pitch_of(k, v) != pitch:
-        raise RuntimeError(f"torch.compile gave the keys the strides {k.stride()}, which it had not traced")
-    scoring = causal, window, window_right, chunk, softcap
-    return _attend(q, k, v, scale, qo_indptr, kv_indptr, mask, sinks, pitch, *scoring)[0]
-
-
+# One op, since a compiler would copy a whole cache to make the overlapping views.
+attend_traced = torch.library.custom_op(
+    "mlac::attend_sequences",
+    lambda *arguments: _attend(*arguments)[0],
+    mutates_args=(),
+    schema="(Tensor q, Tensor k, Tensor v, Tensor scale, Tensor qo_indptr, Tensor kv_indptr, Tensor? mask,"
+    " Tensor? sinks, SymInt pitch, bool causal, int window, int? window_right, int chunk, float softcap)"
+    " -> Tensor",
+)
 attend_traced.register_fake(
     lambda q, k, v, *others: q.new_empty(q.shape[0], q.shape[2], q.shape[1], v.shape[3])
 )

@@ -99,19 +99,10 @@ def attend(
 
 
 def attend_paged(
-    module: Any,
-    query: Tensor,
-    key: Tensor,
-    value: Tensor,
-    attention_mask: None,
-    dropout: float = 0.0,
-    scaling: float | None = None,
-    softcap: float | None = None,
-    s_aux: Tensor | None = None,
-    **options: Any,
+    module: Any, query: Tensor, key: Tensor, value: Tensor, attention_mask: None, **options: Any
 ) -> tuple[Tensor, None]:
     """For continuous batching, which lays the tokens of all requests end to end in a batch of one."""
-    _refuse(query, dropout, options)
+    _refuse(query, options.get("dropout", 0.0), options)
     if (cache := options.get("cache")) is None:
         raise ArgumentError(f'cache: "paged|{NAME}" serves only continuous batching; use "{NAME}" elsewhere')
     index = module.layer_idx
@@ -128,12 +119,9 @@ def attend_paged(
     if slots is not None:
         k, v = cache.key_cache[place], cache.value_cache[place]
     lists = options["cu_seq_lens_q"], keys, slots
-    scoring = (
-        query.shape[-1] ** -0.5 if scaling is None else scaling,
-        0 if window == 1 else window,
-        softcap or 0.0,
-    )
+    scale = query.shape[-1] ** -0.5 if options.get("scaling") is None else options["scaling"]
+    scoring = scale, 0 if window == 1 else window, options.get("softcap") or 0.0
     out = attend_continuously(
-        query[0].transpose(0, 1), k, v, *lists, s_aux, options["max_seqlen_q"], *scoring
+        query[0].transpose(0, 1), k, v, *lists, options.get("s_aux"), options["max_seqlen_q"], *scoring
     )
     return out[None], None
