@@ -6,6 +6,7 @@ from sglang.srt.distributed import parallel_state
 from sglang.srt.entrypoints import engine
 from sglang.srt.managers.scheduler import run_scheduler_process
 from sglang.srt.mem_cache.memory_pool import MLATokenToKVPool
+from sglang.srt.model_executor import model_runner
 
 ONLY_GLOO = {"use_pynccl": False, "use_custom_allreduce": False}
 
@@ -27,6 +28,7 @@ def run_scheduler(*arguments, **keywords):
     group.reduce_scatter_tensor = lambda self, *tensors: dist.reduce_scatter_tensor(
         *tensors, group=self.cpu_group
     )
+    model_runner.adjust_config_with_unaligned_cpu_tp = lambda config, *_: config  # It would add KV heads.
     MLATokenToKVPool.set_kv_buffer = write_as_on_a_gpu
     run_scheduler_process(*arguments, **keywords)
 

@@ -104,11 +104,13 @@ def test_sparse(wrong_scale, monkeypatch, mode, fp8):
     monkeypatch.setattr(dsa.DSAMockModelRunner, "model", torch.nn.Module(), raising=False)
     monkeypatch.setenv("SGLANG_OPT_USE_TOPK_V2", "0")  # It plans on a GPU.
     case = dsa.DSAAttentionCase("sparse", "mlac", mode, 4, 1, 64, (140, 200), (3, 2))
-    dsa.run_dsa_sparse_attention_case(Strict(), case, device="cpu", fp8_kv_cache=fp8)
-
-    # The kit's bound would pass any scale. Its reference does not round the cache to fp8.
     fixture = dsa.build_dsa_sparse_attention_fixture(Strict(), case, device="cpu", fp8_kv_cache=fp8)
     fixture.actual_module.q_nope_proj.weight *= 4
+    # The kit lists positions, where the indexer lists slots. Its own bound is too wide to notice.
+    requests = torch.arange(2).repeat_interleave(torch.tensor(case.input_lens))
+    slots = fixture.runner.req_to_token_pool.req_to_token[requests[:, None], fixture.topk_indices]
+    fixture.topk_indices = slots.where(fixture.topk_indices >= 0, -1)
+    # Its reference does not round the cache to fp8.
     expected, bound = dsa.expected_dsa_sparse_fixture_output(fixture).double(), 0.08 if fp8 else ROW_BOUND
     assert worst_row(dsa.run_dsa_sparse_fixture_eager(fixture, Strict()), expected) < bound
     with wrong_scale():
