@@ -61,3 +61,21 @@ def test_scaled_gemm(gfx942):
 def test_fp4_arithmetic_is_refused(gfx942):
     with pytest.raises(ToolError, match="needs fp4 arithmetic, which gfx942 lacks"):
         gfx942.compile(Kernel(kv_format="mxfp4", precision="fp4"))
+
+
+@pytest.mark.parametrize(
+    "kernel",
+    [
+        Kernel(heads=8, rope_dim=0, layout="sparse", kv_format="fp8", extra_format="512 x si8 at 3, row 515"),
+        Kernel(
+            op="attention",
+            heads=2,
+            kv_format="fp16",
+            v_dim=128,
+            v_format="32 x f16, 96 x f8E4M3FN by bf16 per 96, row 176",
+        ),
+    ],
+    ids=["unaligned second cache", "a scale for two runs"],
+)
+def test_the_default_tile_fits(gfx942, kernel):
+    gfx942.check(make_problem(kernel, (150, 70), (1, 1) if kernel.is_latent else (1, 70)))

@@ -68,26 +68,40 @@ int64_t countTokensInRings(ArrayRef<CacheOp> caches, tile::ScheduleAttr schedule
   return room / schedule.getDepth() / bytes;
 }
 
-/// The same for a tile that waits in registers, and is widened there unless an instruction takes it
-/// as it is. Keys and values follow each other through shared memory. If no waves share rows, only
-/// the values do, piece by piece.
+/// Whether each run of a row's channels starts and ends on a whole access.
+bool hasAlignedRuns(CacheOp cache) {
+  FormatAttr format = cache.getRowFormat();
+  int64_t bytes =
+      format.getTailBytes() ? format.getRowBytes() : tile::rowAlignment(cache.getPool().getType());
+  for (const Segment &segment : format.getSegments())
+    bytes |= segment.values.offset | segment.values.getEnd();
+  return bytes % kAccessBytes == 0;
+}
+
+/// The most tokens in a tile that waits in registers, and is widened there unless an instruction
+/// takes it as it is. Keys and values follow each other through shared memory. If no waves share
+/// rows and lanes can load their own keys, only the values do, piece by piece.
 int64_t countTokensInRegisters(AttentionOp op, ArrayRef<CacheOp> caches,
                                tile::ScheduleAttr schedule, int64_t room, const Target &target) {
-  int64_t all = 0, widest = 0;
+  int64_t all = 0, widest = 0, forSlots = target.sharedBytes / schedule.getOccupancy();
   for (CacheOp cache : caches) {
+    // Scales that several runs share change their layout beside the slots.
+    for (const Segment &segment : cache.getRowFormat().getSegments())
+      if (segment.scales.type && !llvm::isPowerOf2_64(segment.values.count))
+        forSlots = room;
     bool staysNarrow = target.isOwnFp8(cache.getRowFormat().getPlainType()) &&
                        cache.hasOneScale() && !op.getExtra() &&
                        op.getPrecision() != tile::Precision::accurate;
     int64_t bytes = staysNarrow ? 1 : 2, channels = cache.getWidth();
     all += bytes * channels;
-    if (schedule.getRowWaves() == 1 && schedule.getPiece())
+    if (schedule.getRowWaves() == 1 && schedule.getPiece() && hasAlignedRuns(cache))
       channels = std::min<int64_t>(channels, schedule.getPiece());
     widest = std::max(widest, bytes * channels);
   }
   // The tile may fill a sixth of the registers.
   int64_t registerBytes = sizeof(uint32_t) * target.registers / schedule.getOccupancy() / 6;
   // At a depth above 2, there are two slots for all of it.
-  int64_t inSlots = target.sharedBytes / schedule.getOccupancy() / (2 * all);
+  int64_t inSlots = forSlots / (2 * all);
   return std::min({room / widest, registerBytes / all, schedule.getDepth() > 2 ? inSlots : room});
 }
 
@@ -106,6 +120,9 @@ tile::ScheduleAttr fitTile(AttentionOp op, tile::ScheduleAttr schedule, const Ta
     room -= room / 4;
   int64_t most = inRings ? countTokensInRings(caches, full, room)
                          : countTokensInRegisters(op, caches, full, room, target);
+  if (hasTwoLoops(op) && !inRings)
+    most =
+        std::min(most, countTokensInRegisters(op, getCacheOf(op.getExtra()), full, room, target));
   while (full.getRoles() < 2 && tokens > std::min(full.getMma(), 32U) && tokens > most)
     tokens /= 2;
   if (tokens == full.getTile())
