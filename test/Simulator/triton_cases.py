@@ -1,8 +1,10 @@
 """Runs each Triton kernel on a device and measures its error against plain mathematics."""
 
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
+from multiprocessing import get_context
 
 import ml_dtypes
 import numpy as np
@@ -29,6 +31,20 @@ TYPE_NAMES = {
 }
 
 
+@cache
+def compiler_for(target):
+    """A process for each chip: Triton keeps the fp8 conversions of the first chip that it compiles for."""
+    return ProcessPoolExecutor(1, get_context("spawn"))
+
+
+def compile_kernel(name, signature, constants, promises, target, options, to_lds):
+    source = triton.compiler.ASTSource(getattr(kernels, name), signature, constants, promises)
+    triton.knobs.cache.dir = str(BUILD_DIR / "triton-cache")
+    triton.knobs.amd.use_async_copy = to_lds
+    compiled = triton.compile(source, target=GPUTarget("hip", target, 64), options=options)
+    return compiled.asm["hsaco"], compiled.metadata.shared
+
+
 def launch(device, kernel, arguments, *, grid=1, waves=4, shape=16, to_lds=False, buffers=True, **constants):
     """Compiles for the device and runs. `shape` is the MFMA's M and N; `to_lds` asks for loads to LDS."""
     pointers = [index for index, argument in enumerate(arguments) if isinstance(argument, np.ndarray)]
@@ -37,16 +53,11 @@ def launch(device, kernel, arguments, *, grid=1, waves=4, shape=16, to_lds=False
     ]
     signature = dict(zip(kernel.arg_names, types, strict=False)) | dict.fromkeys(constants, "constexpr")
     promises = [["tt.divisibility", 16]] + [["tt.pointer_range", 32]] * buffers
-    source = triton.compiler.ASTSource(
-        kernel, signature, constants, {(index,): promises for index in pointers}
-    )
-    with triton.knobs.amd.scope(), triton.knobs.cache.scope():
-        triton.knobs.cache.dir = str(BUILD_DIR / "triton-cache")
-        triton.knobs.amd.use_async_copy = to_lds
-        options = {"num_warps": waves, "matrix_instr_nonkdim": shape}
-        compiled = triton.compile(source, target=GPUTarget("hip", device.target, 64), options=options)
+    promised = {(index,): promises for index in pointers}
+    options = {"num_warps": waves, "matrix_instr_nonkdim": shape}
+    job = kernel.__name__, signature, constants, promised, device.target, options, to_lds
+    image, lds = compiler_for(device.target).submit(compile_kernel, *job).result()
     unused_scratch = [np.uint64(0)] * 2
-    image, lds = compiled.asm["hsaco"], compiled.metadata.shared
     device.launch(image, [*arguments, *unused_scratch], grid=grid, block=64 * waves, lds=lds)
 
 
