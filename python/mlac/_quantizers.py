@@ -100,7 +100,7 @@ _quantize_blocks_op = torch.library.custom_op(
 def _measure(kv_format: str, width: int) -> tuple[str, int, int, int, str]:
     """A pool's type and row, the bytes of a tail and of a row of scales, and what shares a scale."""
     described = describe_format("kv_format", kv_format, width)
-    if described.pool_type in ("bf16", "f16"):
+    if described.pool_type not in ("f8E4M3FN", "f8E4M3FNUZ", "si8", "i8"):
         raise ArgumentError(f"kv_format: expected a narrow format, found {kv_format!r}")
     if described.scaling.isdigit():
         raise ArgumentError("kv_format: expected no scales by blocks of tokens, which quantize_blocks makes")

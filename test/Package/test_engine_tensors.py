@@ -102,7 +102,7 @@ def test_a_top_k_skips_whatever_is_no_slot(device, dtype):
     lengths = torch.tensor([7], dtype=dtype, device=device)
     out, _ = call_in_place(mlac.decode, q, rows, 0.1, indices=indices, kv_len=lengths)
     torch.testing.assert_close(out, mlac.decode(q, rows, 0.1, indices=kept)[0])
-    with pytest.raises(mlac.ArgumentError, match="indices"):
+    with pytest.raises(mlac.ArgumentError, match=r"'kv_len'.*size 2"):
         mlac.decode(q, rows, 0.1, indices=indices, kv_len=lengths.repeat(3))
 
 

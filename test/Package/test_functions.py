@@ -94,7 +94,7 @@ def test_threads_share_a_kernel(problem, arguments):
         ("q", lambda q: q.repeat(1, 1, 2)[..., 1:577], "address that is a multiple of 16"),
         ("q", lambda q: q.to("meta"), "device cpu or cuda"),
         ("q", lambda q: q.tolist(), "a tensor, found list"),
-        ("kv", lambda kv: kv.to(torch.float8_e4m3fnuz), "found torch.float8_e4m3fnuz"),
+        ("kv", lambda kv: kv.to(torch.float8_e5m2), "found torch.float8_e5m2"),
         ("kv", lambda kv: kv[..., :512], r"shape \[\?, 16, 576\]"),
         ("kv", lambda kv: kv.repeat(1, 1, 2)[..., ::2], "stride 1"),
         ("kv", lambda kv: kv.to("meta"), "device"),

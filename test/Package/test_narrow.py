@@ -159,7 +159,7 @@ def test_quantize_blocks(kv_format, top, smooth, device):
     [
         ("x", lambda x: x[None], r"'x'.*\[tokens, heads, channels\]"),
         ("x", lambda x: x.float(), "'x'.*found float32"),
-        ("kv_format", lambda _: "mxfp4", "^kv_format: expected 'fp8' or 'int8'"),
+        ("kv_format", lambda _: "mxfp4", "^kv_format: expected 'fp8', 'fp8-fnuz' or 'int8'"),
         ("block", lambda _: 0, "^block: expected 1 to"),
         ("indptr", lambda offsets: offsets.float(), "'indptr'.*found float32"),
         ("indptr", lambda offsets: offsets.tolist(), "'indptr'.*found list"),
