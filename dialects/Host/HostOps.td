@@ -13,7 +13,7 @@ def Host_Dialect : Dialect {
   let cppNamespace = "::mlac::host";
   let summary = "What the runtime does around the kernels";
   let description = [{
-    An entry point is a public `func.func` over memrefs. Its body, outside the kernels, is
+    An entry point is a public `func.func` over memrefs and scalars. Its body, outside the kernels, is
     straight-line integer `arith` and these ops. A sum or product of 32 bits or more does not wrap
     there: a call is refused if its overflow could change a result. `mla-translate` writes that body
     into the code object as its manifest, so an object describes itself and the runtime knows no
@@ -21,7 +21,8 @@ def Host_Dialect : Dialect {
 
     Arguments carry up to three attributes: `host.name`, the tensor's name; `host.access`, one of
     `"in"`, `"out"` and `"inout"`; and `host.align`, the bytes that the base address and every
-    dynamic stride are a multiple of. `convert-tile-to-lane` derives those that are missing.
+    dynamic stride are a multiple of. `convert-tile-to-lane` derives those that are missing. A
+    scalar is an input, and has no alignment.
   }];
   let hasRegionArgAttrVerify = 1;
   let useDefaultTypePrinterParser = 1;
@@ -76,6 +77,23 @@ def Host_OptionOp : Host_Op<"option", [Pure]> {
   let arguments = (ins Host_Option:$option);
   let results = (outs I32:$result);
   let assemblyFormat = "$option attr-dict";
+}
+
+def Host_MultipleOfOp : Host_Op<"multiple_of"> {
+  let summary = "Give a value back, and refuse a launch unless it is a multiple of a number";
+  let description = [{
+    The compiler knows the factor of the result, and of sums and products of it. So an access that
+    starts or ends there can be wide.
+
+    ```mlir
+    %size = host.dim %a[1] : memref<?x?xbf16, strided<[?, 1]>>
+    %k = host.multiple_of %size, 8
+    ```
+  }];
+  let arguments = (ins I32:$value, ConfinedAttr<I32Attr, [IntPositive]>:$factor);
+  let results = (outs I32:$result);
+  let assemblyFormat = "$value `,` $factor attr-dict";
+  let hasVerifier = 1;
 }
 
 def Host_ScratchOp : Host_Op<"scratch"> {
@@ -165,7 +183,7 @@ def Host_LaunchOp : Host_Op<"launch", [DeclareOpInterfaceMethods<SymbolUserOpInt
     memref arrives in the kernel as its base address, and a tensor map as a pointer to it.
   }];
   let arguments = (ins SymbolRefAttr:$kernel, I32:$workgroups, I32Attr:$threads,
-                       Variadic<AnyTypeOf<[AnyMemRef, I32, I64, Host_TensorMapType]>>:$arguments);
+                       Variadic<AnyTypeOf<[AnyMemRef, I32, I64, F32, F64, Host_TensorMapType]>>:$arguments);
   let assemblyFormat = [{
     $kernel `workgroups` $workgroups `threads` $threads
     (`(` $arguments^ `:` type($arguments) `)`)? attr-dict

@@ -118,9 +118,9 @@ def Tile_ReleaseOp : Tile_Op<"release"> {
 def Tile_CopyTensorOp : Tile_CopyOp<"copy_tensor"> {
   let summary = "Have the copy engine bring a block of rows to a slot of a ring";
   let description = [{
-    Addresses a block as `tile.load` does, zeros included, in an argument of the function. One thread
-    starts the whole copy. It has landed when the slot is full. The buffer needs the swizzle and the
-    alignment that the target's matrix instructions ask of an operand.
+    Addresses a block as `tile.load` does, zeros included, in an argument of the function, but takes no
+    `columns`. One thread starts the whole copy. It has landed when the slot is full. The buffer needs
+    the swizzle and the alignment that the target's matrix instructions ask of an operand.
   }];
 }
 

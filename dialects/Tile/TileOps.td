@@ -265,6 +265,7 @@ def Tile_GlobalAccess : OpInterface<"GlobalAccess"> {
     InterfaceMethod<"", "::mlir::MutableOperandRange", "getMaskMutable">,
     InterfaceMethod<"", "::mlir::TypedValue<::mlir::IntegerType>", "getRows">,
     InterfaceMethod<"", "::mlir::MutableOperandRange", "getRowsMutable">,
+    InterfaceMethod<"", "::mlir::TypedValue<::mlir::IntegerType>", "getColumns">,
     InterfaceMethod<"", "int32_t", "getAlong">,
     InterfaceMethod<"", "::mlir::RankedTensorType", "getTileType">,
   ];
@@ -280,10 +281,14 @@ class Tile_AccessOp<string mnemonic> :
     Tile_Op<mnemonic, [AttrSizedOperandSegments, Tile_GlobalAccess]> {
   dag address = (ins Variadic<Tile_TileOrScalar>:$indices, Optional<Tile_TileOrScalar>:$mask,
                      Optional<I32>:$rows);
-  dag rowAxis = (ins Tile_AddedProp<I32Prop, "-1", "tile">:$along);
+  // These come last, since IR that was stored without them counts its operands from the first.
+  dag added = (ins Optional<I32>:$columns, Tile_AddedProp<I32Prop, "-1", "tile">:$along);
+  dag addressParameters = (ins "::mlir::Value":$memref, "::mlir::ValueRange":$indices,
+                               "::mlir::Value":$mask, "::mlir::Value":$rows,
+                               CArg<"int32_t", "-1">:$along);
   string addressFormat = [{
     $memref `[` ($indices^ `:` type($indices))? `]` (`if` `(` $mask^ `:` type($mask) `)`)?
-    (`rows` $rows^)? (`along` $along^)?
+    (`rows` $rows^)? (`columns` $columns^)? (`along` $along^)?
   }];
   let hasVerifier = 1;
 }
@@ -294,21 +299,29 @@ def Tile_LoadOp : Tile_AccessOp<"load"> {
     There is one i32 index for each axis of the memref: a scalar, or a tile shaped like the first r
     axes of the result. The result's other axes, at most two, run along the memref's last axes from
     the scalar indices there. So r = 0 reads a block, r = rank - 1 gathers rows, and r = rank gathers
-    single elements. `mask` is a scalar or shaped like the index tiles; `rows` limits a block
-    along its first axis (to nothing, if negative). What they exclude is not touched and reads as zero.
+    single elements. `mask` is a scalar or shaped like the index tiles. `rows` limits a block
+    along its first axis, and `columns` limits a block or gathered rows along the tile's last axis (to
+    nothing, if negative). What they exclude is not touched and reads as zero.
     With `along`, a block's rows run along that axis of the memref, and not the last but one.
 
     A memref of `i8` or `si8` is raw bytes: a run may be read as any type, 4-bit ones low nibble first.
+    A memref of `i1` has a byte for each element: any but 0 reads as true, and true is stored as 1.
+
     Where the memref's rows are a multiple of 16 bytes, a row of a tile whose start is not a constant
-    must start at a multiple of 16 bytes, or of its own length if that is less.
+    must start at a multiple of 16 bytes, or of its own length if that is less. Other memrefs, and tiles
+    of rank 1, get accesses as wide as the argument's `host.align` and the known factors of the start
+    allow. No access is wider than the known factors of `columns` allow.
 
     ```mlir
     %k = tile.load %kv[%first, %c0 : i32, i32] rows %n : memref<?x288xi8> -> tensor<64x512xf4E2M1FN>
     ```
   }];
-  let arguments = !con((ins Arg<AnyMemRef, "", [MemRead]>:$memref), address, rowAxis);
+  let arguments = !con((ins Arg<AnyMemRef, "", [MemRead]>:$memref), address, added);
   let results = (outs Tile_Tile:$result);
   let assemblyFormat = addressFormat # "attr-dict `:` type($memref) `->` type($result)";
+  let builders = [OpBuilder<!con((ins "::mlir::Type":$type), addressParameters), [{
+    build($_builder, $_state, type, memref, indices, mask, rows, ::mlir::Value(), along);
+  }]>];
   let extraClassDeclaration = "::mlir::RankedTensorType getTileType() { return getType(); }";
 }
 
@@ -319,8 +332,11 @@ def Tile_StoreOp : Tile_AccessOp<"store"> {
     `tile.arrive`.
   }];
   let arguments = !con((ins Tile_Tile:$value, Arg<AnyMemRef, "", [MemWrite]>:$memref), address,
-                       rowAxis);
+                       added);
   let assemblyFormat = "$value `,`" # addressFormat # "attr-dict `:` type($value) `,` type($memref)";
+  let builders = [OpBuilder<!con((ins "::mlir::Value":$value), addressParameters), [{
+    build($_builder, $_state, value, memref, indices, mask, rows, ::mlir::Value(), along);
+  }]>];
   let extraClassDeclaration = [{
     ::mlir::RankedTensorType getTileType() { return getValue().getType(); }
   }];
@@ -335,7 +351,7 @@ def Tile_PrefetchOp : Tile_AccessOp<"prefetch"> {
     tile.prefetch %kv[%next, %c0 : i32, i32] rows %n : memref<?x576xi8> -> tensor<64x512xf8E4M3FN>
     ```
   }];
-  let arguments = !con((ins AnyMemRef:$memref), address, (ins TypeAttrOf<Tile_Tile>:$tile), rowAxis);
+  let arguments = !con((ins AnyMemRef:$memref), address, (ins TypeAttrOf<Tile_Tile>:$tile), added);
   let assemblyFormat = addressFormat # "attr-dict `:` type($memref) `->` $tile";
   let extraClassDeclaration = "::mlir::RankedTensorType getTileType() { return getTile(); }";
 }
@@ -375,7 +391,7 @@ def Tile_AllocOp : Tile_Op<"alloc"> {
 class Tile_CopyOp<string mnemonic> : Tile_AccessOp<mnemonic> {
   let arguments = !con((ins Arg<AnyMemRef, "", [MemRead]>:$memref), address,
                        (ins Arg<Tile_SharedType, "", [MemWrite]>:$buffer, Optional<I32>:$slot),
-                       rowAxis);
+                       added);
   let assemblyFormat = addressFormat # [{
     `to` $buffer (`[` $slot^ `]`)? attr-dict `:` type($memref) `->` qualified(type($buffer))
   }];

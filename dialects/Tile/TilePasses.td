@@ -7,6 +7,15 @@ class Tile_Pass<string name> : Pass<name, "::mlir::ModuleOp"> {
   let dependentDialects = ["::mlac::tile::TileDialect", "::mlir::math::MathDialect"];
 }
 
+def TileInline : Tile_Pass<"tile-inline"> {
+  let summary = "Replace each call by the body of its helper function";
+  let description = [{
+    Leaves no `func.call`, and erases the private functions that were called. Changes nothing else.
+
+    Refuses recursion, and a helper without a body or with more than one block.
+  }];
+}
+
 def TileDeferSums : Tile_Pass<"tile-defer-sums"> {
   let summary = "Move a sum across threads out of the loop that accumulates it";
   let description = [{

@@ -5,6 +5,7 @@
 #include "mla/Dialect/MLA/IR/MLADialect.h"
 
 #include "mlir/Dialect/AMDGPU/IR/AMDGPUDialect.h"
+#include "mlir/Dialect/Func/Extensions/InlinerExtension.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/LLVMIR/ROCDLDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -17,4 +18,5 @@ void mlac::registerDialects(DialectRegistry &registry) {
   registry.insert<amdgpu::AMDGPUDialect, arith::ArithDialect, func::FuncDialect, LLVM::LLVMDialect,
                   math::MathDialect, memref::MemRefDialect, NVVM::NVVMDialect, ROCDL::ROCDLDialect,
                   scf::SCFDialect, vector::VectorDialect>();
+  func::registerInlinerExtension(registry);
 }

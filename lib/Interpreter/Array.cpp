@@ -9,7 +9,7 @@
 namespace mlac::eval {
 
 LogicalResult checkSize(Location loc, StringRef name, Type element, ArrayRef<int64_t> shape) {
-  uint64_t bytes = widthOf(element) / 8;
+  uint64_t bytes = storedWidthOf(element) / 8;
   for (int64_t size : shape)
     bytes = llvm::SaturatingMultiply<uint64_t>(bytes, size ? size : 1);
   if (bytes > kMaxBytes)
@@ -19,11 +19,11 @@ LogicalResult checkSize(Location loc, StringRef name, Type element, ArrayRef<int
 }
 
 Array::Array(Type element, ArrayRef<int64_t> shape)
-    : element(element), shape(shape), bytes(size() * widthOf(element) / 8, 0xFF) {}
+    : element(element), shape(shape), bytes(size() * storedWidthOf(element) / 8, 0xFF) {}
 
 double Array::get(int64_t index) const {
-  unsigned width = widthOf(element);
-  Bits bits = readBits(bytes.data(), index, width);
+  unsigned width = storedWidthOf(element);
+  Bits bits = fromStored(readBits(bytes.data(), index, width), element);
   return isa<FloatType>(element) ? NumberCodec::of(element).decode(bits)
                                  : static_cast<double>(llvm::SignExtend64(bits, width));
 }
@@ -31,7 +31,7 @@ double Array::get(int64_t index) const {
 void Array::set(int64_t index, double value) {
   Bits bits = isa<FloatType>(element) ? NumberCodec::of(element).encode(value)
                                       : static_cast<int64_t>(value);
-  writeBits(bytes.data(), index, widthOf(element), bits);
+  writeBits(bytes.data(), index, storedWidthOf(element), bits);
 }
 
 /// Such as "out[3, 1]", for the row that starts at element `first`.
@@ -47,7 +47,7 @@ static std::string nameRow(StringRef name, const Array &array, int64_t first) {
 
 static std::string spell(const Array &array, int64_t index) {
   unsigned width = widthOf(array.element);
-  if (!isa<FloatType>(array.element))
+  if (!isa<FloatType>(array.element) && width > 1)
     return std::to_string(llvm::SignExtend64(readBits(array.bytes.data(), index, width), width));
   double value = array.get(index);
   std::string text;

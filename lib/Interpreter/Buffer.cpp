@@ -12,15 +12,15 @@ LogicalResult checkBufferType(Location loc, StringRef name, Type type) {
     return ShapedType::isDynamic(stride) || (stride >= 0 && stride <= kMaxBytes);
   };
   if (!memref || !isNumber(memref) || isa<ShapedType>(memref.getElementType()) ||
-      widthOf(memref) % 8 || failed(memref.getStridesAndOffset(strides, offset)) || offset != 0 ||
-      !llvm::all_of(strides, fits))
+      storedWidthOf(memref) % 8 || failed(memref.getStridesAndOffset(strides, offset)) ||
+      offset != 0 || !llvm::all_of(strides, fits))
     return emitError(loc) << name << " is " << type << ", but must be a memref of numbers of "
                           << "whole bytes, with forward strides and no offset";
   return success();
 }
 
 Buffer::Buffer(std::string name, MemRefType type, bool writable)
-    : name(std::move(name)), type(type), writable(writable), elementBytes(widthOf(type) / 8),
+    : name(std::move(name)), type(type), writable(writable), elementBytes(storedWidthOf(type) / 8),
       shape(type.getShape()) {}
 
 LogicalResult Buffer::allocate(Location loc, ArrayRef<int64_t> sizes) {
@@ -139,7 +139,7 @@ FailureOr<Bits> Buffer::load(Operation *op, ArrayRef<int64_t> indices) {
   const uint8_t *place = locateRun(op, Access::Read, indices, elementBytes);
   if (!place)
     return failure();
-  return readBits(place, 0, 8 * elementBytes);
+  return fromStored(readBits(place, 0, 8 * elementBytes), type);
 }
 
 FailureOr<int64_t> Buffer::loadInt(Operation *op, ArrayRef<int64_t> indices) {

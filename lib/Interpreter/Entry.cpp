@@ -1,7 +1,9 @@
 // Finds an entry point, and what its arguments are called and used for.
 
+#include "mla/Dialect/Host/IR/EntryPoint.h"
 #include "mla/Dialect/Host/IR/HostDialect.h"
 #include "mla/Dialect/Lane/IR/LaneDialect.h"
+#include "mla/Dialect/Tile/Utils/Inline.h"
 #include "mla/Dialect/Tile/Utils/Slice.h"
 
 #include "Buffer.h"
@@ -53,13 +55,16 @@ static FailureOr<Entry> describe(func::FuncOp function) {
   Entry entry{function, {}};
   for (BlockArgument value : function.getArguments()) {
     unsigned number = value.getArgNumber();
-    if (failed(
-            checkBufferType(value.getLoc(), "argument " + std::to_string(number), value.getType())))
+    bool isScalar = host::isScalarArgument(value.getType());
+    if (!isScalar && failed(checkBufferType(value.getLoc(), "argument " + std::to_string(number),
+                                            value.getType())))
       return failure();
     auto name = function.getArgAttrOfType<StringAttr>(number, host::kNameAttr);
     Argument &argument = entry.arguments.emplace_back(Argument{value, name ? name.str() : ""});
-    argument.sized = isSizedByPreconditions(value);
-    traceUses(value, argument);
+    argument.read = isScalar;
+    argument.sized = isScalar || isSizedByPreconditions(value);
+    if (!isScalar)
+      traceUses(value, argument);
   }
   function.walk([&](Operation *op) {
     for (const Role &role : rolesIn(op))
@@ -92,6 +97,10 @@ FailureOr<Entry> Entry::find(ModuleOp module, StringRef name) {
            << "the module has " << found.size() << " public functions, but needs one or an --entry";
   if (found.front().getNumResults() || !found.front().getBody().hasOneBlock())
     return emitError(found.front().getLoc()) << "an entry point must have one block and no results";
+  // Or it would be erased, if it is also a helper.
+  found.front().setPublic();
+  if (failed(tile::inlineHelpers(module)))
+    return failure();
   return describe(found.front());
 }
 

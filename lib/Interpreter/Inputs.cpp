@@ -28,6 +28,8 @@ static void fillByType(Array &array, Random &random) {
   constexpr int64_t kLargestIndex = 15, kFP8NaN = 0x7F;
   if (isa<FloatType>(array.element))
     return fillFloats(array, array.element, random);
+  if (array.element.isInteger(1))
+    return fillEach(array, [&](int64_t) { return random.between(0, 1); });
   if (widthOf(array.element) > 8)
     return fillEach(array, [&](int64_t) { return random.between(0, kLargestIndex); });
   // Raw bytes, which must be finite whether they are read as fp8 or as fp4.

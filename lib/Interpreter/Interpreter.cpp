@@ -49,13 +49,10 @@ static LogicalResult bind(Buffer &buffer, const Argument &argument, const Arrays
 }
 
 /// Checks the promise of `host.align`, which the strides of a dense tensor can break.
-static LogicalResult checkAlignment(func::FuncOp function, const Argument &argument,
-                                    const Buffer &buffer) {
-  auto align =
-      function.getArgAttrOfType<IntegerAttr>(argument.value.getArgNumber(), host::kAlignAttr);
-  if (!align || ShapedType::isDynamicShape(buffer.getShape()))
+static LogicalResult checkAlignment(const Argument &argument, const Buffer &buffer) {
+  uint64_t needed = host::getAlignment(argument.value);
+  if (!needed || ShapedType::isDynamicShape(buffer.getShape()))
     return success();
-  uint64_t needed = align.getValue().getLimitedValue();
   Shape declared = argument.getType().getStridesAndOffset().first;
   for (auto [axis, stride] : llvm::enumerate(declared)) {
     int64_t bytes = buffer.getStride(axis) * buffer.getElementBytes();
@@ -74,19 +71,21 @@ FailureOr<Arrays> run(const Entry &entry, const Arrays &inputs, const Options &o
   if (!frame)
     return failure();
   for (const Argument &argument : entry.arguments) {
-    frame->fill(argument.value, machine.buffers.size());
+    Bits number = machine.buffers.size();
     Buffer &buffer = machine.buffers.emplace_back(argument.name, argument.getType(),
                                                   argument.written || !argument.declared);
     if (failed(bind(buffer, argument, inputs, options.sizes)) ||
-        failed(checkAlignment(function, argument, buffer)))
+        failed(checkAlignment(argument, buffer)))
       return failure();
+    frame->fill(argument.value, argument.isScalar() ? *buffer.load(function, {}) : number);
   }
   if (failed(runBlock(*frame, function.front())))
     return failure();
 
   Arrays outputs;
   for (auto [argument, buffer] : llvm::zip(entry.arguments, machine.buffers)) {
-    if (failed(buffer.requireAllocated(function)))
+    // An output may have had no shape at the start.
+    if (failed(buffer.requireAllocated(function)) || failed(checkAlignment(argument, buffer)))
       return failure();
     if (argument.written)
       outputs.emplace(argument.name, buffer.toArray());

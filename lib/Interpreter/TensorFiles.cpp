@@ -14,7 +14,9 @@ static std::string dtypeOf(Type element) {
       .Case([](Float8E4M3FNType) { return "F8_E4M3"; })
       .Case([](Float8E4M3FNUZType) { return "F8_E4M3FNUZ"; })
       .Case([](Float8E8M0FNUType) { return "F8_E8M0"; })
-      .Default([](Type type) {
+      .Default([](Type type) -> std::string {
+        if (type.isInteger(1))
+          return "BOOL";
         const char *kind = isa<FloatType>(type) ? "F" : type.isSignlessInteger(8) ? "U" : "I";
         return kind + std::to_string(widthOf(type));
       });

@@ -23,6 +23,7 @@ struct Stage {
 
 /// After mla-expand. A stage is one of our passes, and the upstream ones that tidy up after it.
 const Stage kSharedStages[] = {
+    {"tile-inline", "tile-inline"},
     {"mla-split-kv", "mla-split-kv,cse"},
     {"mla-tile", "mla-tile"},
     {"convert-mla-to-tile", "convert-mla-to-tile,canonicalize,cse,loop-invariant-code-motion"},

@@ -196,8 +196,9 @@ static void addBuffer(Visit *visit, const char *name, const char *data, int64_t 
 static void listBuffers(const Plan *plan, char *workspace, Visit *visit) {
   const Manifest *manifest = plan->manifest;
   for (uint32_t i = 0; i < manifest->tensorCount; ++i)
-    addBuffer(visit, manifest->tensors[i].name, plan->tensors[i].data, plan->layouts[i].extentBytes,
-              manifest->tensors[i].direction != MLA_IN);
+    if (!manifest->tensors[i].byValue)
+      addBuffer(visit, manifest->tensors[i].name, plan->tensors[i].data,
+                plan->layouts[i].extentBytes, manifest->tensors[i].direction != MLA_IN);
   for (uint32_t i = 0; i < manifest->scratchCount; ++i)
     addBuffer(visit, manifest->scratches[i].name, scratchAddress(plan, workspace, i),
               valueOf(plan, manifest->scratches[i].bytes), true);

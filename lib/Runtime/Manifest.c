@@ -5,21 +5,23 @@
 #include "Error.h"
 #include "Scanner.h"
 
+#include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { FORMAT_VERSION = 2, MAX_THREADS = 1024, NOT_FOUND = -1 };
+enum { FORMAT_VERSION = 3, FIRST_WITH_ENTRIES = 3, MAX_THREADS = 1024, NOT_FOUND = -1 };
 
 // Each list is in the order of the enumeration that it spells.
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 #define DIRECTIONS WORDS("in", "out", "inout")
-#define TYPES WORDS("bf16", "f16", "f32", "i32", "e4m3", "u8", "f64", "i64", "i8", "e4m3fnuz")
+#define TYPES                                                                                      \
+  WORDS("bf16", "f16", "f32", "i32", "e4m3", "u8", "f64", "i64", "i8", "e4m3fnuz", "bool")
 #define OPTIONS WORDS("splits", "batch_invariant", "units")
 #define RELATIONS WORDS("eq", "ge", "le")
 #define SELECTIONS WORDS("all", "between", "nonempty", "leading")
 #define OPERATIONS                                                                                 \
-  WORDS("dim", "stride", "option", "add", "sub", "mul", "div", "ceildiv", "rem", "min", "max",     \
-        "eq", "ne", "lt", "le", "select")
+  WORDS("dim", "stride", "option", "value", "add", "sub", "mul", "div", "ceildiv", "rem", "min",   \
+        "max", "eq", "ne", "lt", "le", "select")
 
 /// The index for one more item. Past the limit it is an error, and the index of the last.
 static uint32_t claim(Scanner *s, uint32_t *count, uint32_t limit, const char *items) {
@@ -65,9 +67,18 @@ static const char *parseNewName(Scanner *s, const Manifest *m) {
 static uint32_t parseTensorName(Scanner *s, const Manifest *m) {
   const char *name = mlaScanName(s, "a tensor");
   int index = findTensor(m, name);
-  if (index != NOT_FOUND)
+  if (index != NOT_FOUND && !m->tensors[index].byValue)
     return index;
   mlaScanError(s, "no tensor '%s' has been declared", name);
+  return 0;
+}
+
+static uint32_t parseScalarName(Scanner *s, const Manifest *m) {
+  const char *name = mlaScanName(s, "a scalar");
+  int index = findTensor(m, name);
+  if (index != NOT_FOUND && m->tensors[index].byValue)
+    return index;
+  mlaScanError(s, "no scalar '%s' has been declared", name);
   return 0;
 }
 
@@ -143,6 +154,14 @@ static void parseTensor(Scanner *s, Manifest *m) {
   m->tensors[claim(s, &m->tensorCount, MAX_TENSORS, "tensors")] = tensor;
 }
 
+static void parseScalar(Scanner *s, Manifest *m) {
+  static const MlaType types[] = {MLA_BOOL, MLA_I32, MLA_I64, MLA_F32, MLA_F64};
+  MlaParameter scalar = {.name = parseNewName(s, m), .alignment = 1, .byValue = true};
+  scalar.type = types[mlaScanChoice(s, "bool, i32, i64, f32 or f64",
+                                    WORDS("bool", "i32", "i64", "f32", "f64"))];
+  m->tensors[claim(s, &m->tensorCount, MAX_TENSORS, "tensors")] = scalar;
+}
+
 static uint32_t addStep(Scanner *s, Manifest *m, Step step) {
   step.line = s->lineNumber;
   uint32_t index = claim(s, &m->stepCount, MAX_STEPS, "values and preconditions");
@@ -157,6 +176,8 @@ static void parseLet(Scanner *s, Manifest *m) {
   Step step = {.operation = mlaScanChoice(s, "an operation", OPERATIONS)};
   if (step.operation == OP_DIM || step.operation == OP_STRIDE)
     parseTensorAxis(s, m, &step);
+  else if (step.operation == OP_VALUE)
+    step.tensor = parseScalarName(s, m);
   else if (step.operation == OP_OPTION)
     step.option = mlaScanChoice(s, "an option", OPTIONS);
   else
@@ -177,6 +198,13 @@ static void parseSpan(Scanner *s, Manifest *m) {
   Step step = {.operation = OP_SPAN};
   parseTensorAxis(s, m, &step);
   parseOperands(s, m, &step, 1);
+  addStep(s, m, step);
+}
+
+static void parseMultiple(Scanner *s, Manifest *m) {
+  Step step = {.operation = OP_MULTIPLE};
+  parseOperands(s, m, &step, 1);
+  step.operands[1].number = mlaScanInteger(s, "a factor", 1, INT64_MAX);
   addStep(s, m, step);
 }
 
@@ -261,7 +289,7 @@ static Argument parseArgument(Scanner *s, const Manifest *m) {
     return parseMapArgument(s, m, word + 4);
   if (strncmp(word, "ptr:", 4) != 0)
     mlaScanError(s, "expected an argument (ptr:, map:, i32: or i64:), found '%s'", word);
-  else if (findTensor(m, word + 4) != NOT_FOUND)
+  else if (findTensor(m, word + 4) != NOT_FOUND && !m->tensors[findTensor(m, word + 4)].byValue)
     return (Argument){.kind = ARG_TENSOR, .index = findTensor(m, word + 4)};
   else if (findScratch(m, word + 4) != NOT_FOUND)
     return (Argument){.kind = ARG_SCRATCH, .index = findScratch(m, word + 4)};
@@ -305,10 +333,11 @@ static void parseStatement(Scanner *s, Manifest *m) {
     const char *keyword;
     void (*parse)(Scanner *, Manifest *);
   } statements[] = {
-      {"target", parseTarget},   {"entry", parseEntry},     {"tensor", parseTensor},
-      {"let", parseLet},         {"size", parseSize},       {"span", parseSpan},
-      {"offsets", parseOffsets}, {"entries", parseEntries}, {"scratch", parseScratch},
-      {"launch", parseLaunch},   {"require", parseRequire}, {"map", parseMap},
+      {"target", parseTarget},   {"entry", parseEntry},       {"tensor", parseTensor},
+      {"let", parseLet},         {"size", parseSize},         {"span", parseSpan},
+      {"offsets", parseOffsets}, {"entries", parseEntries},   {"scratch", parseScratch},
+      {"launch", parseLaunch},   {"require", parseRequire},   {"map", parseMap},
+      {"scalar", parseScalar},   {"multiple", parseMultiple},
   };
   for (size_t i = 0; i < sizeof statements / sizeof *statements; ++i) {
     if (mlaScanOptional(s, statements[i].keyword)) {
@@ -323,7 +352,7 @@ static void parseStatement(Scanner *s, Manifest *m) {
 // The whole text
 //===----------------------------------------------------------------------===//
 
-static MlaStatus parseVersion(Scanner *s) {
+static MlaStatus parseVersion(Scanner *s, int64_t *result) {
   if (!mlaScanNextLine(s) || !mlaScanOptional(s, "mla-object"))
     return mlaFail(MLA_INVALID_OBJECT, "the object's manifest does not start with 'mla-object'");
   int64_t version = mlaScanInteger(s, "a format version", 0, INT32_MAX);
@@ -333,6 +362,7 @@ static MlaStatus parseVersion(Scanner *s) {
     return mlaFail(MLA_INVALID_OBJECT,
                    "the object has format version %d, but this runtime reads versions 1 to %d",
                    (int)version, FORMAT_VERSION);
+  *result = version;
   return MLA_OK;
 }
 
@@ -359,28 +389,72 @@ static MlaStatus checkComplete(const Manifest *m) {
   return MLA_OK;
 }
 
-static MlaStatus parseWords(Manifest *m) {
-  for (const char *c = m->words; *c; ++c)
+/// Checks a program that has ended, and lists it in `kept`.
+static MlaStatus finishProgram(const Manifest *program, Manifest *kept) {
+  TRY(checkComplete(program));
+  for (uint32_t i = 0; i < kept->entryCount; ++i)
+    if (strcmp(kept->entries[i], program->entry) == 0)
+      return mlaFail(MLA_INVALID_OBJECT, "the object's manifest has two entry points called '%s'",
+                     program->entry);
+  if (kept->entryCount == MAX_ENTRIES)
+    return mlaFail(MLA_INVALID_OBJECT, "the object's manifest has more than %d entry points",
+                   MAX_ENTRIES);
+  kept->entries[kept->entryCount++] = program->entry;
+  return MLA_OK;
+}
+
+static bool isWanted(const Manifest *program, const char *entry) {
+  return !entry || strcmp(program->entry, entry) == 0;
+}
+
+static MlaStatus refuseEntry(const Manifest *m, const char *entry) {
+  Phrase names = {""};
+  for (uint32_t i = 0; i < m->entryCount; ++i)
+    mlaAppend(&names, "%s%s", i ? ", " : "", m->entries[i]);
+  return REFUSE("the object has no entry point '%s', only %s", entry, names.text);
+}
+
+/// Each program replaces the last in `kept`, until that holds the wanted one. The rest go to
+/// `spare`.
+static MlaStatus parseWords(Manifest *kept, Manifest *spare, const char *entry) {
+  for (const char *c = kept->words; *c; ++c)
     if (*c != '\n' && (*c < ' ' || *c > '~'))
       return mlaFail(MLA_INVALID_OBJECT, "the object's manifest holds byte 0x%02x, expected text",
                      (unsigned char)*c);
-  Scanner scanner = {.rest = m->words};
-  TRY(parseVersion(&scanner));
-  while (mlaScanNextLine(&scanner))
-    parseStatement(&scanner, m);
-  return scanner.failed ? MLA_INVALID_OBJECT : checkComplete(m);
+  Scanner scanner = {.rest = kept->words};
+  int64_t version = 0;
+  TRY(parseVersion(&scanner, &version));
+  Manifest *program = kept;
+  while (mlaScanNextLine(&scanner)) {
+    if (version < FIRST_WITH_ENTRIES || !program->entry || !mlaScanOptional(&scanner, "entry")) {
+      parseStatement(&scanner, program);
+      continue;
+    }
+    TRY(finishProgram(program, kept));
+    const char *target = program->target;
+    program = isWanted(kept, entry) ? spare : kept;
+    memset(program, 0, offsetof(Manifest, entryCount));
+    program->target = target;
+    parseEntry(&scanner, program);
+  }
+  if (scanner.failed)
+    return MLA_INVALID_OBJECT;
+  TRY(finishProgram(program, kept));
+  return isWanted(kept, entry) ? MLA_OK : refuseEntry(kept, entry);
 }
 
-MlaStatus mlaManifestParse(const char *text, Manifest **manifest) {
+MlaStatus mlaManifestParse(const char *text, const char *entry, Manifest **manifest) {
   size_t bytes = strnlen(text, MAX_MANIFEST_BYTES) + 1;
   if (bytes > MAX_MANIFEST_BYTES)
     return mlaFail(MLA_INVALID_OBJECT, "the object's manifest is longer than %d bytes",
                    MAX_MANIFEST_BYTES);
-  Manifest *parsed = calloc(1, sizeof *parsed + bytes);
-  if (!parsed)
-    return mlaFail(MLA_OUT_OF_MEMORY, "out of memory for the object's manifest");
-  memcpy(parsed->words, text, bytes);
-  MlaStatus status = parseWords(parsed);
+  Manifest *parsed = calloc(1, sizeof *parsed + bytes), *spare = malloc(sizeof *spare);
+  if (parsed)
+    memcpy(parsed->words, text, bytes);
+  MlaStatus status = parsed && spare
+                         ? parseWords(parsed, spare, entry)
+                         : mlaFail(MLA_OUT_OF_MEMORY, "out of memory for the object's manifest");
+  free(spare);
   if (status == MLA_OK)
     *manifest = parsed;
   else

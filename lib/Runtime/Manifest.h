@@ -15,6 +15,7 @@
 /// Fixed limits let a launch keep all its state on the stack.
 enum {
   MAX_MANIFEST_BYTES = 256 << 10,
+  MAX_ENTRIES = 64,
   MAX_TENSORS = 32,
   MAX_VALUES = 1024,
   MAX_STEPS = 2048,
@@ -35,6 +36,7 @@ typedef enum Operation {
   OP_DIM,
   OP_STRIDE,
   OP_OPTION,
+  OP_VALUE,
   OP_ADD,
   OP_SUB,
   OP_MUL,
@@ -53,6 +55,7 @@ typedef enum Operation {
   OP_SIZE_GE,
   OP_SIZE_LE,
   OP_SPAN,
+  OP_MULTIPLE,
   OP_REQUIRE_EQ,
   OP_REQUIRE_GE,
   OP_REQUIRE_LE,
@@ -60,7 +63,7 @@ typedef enum Operation {
 
 typedef enum Option { OPTION_SPLITS, OPTION_BATCH_INVARIANT, OPTION_UNITS, OPTION_COUNT } Option;
 
-/// A `let`, `size`, `span` or `require`. They run in order, so a precondition guards what follows.
+/// A `let` or a precondition on shapes. They run in order, so a precondition guards what follows.
 typedef struct Step {
   Operation operation;
   uint32_t line;
@@ -121,6 +124,7 @@ typedef struct Launch {
   Argument arguments[MAX_LAUNCH_ARGUMENTS];
 } Launch;
 
+/// The program of one entry point.
 typedef struct Manifest {
   const char *target, *entry;
   uint32_t tensorCount, valueCount, stepCount, contentCheckCount, scratchCount, mapCount,
@@ -133,12 +137,16 @@ typedef struct Manifest {
   Scratch scratches[MAX_SCRATCHES];
   Map maps[MAX_MAPS];
   Launch launches[MAX_LAUNCHES];
+  /// The names of all the text's entry points.
+  uint32_t entryCount;
+  const char *entries[MAX_ENTRIES];
   /// The words of the text, which the names above point into.
   char words[];
 } Manifest;
 
-/// The caller releases the result with free().
-MlaStatus mlaManifestParse(const char *text, Manifest **manifest);
+/// Checks all of the text, and keeps the program of `entry`, or the first if that is null. The
+/// caller releases the result with free().
+MlaStatus mlaManifestParse(const char *text, const char *entry, Manifest **manifest);
 
 /// The `let` behind a value; null for a literal.
 static inline const Step *definitionOf(const Manifest *manifest, Value value) {

@@ -8,10 +8,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-static MlaStatus readObject(MlaObject *object, const void *image, size_t bytes) {
+static MlaStatus readObject(MlaObject *object, const void *image, size_t bytes, const char *entry) {
   const char *text;
   TRY(mlaElfFindManifest(image, bytes, &text));
-  TRY(mlaManifestParse(text, &object->manifest));
+  TRY(mlaManifestParse(text, entry, &object->manifest));
   TRY(mlaElfCheckTarget(image, object->manifest->target));
   object->image = malloc(bytes);
   if (!object->image)
@@ -21,20 +21,33 @@ static MlaStatus readObject(MlaObject *object, const void *image, size_t bytes) 
   return MLA_OK;
 }
 
-MlaStatus mlaObjectCreate(const void *image, size_t bytes, MlaObject **object) {
-  REQUIRE(object);
-  *object = NULL;
-  if (bytes)
-    REQUIRE(image);
+static MlaStatus create(const void *image, size_t bytes, const char *entry, MlaObject **object) {
   MlaObject *created = calloc(1, sizeof *created);
   if (!created)
     return mlaFail(MLA_OUT_OF_MEMORY, "out of memory for an object");
-  MlaStatus status = readObject(created, image, bytes);
+  MlaStatus status = readObject(created, image, bytes, entry);
   if (status == MLA_OK)
     *object = created;
   else
     mlaObjectDestroy(created);
   return status;
+}
+
+MlaStatus mlaObjectCreate(const void *image, size_t bytes, MlaObject **object) {
+  REQUIRE(object);
+  *object = NULL;
+  if (bytes)
+    REQUIRE(image);
+  return create(image, bytes, NULL, object);
+}
+
+MlaStatus mlaObjectCreateForEntry(const void *image, size_t bytes, const char *entry,
+                                  MlaObject **object) {
+  REQUIRE(object);
+  *object = NULL;
+  if (bytes)
+    REQUIRE(image);
+  return create(image, bytes, entry, object);
 }
 
 void mlaObjectDestroy(MlaObject *object) {
@@ -48,6 +61,10 @@ void mlaObjectDestroy(MlaObject *object) {
 const char *mlaObjectTarget(const MlaObject *object) { return object->manifest->target; }
 
 const char *mlaObjectEntry(const MlaObject *object) { return object->manifest->entry; }
+
+const char *mlaObjectEntryAt(const MlaObject *object, uint32_t index) {
+  return index < object->manifest->entryCount ? object->manifest->entries[index] : NULL;
+}
 
 uint32_t mlaObjectParameterCount(const MlaObject *object) { return object->manifest->tensorCount; }
 

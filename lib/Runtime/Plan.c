@@ -23,6 +23,8 @@ Phrase mlaDescribeValue(const Plan *plan, Value value) {
     mlaAppend(&phrase, " (the %s of axis %u of '%s'%s)",
               step->operation == OP_DIM ? "size" : "stride", step->axis,
               manifest->tensors[step->tensor].name, shift.text);
+  if (step && step->operation == OP_VALUE)
+    mlaAppend(&phrase, " (the scalar '%s'%s)", manifest->tensors[step->tensor].name, shift.text);
   return phrase;
 }
 
@@ -47,6 +49,8 @@ static int64_t evaluateTotal(const Plan *plan, const Step *step, int64_t a, int6
     return plan->layouts[step->tensor].strides[step->axis];
   case OP_OPTION:
     return plan->options[step->option];
+  case OP_VALUE:
+    return mlaScalarValue(&plan->tensors[step->tensor]);
   case OP_MIN:
     return a < b ? a : b;
   case OP_MAX:
@@ -126,6 +130,14 @@ static MlaStatus checkSpan(const Plan *plan, const Step *step) {
                 mlaDescribeValue(plan, step->operands[0]).text, bytes);
 }
 
+static MlaStatus checkMultiple(const Plan *plan, const Step *step) {
+  int64_t factor = step->operands[1].number;
+  if (valueOf(plan, step->operands[0]) % factor == 0)
+    return MLA_OK;
+  return REFUSE("'%s': expected a multiple of %" PRId64 ", found %s", plan->manifest->entry, factor,
+                mlaDescribeValue(plan, step->operands[0]).text);
+}
+
 static MlaStatus checkScratch(const Plan *plan, const Step *step) {
   const char *relation =
       unmetRelation(valueOf(plan, step->operands[0]), valueOf(plan, step->operands[1]),
@@ -143,6 +155,8 @@ static MlaStatus runStep(Plan *plan, const Step *step) {
     return runLet(plan, step);
   if (step->operation >= OP_REQUIRE_EQ)
     return checkScratch(plan, step);
+  if (step->operation == OP_MULTIPLE)
+    return checkMultiple(plan, step);
   return step->operation == OP_SPAN ? checkSpan(plan, step) : checkSize(plan, step);
 }
 

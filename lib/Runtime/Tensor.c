@@ -3,6 +3,7 @@
 #include "Tensor.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 static const struct {
   const char *name;
@@ -11,7 +12,7 @@ static const struct {
     [MLA_BF16] = {"bf16", 2},         [MLA_F16] = {"f16", 2},   [MLA_F32] = {"f32", 4},
     [MLA_I32] = {"i32", 4},           [MLA_E4M3] = {"e4m3", 1}, [MLA_U8] = {"u8", 1},
     [MLA_F64] = {"f64", 8},           [MLA_I64] = {"i64", 8},   [MLA_I8] = {"i8", 1},
-    [MLA_E4M3FNUZ] = {"e4m3fnuz", 1},
+    [MLA_E4M3FNUZ] = {"e4m3fnuz", 1}, [MLA_BOOL] = {"bool", 1},
 };
 
 static bool isType(MlaType type) { return (size_t)type < sizeof types / sizeof *types; }
@@ -120,7 +121,20 @@ MlaStatus mlaTensorMatch(const MlaParameter *parameter, const MlaTensor *tensor,
                   mlaTypeName(parameter->type),
                   isType(tensor->type) ? mlaTypeName(tensor->type) : "an unknown type");
   TRY(matchShape(parameter, tensor));
+  if (parameter->byValue && !tensor->data)
+    return REFUSE("scalar '%s': expected the address of its value, found null", parameter->name);
   return matchStrides(parameter, tensor, layout);
+}
+
+int64_t mlaScalarValue(const MlaTensor *scalar) {
+  union {
+    uint8_t byte;
+    int32_t narrow;
+    int64_t wide;
+  } value = {.wide = 0};
+  size_t bytes = types[scalar->type].bytes;
+  memcpy(&value, scalar->data, bytes);
+  return bytes == 1 ? value.byte != 0 : bytes == sizeof value.narrow ? value.narrow : value.wide;
 }
 
 MlaStatus mlaTensorCheckAddress(const MlaParameter *parameter, const MlaTensor *tensor,

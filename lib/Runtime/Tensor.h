@@ -17,6 +17,9 @@ typedef struct Layout {
 /// Checks the type, the rank, the fixed sizes and the strides.
 MlaStatus mlaTensorMatch(const MlaParameter *parameter, const MlaTensor *tensor, Layout *layout);
 
+/// Of a scalar argument that has been matched: an integer's value, 0 or 1, or a float's bits.
+int64_t mlaScalarValue(const MlaTensor *scalar);
+
 MlaStatus mlaTensorCheckAddress(const MlaParameter *parameter, const MlaTensor *tensor,
                                 const Layout *layout);
 

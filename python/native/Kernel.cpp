@@ -25,6 +25,15 @@ Handle<T> own(void (*destroy)(T *), Create create, Arguments... arguments) {
   return {handle, destroy};
 }
 
+Handle<MlaObject> read(const nb::bytes &image, const char *entry) {
+  Handle<MlaObject> object = own(mlaObjectDestroy, mlaObjectCreateForEntry, image.data(),
+                                 image.size(), *entry ? entry : nullptr);
+  if (!*entry && mlaObjectEntryAt(object.get(), 1))
+    throw ArgumentError(std::string("entry: expected a name such as '") +
+                        mlaObjectEntry(object.get()) + "', since the object has several");
+  return object;
+}
+
 /// The simulator may be busy with another thread's call.
 Handle<MlaKernel> load(MlaDevice *device, const MlaObject *object) {
   nb::gil_scoped_release unlocked;
@@ -61,16 +70,16 @@ Device::Device(MlaDeviceKind kind, int ordinal, nb::handle tensorClass)
                                      : nb::device::cuda::value,
             ordinal} {}
 
-Kernel::Kernel(const Device &device, const nb::bytes &image)
-    : device(device), object(own(mlaObjectDestroy, mlaObjectCreate, image.data(), image.size())),
-      kernel(load(device.handle.get(), object.get())) {
+Kernel::Kernel(const Device &device, const nb::bytes &image, const char *entry)
+    : device(device), object(read(image, entry)), kernel(load(device.handle.get(), object.get())) {
   for (uint32_t i = 0; const MlaParameter *parameter = mlaObjectParameter(object.get(), i); ++i)
     names.push_back(nb::steal<nb::str>(PyUnicode_InternFromString(parameter->name)));
 }
 
 size_t Kernel::launch(const nb::dict &given, uint32_t splits, bool batchInvariant) const {
   TensorList tensors;
-  gather(given, tensors.data());
+  std::array<Scalar, std::tuple_size_v<TensorList>> scalars;
+  gather(given, tensors.data(), scalars.data());
   MlaArguments arguments = {tensors.data(), static_cast<uint32_t>(names.size()), splits,
                             batchInvariant};
   size_t bytes = 0;
@@ -120,13 +129,17 @@ void Kernel::warnOfErrata(std::string_view errata) const {
     throw nb::python_error();
 }
 
-void Kernel::gather(const nb::dict &given, MlaTensor *tensors) const {
+void Kernel::gather(const nb::dict &given, MlaTensor *tensors, Scalar *scalars) const {
   for (uint32_t i = 0; i < names.size(); ++i) {
     const MlaParameter &parameter = *mlaObjectParameter(object.get(), i);
     nb::handle tensor = PyDict_GetItem(given.ptr(), names[i].ptr());
     if (!tensor || tensor.is_none())
-      refuse(parameter.name, "a tensor", "None");
-    tensors[i] = adapt(device.exchange.view(parameter.name, tensor), parameter, device.place);
+      refuse(parameter.name, parameter.byValue ? "a number" : "a tensor", "None");
+    if (parameter.byValue && !scalars)
+      throw std::logic_error("a launch with a scalar argument cannot be recorded");
+    tensors[i] = parameter.byValue
+                     ? adaptScalar(tensor, parameter, scalars[i])
+                     : adapt(device.exchange.view(parameter.name, tensor), parameter, device.place);
   }
   size_t count = 0;
   for (auto [name, tensor] : given)

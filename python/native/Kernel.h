@@ -26,13 +26,14 @@ struct Device {
 
 class Kernel {
 public:
-  Kernel(const Device &device, const nb::bytes &image);
+  /// `entry` may be empty if the image has only one.
+  Kernel(const Device &device, const nb::bytes &image, const char *entry);
 
-  /// Runs on the tensors that `given` holds by name. Returns the size of the workspace it took.
+  /// Runs on the tensors and numbers that `given` holds by name. Returns the workspace's size.
   size_t launch(const nb::dict &given, uint32_t splits, bool batchInvariant) const;
 
-  /// Fills one tensor for each of `getNames()`.
-  void gather(const nb::dict &given, MlaTensor *tensors) const;
+  /// Fills one tensor for each of `getNames()`. Scalar arguments need as many `scalars`.
+  void gather(const nb::dict &given, MlaTensor *tensors, Scalar *scalars = nullptr) const;
   /// On the current stream. An ArgumentError means that nothing has run.
   void enqueue(const MlaArguments &arguments, void *workspace, size_t bytes) const;
 

@@ -22,8 +22,8 @@ NB_MODULE(_native, module) {
       .def_prop_ro("target", [](const Device &self) { return mlaDeviceTarget(self.handle.get()); });
 
   nb::class_<Kernel>(module, "Kernel")
-      .def(nb::init<const Device &, const nb::bytes &>(), "device"_a, "image"_a,
-           nb::keep_alive<1, 2>())
+      .def(nb::init<const Device &, const nb::bytes &, const char *>(), "device"_a, "image"_a,
+           "entry"_a = "", nb::keep_alive<1, 2>())
       .def("launch", &Kernel::launch, "tensors"_a, "splits"_a = 0, "batch_invariant"_a = false)
       .def_prop_ro("result_names", &Kernel::getResultNames);
 

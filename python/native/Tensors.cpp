@@ -37,8 +37,8 @@ constexpr Type kTypes[] = {
     {{Int, 64, 1}, "int64"},
     {{Int, 8, 1}, "int8"},
     {{E4M3Fnuz, 8, 1}, "float8_e4m3fnuz"},
-    {{Int, 16, 1}, "int16"},
     {{Bool, 8, 1}, "bool"},
+    {{Int, 16, 1}, "int16"},
     {{E5M2, 8, 1}, "float8_e5m2"},
     {{E8M0, 8, 1}, "float8_e8m0fnu"},
     {{E2M1, 4, 2}, "float4_e2m1fn_x2"},
@@ -91,6 +91,29 @@ bool overlap(std::span<const char> a, std::span<const char> b) {
   return std::max(a.data(), b.data()) < std::min(a.data() + a.size(), b.data() + b.size());
 }
 } // namespace
+
+MlaTensor mlac::python::adaptScalar(nb::handle number, const MlaParameter &parameter,
+                                    Scalar &storage) {
+  auto store = [&](auto &value) {
+    // Only a float may be given as another kind of number.
+    if (!nb::try_cast(number, value, std::is_floating_point_v<std::decay_t<decltype(value)>>))
+      refuse(parameter.name, std::string("a number that fits ") + kTypes[parameter.type].name,
+             nb::repr(number).c_str());
+    return MlaTensor{.data = &value, .type = parameter.type, .rank = 0, .shape = {}, .strides = {}};
+  };
+  switch (parameter.type) {
+  case MLA_BOOL:
+    return store(storage.emplace<bool>());
+  case MLA_I32:
+    return store(storage.emplace<int32_t>());
+  case MLA_I64:
+    return store(storage.emplace<int64_t>());
+  case MLA_F32:
+    return store(storage.emplace<float>());
+  default:
+    return store(storage.emplace<double>());
+  }
+}
 
 void mlac::python::checkApart(const MlaObject *object, std::span<const MlaTensor> tensors) {
   for (uint32_t result = 0; result < tensors.size(); ++result) {

@@ -23,7 +23,7 @@
 // RUN: mla-eval %t.mlir --compare-with=%t --lengths=1,150
 
 // DEFINE: %{refuse} = not mla-opt %examples/decode-bf16.mlir 2>&1 --mla-lower
-// RUN: %{refuse}=stop-after=mla-tiles | FileCheck %s -DCAUSE="must be one of mla-expand, mla-split-kv,"
+// RUN: %{refuse}=stop-after=mla-tiles | FileCheck %s -DCAUSE="must be one of mla-expand, tile-inline, mla-split-kv,"
 // RUN: %{refuse}='target=sm_90a stop-after=convert-lane-to-amdgpu' | FileCheck %s -DCAUSE="convert-lane-to-nvvm"
 // RUN: %{refuse}=chip=gfx950 | FileCheck %s -DCAUSE="takes the options target, schedule, table and stop-after"
 // RUN: %{refuse}=target=sm_80 | FileCheck %s -DCAUSE='unknown target "sm_80"'

@@ -30,7 +30,8 @@ module attributes {tile.target = "gfx950"} {
 // -----
 
 module attributes {tile.target = "gfx950"} {
-  func.func @float_from_outside(%n: i32, %x: f32) {
+  func.func @float_from_outside(%n: i32) {
+    %x = arith.sitofp %n : i32 to f32
     tile.grid %n <waves = 1> {
     ^bb0(%id: i32):
       // expected-error @+1 {{uses a value of 'f32' from outside its grid}}
@@ -196,11 +197,11 @@ module attributes {tile.target = "gfx950"} {
 // -----
 
 module attributes {tile.target = "gfx950"} {
-  func.func @scalar_of_one_bit(%n: i32, %in: memref<i1>) {
+  func.func @scalar_of_four_bits(%n: i32, %in: memref<i4>) {
     tile.grid %n <waves = 1> {
     ^bb0(%id: i32):
-      // expected-error @+1 {{memref is 'memref<i1>', but needs whole bytes for each element}}
-      %0 = memref.load %in[] : memref<i1>
+      // expected-error @+1 {{memref is 'memref<i4>', but needs whole bytes for each element}}
+      %0 = memref.load %in[] : memref<i4>
     }
     return
   }

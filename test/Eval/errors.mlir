@@ -9,7 +9,7 @@
 // RUN: %{refuse} %t/entries.mlir --entry=missing %{check}=MISSING
 // MISSING: error: the module defines no function called missing
 // RUN: %{refuse} %t/entries.mlir --entry=scalar %{check}=SCALAR
-// SCALAR: error: argument 0 is 'i32', but must be a memref
+// SCALAR: error: argument 0 is 'index', but must be a memref
 // RUN: %{refuse} %t/entries.mlir --entry=unknown %{check}=UNKNOWN
 // UNKNOWN: entries.mlir:6:8: error: 'memref.alloca' op is not an op that mla-eval can run in an entry point
 // RUN: %{refuse} %t/entries.mlir --entry=endless %{check}=ENDLESS
@@ -61,7 +61,7 @@
 // FOREIGN: error: 'lane.read' op names "tr_b16", but sm_90a has no such read
 
 //--- entries.mlir
-func.func @scalar(%n: i32) {
+func.func @scalar(%n: index) {
   return
 }
 

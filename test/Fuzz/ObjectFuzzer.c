@@ -79,7 +79,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
 
   const uint8_t *nul = size ? memchr(data, '\0', size) : NULL;
   Manifest *manifest;
-  if (nul && mlaManifestParse((const char *)data, &manifest) == MLA_OK) {
+  if (nul && mlaManifestParse((const char *)data, NULL, &manifest) == MLA_OK) {
     runManifest(manifest, (Supply){nul + 1, data + size});
     free(manifest);
   }

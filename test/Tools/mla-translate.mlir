@@ -48,7 +48,8 @@
 // RUN: %{refuse} --mla-to-hsaco %t.hsaco | FileCheck %s -DCAUSE="unexpected character"
 // RUN: env MLA_PTXAS=%t.missing %{refuse} --mla-to-cubin %t.nv | FileCheck %s -DCAUSE=".missing failed"
 // RUN: env MLA_PTXAS=/bin/true %{refuse} --mla-to-cubin %t.nv | FileCheck %s -DCAUSE="would not load this object"
-// RUN: sed '$a func.func @second() { return }' %s | %{edited} -DCAUSE="has 2 public functions"
+// RUN: sed 's/^  func.func @/  func.func private @/' %t.amd | %{refuse} --mla-to-hsaco \
+// RUN:   | FileCheck %s -DCAUSE="has 0 public functions"
 // RUN: sed 's/x256xf32>/x256xf8E5M2>/g' %t.amd | %{refuse} --mla-to-hsaco \
 // RUN:   | FileCheck %s -DCAUSE="must be a memref of bf16,"
 // RUN: sed 's/^    return/    %%9 = math.ctlz %%0 : i32 return/' %t.amd | %{refuse} --mla-to-hsaco \

@@ -42,6 +42,8 @@ void *DeviceMemory::allocatePoisoned(size_t bytes) {
 
 static void *placeTensor(const Call &call, const MlaParameter &parameter, const MlaTensor &host,
                          DeviceMemory &memory) {
+  if (parameter.byValue)
+    return host.data;
   size_t bytes = byteCount(host);
   if (parameter.direction == MLA_OUT)
     return memory.allocatePoisoned(bytes);

@@ -12,8 +12,8 @@ using namespace mla;
 using namespace mla::run;
 
 const char *mla::run::dtypeOf(MlaType type) {
-  static constexpr const char *names[] = {"BF16", "F16", "F32", "I32", "F8_E4M3",
-                                          "U8",   "F64", "I64", "I8",  "F8_E4M3FNUZ"};
+  static constexpr const char *names[] = {"BF16", "F16", "F32", "I32",         "F8_E4M3", "U8",
+                                          "F64",  "I64", "I8",  "F8_E4M3FNUZ", "BOOL"};
   return names[type];
 }
 

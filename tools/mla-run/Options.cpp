@@ -79,6 +79,8 @@ struct Flag {
 } // namespace
 
 static constexpr Flag generalFlags[] = {
+    {"--entry", "NAME", "The entry point, if the object has several",
+     [](Options &o, Value v) { o.entry = v.text; }},
     {"--input", "FILE", "The input tensors, as safetensors",
      [](Options &o, Value v) { o.input = v.text; }},
     {"--output", "FILE", "Where the results go, as safetensors",

@@ -13,7 +13,7 @@
 namespace mla::run {
 
 struct Options {
-  std::string object, input, output;
+  std::string object, entry, input, output;
   std::optional<MlaDeviceKind> device;
   uint32_t splits = 0;
   bool batchInvariant = false;

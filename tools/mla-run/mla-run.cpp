@@ -12,15 +12,35 @@ using namespace mla;
 using namespace mla::run;
 using safetensors::OutputFile;
 
-static Object readObject(const std::string &path) {
+/// The entry point that `--entry` names, or else all of them.
+static std::vector<Object> readEntries(const Options &options) {
   std::string error;
-  auto file = safetensors::InputFile::open(path, error);
+  auto file = safetensors::InputFile::open(options.object, error);
   if (!file)
     refuse(error);
-  MlaObject *object = nullptr;
-  if (mlaObjectCreate(file->bytes().data(), file->bytes().size(), &object) != MLA_OK)
-    refuse(path, ": ", mlaLastError());
-  return Object(object);
+  std::vector<Object> entries;
+  auto read = [&](const char *entry) {
+    MlaObject *object = nullptr;
+    if (mlaObjectCreateForEntry(file->bytes().data(), file->bytes().size(), entry, &object) !=
+        MLA_OK)
+      refuse(options.object, ": ", mlaLastError());
+    entries.emplace_back(object);
+  };
+  read(options.entry.empty() ? nullptr : options.entry.c_str());
+  if (options.entry.empty())
+    while (const char *next = mlaObjectEntryAt(entries.front().get(), entries.size()))
+      read(next);
+  return entries;
+}
+
+static Object readOnlyEntry(const Options &options) {
+  std::vector<Object> entries = readEntries(options);
+  std::string names;
+  for (const Object &entry : entries)
+    names.append(names.empty() ? "" : ", ").append(mlaObjectEntry(entry.get()));
+  if (entries.size() > 1)
+    refuse("--entry: expected one of ", names, "; found none");
+  return std::move(entries.front());
 }
 
 static void describe(const MlaObject *object) {
@@ -29,7 +49,9 @@ static void describe(const MlaObject *object) {
   for (uint32_t i = 0; i < mlaObjectParameterCount(object); ++i) {
     const MlaParameter &parameter = *mlaObjectParameter(object, i);
     std::cout << "  " << directions[parameter.direction] << ' ' << parameter.name << ": "
-              << dtypeOf(parameter.type) << " [";
+              << dtypeOf(parameter.type) << (parameter.byValue ? " by value\n" : " [");
+    if (parameter.byValue)
+      continue;
     for (uint32_t axis = 0; axis < parameter.rank; ++axis) {
       int64_t size = parameter.shape[axis];
       std::cout << (axis ? ", " : "") << (size == MLA_DYNAMIC ? "?" : std::to_string(size));
@@ -102,10 +124,11 @@ int main(int argc, char **argv) {
     Options options = parseOptions({argv + 1, argv + argc});
     if (options.help)
       std::cout << usage();
-    else if (Object object = readObject(options.object); options.describe)
-      describe(object.get());
+    else if (options.describe)
+      for (const Object &entry : readEntries(options))
+        describe(entry.get());
     else
-      runObject(options, object.get());
+      runObject(options, readOnlyEntry(options).get());
     if (!std::cout.flush())
       refuse("cannot write to standard output");
     return EXIT_SUCCESS;

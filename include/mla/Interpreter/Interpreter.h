@@ -14,7 +14,11 @@
 namespace mlac::eval {
 
 struct Argument {
-  MemRefType getType() const { return cast<MemRefType>(value.getType()); }
+  bool isScalar() const { return value.getType().isIntOrFloat(); }
+  /// A scalar comes as a tensor of rank 0.
+  MemRefType getType() const {
+    return isScalar() ? MemRefType::get({}, value.getType()) : cast<MemRefType>(value.getType());
+  }
 
   BlockArgument value;
   std::string name;
@@ -25,7 +29,8 @@ struct Argument {
 };
 
 struct Entry {
-  /// The function called `name` or, if that is empty, the module's only public one.
+  /// The function called `name` or, if that is empty, the module's only public one. The module's
+  /// helper functions are inlined first.
   static FailureOr<Entry> find(ModuleOp module, StringRef name);
 
   /// Null if there is none.

@@ -22,6 +22,10 @@ constexpr Bits ones(unsigned width) { return width < 64 ? (Bits{1} << width) - 1
 bool isNumber(Type type);
 /// The width of the elements of `type`.
 unsigned widthOf(Type type);
+/// Their width in a tensor, where an `i1` takes a byte.
+inline unsigned storedWidthOf(Type type) { return widthOf(type) == 1 ? 8 : widthOf(type); }
+/// The element of `type` that such bits stand for: an `i1` is true unless its byte is 0.
+inline Bits fromStored(Bits bits, Type type) { return widthOf(type) == 1 ? bits != 0 : bits; }
 
 /// Element `index` of a little-endian string of `width`-bit elements.
 Bits readBits(const uint8_t *bytes, size_t index, unsigned width);

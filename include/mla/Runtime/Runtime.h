@@ -65,6 +65,8 @@ typedef enum MlaType {
   MLA_I8,
   /// The fp8 of gfx942: a bias of 8, no -0, and 0x80 as the only NaN. MLA_E4M3 is OCP's.
   MLA_E4M3FNUZ,
+  /// A byte. Any but 0 is true, and a kernel writes 0 or 1.
+  MLA_BOOL,
 } MlaType;
 
 /// Null for a value that is no MlaType.
@@ -98,6 +100,9 @@ typedef struct MlaParameter {
   int64_t shape[MLA_MAX_RANK];
   /// Whether the axis takes any stride, rather than only the dense one.
   bool freeStride[MLA_MAX_RANK];
+  /// Whether it is a scalar argument: an input of rank 0 whose `data` is in the
+  /// host's memory. Every function that takes MlaArguments reads it at once.
+  bool byValue;
 } MlaParameter;
 
 //===----------------------------------------------------------------------===//
@@ -106,13 +111,19 @@ typedef struct MlaParameter {
 
 typedef struct MlaObject MlaObject;
 
-/// Reads an hsaco or a cubin. The image is copied. Needs no device.
+/// Reads an hsaco or a cubin, for its first entry point. The image is copied.
+/// Needs no device.
 MLA_EXPORT MlaStatus mlaObjectCreate(const void *image, size_t bytes, MlaObject **object);
+/// The same for the entry point called `entry`, or for the first if that is null.
+MLA_EXPORT MlaStatus mlaObjectCreateForEntry(const void *image, size_t bytes, const char *entry,
+                                             MlaObject **object);
 /// Accepts null.
 MLA_EXPORT void mlaObjectDestroy(MlaObject *object);
 
 MLA_EXPORT const char *mlaObjectTarget(const MlaObject *object);
 MLA_EXPORT const char *mlaObjectEntry(const MlaObject *object);
+/// The names of all the image's entry points; null past the last.
+MLA_EXPORT const char *mlaObjectEntryAt(const MlaObject *object, uint32_t index);
 MLA_EXPORT uint32_t mlaObjectParameterCount(const MlaObject *object);
 /// Null past the last. The result lives as long as the object.
 MLA_EXPORT const MlaParameter *mlaObjectParameter(const MlaObject *object, uint32_t index);
@@ -184,15 +195,15 @@ MLA_EXPORT MlaStatus mlaKernelLoad(MlaDevice *device, const MlaObject *object, M
 MLA_EXPORT void mlaKernelUnload(MlaKernel *kernel);
 
 /// Sets the type, rank, shape and (dense) strides of every MLA_OUT tensor from
-/// the other tensors. Ignores every `data`.
+/// the other tensors. Ignores the `data` of all but scalars.
 MLA_EXPORT MlaStatus mlaKernelInferOutputs(const MlaKernel *kernel, MlaArguments *arguments);
 
-/// The workspace that a launch with these shapes needs. Ignores every `data`.
+/// The workspace that a launch with these shapes needs. Ignores the `data` of all but scalars.
 MLA_EXPORT MlaStatus mlaKernelWorkspaceSize(const MlaKernel *kernel, const MlaArguments *arguments,
                                             size_t *bytes);
 
 /// Checks offsets and indices, which a launch takes on trust. The `data` of
-/// every MLA_I32 input must be readable by the host; other `data` is ignored.
+/// every MLA_I32 input must be readable by the host; that of other tensors is ignored.
 MLA_EXPORT MlaStatus mlaKernelCheckContents(const MlaKernel *kernel, const MlaArguments *arguments);
 
 /// Checks types, shapes, strides and alignment, and enqueues the object's

@@ -123,16 +123,17 @@ Value Selector::advance(Value pointer, Term bytes) {
       ValueRange{bytes.value ? bytes.value : e.i32(static_cast<int64_t>(bytes.literal))});
 }
 
+/// The zeros that a masked access reads instead, at any immediate below this.
+constexpr int64_t kZeroBytes = 16384;
+
 Value Selector::zeros() {
-  // A row of the widest tile that a masked access may read.
-  constexpr int64_t kBytes = 16384;
   constexpr StringLiteral kName = "mla_zeros";
   auto module = kernel->getParentOfType<ModuleOp>();
   auto global = module.lookupSymbol<LLVM::GlobalOp>(kName);
   if (!global) {
     auto top = OpBuilder::atBlockBegin(module.getBody());
     global =
-        LLVM::GlobalOp::create(top, b.getLoc(), LLVM::LLVMArrayType::get(b.getI8Type(), kBytes),
+        LLVM::GlobalOp::create(top, b.getLoc(), LLVM::LLVMArrayType::get(b.getI8Type(), kZeroBytes),
                                /*isConstant=*/false, LLVM::Linkage::Internal, kName,
                                LLVM::ZeroAttr::get(b.getContext()), kAccessBytes, kGlobalSpace);
     // Or LLVM turns a choice of address into a branch around each load.
@@ -161,7 +162,7 @@ std::pair<Value, Value> Selector::addressOf(GlobalAccess op) {
 Value Selector::select(LoadOp op) {
   auto [pointer, wanted] = addressOf(op);
   unsigned immediate = op.getImmediate();
-  if (op.getPosition())
+  if (op.getPosition() || (wanted && immediate >= kZeroBytes))
     pointer = advance(pointer, std::exchange(immediate, 0));
   if (wanted)
     pointer = LLVM::SelectOp::create(b, wanted, pointer, zeros());

@@ -13,7 +13,7 @@
 
 using namespace mlac;
 using namespace mlac::lane;
-using tile::bitsPerElement;
+using tile::storedBits;
 
 namespace {
 constexpr int64_t kMaxSpan = std::numeric_limits<int32_t>::max();
@@ -39,7 +39,7 @@ Value offsetOf(Kernel &k, Value memref, unsigned axis, Value index) {
 
 /// The bytes that the scalars among `indices` add.
 Value uniformOffset(Kernel &k, Value memref, ValueRange indices) {
-  k.requireAlignment(memref, bitsPerElement(memref.getType()) / 8);
+  k.requireAlignment(memref, storedBits(memref.getType()) / 8);
   Value offset = k.startOf(memref);
   for (auto [axis, index] : llvm::enumerate(indices))
     if (!tile::isTile(index.getType()))
@@ -67,7 +67,7 @@ public:
     ValueRange indices = op.getIndices();
     if (APInt column; hasRuns() && matchPattern(indices.back(), m_ConstantInt(&column)) &&
                       column.ult(kLargestImmediate)) {
-      firstColumn = column.getZExtValue() * bitsPerElement(memref.getType()) / 8;
+      firstColumn = column.getZExtValue() * storedBits(memref.getType()) / 8;
       indices = indices.drop_back();
     }
     start = uniformOffset(k, memref, indices);
@@ -85,6 +85,45 @@ public:
   Address forRead(Coord coord) {
     if (indexRank || !k.target.checksBounds)
       return forWrite(coord);
+    Address at = inWindow(coord);
+    if (!op.getColumns())
+      return at;
+    Value inside = isInColumns(coord);
+    // Where rows may overlap, the end of the window does not keep out those that are excluded.
+    if (isBlock() && !isDense())
+      inside = e.both(inside, e.lt(rowOf(coord), rowCount()));
+    at.position = e.select(inside, at.position, at.limit);
+    return at;
+  }
+
+  Address forWrite(Coord coord) {
+    Coord row = Projection::leading(type.getShape(), indexRank)(coord);
+    Value offset = start, mask = op.getMask() ? elementOf(op.getMask(), row) : Value();
+    if (hasRuns())
+      offset = e.add(offset, wide(k, threadColumnBytes(coord)));
+    for (auto [axis, index] : llvm::enumerate(op.getIndices()))
+      if (tile::isTile(index.getType()))
+        offset = e.add(offset, offsetOf(k, memref, axis, elementOf(index, row)));
+    if (!indexRank) {
+      Value number = rowOf(coord);
+      if (isBlock())
+        offset = e.add(offset, wide(k, e.mul(number, rowStride())));
+      mask = e.lt(number, rowCount());
+    }
+    if (op.getColumns())
+      mask = e.both(mask, isInColumns(coord));
+    return {k.scalar(memref), offset, hasRuns() ? columnBytes(coord) : 0, mask, {}, {}};
+  }
+
+private:
+  bool isBlock() const { return indexRank == 0 && minor == 1; }
+  bool isDense() const { return cast<MemRefType>(memref.getType()).getLayout().isIdentity(); }
+  unsigned bytesOf(uint64_t elements) const { return elements * storedBits(type) / 8; }
+  unsigned columnBytes(Coord coord) const {
+    return firstColumn + bytesOf(positionOf(coord, minor));
+  }
+
+  Address inWindow(Coord coord) {
     if (!isBlock()) {
       Value limit =
           e.select(e.lt(0, rowCount()), e.add(e.mul(rowCount(), bytesOf(1)), firstColumn), 0);
@@ -98,9 +137,10 @@ public:
     if (!fixed)
       row = e.add(row, positionOf(coord, 0));
     Value position = e.add(e.mul(row, stride), threadColumnBytes(coord));
-    // A stride from outside may be less than a row, so there the last row ends the window.
+    // A stride from outside may be less than a row, so there the last row ends the window. A dense
+    // one is less only where `columns` cuts the row short.
     Value rows = rowCount(), limit = e.mul(rows, stride);
-    if (!fixed)
+    if (!fixed && !(op.getColumns() && isDense()))
       limit = e.add(limit,
                     UniformOp::create(k.b, e.sub(firstColumn + bytesOf(type.getDimSize(1)), stride))
                         .getResult());
@@ -108,28 +148,13 @@ public:
     return {k.scalar(memref), start, immediate, {}, position, limit};
   }
 
-  Address forWrite(Coord coord) {
-    Coord row = Projection::leading(type.getShape(), indexRank)(coord);
-    Value offset = start, mask = op.getMask() ? elementOf(op.getMask(), row) : Value();
-    if (hasRuns())
-      offset = e.add(offset, wide(k, threadColumnBytes(coord)));
-    for (auto [axis, index] : llvm::enumerate(op.getIndices()))
-      if (tile::isTile(index.getType()))
-        offset = e.add(offset, offsetOf(k, memref, axis, elementOf(index, row)));
-    if (!indexRank) {
-      Value number = e.add(k.threadPosition(layout, 0), positionOf(coord, 0));
-      if (isBlock())
-        offset = e.add(offset, wide(k, e.mul(number, rowStride())));
-      mask = e.lt(number, rowCount());
-    }
-    return {k.scalar(memref), offset, hasRuns() ? columnBytes(coord) : 0, mask, {}, {}};
-  }
+  Value rowOf(Coord coord) { return e.add(k.threadPosition(layout, 0), positionOf(coord, 0)); }
 
-private:
-  bool isBlock() const { return indexRank == 0 && minor == 1; }
-  unsigned bytesOf(uint64_t elements) const { return elements * bitsPerElement(type) / 8; }
-  unsigned columnBytes(Coord coord) const {
-    return firstColumn + bytesOf(positionOf(coord, minor));
+  /// No piece of a run lies across the bound, so its first byte decides.
+  Value isInColumns(Coord coord) {
+    Value count = e.min(e.max(k.scalar(op.getColumns()), 0), type.getShape().back());
+    Value bytes = storedBits(type) < 8 ? e.shr(count, 1) : e.mul(count, bytesOf(1));
+    return e.lt(threadColumnBytes(coord), e.sub(bytes, bytesOf(positionOf(coord, minor))));
   }
 
   Value threadColumnBytes(Coord coord) {
@@ -176,13 +201,25 @@ bool counts(Value index) {
 
 FailureOr<tile::AccessPlan> planRuns(tile::GlobalAccess op, const Layout &layout) {
   RankedTensorType type = op.getTileType();
-  unsigned bits = bitsPerElement(type);
+  unsigned bits = storedBits(type);
   unsigned longest = op.getIndexRank() < type.getRank() ? 8 * tile::runAlignment(op) / bits : 1;
   tile::AccessPlan plan = tile::planPlainAccess(layout, type.getRank() - 1, longest, bits);
   if (plan.runBits < 8)
     return op.emitOpError() << "has the layout of " << type
                             << ", in which no thread holds a whole byte";
+  if (op.getColumns() && !tile::findRunFactors(op).bound)
+    return op.emitOpError() << "needs a count of columns that is known to be even, since two of "
+                            << type.getElementType() << " share a byte; see 'host.multiple_of'";
   return plan;
+}
+
+/// An `i1` is a byte in memory.
+Type storedType(Kernel &k, Type element) {
+  return element.isInteger(1) ? k.b.getI8Type() : element;
+}
+
+Value fromStored(Kernel &k, Value stored, Type element) {
+  return element.isInteger(1) ? k.e.ne(stored, 0) : stored;
 }
 } // namespace
 
@@ -192,6 +229,7 @@ LogicalResult lane::lower(Kernel &k, tile::LoadOp op) {
   if (failed(plan))
     return failure();
   Addresser addresser(k, op, result.layout);
+  Type element = std::exchange(result.type, storedType(k, result.type));
   Type type = packedType(result.type, 1U << plan->elements.size());
   for (unsigned number = 0; number < plan->addresses.size(); ++number) {
     Coord coord = combine(plan->addresses.registers, number);
@@ -200,6 +238,9 @@ LogicalResult lane::lower(Kernel &k, tile::LoadOp op) {
                                at.limit, isInput(op.getMemref()));
     result.scatter(coord, plan->elements, unpack(k.e, run));
   }
+  if (result.type != element)
+    result = mapRegisters(k, result, element, 1,
+                          [&](ValueRange bytes) { return fromStored(k, bytes[0], element); });
   k.define(op, result);
   return success();
 }
@@ -224,13 +265,17 @@ LogicalResult lane::lower(Kernel &k, tile::StoreOp op) {
   FailureOr<tile::AccessPlan> plan = planRuns(op, value.layout);
   if (failed(plan))
     return failure();
+  if (Type stored = storedType(k, value.type); stored != value.type)
+    value = mapRegisters(k, value, stored, 1,
+                         [&](ValueRange bits) { return k.e.convert(bits[0], stored); });
   Addresser addresser(k, op, value.layout);
   Value owner = k.threadLacks(copyBits(value.layout.threads()));
-  // The runs of a row share their address and one branch.
+  // The runs of a row share their address and one branch, unless a bound may fall between them.
   unsigned minor = op.getTileType().getRank() - 1;
+  bool sharesBranch = addresser.hasRuns() && minor && !op.getColumns();
   Bases rows, columns;
   for (Coord bit : plan->addresses.registers)
-    (addresser.hasRuns() && minor && positionOf(bit, minor) ? columns : rows).push_back(bit);
+    (sharesBranch && positionOf(bit, minor) ? columns : rows).push_back(bit);
   for (unsigned row = 0; row < 1U << rows.size(); ++row) {
     Value mask = k.e.both(addresser.forWrite(combine(rows, row)).mask, owner);
     k.e.emitIf(mask, [&] {
@@ -262,7 +307,7 @@ LogicalResult lane::lower(Kernel &k, tile::CopyAsyncOp op) {
     layout = tile::copyLayout(op, k.target, /*byHalf=*/true);
   SharedLayout shared = tile::sharedLayoutOf(op.getBuffer().getType());
   auto access = cast<tile::GlobalAccess>(op.getOperation());
-  unsigned bits = bitsPerElement(op.getTileType()), run = 8 * kAccessBytes / bits;
+  unsigned bits = storedBits(op.getTileType()), run = 8 * kAccessBytes / bits;
   if (op.getTileType().getRank() != 2 || access.getIndexRank() > 1 || shared.minor != 1 ||
       shared.longestRun() < run || tile::runAlignment(op) < kAccessBytes ||
       copyBits(layout.threads()) != (byHalf ? waves / 2 * k.target.lanes : 0) ||
@@ -270,8 +315,7 @@ LogicalResult lane::lower(Kernel &k, tile::CopyAsyncOp op) {
     return op.emitOpError() << "needs rows that are runs of " << kAccessBytes
                             << " aligned bytes on both sides, and at least one run for each thread";
   if (!holdsIndices(op, layout))
-    return op.emitOpError() << "has an index or mask in another layout than the copy's; run "
-                               "--tile-assign-layouts first";
+    return op.emitOpError("has an index or mask in another layout than the copy's");
 
   auto place = [&, plain = SharedLayout{shared.shape, shared.minor, shared.panel, {}}](
                    Coord coord) { return plain.offsetOf(coord) * bits / 8; };
@@ -294,7 +338,7 @@ LogicalResult lane::lower(Kernel &k, tile::CopyAsyncOp op) {
 static LogicalResult checkScalarAccess(Operation *op, MemRefType type) {
   SmallVector<int64_t> strides;
   int64_t offset = 0;
-  if (!type.getElementType().isIntOrFloat() || bitsPerElement(type) % 8 ||
+  if (!type.getElementType().isIntOrFloat() || storedBits(type) % 8 ||
       failed(type.getStridesAndOffset(strides, offset)) || offset)
     return op->emitOpError() << "memref is " << type
                              << ", but needs whole bytes for each element and no offset";
@@ -305,8 +349,9 @@ LogicalResult lane::lower(Kernel &k, memref::LoadOp op) {
   if (failed(checkScalarAccess(op, op.getMemRefType())))
     return failure();
   Value memref = op.getMemRef(), offset = uniformOffset(k, memref, op.getIndices());
-  Value value =
-      LoadOp::create(k.b, op.getType(), k.scalar(memref), offset, 0, {}, {}, {}, isInput(memref));
+  Value value = LoadOp::create(k.b, storedType(k, op.getType()), k.scalar(memref), offset, 0, {},
+                               {}, {}, isInput(memref));
+  value = fromStored(k, value, op.getType());
   bool word = op.getType().isInteger(kWordBits) || op.getType().isF32();
   k.define(op, word && !isInput(memref) ? UniformOp::create(k.b, value) : value);
   return success();
@@ -316,8 +361,9 @@ LogicalResult lane::lower(Kernel &k, memref::StoreOp op) {
   if (failed(checkScalarAccess(op, op.getMemRefType())))
     return failure();
   k.e.emitIf(k.isFirstThread(), [&] {
-    StoreOp::create(k.b, k.scalar(op.getValue()), k.scalar(op.getMemRef()),
-                    uniformOffset(k, op.getMemRef(), op.getIndices()), 0);
+    Value value = k.scalar(op.getValue());
+    StoreOp::create(k.b, k.e.convert(value, storedType(k, value.getType())),
+                    k.scalar(op.getMemRef()), uniformOffset(k, op.getMemRef(), op.getIndices()), 0);
   });
   return success();
 }

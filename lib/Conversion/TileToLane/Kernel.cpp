@@ -11,9 +11,10 @@
 using namespace mlac;
 using namespace mlac::lane;
 
-Kernel::Kernel(tile::GridOp grid, func::FuncOp function, const Target &target)
+Kernel::Kernel(tile::GridOp grid, func::FuncOp function, const Target &target,
+               Alignments &alignments)
     : target(target), b(grid.getLoc(), grid.getContext()), e(b), function(function),
-      host(grid.getLoc(), grid), entry(b), roleEntry(b) {
+      alignments(alignments), host(grid.getLoc(), grid), entry(b), roleEntry(b) {
   b.setInsertionPointToStart(function.addEntryBlock());
   thread = gridThread = ThreadOp::create(b);
   wave = gridWave = WaveOp::create(b);
@@ -132,6 +133,14 @@ LogicalResult Kernel::lowerBlock(Block &block) {
   return success();
 }
 
+/// Only the host knows a size, so a kernel that asks for one gets it as an argument.
+LogicalResult Kernel::passDim(Operation *dim) {
+  if (!isa<func::FuncOp>(dim->getOperand(0).getParentRegion()->getParentOp()))
+    return dim->emitOpError("needs a memref from outside its grid");
+  define(dim->getResult(0), scalar(host.clone(*dim)->getResult(0)));
+  return success();
+}
+
 LogicalResult Kernel::lowerOp(Operation *op) {
   b.setLoc(op->getLoc());
   auto emits = [](auto &&...) { return success(); };
@@ -145,6 +154,7 @@ LogicalResult Kernel::lowerOp(Operation *op) {
             memref::StoreOp, scf::ForOp, scf::IfOp, tile::DotAsyncOp, tile::DotWaitOp,
             tile::CopyTensorOp, tile::AcquireOp, tile::PublishOp, tile::AwaitOp, tile::ReleaseOp,
             tile::TakeTurnOp, tile::PassTurnOp>([&](auto known) { return lower(*this, known); })
+      .Case([&](host::DimOp) { return passDim(op); })
       .Case([&](tile::CommitOp) { return emits(CommitOp::create(b)); })
       .Case([&](tile::WaitOp wait) { return emits(WaitOp::create(b, wait.getPending())); })
       .Case([&](tile::PhaseOp phase) { return emits(PhaseOp::create(b, phase.getPriority())); })

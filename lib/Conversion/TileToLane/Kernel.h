@@ -13,10 +13,13 @@
 
 namespace mlac::lane {
 
+/// The bytes to which the kernels need each argument of their entry point aligned.
+using Alignments = DenseMap<Value, unsigned>;
+
 /// Builds a kernel beside its grid. What the grid uses from outside becomes the kernel's arguments.
 class Kernel {
 public:
-  Kernel(tile::GridOp grid, func::FuncOp function, const Target &target);
+  Kernel(tile::GridOp grid, func::FuncOp function, const Target &target, Alignments &alignments);
 
   LogicalResult lowerBlock(Block &block);
   ArrayRef<Value> getHostArguments() const { return hostArguments; }
@@ -72,11 +75,13 @@ private:
   Value throughAlias(Operation *alias, function_ref<Value(Value)> ofSource);
   Value baseOfAlias(Operation *alias);
   LogicalResult lowerOp(Operation *op);
+  LogicalResult passDim(Operation *dim);
   void pinThread();
   Value addArgument(Value host, Type type);
   Value bitSum(Value number, ArrayRef<unsigned> weights);
 
   func::FuncOp function;
+  Alignments &alignments;
   /// Where host code for this kernel goes, and values that all of the kernel, or of the role, may
   /// use.
   ImplicitLocOpBuilder host, entry, roleEntry;
@@ -119,6 +124,8 @@ LogicalResult lower(Kernel &k, tile::DotSharedOp op);
 LogicalResult lower(Kernel &k, tile::DotAsyncOp op);
 LogicalResult lower(Kernel &k, tile::DotWaitOp op);
 
+/// Remarks on the loads and stores that would be wider if more were known of their alignment.
+void remarkOnNarrowAccesses(tile::GridOp grid, const Target &target);
 LogicalResult lower(Kernel &k, memref::LoadOp op);
 LogicalResult lower(Kernel &k, memref::StoreOp op);
 LogicalResult lower(Kernel &k, tile::LoadOp op);

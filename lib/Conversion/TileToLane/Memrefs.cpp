@@ -32,7 +32,7 @@ Value Kernel::startOf(Value memref) {
 
 Value Kernel::strideOf(Value memref, unsigned axis, int64_t most) {
   auto type = cast<MemRefType>(memref.getType());
-  int64_t bytes = tile::bitsPerElement(type) / 8, stride = type.getStridesAndOffset().first[axis];
+  int64_t bytes = tile::storedBits(type) / 8, stride = type.getStridesAndOffset().first[axis];
   if (ShapedType::isStatic(stride))
     return e.i32(stride * bytes);
   if (Operation *alias = memref.getDefiningOp(); isAlias(alias))
@@ -52,13 +52,7 @@ Value Kernel::strideOf(Value memref, unsigned axis, int64_t most) {
 }
 
 void Kernel::requireAlignment(Value memref, unsigned bytes) {
-  for (Value root : rootsOf(memref)) {
-    auto argument = dyn_cast<BlockArgument>(root);
-    if (!argument)
-      continue;
-    auto owner = cast<func::FuncOp>(argument.getOwner()->getParentOp());
-    auto known = owner.getArgAttrOfType<IntegerAttr>(argument.getArgNumber(), host::kAlignAttr);
-    if (!known || known.getInt() < bytes)
-      owner.setArgAttr(argument.getArgNumber(), host::kAlignAttr, b.getI64IntegerAttr(bytes));
-  }
+  for (Value root : rootsOf(memref))
+    if (isa<BlockArgument>(root))
+      alignments[root] = std::max(alignments[root], bytes);
 }

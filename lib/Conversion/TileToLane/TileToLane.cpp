@@ -1,6 +1,7 @@
 // The convert-tile-to-lane pass: outlines each grid. Kernel.h has the lowering of its body.
 
 #include "mla/Conversion/Passes.h"
+#include "mla/Dialect/Host/IR/EntryPoint.h"
 #include "mla/Dialect/Host/IR/HostDialect.h"
 #include "mla/Dialect/Tile/Transforms/Upgrade.h"
 #include "mla/Dialect/Tile/Utils/Slice.h"
@@ -15,11 +16,12 @@ namespace mlac {
 #include "mla/Conversion/Passes.h.inc"
 
 namespace {
-/// Gives each tensor the name and the access that it lacks.
+/// Gives each argument the name and the access that it lacks.
 void describeArguments(func::FuncOp function) {
   Builder b(function);
   for (BlockArgument tensor : function.getArguments()) {
-    bool writes = llvm::any_of(usersOfMemory(tensor),
+    bool writes = isa<MemRefType>(tensor.getType()) &&
+                  llvm::any_of(usersOfMemory(tensor),
                                llvm::IsaPred<tile::StoreOp, memref::StoreOp, tile::ArriveOp>);
     bool reads = llvm::any_of(usersOfMemory(tensor),
                               llvm::IsaPred<tile::LoadOp, tile::CopyAsyncOp, tile::CopyTensorOp,
@@ -30,6 +32,17 @@ void describeArguments(func::FuncOp function) {
                                                  : "out"));
     host::setDefaultAttr(tensor, host::kNameAttr,
                          b.getStringAttr("arg" + Twine(tensor.getArgNumber())));
+  }
+}
+
+/// This comes last, so that no access takes what another needs for something that the user stated.
+void raiseAlignments(const lane::Alignments &alignments) {
+  for (auto [tensor, bytes] : alignments) {
+    auto argument = cast<BlockArgument>(tensor);
+    auto function = cast<func::FuncOp>(argument.getOwner()->getParentOp());
+    if (host::getAlignment(tensor) < bytes)
+      function.setArgAttr(argument.getArgNumber(), host::kAlignAttr,
+                          Builder(function).getI64IntegerAttr(bytes));
   }
 }
 
@@ -48,11 +61,12 @@ LogicalResult checkInputs(tile::GridOp grid) {
     Type type = value.getType();
     bool passes = isa<MemRefType>(type) || type.isInteger(1) || type.isInteger(32) ||
                   type.isInteger(64) ||
+                  (isa<BlockArgument>(value) && host::isScalarArgument(type)) ||
                   (type.isIntOrIndexOrFloat() && matchPattern(value, m_Constant()));
     if (!passes && succeeded(result))
       result = use->getOwner()->emitOpError()
                << "uses a value of " << type << " from outside its grid, "
-               << "which passes only memrefs, integers and scalar constants";
+               << "which passes only memrefs, integers, scalar constants and f32 or f64 arguments";
   });
   return result;
 }
@@ -77,7 +91,8 @@ FailureOr<int64_t> measureShared(tile::GridOp grid) {
   return result.wasInterrupted() ? FailureOr<int64_t>() : bytes;
 }
 
-LogicalResult outline(tile::GridOp grid, ModuleOp kernels, const Target &target) {
+LogicalResult outline(tile::GridOp grid, ModuleOp kernels, const Target &target,
+                      lane::Alignments &alignments) {
   if (grid->getParentOp()->getParentOp() != kernels->getParentOp())
     return grid.emitOpError("is in a nested module, but its function must be at the top level");
   tile::upgradeLeadLayouts(grid);
@@ -98,10 +113,11 @@ LogicalResult outline(tile::GridOp grid, ModuleOp kernels, const Target &target)
   if (unsigned ahead = tile::getSchedule(grid).getAhead(); ahead > 1)
     function->setAttr(lane::kAheadAttr, b.getI32IntegerAttr(ahead));
 
-  lane::Kernel kernel(grid, function, target);
+  lane::Kernel kernel(grid, function, target, alignments);
   if (failed(lane::initializeRings(kernel, grid)) || failed(kernel.lowerBlock(*grid.getBody())) ||
       failed(lane::lowerRoles(kernel, grid)))
     return failure();
+  lane::remarkOnNarrowAccesses(grid, target);
   b.setInsertionPoint(grid);
   host::LaunchOp::create(
       b, SymbolRefAttr::get(kernels.getSymNameAttr(), {SymbolRefAttr::get(function)}),
@@ -133,9 +149,11 @@ struct ConvertTileToLane : impl::ConvertTileToLaneBase<ConvertTileToLane> {
       describeArguments(function);
     auto b = OpBuilder::atBlockEnd(module.getBody());
     auto kernels = ModuleOp::create(b, module.getLoc(), StringRef(lane::kKernelModule));
-    if (!llvm::all_of(
-            grids, [&](tile::GridOp grid) { return succeeded(outline(grid, kernels, *target)); }))
-      return signalPassFailure();
+    lane::Alignments alignments;
+    for (tile::GridOp grid : grids)
+      if (failed(outline(grid, kernels, *target, alignments)))
+        return signalPassFailure();
+    raiseAlignments(alignments);
     eraseDeadOps(module);
   }
 };

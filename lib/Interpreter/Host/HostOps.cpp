@@ -56,6 +56,13 @@ void option(host::OptionOp op, Frame &frame) {
   }
 }
 
+LogicalResult multipleOf(host::MultipleOfOp op, Frame &frame) {
+  frame.set(op, frame.get(op.getValue()));
+  if (int64_t value = frame.getInt(op.getValue()); value % op.getFactor())
+    return op.emitOpError() << "needs a multiple of " << op.getFactor() << ", but has " << value;
+  return success();
+}
+
 LogicalResult scratch(host::ScratchOp op, Frame &frame) {
   constexpr StringLiteral kName = "scratch";
   if (failed(checkBufferType(op.getLoc(), kName, op.getType())))
@@ -156,8 +163,8 @@ LogicalResult requireEntries(host::RequireEntriesOp op, Frame &frame) {
 } // namespace
 
 void addHostOps(Semantics &semantics) {
-  semantics.add<load, castMemref, store, dim, stride, option, scratch, requireSize, requireSpan,
-                requireOffsets, requireEntries>();
+  semantics.add<load, castMemref, store, dim, stride, option, multipleOf, scratch, requireSize,
+                requireSpan, requireOffsets, requireEntries>();
 }
 
 } // namespace mlac::eval

@@ -13,22 +13,26 @@ namespace {
 using RunVisitor = function_ref<void(uint8_t *bytes, int64_t begin, int64_t end)>;
 
 LogicalResult checkRunStart(tile::GlobalAccess op, Frame &frame) {
-  int64_t start = frame.getInt(op.getIndices().back()) * widthOf(op.getMemref().getType()) / 8;
-  if (unsigned alignment = tile::runAlignment(op); start % alignment)
+  int64_t start =
+      frame.getInt(op.getIndices().back()) * storedWidthOf(op.getMemref().getType()) / 8;
+  if (unsigned alignment = tile::promisedAlignment(op); start % alignment)
     return op.emitOpError() << "starts its runs at byte " << start
                             << " of a row, but must start them at a multiple of " << alignment;
   return success();
 }
 
-/// Visits the runs of consecutive elements that the mask and the count of rows leave.
+/// Visits the runs of consecutive elements that the mask and the counts of rows and columns leave.
 LogicalResult forEachRun(tile::GlobalAccess op, Frame &frame, Access access, RunVisitor visit) {
   RankedTensorType tile = op.getTileType();
   int64_t runAxes = tile.getRank() - op.getIndexRank();
   int64_t length = runAxes ? tile.getShape().back() : 1, runs = tile.getNumElements() / length;
+  const int64_t pitch = length;
   if (op.getRows()) {
     int64_t &firstAxis = runAxes == 2 ? runs : length;
     firstAxis = std::min(firstAxis, frame.getInt(op.getRows()));
   }
+  if (op.getColumns())
+    length = std::min(length, frame.getInt(op.getColumns()));
   if (length <= 0)
     return success();
 
@@ -49,27 +53,28 @@ LogicalResult forEachRun(tile::GlobalAccess op, Frame &frame, Access access, Run
     if (runAxes == 2)
       indices[op.getAlong() < 0 ? indices.size() - 2 : op.getAlong()] += run;
     uint8_t *bytes =
-        buffer.locateRun(op, access, indices, llvm::divideCeil(length * widthOf(tile), 8));
+        buffer.locateRun(op, access, indices, llvm::divideCeil(length * storedWidthOf(tile), 8));
     if (!bytes)
       return failure();
-    visit(bytes, run * length, (run + 1) * length);
+    visit(bytes, run * pitch, run * pitch + length);
   }
   return success();
 }
 
 LogicalResult gather(tile::GlobalAccess op, Frame &frame, MutableArrayRef<Bits> elements) {
-  unsigned width = widthOf(op.getTileType());
+  unsigned width = storedWidthOf(op.getTileType());
+  Type element = op.getTileType().getElementType();
   llvm::fill(elements, 0);
   return forEachRun(op, frame, Access::Read, [&](uint8_t *bytes, int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i)
-      elements[i] = readBits(bytes, i - begin, width);
+      elements[i] = fromStored(readBits(bytes, i - begin, width), element);
   });
 }
 
 LogicalResult load(tile::LoadOp op, Frame &frame) { return gather(op, frame, frame.define(op)); }
 
 LogicalResult store(tile::StoreOp op, Frame &frame) {
-  unsigned width = widthOf(op.getTileType());
+  unsigned width = storedWidthOf(op.getTileType());
   ArrayRef<Bits> elements = frame.get(op.getValue());
   return forEachRun(op, frame, Access::Write, [&](uint8_t *bytes, int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i)

@@ -195,3 +195,11 @@ void HostArithmetic::write(Operation *op) { define(op->getResult(0), compute(op)
 void HostArithmetic::writeQuery(Value value, const Twine &operation) {
   define(value, let(operation, between(0, llvm::maxIntN(widthOf(value)))));
 }
+
+Number HostArithmetic::writeQuery(const Twine &operation) {
+  return let(operation, between(0, INT64_MAX));
+}
+
+void HostArithmetic::writeScalar(Value value, StringRef name) {
+  define(value, let("value " + name, rangeOfWidth(widthOf(value))));
+}

@@ -31,6 +31,10 @@ public:
   void write(mlir::Operation *op);
   /// Defines `value` as a `dim`, `stride` or `option`, none of which is negative.
   void writeQuery(mlir::Value value, const llvm::Twine &operation);
+  /// The same for a query that stands for no value of the IR.
+  Number writeQuery(const llvm::Twine &operation);
+  /// Defines `value` as the scalar argument `name`. A float is held as its bits.
+  void writeScalar(mlir::Value value, llvm::StringRef name);
   void define(mlir::Value value, const Number &number) { numbers.insert_or_assign(value, number); }
 
   /// The value, which an overflow may have taken beyond its type.

@@ -14,11 +14,6 @@
 using namespace mlac;
 
 namespace {
-/// An object says the lowest version that has all its statements, so that older runtimes load it.
-int formatVersionOf(func::FuncOp entry) {
-  return entry.getOps<host::TensorMapOp>().empty() ? 1 : 2;
-}
-
 /// The runtime packs the arguments and starts the threads that a launch names, whatever the kernel.
 LogicalResult checkKernel(host::LaunchOp op) {
   auto kernel = SymbolTable::lookupNearestSymbolFrom<LLVM::LLVMFuncOp>(op, op.getKernel());
@@ -47,15 +42,17 @@ class ManifestWriter {
 public:
   explicit ManifestWriter(const Target &target) : target(target), os(text), numbers(os) {}
 
+  /// The lowest that has all the statements so far, so that older runtimes load what they can.
+  int getVersion() const { return version; }
+
   FailureOr<std::string> write(func::FuncOp entry) {
     auto launches = entry.getOps<host::LaunchOp>();
     if (failed(host::checkEntryPoint(entry)) ||
         !llvm::all_of(launches, [](host::LaunchOp op) { return succeeded(checkKernel(op)); }))
       return failure();
-    os << "mla-object " << formatVersionOf(entry) << "\ntarget " << target.name << "\nentry "
-       << entry.getName() << '\n';
-    for (BlockArgument tensor : entry.getArguments())
-      if (failed(writeTensor(entry, tensor)))
+    line("entry", entry.getName());
+    for (BlockArgument argument : entry.getArguments())
+      if (failed(writeArgument(entry, argument)))
         return failure();
     for (Operation &op : entry.front().without_terminator())
       writeOp(&op);
@@ -63,21 +60,47 @@ public:
   }
 
 private:
-  LogicalResult writeTensor(func::FuncOp entry, BlockArgument tensor) {
-    unsigned number = tensor.getArgNumber();
-    auto type = cast<MemRefType>(tensor.getType());
-    auto name = entry.getArgAttrOfType<StringAttr>(number, host::kNameAttr);
-    auto access = entry.getArgAttrOfType<StringAttr>(number, host::kAccessAttr);
-    auto alignment = entry.getArgAttrOfType<IntegerAttr>(number, host::kAlignAttr);
-    auto refuse = [&] { return emitError(tensor.getLoc()) << "argument " << number << " "; };
-    if (!name || !access)
-      return refuse() << "has no name or no access; run --mla-lower first";
-    if (!taken.insert(name).second)
-      return refuse() << "is named " << name << ", as an earlier one is";
+  void needVersion(int least) { version = std::max(version, least); }
 
-    os << "tensor " << (names[tensor] = name.str()) << ' ' << access.getValue() << ' '
+  static InFlightDiagnostic refuse(BlockArgument argument) {
+    return emitError(argument.getLoc()) << "argument " << argument.getArgNumber() << " ";
+  }
+
+  LogicalResult writeArgument(func::FuncOp entry, BlockArgument argument) {
+    auto name = entry.getArgAttrOfType<StringAttr>(argument.getArgNumber(), host::kNameAttr);
+    auto access = entry.getArgAttrOfType<StringAttr>(argument.getArgNumber(), host::kAccessAttr);
+    if (!name || !access)
+      return refuse(argument) << "has no name or no access; run --mla-lower first";
+    if (!taken.insert(name).second)
+      return refuse(argument) << "is named " << name << ", as an earlier one is";
+    if (isa<MemRefType>(argument.getType()))
+      return writeTensor(argument, name, access);
+    needVersion(3);
+    line("scalar", name.getValue(), host::nameOfElement(argument.getType()));
+    numbers.writeScalar(argument, name);
+    return success();
+  }
+
+  /// The runtime holds only free strides to a tensor's alignment. Dense ones follow from sizes.
+  void writeImpliedFactors(Value tensor) {
+    for (unsigned axis = 0; axis < cast<MemRefType>(tensor.getType()).getRank(); ++axis)
+      if (uint64_t factor = host::getImpliedFactor(tensor, axis); factor > 1)
+        writeMultiple(numbers.writeQuery("dim " + wordOf(tensor) + " " + Twine(axis)), factor);
+  }
+
+  void writeMultiple(const HostArithmetic::Number &number, uint64_t factor) {
+    needVersion(3);
+    line("multiple", number.word, factor);
+  }
+
+  LogicalResult writeTensor(BlockArgument tensor, StringRef name, StringRef access) {
+    auto type = cast<MemRefType>(tensor.getType());
+    if (type.getElementType().isInteger(1))
+      needVersion(3);
+    uint64_t alignment = host::getAlignment(tensor);
+    os << "tensor " << (names[tensor] = name.str()) << ' ' << access << ' '
        << host::nameOfElement(type.getElementType()) << ' '
-       << (alignment ? alignment.getInt() : type.getElementTypeBitWidth() / 8);
+       << (alignment ? alignment : tile::storedBits(type) / 8);
     SmallVector<int64_t> strides = type.getStridesAndOffset().first;
     for (auto [axis, size, stride] : llvm::enumerate(type.getShape(), strides)) {
       bool free = !type.getLayout().isIdentity() && ShapedType::isDynamic(stride);
@@ -85,12 +108,13 @@ private:
                           ? strides[axis + 1] * std::max<int64_t>(type.getDimSize(axis + 1), 0)
                           : 1;
       if (!type.getLayout().isIdentity() && !free && stride != dense)
-        return refuse() << "has the stride " << stride << " on axis " << axis
-                        << ", but it must be dense or '?'";
+        return refuse(tensor) << "has the stride " << stride << " on axis " << axis
+                              << ", but it must be dense or '?'";
       os << ' ' << (ShapedType::isDynamic(size) ? "?" : std::to_string(size))
          << (free ? ":free" : "");
     }
     os << '\n';
+    writeImpliedFactors(tensor);
     return success();
   }
 
@@ -201,10 +225,10 @@ private:
                      ->getAttrOfType<IntegerAttr>(lane::kSharedBytesAttr);
     std::string rest = nvidia ? "dependent args" : "args";
     for (Value argument : op.getArguments())
-      rest += (isa<MemRefType>(argument.getType()) ? " ptr:"
-               : !argument.getType().isInteger()   ? " map:"
-               : argument.getType().isInteger(32)  ? " i32:"
-                                                   : " i64:") +
+      rest += (isa<MemRefType>(argument.getType())                ? " ptr:"
+               : !argument.getType().isIntOrFloat()               ? " map:"
+               : argument.getType().getIntOrFloatBitWidth() == 32 ? " i32:"
+                                                                  : " i64:") +
               wordOf(argument);
     line("launch", op.getKernel().getLeafReference().getValue(), "grid", op.getWorkgroups(),
          "1 1 block", op.getThreads(), "shared", nvidia && bytes ? bytes.getInt() : 0, rest);
@@ -217,12 +241,17 @@ private:
         .Case([&](host::OptionOp op) {
           numbers.writeQuery(op, "option " + stringifyOption(op.getOption()));
         })
+        .Case([&](host::MultipleOfOp op) {
+          numbers.define(op, numbers.checked(op.getValue()));
+          writeMultiple(numbers.exact(op), op.getFactor());
+        })
         .Case([&](host::RequireSizeOp op) { writeSize(op); })
         .Case([&](host::RequireSpanOp op) { writeSpan(op); })
         .Case([&](host::RequireOffsetsOp op) { writeOffsets(op); })
         .Case([&](host::RequireEntriesOp op) { writeEntries(op); })
         .Case([&](host::ScratchOp op) { writeScratch(op); })
         .Case([&](host::TensorMapOp op) {
+          needVersion(2);
           line("map", names[op] = newName("map"), op.getTensor(), op.getAlong(), op.getHeight(),
                op.getBytes());
         })
@@ -234,6 +263,7 @@ private:
   std::string text;
   llvm::raw_string_ostream os;
   HostArithmetic numbers;
+  int version = 1;
   /// What the manifest calls each tensor, map and part of scratch.
   DenseMap<Value, std::string> names;
   llvm::StringSet<> taken;
@@ -243,8 +273,18 @@ private:
 FailureOr<std::string> mlac::writeManifest(ModuleOp module, const Target &target) {
   auto entries = llvm::to_vector(llvm::make_filter_range(
       module.getOps<func::FuncOp>(), [](func::FuncOp f) { return f.isPublic(); }));
-  if (entries.size() != 1)
-    return emitError(module.getLoc()) << "the module has " << entries.size()
-                                      << " public functions, but a code object needs exactly one";
-  return ManifestWriter(target).write(entries.front());
+  if (entries.empty())
+    return emitError(module.getLoc())
+           << "the module has 0 public functions, but a code object needs at least one";
+  int version = entries.size() > 1 ? 3 : 1;
+  std::string programs;
+  for (func::FuncOp entry : entries) {
+    ManifestWriter writer(target);
+    FailureOr<std::string> program = writer.write(entry);
+    if (failed(program))
+      return failure();
+    programs += *program;
+    version = std::max(version, writer.getVersion());
+  }
+  return ("mla-object " + Twine(version) + "\ntarget " + target.name + "\n" + programs).str();
 }

@@ -7,7 +7,7 @@
 
 namespace mlac {
 
-/// The module's entry point as the text that the runtime reads; see docs/object-format.md.
+/// The module's entry points as the text that the runtime reads; see docs/object-format.md.
 FailureOr<std::string> writeManifest(ModuleOp module, const Target &target);
 
 } // namespace mlac

@@ -16,7 +16,7 @@ static llvm::Error refuse(const llvm::Twine &reason) {
 
 llvm::Error mlac::readBackManifest(const std::string &text) {
   Manifest *manifest = nullptr;
-  if (mlaManifestParse(text.c_str(), &manifest) != MLA_OK)
+  if (mlaManifestParse(text.c_str(), nullptr, &manifest) != MLA_OK)
     return refuse(mlaReaderError());
   std::free(manifest);
   return llvm::Error::success();

@@ -30,6 +30,7 @@ _ROPE_START = _LATENT + 4 * (_LATENT // _GROUP)
 
 _DTYPES: dict[str, Any] = {
     "BF16": BF16,
+    "BOOL": np.bool_,
     "F16": np.float16,
     "F32": np.float32,
     "F64": np.float64,

@@ -105,3 +105,24 @@ func.func @wide_box(%k: memref<?x128xbf16>) {
   %map = host.tensor_map %k along 0 box 64 by 256 : memref<?x128xbf16>
   return
 }
+
+// -----
+
+// expected-error @+1 {{argument 0 has "host.access" = "out", but it must be "in" for a scalar}}
+func.func private @written_scalar(f32 {host.access = "out"})
+
+// -----
+
+// expected-error @+1 {{must be left out for a scalar, whose factors 'host.multiple_of' states}}
+func.func private @aligned_scalar(i32 {host.align = 16})
+
+// -----
+
+func.func @factor_in_a_kernel(%n: i32) {
+  tile.grid %n <waves = 1> {
+  ^bb0(%id: i32):
+    // expected-error @+1 {{is inside 'tile.grid', but must be directly in a function}}
+    %0 = host.multiple_of %id, 8
+  }
+  return
+}

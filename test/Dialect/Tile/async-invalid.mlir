@@ -179,3 +179,13 @@ func.func @any_as_a_value(%mask: tensor<16x8xi1>) -> i1 {
   %0 = tile.any %mask : tensor<16x8xi1>
   return %0 : i1
 }
+
+// -----
+
+func.func @columns_by_the_copy_engine(%in: memref<?x64xbf16>, %n: i32,
+                                      %buffer: !tile.shared<tensor<64x64xbf16>>) {
+  // expected-error @+1 {{has a count of columns, but the copy engine takes whole rows of a box}}
+  tile.copy_tensor %in[%n, %n : i32, i32] columns %n to %buffer
+      : memref<?x64xbf16> -> !tile.shared<tensor<64x64xbf16>>
+  return
+}

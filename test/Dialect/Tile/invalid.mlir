@@ -479,3 +479,27 @@ func.func @view_out_of_line(%pool: memref<?x64x584xi8>) {
   %0 = tile.view %pool at 4 : memref<?x64x584xi8> -> memref<?x64x8xi8, strided<[37376, 8, 1]>>
   return
 }
+
+// -----
+
+func.func @columns_of_single_elements(%in: memref<64xf32>, %at: tensor<16xi32>, %n: i32) {
+  // expected-error @+1 {{has a count of columns, but addresses single elements, which only a mask can exclude}}
+  %0 = tile.load %in[%at : tensor<16xi32>] columns %n : memref<64xf32> -> tensor<16xf32>
+  return
+}
+
+// -----
+
+func.func @longer_than_its_row(%in: memref<?x200xbf16>, %n: i32) {
+  // expected-error @+1 {{fit a row of 'memref<?x200xbf16>', or end at a count of 'columns'}}
+  %0 = tile.load %in[%n, %n : i32, i32] rows %n : memref<?x200xbf16> -> tensor<16x256xbf16>
+  return
+}
+
+// -----
+
+func.func @bools_as_bytes(%in: memref<?x64xi1>, %n: i32) {
+  // expected-error @+1 {{the tile has elements of 'i8', but needs 'i1'}}
+  %0 = tile.load %in[%n, %n : i32, i32] : memref<?x64xi1> -> tensor<16x64xi8>
+  return
+}

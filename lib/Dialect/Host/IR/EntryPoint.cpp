@@ -22,8 +22,14 @@ StringRef host::nameOfElement(Type type) {
                : other.isInteger(32)      ? "i32"
                : other.isSignedInteger(8) ? "i8"
                : other.isInteger(8)       ? "u8"
+               : other.isInteger(1)       ? "bool"
                                           : "";
       });
+}
+
+bool host::isScalarArgument(Type type) {
+  return type.isSignlessInteger(1) || type.isSignlessInteger(32) || type.isSignlessInteger(64) ||
+         type.isF32() || type.isF64();
 }
 
 /// The runtime computes in 64 signed bits, which must hold two to the power of any lesser width.
@@ -53,13 +59,12 @@ LogicalResult host::checkEntryPoint(func::FuncOp entry) {
                              "of at most 64 characters");
   for (BlockArgument tensor : entry.getArguments())
     if (auto type = dyn_cast<MemRefType>(tensor.getType());
-        !type || !type.isStrided() || nameOfElement(type.getElementType()).empty())
+        type ? !type.isStrided() || nameOfElement(type.getElementType()).empty()
+             : !isScalarArgument(tensor.getType()))
       return emitError(tensor.getLoc())
              << "argument " << tensor.getArgNumber() << " is " << tensor.getType()
              << ", but must be a memref of bf16, f16, f32, f64, f8E4M3FN, f8E4M3FNUZ, f8E8M0FNU, "
-                "i8, si8, i32 "
-                "or "
-                "i64";
+                "i1, i8, si8, i32 or i64, or a scalar i1, i32, i64, f32 or f64";
   for (Operation &op : entry.front().without_terminator())
     if (!runsOnHost(&op))
       return op.emitOpError() << "of (" << op.getOperandTypes()

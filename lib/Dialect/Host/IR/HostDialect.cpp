@@ -2,8 +2,11 @@
 
 #include "mlir/IR/DialectImplementation.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
+#include "mlir/Transforms/InliningUtils.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/TypeSwitch.h"
+
+#include <numeric>
 
 using namespace mlac::host;
 
@@ -15,7 +18,15 @@ using namespace mlac::host;
 #define GET_OP_CLASSES
 #include "mla/Dialect/Host/IR/op.cpp.inc"
 
+namespace {
+struct Inliner : DialectInlinerInterface {
+  using DialectInlinerInterface::DialectInlinerInterface;
+  bool isLegalToInline(Operation *, Region *, bool, IRMapping &) const override { return true; }
+};
+} // namespace
+
 void HostDialect::initialize() {
+  addInterfaces<Inliner>();
   addTypes<
 #define GET_TYPEDEF_LIST
 #include "mla/Dialect/Host/IR/typedef.cpp.inc"
@@ -30,6 +41,30 @@ bool mlac::host::isPlainName(StringRef name) {
   constexpr size_t kMaxLength = 64;
   return !name.empty() && name.size() <= kMaxLength && !llvm::isDigit(name.front()) &&
          llvm::all_of(name, [](char c) { return llvm::isAlnum(c) || c == '_'; });
+}
+
+uint64_t mlac::host::getAlignment(Value tensor) {
+  auto argument = dyn_cast<BlockArgument>(tensor);
+  if (!argument || !argument.getOwner()->isEntryBlock())
+    return 0;
+  auto function = dyn_cast<FunctionOpInterface>(argument.getOwner()->getParentOp());
+  auto bytes = function
+                   ? function.getArgAttrOfType<IntegerAttr>(argument.getArgNumber(), kAlignAttr)
+                   : IntegerAttr();
+  return bytes ? bytes.getValue().getLimitedValue() : 0;
+}
+
+uint64_t mlac::host::getImpliedFactor(Value tensor, unsigned axis) {
+  auto type = cast<MemRefType>(tensor.getType());
+  ArrayRef<int64_t> inner = type.getShape().drop_front(axis + 1);
+  uint64_t alignment = getAlignment(tensor);
+  if (!alignment || axis == 0 || !type.getLayout().isIdentity() || !type.isDynamicDim(axis) ||
+      ShapedType::isDynamicShape(inner) || !type.getElementType().isIntOrFloat())
+    return 1;
+  uint64_t bytes = llvm::divideCeil(type.getElementTypeBitWidth(), 8);
+  for (int64_t size : inner)
+    bytes *= size;
+  return alignment / std::gcd(alignment, bytes);
 }
 
 void mlac::host::setDefaultAttr(Value tensor, StringRef name, Attribute value) {
@@ -57,6 +92,12 @@ LogicalResult HostDialect::verifyRegionArgAttribute(Operation *op, unsigned, uns
   };
   if (attribute.getName() == kNameAttr)
     return text && isPlainName(text) ? success() : refuse("an identifier of at most 64 characters");
+  auto function = dyn_cast<FunctionOpInterface>(op);
+  bool isScalar = function && function.getArgumentTypes()[index].isIntOrFloat();
+  if (attribute.getName() == kAccessAttr && isScalar)
+    return text && text == "in" ? success() : refuse(R"("in" for a scalar)");
+  if (attribute.getName() == kAlignAttr && isScalar)
+    return refuse("left out for a scalar, whose factors 'host.multiple_of' states");
   if (attribute.getName() == kAccessAttr)
     return text && llvm::is_contained({"in", "out", "inout"}, text.getValue())
                ? success()
@@ -80,6 +121,13 @@ LogicalResult DimOp::verify() { return verifyAxis(*this); }
 LogicalResult StrideOp::verify() { return verifyAxis(*this); }
 LogicalResult RequireSizeOp::verify() { return verifyAxis(*this); }
 LogicalResult RequireSpanOp::verify() { return verifyAxis(*this); }
+
+LogicalResult MultipleOfOp::verify() {
+  if (!isa<FunctionOpInterface>((*this)->getParentOp()))
+    return emitOpError() << "is inside '" << (*this)->getParentOp()->getName()
+                         << "', but must be directly in a function, where the runtime checks it";
+  return success();
+}
 
 LogicalResult ScratchOp::verify() {
   MemRefType type = getType();

@@ -7,6 +7,7 @@
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/DialectImplementation.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "mlir/Transforms/InliningUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlac;
@@ -32,6 +33,12 @@ struct Aliases : OpAsmDialectInterface {
     return AliasResult::FinalAlias;
   }
 };
+
+struct Inliner : DialectInlinerInterface {
+  using DialectInlinerInterface::DialectInlinerInterface;
+  bool isLegalToInline(Operation *, Region *, bool, IRMapping &) const override { return true; }
+  bool isLegalToInline(Region *, Region *, bool, IRMapping &) const override { return true; }
+};
 } // namespace
 
 void TileDialect::initialize() {
@@ -47,7 +54,7 @@ void TileDialect::initialize() {
 #define GET_OP_LIST
 #include "mla/Dialect/Tile/IR/op.cpp.inc"
       >();
-  addInterfaces<Aliases, BytecodeVersion>();
+  addInterfaces<Aliases, BytecodeVersion, Inliner>();
 }
 
 //===- Tiles and their layouts ------------------------------------------------------------------===
@@ -73,6 +80,10 @@ ArrayRef<int64_t> tile::shapeOf(Type type) {
 
 unsigned tile::bitsPerElement(Type type) {
   return getElementTypeOrSelf(type).getIntOrFloatBitWidth();
+}
+
+unsigned tile::storedBits(Type type) {
+  return bitsPerElement(type) == 1 ? 8 : bitsPerElement(type);
 }
 
 int64_t tile::wordsOf(Value value) {

@@ -4,13 +4,24 @@
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
-
-#include <numeric>
 
 using namespace mlac;
 using namespace mlac::tile;
+
+namespace mlac::tile {
+/// Reads `operandSegmentSizes` in place of MLIR's function. The generic form of an op that has
+/// since gained an optional last operand lists one size too few.
+template <size_t Count>
+static LogicalResult convertFromAttribute(std::array<int32_t, Count> &sizes, Attribute attribute,
+                                          function_ref<InFlightDiagnostic()> emitError) {
+  auto given = dyn_cast<DenseI32ArrayAttr>(attribute);
+  bool lacksLast = given && given.size() + 1 == Count;
+  sizes.back() = 0;
+  return mlir::convertFromAttribute(MutableArrayRef<int32_t>(sizes).drop_back(lacksLast), attribute,
+                                    emitError);
+}
+} // namespace mlac::tile
 
 #include "mla/Dialect/Tile/IR/op-interface.cpp.inc"
 
@@ -238,31 +249,6 @@ unsigned GlobalAccess::getRowAxis() {
   return getAlong() < 0 ? getIndices().size() - 2 : getAlong();
 }
 
-unsigned tile::rowAlignment(MemRefType type) {
-  int64_t element = llvm::divideCeil(bitsPerElement(type), 8);
-  if (type.getRank() < 2 || type.isDynamicDim(type.getRank() - 1))
-    return element;
-  int64_t alignment = std::gcd<int64_t>(kAccessBytes, type.getShape().back() * element);
-  SmallVector<int64_t> strides = type.getStridesAndOffset().first;
-  for (int64_t stride : ArrayRef(strides).drop_back())
-    if (ShapedType::isStatic(stride))
-      alignment = std::gcd(alignment, stride * element);
-  return alignment;
-}
-
-unsigned tile::runAlignment(GlobalAccess access) {
-  MemRefType type = access.getMemref().getType();
-  RankedTensorType tile = access.getTileType();
-  if (tile.getRank() == 1)
-    return bitsPerElement(type) / 8;
-  int64_t alignment =
-      std::gcd<int64_t>(rowAlignment(type), tile.getShape().back() * bitsPerElement(tile) / 8);
-  APInt start;
-  if (matchPattern(access.getIndices().back(), m_ConstantInt(&start)))
-    alignment = std::gcd(alignment, start.getSExtValue() * bitsPerElement(type) / 8);
-  return alignment;
-}
-
 /// The elements in each entry of the first axis, if those are static and dense.
 static std::optional<int64_t> measureEntry(MemRefType type) {
   if (type.getRank() < 2 || !type.isStrided() || type.getStridesAndOffset().second != 0 ||
@@ -292,7 +278,7 @@ static LogicalResult verifyMemref(GlobalAccess op, bool hasRuns) {
   MemRefType type = op.getMemref().getType();
   SmallVector<int64_t> strides;
   int64_t offset = 0;
-  if (!type.getElementType().isIntOrFloat() || bitsPerElement(type) % 8 ||
+  if (!type.getElementType().isIntOrFloat() || storedBits(type) % 8 ||
       failed(type.getStridesAndOffset(strides, offset)) || offset != 0 ||
       (hasRuns && strides.back() != 1))
     return op.emitOpError() << "memref is " << type << ", but needs whole bytes for each element, "
@@ -300,14 +286,18 @@ static LogicalResult verifyMemref(GlobalAccess op, bool hasRuns) {
   RankedTensorType tile = op.getTileType();
   if (!hasRuns)
     return verifyElement(op, "the tile", tile, type);
-  int64_t runBits = tile.getShape().back() * bitsPerElement(tile);
+  bool holdsBools = type.getElementType().isInteger(1);
+  int64_t runBits = tile.getShape().back() * (holdsBools ? storedBits(tile) : bitsPerElement(tile));
   int64_t rowBits =
-      type.getShape().back() * (type.isDynamicDim(type.getRank() - 1) ? 0 : bitsPerElement(type));
-  if (runBits % 8 || bitsPerElement(tile) < 4 || (rowBits && runBits > rowBits))
+      type.getShape().back() * (type.isDynamicDim(type.getRank() - 1) ? 0 : storedBits(type));
+  bool bounded = op.getColumns() || (tile.getRank() == 1 && op.getRows());
+  bool overruns = rowBits && runBits > rowBits && !bounded;
+  if (runBits % 8 || (bitsPerElement(tile) < 4 && !holdsBools) || overruns)
     return op.emitOpError() << "a row of " << tile << " has " << runBits
-                            << " bits, but must be whole bytes that fit a row of " << type;
-  if (runAlignment(op) * 8 < bitsPerElement(tile))
-    return op.emitOpError() << "runs are aligned to " << runAlignment(op) << " bytes, but "
+                            << " bits, but must be whole bytes that fit a row of " << type
+                            << (overruns ? ", or end at a count of 'columns'" : "");
+  if (promisedAlignment(op) * 8 < bitsPerElement(tile))
+    return op.emitOpError() << "runs are aligned to " << promisedAlignment(op) << " bytes, but "
                             << tile.getElementType() << " needs " << bitsPerElement(tile) / 8;
   return type.getElementType().isInteger(8) ? success() : verifyElement(op, "the tile", tile, type);
 }
@@ -326,6 +316,9 @@ static LogicalResult verifyAccess(GlobalAccess op) {
   if (op.getRows() && indexRank)
     return op.emitOpError()
            << "has a count of rows, which needs scalar indices and no tile as a mask";
+  if (op.getColumns() && !runAxes)
+    return op.emitOpError() << "has a count of columns, but addresses single elements, which only "
+                               "a mask can exclude";
   if (op.getAlong() != -1 && (runAxes != 2 || op.getAlong() < 0 || op.getAlong() >= rank - 1))
     return op.emitOpError()
            << "runs along axis " << op.getAlong()
@@ -365,6 +358,8 @@ LogicalResult CopyTensorOp::verify() {
   if (getTileType().getRank() != 2 || cast<GlobalAccess>(getOperation()).getIndexRank())
     return emitOpError(
         "needs a block of rows: a tile of rank 2, and no tile as an index or a mask");
+  if (getColumns())
+    return emitOpError("has a count of columns, but the copy engine takes whole rows of a box");
   if (!RingOp::of(getBuffer()))
     return emitOpError("copies to a buffer that is in no 'tile.ring'");
   return success();

@@ -44,7 +44,7 @@ void tile::prefetchForProducer(scf::ForOp loop) {
     auto later =
         cloneSlice(b, load.getResult(), loop.getBody(), mapping).front().getDefiningOp<LoadOp>();
     PrefetchOp::create(b, later.getMemref(), later.getIndices(), later.getMask(), later.getRows(),
-                       later.getType(), later.getAlong());
+                       later.getType(), later.getColumns(), later.getAlong());
   }
   eraseDeadOps(loop);
 }

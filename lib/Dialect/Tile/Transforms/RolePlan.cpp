@@ -82,7 +82,7 @@ bool copiesAsTensor(Operation *fill, const Target &target) {
   if (!copy || getSchedule(fill).getCopy() < 2 || cast<GlobalAccess>(fill).getIndexRank())
     return false;
   RankedTensorType tile = copy.getTileType();
-  return isa<BlockArgument>(copy.getMemref()) &&
+  return isa<BlockArgument>(copy.getMemref()) && !copy.getColumns() &&
          copy.getMemref().getType().getRank() <= host::TensorMapOp::kMaxRank &&
          tile.getRank() == 2 && tile.getDimSize(0) <= host::TensorMapOp::kMaxHeight &&
          tile.getDimSize(1) * bitsPerElement(tile) >= 8 * target.specialization->copies.leastPitch;

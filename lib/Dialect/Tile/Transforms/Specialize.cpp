@@ -68,7 +68,7 @@ private:
   template <typename Copy>
   void copyAs(CopyAsyncOp copy, Value slot) {
     Copy::create(b, copy.getLoc(), copy.getMemref(), copy.getIndices(), copy.getMask(),
-                 copy.getRows(), copy.getBuffer(), slot, copy.getAlong());
+                 copy.getRows(), copy.getBuffer(), slot, copy.getColumns(), copy.getAlong());
   }
 
   /// Widened rows would take twice the registers while they waited for the slot.

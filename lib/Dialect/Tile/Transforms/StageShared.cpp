@@ -17,7 +17,8 @@ bool isCopyable(LoadOp load, const Target &target) {
   auto access = cast<GlobalAccess>(load.getOperation());
   int64_t oneCopyEach = kAccessBytes * target.lanes * getSchedule(load).getWaves();
   return !copiesThroughRegisters(getSchedule(load), &target) && type.getRank() == 2 &&
-         access.getIndexRank() < 2 && runAlignment(access) == kAccessBytes &&
+         bitsPerElement(type) > 1 && access.getIndexRank() < 2 &&
+         runAlignment(access) == kAccessBytes &&
          type.getNumElements() * bitsPerElement(type) / 8 >= oneCopyEach;
 }
 
@@ -43,7 +44,7 @@ Value allocate(ImplicitLocOpBuilder &b, Value tile, SwizzleAttr swizzle = {}) {
 
 void copyInstead(ImplicitLocOpBuilder &b, LoadOp load, Value buffer) {
   CopyAsyncOp::create(b, load.getMemref(), load.getIndices(), load.getMask(), load.getRows(),
-                      buffer, Value(), load.getAlong());
+                      buffer, Value(), load.getColumns(), load.getAlong());
 }
 
 /// Clones the ops of `path` after its load, with `tile` in that one's place.

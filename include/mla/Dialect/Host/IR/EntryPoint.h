@@ -10,6 +10,9 @@ namespace mlac::host {
 /// The manifest's name for the element type of a tensor. Empty if the runtime has no such type.
 mlir::StringRef nameOfElement(mlir::Type type);
 
+/// Whether an entry point can take a value of `type` as it is, rather than in a tensor.
+bool isScalarArgument(mlir::Type type);
+
 /// Refuses the first argument or op of a lowered entry point that the runtime could not handle.
 mlir::LogicalResult checkEntryPoint(mlir::func::FuncOp entry);
 

@@ -29,6 +29,12 @@ constexpr StringLiteral kAlignAttr = "host.align";
 /// characters.
 bool isPlainName(StringRef name);
 
+/// The `host.align` of a function's argument; 0 if it has none, or is no such argument.
+uint64_t getAlignment(Value tensor);
+/// The power of two that divides the size of an axis if `host.align` holds. In a dense tensor, the
+/// innermost dynamic size makes the strides before it.
+uint64_t getImpliedFactor(Value tensor, unsigned axis);
+
 /// Sets an attribute of the function argument `tensor`, unless it has one of that name already.
 void setDefaultAttr(Value tensor, StringRef name, Attribute value);
 /// Gives each tensor that is present, and has no name yet, the name beside it.

@@ -47,6 +47,8 @@ Operation *getCrew(Operation *op);
 ArrayRef<int64_t> shapeOf(Type type);
 inline ArrayRef<int64_t> shapeOf(Value value) { return shapeOf(value.getType()); }
 unsigned bitsPerElement(Type type);
+/// The bits of an element in global memory, where an `i1` takes a byte.
+unsigned storedBits(Type type);
 /// The 32-bit words of a tile; 0 for a scalar.
 int64_t wordsOf(Value value);
 
@@ -70,7 +72,19 @@ inline Projection project(Value large, Value small, ArrayRef<int64_t> dims) {
 /// The alignment in bytes that the rows of a memref are taken to have: 16 where its static sizes
 /// and strides allow it, else less.
 unsigned rowAlignment(MemRefType type);
-/// The alignment in bytes of the runs of an access that has them.
+/// The alignment in bytes that the runs of an access have by their types, and by the promise about
+/// their start that `tile.load` describes.
+unsigned promisedAlignment(GlobalAccess access);
+
+/// What is known to divide some distances in an access that has runs: powers of two of bytes, up
+/// to 16. 0 stands for half a byte.
+struct RunFactors {
+  /// From address 0 to a row of the memref, by its `host.align`; from there to a run; and from
+  /// there to where `columns` or `rows` may end the run.
+  unsigned rows, start, bound;
+};
+RunFactors findRunFactors(GlobalAccess access);
+/// The bytes of the widest piece of a run that is aligned, and all inside or all outside its bound.
 unsigned runAlignment(GlobalAccess access);
 
 } // namespace mlac::tile
