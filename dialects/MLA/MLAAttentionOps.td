@@ -46,11 +46,15 @@ def MLA_AttentionOp : MLA_FrontOp<"attention"> {
     position among all of them. Keys at L and beyond are hidden.
 
     The region takes `(score: f32, request, head, i, p, j: i32)` and yields the new score and whether
-    to keep the key. It may hold scalar `arith` and `math` ops, and `memref.load` from the function's
-    arguments.
+    to keep the key. It may hold scalar `arith` and `math` ops, and `mla.gather` and `memref.load` from
+    the function's arguments. With a `block_mask`, only the blocks of keys that it lists are read.
+
+    Beside separate values, `q` may also be [sequences, length, heads, D]. Its first two axes then count as
+    one, whatever their strides.
 
     `max_q_len` is a hint, and the result is right whatever it says. Up to 32 it asks for one
-    kernel, shaped for so many query tokens. Otherwise short and long requests get a kernel each.
+    kernel, shaped for so many query tokens. Otherwise short and long requests get a kernel each, but
+    with `prefill` or a `block_mask` all take that of the long ones.
 
     ```mlir
     mla.attention %q[%qo_indptr], %keys, %values, %sm_scale -> %out, %lse window 4096
@@ -68,7 +72,8 @@ def MLA_AttentionOp : MLA_FrontOp<"attention"> {
     OptionalAttr<I32Attr>:$chunk, OptionalAttr<Tile_ScheduleAttr>:$schedule,
     DefaultValuedAttr<MLA_Padded, "::mlac::mla::Padded::both">:$pad, UnitAttr:$keys_only,
     UnitAttr:$base2, Optional<MLA_List>:$dealt_lengths, Optional<MLA_List>:$rank,
-    OptionalAttr<I32Attr>:$ranks, OptionalAttr<I32Attr>:$interleave);
+    OptionalAttr<I32Attr>:$ranks, OptionalAttr<I32Attr>:$interleave,
+    Optional<MLA_BlockMaskType>:$block_mask, UnitAttr:$prefill);
   let assemblyFormat = [{
     $q (`[` custom<List>($indptr, type($indptr))^ `]`)? `,` $keys `,` $values `,`
     custom<Scalar>($sm_scale, type($sm_scale)) `->` $out `,` $lse
@@ -80,15 +85,19 @@ def MLA_AttentionOp : MLA_FrontOp<"attention"> {
            | `window_right` $window_right | `chunk` $chunk | `pad` $pad
            | `keys_only` $keys_only | `base2` $base2
            | `dealt` custom<List>($dealt_lengths, type($dealt_lengths))
-           | `rank` custom<List>($rank, type($rank)) | `ranks` $ranks | `interleave` $interleave)
+           | `rank` custom<List>($rank, type($rank)) | `ranks` $ranks | `interleave` $interleave
+           | `block_mask` $block_mask | `prefill` $prefill)
     (`schedule` $schedule^)? attr-dict `:` type($q) `->` type($out) `,` type($lse)
     (`score` $score^)?
   }];
   let extraClassDeclaration = [{
     View getView() { return getKeys().getDefiningOp<View>(); }
-    int64_t getHeads() { return getQ().getType().getDimSize(1); }
+    bool hasSequences() { return getQ().getType().getRank() == 4; }
+    int64_t getHeads() { return getQ().getType().getDimSize(1 + hasSequences()); }
     /// How many query heads share a KV head.
     int64_t getGroup();
+    /// How many of those one block of rows may hold: 1 if each has a block mask of its own.
+    int64_t getPackedHeads();
     bool isLatent();
     bool padsOut() { return getPad() == Padded::out || getPad() == Padded::both; }
     bool padsLse() { return getPad() == Padded::lse || getPad() == Padded::both; }

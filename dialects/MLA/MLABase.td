@@ -34,6 +34,10 @@ def MLA_ViewType : MLA_Type<"View", "view"> {
   let summary = "for each request, a sequence of rows of a cache";
 }
 
+def MLA_BlockMaskType : MLA_Type<"BlockMask", "block_mask"> {
+  let summary = "for each block of query tokens, some blocks of keys";
+}
+
 def MLA_StateType : MLA_Type<"State", "state"> {
   let summary = "the running softmax of a block of rows";
   let description = [{

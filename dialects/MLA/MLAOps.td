@@ -5,6 +5,7 @@ include "MLA/MLAAttentionOps.td"
 include "MLA/MLACacheOps.td"
 include "MLA/MLAServingOps.td"
 include "MLA/MLAStateOps.td"
+include "MLA/MLAVariantOps.td"
 include "MLA/MLAWorkOps.td"
 
 #endif

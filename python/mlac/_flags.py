@@ -65,6 +65,8 @@ RANGES = {
     "extra_page_size": range(1, 1048576 + 1),
     "cp_size": range(1, 1024 + 1),
     "cp_interleave": range(1, 1048576 + 1),
+    "block_queries": range(1, 4096 + 1),
+    "block_keys": range(1, 4096 + 1),
 }
 
 OPS = {
@@ -110,6 +112,15 @@ OPS = {
     "extra_topk_len": ("decode",),
     "cp_size": ("decode", "attention"),
     "cp_interleave": ("decode", "attention"),
+    "score_mod": ("decode", "attention"),
+    "mask_mod": ("decode", "attention"),
+    "captured": ("decode", "attention"),
+    "block_queries": ("decode", "attention"),
+    "block_keys": ("decode", "attention"),
+    "block_heads": ("decode", "attention"),
+    "full_blocks": ("decode", "attention"),
+    "q_sequences": ("attention",),
+    "prefill": ("attention",),
 }
 """The ops that take a flag, unless all do."""
 
@@ -161,3 +172,12 @@ class Flags:
     extra_topk_len: bool = False
     cp_size: int = 1
     cp_interleave: int = 1
+    score_mod: str = ""
+    mask_mod: str = ""
+    captured: str = ""
+    block_queries: int = 0
+    block_keys: int = 0
+    block_heads: bool = False
+    full_blocks: bool = True
+    q_sequences: bool = False
+    prefill: bool = False

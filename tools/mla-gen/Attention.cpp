@@ -37,6 +37,22 @@ std::string declareView(Writer &w, const Options &options) {
   return "mla.block_table %{0}[%block_table, " + w.list("kv_len") + "] : " + table;
 }
 
+void declareBlockMask(Writer &w, const Options &options) {
+  int heads = options.blockHeads ? options.heads : 1;
+  auto lists = [&](const std::string &prefix) {
+    std::string counts = prefix + "kv_num_blocks", blocks = prefix + "kv_blocks";
+    std::string countsType = w.argument(counts, memref({-1, heads, -1}, "i32", 3));
+    return llvm::formatv("(%{0}, %{1} : {2}, {3})", counts, blocks, countsType,
+                         w.argument(blocks, memref({-1, heads, -1, -1}, "i32", 4)))
+        .str();
+  };
+  w.line("%block_mask = mla.block_mask {0} by {1}", options.blockQueries,
+         options.blockKeys ? options.blockKeys : options.blockQueries);
+  w.line("    partial{0}", lists(""));
+  if (options.fullBlocks)
+    w.line("    whole{0}", lists("full_"));
+}
+
 /// The clauses that differ from their defaults. A `hint` of 0 is left out.
 std::string writeClauses(Writer &w, const Options &options, int hint) {
   std::string text;
@@ -54,6 +70,12 @@ std::string writeClauses(Writer &w, const Options &options, int hint) {
     text += " dealt " + w.list("cp_kv_len");
     text += " rank " + w.list("cp_rank");
   }
+  if (options.blockQueries) {
+    declareBlockMask(w, options);
+    text += " block_mask %block_mask";
+  }
+  if (options.prefill)
+    text += " prefill";
   if (options.precision != "accurate")
     text += " precision " + options.precision;
   if (!options.causal)
@@ -95,7 +117,7 @@ void mlac::gen::writeDecode(Writer &w, const Options &options) {
   std::string lse = w.argument("lse", memref({-1, options.heads}, "f32", 2));
   declareScoreInputs(w, options);
   if (extra || options.kvHeads || options.pad != "none" || !options.sinksInLse ||
-      options.lseBase2 || options.ranks > 1)
+      options.lseBase2 || options.ranks > 1 || options.blockQueries)
     w.line("mla.attention %q{0}, %keys, %keys, {1} -> %out, %lse{2}{3} pad {4}", offsets, scale,
            clauses, options.maxQLen > 1 ? "" : " max_q_len 1", options.pad);
   else
@@ -106,8 +128,10 @@ void mlac::gen::writeDecode(Writer &w, const Options &options) {
 }
 
 void mlac::gen::writeAttention(Writer &w, const Options &options) {
-  std::string q = w.argument(
-      "q", memref({-1, options.heads, options.headDim}, options.getElement(options.qFormat), 2));
+  llvm::SmallVector<int> shape(1 + options.querySequences, -1);
+  shape.append({options.heads, options.headDim});
+  std::string q =
+      w.argument("q", memref(shape, options.getElement(options.qFormat), shape.size() - 1));
   std::string offsets = w.list("qo_indptr");
   declareKeysAndValues(w, options);
   std::string view = declareView(w, options);

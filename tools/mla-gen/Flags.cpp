@@ -131,6 +131,17 @@ bool checkExtra(const Options &options) {
          refuse("--extra-page-size and --extra-topk-len need --extra-format");
 }
 
+bool checkVariant(const Options &options) {
+  if (!options.blockQueries && (options.blockKeys || options.blockHeads || !options.fullBlocks))
+    return refuse("--block-keys, --block-heads and --full-blocks need --block-queries");
+  if (options.blockQueries && (options.mask || options.chunkEnd))
+    return refuse(
+        "--block-queries takes no --mask or --chunk-end, which its full blocks would ignore");
+  if (options.layout == "sparse" && !(options.scoreMod.empty() && options.maskMod.empty()))
+    return refuse("--layout=sparse has no positions, so it takes no --score-mod or --mask-mod");
+  return true;
+}
+
 /// What the verifiers cannot see, or cannot say in the words of the flags.
 bool checkCombination(const Options &options) {
   if (options.format == "fp8-block" && (options.latent != 512 || options.rope != 64))
@@ -169,7 +180,7 @@ bool checkCombination(const Options &options) {
     return refuse("--op=merge takes its width from --v-dim, so it takes no --head-dim");
   if ((options.op == "attention" || options.op == "append-kv") && options.layout == "sparse")
     return refuse(formatv("--layout is sparse, which --op={0} does not take", options.op));
-  return checkScales(options) && checkExtra(options);
+  return checkScales(options) && checkExtra(options) && checkVariant(options);
 }
 } // namespace
 

@@ -1,5 +1,7 @@
 #include "Score.h"
 
+#include "llvm/ADT/StringExtras.h"
+
 #include <cfloat>
 
 using namespace mlac::gen;
@@ -22,7 +24,7 @@ void writeLoad(Writer &w, llvm::StringRef name, llvm::StringRef tensor, llvm::St
            stored, element);
 }
 
-const char *writeSoftcap(Writer &w, const Options &options, const char *score) {
+const char *writeSoftcap(Writer &w, const Options &options, llvm::StringRef score) {
   // Under any cap this small all weights are equal, and a smaller one has no reciprocal in f32.
   w.line("  %cap = arith.constant {0:E8} : f32", std::max<double>(options.softcap, FLT_MIN));
   w.line("  %ratio = arith.divf {0}, %cap fastmath<arcp> : f32", score);
@@ -31,7 +33,7 @@ const char *writeSoftcap(Writer &w, const Options &options, const char *score) {
   return "%capped";
 }
 
-const char *writeAlibi(Writer &w, const Options &options, const char *score) {
+const char *writeAlibi(Writer &w, const Options &options, llvm::StringRef score) {
   w.line("  %row = arith.index_cast %head : i32 to index");
   writeLoad(w, "slope", "alibi_slopes", options.requestSlopes ? "%batch, %row" : "%row", "f32");
   // Decode's distance has a sign. Attention's is -abs(j - p), which is the same where it is causal.
@@ -58,19 +60,39 @@ const char *writeMask(Writer &w) {
 }
 
 /// Keeps a key whose chunk begins at or before the query.
-const char *writeChunkEnd(Writer &w, const Options &options, const char *keep) {
+const char *writeChunkEnd(Writer &w, const Options &options) {
   w.line("  %size = arith.constant {0} : i32", options.chunk);
   w.line("  %key_within = arith.remui %key, %size : i32");
   w.line("  %key_chunk = arith.subi %key, %key_within : i32");
   w.line("  %begun = arith.cmpi sle, %key_chunk, %position : i32");
-  if (!keep)
-    return "%begun";
-  w.line("  %both = arith.andi {0}, %begun : i1", keep);
-  return "%both";
+  return "%begun";
+}
+
+llvm::StringRef writeMod(Writer &w, llvm::StringRef flag, llvm::StringRef text) {
+  auto [ops, result] = text.trim().rsplit("return ");
+  if (!result.starts_with("%"))
+    w.fail("--" + flag + " must end in 'return %value'");
+  for (llvm::StringRef line : llvm::split(ops, '\n'))
+    if (!line.trim().empty())
+      w.line("  {0}", line.trim());
+  return result;
+}
+
+void declareCaptured(Writer &w, llvm::StringRef text) {
+  llvm::SmallVector<llvm::StringRef> tensors;
+  llvm::SplitString(text, tensors, ";");
+  for (llvm::StringRef tensor : tensors) {
+    auto [name, type] = tensor.trim().split(':');
+    if (name.empty() || type.empty() ||
+        !llvm::all_of(name, [](char c) { return llvm::isAlnum(c) || c == '_'; }))
+      w.fail("--captured has '" + tensor.trim() + "', but needs 'name: type'");
+    w.argument(name, type.trim().str(), /*named=*/true);
+  }
 }
 } // namespace
 
 void mlac::gen::declareScoreInputs(Writer &w, const Options &options) {
+  declareCaptured(w, options.captured);
   if (options.requestSlopes) {
     w.line("%offsets = host.dim %qo_indptr[0] : {0}", w.typeOf("qo_indptr"));
     w.line("%one = arith.constant 1 : i32");
@@ -88,22 +110,33 @@ void mlac::gen::declareScoreInputs(Writer &w, const Options &options) {
 
 void mlac::gen::writeScore(Writer &w, const Options &options) {
   bool caps = options.softcap > 0 && options.softcap <= FLT_MAX;
-  if (!caps && !options.alibi && !options.mask && !options.chunkEnd)
+  if (!caps && !options.alibi && !options.mask && !options.chunkEnd && options.scoreMod.empty() &&
+      options.maskMod.empty())
     return;
   w.line("    score {{");
   w.line("^bb0(%score: f32, %request: i32, %head: i32, %query: i32, %position: i32, %key: i32):");
   if (options.mask || options.requestSlopes)
     w.line("  %batch = arith.index_cast %request : i32 to index");
-  const char *score = "%score";
+  llvm::StringRef score =
+      options.scoreMod.empty() ? "%score" : writeMod(w, "score-mod", options.scoreMod);
   if (caps)
     score = writeSoftcap(w, options, score);
   if (options.alibi)
     score = writeAlibi(w, options, score);
-  const char *keep = options.mask ? writeMask(w) : nullptr;
+  std::string keep;
+  auto require = [&](llvm::StringRef holds, const char *both) {
+    if (!keep.empty())
+      w.line("  {0} = arith.andi {1}, {2} : i1", both, keep, holds);
+    keep = keep.empty() ? holds : both;
+  };
+  if (options.mask)
+    keep = writeMask(w);
   if (options.chunkEnd)
-    keep = writeChunkEnd(w, options, keep);
-  if (!keep)
+    require(writeChunkEnd(w, options), "%both");
+  if (!options.maskMod.empty())
+    require(writeMod(w, "mask-mod", options.maskMod), "%all");
+  if (keep.empty())
     w.line("  %keep = arith.constant true");
-  w.line("  mla.yield {0}, {1}", score, keep ? keep : "%keep");
+  w.line("  mla.yield {0}, {1}", score, keep.empty() ? "%keep" : keep);
   w.line("}");
 }

@@ -1,11 +1,11 @@
 // One tile of `mla.attend`: from the cache's bytes to masked scores and values.
 
 #include "mla/Dialect/Tile/Utils/Slice.h"
+#include "mla/Support/Remarks.h"
 
+#include "ScoreRegion.h"
 #include "Softmax.h"
 
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -18,19 +18,6 @@ using tile::Combiner;
 using tile::shapeOf;
 
 namespace {
-bool isMultiple(Value value, int64_t factor) {
-  auto holds = [&](Value operand) { return isMultiple(operand, factor); };
-  if (APInt constant; matchPattern(value, m_ConstantInt(&constant)))
-    return constant.getSExtValue() % factor == 0;
-  if (scf::ForOp loop = scf::getForInductionVarOwner(value))
-    return holds(loop.getLowerBound()) && holds(loop.getStep());
-  Operation *op = value.getDefiningOp();
-  if (isa_and_nonnull<arith::MulIOp>(op))
-    return llvm::any_of(op->getOperands(), holds);
-  return isa_and_nonnull<arith::AddIOp, arith::MaxSIOp, arith::MinSIOp>(op) &&
-         llvm::all_of(op->getOperands(), holds);
-}
-
 /// A producer can wait for a page's number, and then needs no address for each row.
 bool prefersBlock(AttendOp op) {
   tile::ScheduleAttr schedule = tile::getSchedule(op);
@@ -80,6 +67,10 @@ private:
     // Values that are widened on their way to shared memory take weights of 16 bits.
     bool staysNarrow =
         tile::copiesThroughRegisters(schedule, target) ? inFp8 && !isFast : schedule.getRoles() < 2;
+    if (schedule.getSpeculate() > 1 && ((!cache.isWide() && staysNarrow) || (isFast && inFp8)))
+      remarkMissed(op.getLoc(), "convert-mla-to-tile", "NoSpeculation",
+                   "the schedule's speculate is ignored, since the values are multiplied in their "
+                   "narrow format");
     if (!cache.isWide() && staysNarrow) {
       // In a staggered loop, the matrix unit has time to spare.
       return isFast ? emitFastStep(e, state, scores, values, inFp8 && schedule.getPhases() > 1)
@@ -165,7 +156,6 @@ private:
 
   Value overRows(Value perRow) { return e.broadcast(perRow, scoreType.getShape(), 0); }
   Value overTokens(Value perToken) { return e.broadcast(perToken, scoreType.getShape(), 1); }
-  Value tokens() { return overTokens(e.add(e.iota(run.size), run.begin)); }
 
   /// A row's bounds are made relative to the tile, so that each costs a score one comparison.
   Value emitSeen(const Rows &rows) {
@@ -210,35 +200,6 @@ private:
     return e.lt(e.max(op.getVisible()[0], run.begin), e.min(op.getVisible()[1], end));
   }
 
-  /// What the region loads by a row's facts alone, it loads once for the row.
-  void liftLoadsOfRows(Block *body, IRMapping &mapping) {
-    auto isOfPair = [&](Value value) {
-      return llvm::is_contained(body->getArguments().drop_back(op.getFacts().size()), value);
-    };
-    IRMapping ofRows;
-    ofRows.map(body->getArguments().take_back(op.getFacts().size()), op.getFacts());
-    for (memref::LoadOp load : body->getOps<memref::LoadOp>()) {
-      if (llvm::any_of(sliceOf(load.getResult(), body),
-                       [&](Operation *any) { return llvm::any_of(any->getOperands(), isOfPair); }))
-        continue;
-      Value loaded = liftSlice(e, load.getResult(), body, ofRows, emitRowsInReach()).front();
-      mapping.map(load.getResult(), tile::isTile(loaded.getType()) ? overRows(loaded) : loaded);
-    }
-  }
-
-  Value applyRegion(Value scores, Value seen) {
-    Block *body = &op.getScore().front();
-    SmallVector<Value> inputs = {scores, tokens()};
-    for (Value fact : op.getFacts())
-      inputs.push_back(overRows(fact));
-    IRMapping mapping;
-    mapping.map(body->getArguments(), inputs);
-    liftLoadsOfRows(body, mapping);
-    SmallVector<Value> results =
-        liftSlice(e, body->getTerminator()->getOperands(), body, mapping, seen);
-    return hide(results[0], e.both(seen, results[1]));
-  }
-
   /// Rows that differ in what they see have several edges, which makes a branch worth while.
   Value applyRareFactor(Value products, Value factor) {
     if (op.getVisible().empty())
@@ -248,20 +209,44 @@ private:
                                    kRowAxis);
   }
 
-  Scores emitScores(Value products, const Rows &rows) {
-    if (!op.getScore().empty())
-      return {applyRegion(e.mul(products, op.getScale()), emitSeen(rows)), e.f32(1)};
-
-    // The step applies a usual scale by itself. Any other makes an edge of every tile.
-    Value usual = isUsualScale(e, op.getScale()), scale = e.select(usual, op.getScale(), 1);
+  /// Hides what lies outside the rows' bounds. If not `usual`, it applies the scale too.
+  Value applyBounds(Value products, const Rows &rows, Value usual) {
     auto masked = [&] {
-      return SmallVector{
-          hide(applyRareFactor(products, e.select(usual, 1, op.getScale())), emitSeen(rows))};
+      Value scaled =
+          usual ? applyRareFactor(products, e.select(usual, 1, op.getScale())) : products;
+      return SmallVector{hide(scaled, emitSeen(rows))};
     };
     if (rows.hasHoles)
-      return {masked().front(), scale};
-    Value isEdge = emitIsEdge(e.min(run.end, e.select(usual, INT32_MAX, 0)));
-    return {e.emitChoice(isEdge, masked, [&] { return SmallVector{products}; }).front(), scale};
+      return masked().front();
+    Value isEdge = emitIsEdge(usual ? e.min(run.end, e.select(usual, INT32_MAX, 0)) : run.end);
+    return e.emitChoice(isEdge, masked, [&] { return SmallVector{products}; }).front();
+  }
+
+  Value applyKeep(Value scores, ScoreRegion &region) {
+    if (!region.mayHide())
+      return scores;
+    auto masked = [&] { return SmallVector{hide(scores, region.emitKeep())}; };
+    Value keepsAll = region.emitKeepsAll();
+    return (keepsAll ? e.emitChoice(
+                           keepsAll, [&] { return SmallVector{scores}; }, masked)
+                     : masked())
+        .front();
+  }
+
+  Scores emitScores(Value products, const Rows &rows) {
+    auto seen = [&] { return emitSeen(rows); };
+    auto inReach = [&] { return emitRowsInReach(); };
+    ScoreRegion region(e, op, run, seen, inReach);
+    // The step applies a usual scale by itself. Any other makes an edge of every tile.
+    Value usual, scale;
+    if (region.readsScore()) {
+      products = region.emitScore(e.mul(products, op.getScale()));
+      scale = e.f32(1);
+    } else {
+      usual = isUsualScale(e, op.getScale());
+      scale = e.select(usual, op.getScale(), 1);
+    }
+    return {applyKeep(applyBounds(products, rows, usual), region), scale};
   }
 
   Emitter &e;

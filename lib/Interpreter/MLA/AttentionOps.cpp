@@ -1,5 +1,6 @@
 // `mla.attention` and `mla.decode`, in float64.
 
+#include "MLA/BlockMask.h"
 #include "MLA/Cache.h"
 #include "MLA/Softmax.h"
 
@@ -17,6 +18,7 @@ struct Variant {
   std::optional<uint32_t> qBlock = std::nullopt;
   Value dealtLengths = {}, rank = {};
   int64_t ranks = 1, interleave = 1;
+  Value blockMask = {};
 };
 
 /// The request's query tokens are the `count` of q from `first` on.
@@ -61,14 +63,15 @@ public:
         results{op, op.getOut(), op.getLse(), op.getSinks(), {}, variant.keysOnly, variant.base2} {}
 
   LogicalResult run() {
-    int64_t tokens = frame.getBuffer(op.getQ()).getShape().front();
+    ArrayRef<int64_t> shape = frame.getBuffer(op.getQ()).getShape();
+    int64_t tokens = ShapedType::getNumElements(shape.drop_back(2));
     for (Value tensor : {Value(op.getOut()), Value(op.getLse()), Value(op.getQRope())})
       if (tensor && failed(frame.getBuffer(tensor).requireSize(op.getLoc(), 0, tokens)))
         return failure();
     ViewReader view(op, frame, op.getKeys());
 
     Value offsets = op.getIndptr();
-    int64_t requests = offsets ? frame.getBuffer(offsets).getShape().front() - 1 : tokens;
+    requests = offsets ? frame.getBuffer(offsets).getShape().front() - 1 : tokens;
     for (int64_t number = 0; number < requests; ++number) {
       FailureOr<ViewReader::Request> queries =
           offsets ? findSpan(op, frame.getBuffer(offsets), number) : ViewReader::Request{number, 1};
@@ -122,7 +125,8 @@ private:
       Tokens extra({op, frame, variant.extra ? variant.extra : op.getKeys()}, request.extra.origin);
       for (int64_t i = 0; i < request.count; ++i)
         for (int64_t head = kvHead * group; head < (kvHead + 1) * group; ++head)
-          if (failed(runRow(request, i, head, kvHead, keys, values, extra)))
+          if ((request.first + i) % frame.machine.options.sample == 0 &&
+              failed(runRow(request, i, head, kvHead, keys, values, extra)))
             return failure();
     }
     return success();
@@ -138,6 +142,17 @@ private:
     return scales.loadReal(op, Shape(scales.getShape().size(), kvHead));
   }
 
+  FailureOr<std::vector<Candidate>> findCandidates(const Request &request, int64_t i,
+                                                   int64_t head) {
+    if (Value mask = variant.blockMask)
+      return listTokens(frame, mask.getDefiningOp<mla::BlockMaskOp>(), request.number, requests,
+                        head, i, request.cached.length);
+    std::vector<Candidate> all;
+    for (int64_t place = 0; place < request.cached.length; ++place)
+      all.push_back({place});
+    return all;
+  }
+
   LogicalResult runRow(const Request &request, int64_t i, int64_t head, int64_t kvHead,
                        Tokens &keys, Tokens &values, Tokens &extra) {
     std::vector<double> query;
@@ -151,20 +166,24 @@ private:
     Softmax row(op.getOut().getType().getDimSize(2));
     double scale = readScalar(op.getSmScale()) * *queryScale;
     int64_t position = request.length - request.count + i;
-    auto attend = [&](int64_t j, int64_t place, const std::vector<double> *key, Tokens &from) {
+    auto attend = [&](int64_t j, int64_t place, const std::vector<double> *key, Tokens &from,
+                      bool isKept = false) {
       const std::vector<double> *value = key ? from.read(place) : nullptr;
       if (!value || key->empty())
         return value != nullptr;
       FailureOr<double> score = modifyScore(frame, op.getScore(), scale * product(query, *key),
-                                            {request.number, head, i, position, j});
+                                            {request.number, head, i, position, j}, isKept);
       if (succeeded(score))
         row.add(*score, *value);
       return succeeded(score);
     };
     auto [begin, end] = visibleKeys(position, request.length);
-    for (int64_t place = 0, run = variant.interleave; place < request.cached.length; ++place) {
+    FailureOr<std::vector<Candidate>> candidates = findCandidates(request, i, head);
+    if (failed(candidates))
+      return failure();
+    for (int64_t run = variant.interleave; auto [place, isKept] : *candidates) {
       int64_t j = (place / run * variant.ranks + request.rank) * run + place % run;
-      if (begin <= j && j < end && !attend(j, place, keys.read(place), values))
+      if (begin <= j && j < end && !attend(j, place, keys.read(place), values, isKept))
         return failure();
     }
     for (int64_t j = 0; j < request.extra.length; ++j)
@@ -178,6 +197,7 @@ private:
   Frame &frame;
   Variant variant;
   Results results;
+  int64_t requests = 0;
 };
 
 LogicalResult attention(mla::AttentionOp op, Frame &frame) {
@@ -185,7 +205,7 @@ LogicalResult attention(mla::AttentionOp op, Frame &frame) {
                    {op.getValues(), op.getWindowRight(), op.padsOut(), op.padsLse(),
                     op.getKeysOnly(), op.getBase2(), op.getExtra(), op.getOutScale(),
                     op.getQBlock(), op.getDealtLengths(), op.getRank(), op.getRanks().value_or(1),
-                    op.getInterleave().value_or(1)})
+                    op.getInterleave().value_or(1), op.getBlockMask()})
       .run();
 }
 
@@ -193,15 +213,29 @@ LogicalResult decode(mla::DecodeOp op, Frame &frame) {
   return Reference(op, frame, {op.getKeys(), std::nullopt}).run();
 }
 
-/// Caches, views and yields are read by the ops that use or hold them.
+LogicalResult gather(mla::GatherOp op, Frame &frame) {
+  Buffer &tensor = frame.getBuffer(op.getTensor());
+  Shape at;
+  for (auto [index, size] : llvm::zip_equal(op.getIndices(), tensor.getShape())) {
+    int64_t given = frame.getInt(index), wrapped = given < 0 ? given + size : given;
+    at.push_back(wrapped >= 0 && wrapped < size ? wrapped : size - 1);
+  }
+  FailureOr<Bits> element = tensor.load(op, at);
+  if (succeeded(element))
+    frame.fill(op, *element);
+  return element;
+}
+
+/// Caches, views, block masks and yields are read by the ops that use or hold them.
 void nothing(Operation *, Frame &) {}
 
 } // namespace
 
 void addAttentionOps(Semantics &semantics) {
-  semantics.add<attention, decode>();
+  semantics.add<attention, decode, gather>();
   semantics.share<nothing, mla::CacheOp, mla::ConcatOp, mla::RaggedOp, mla::PagedOp,
-                  mla::BlockTableOp, mla::SparseOp, mla::HeadOp, mla::EitherOp, mla::YieldOp>();
+                  mla::BlockTableOp, mla::SparseOp, mla::HeadOp, mla::EitherOp, mla::BlockMaskOp,
+                  mla::ListedOp, mla::YieldOp>();
 }
 
 } // namespace mlac::eval

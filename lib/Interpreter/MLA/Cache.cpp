@@ -6,6 +6,8 @@ namespace mlac::eval {
 
 ViewReader::ViewReader(Operation *reader, Frame &frame, Value view, int64_t head, int64_t request)
     : reader(reader), frame(frame), head(head), request(request) {
+  if (auto listed = view.getDefiningOp<mla::ListedOp>())
+    view = listed.getView();
   if (auto chosen = view.getDefiningOp<mla::HeadOp>()) {
     view = chosen.getView();
     this->head = frame.getInt(chosen.getHead());

@@ -62,6 +62,7 @@ private:
   LogicalResult addQueries();
   void addPerHead(int64_t heads);
   LogicalResult addMask();
+  void addBlockMask();
   /// The keys of a request on all ranks. If they are dealt, this cache is the second of about two.
   int64_t countAll(int64_t length) const { return has("cp_rank") ? 2 * length + 1 : length; }
 
@@ -290,20 +291,26 @@ LogicalResult ProblemMaker::addQueries() {
       continue;
     MemRefType type = argument->getType();
     Location loc = argument->value.getLoc();
-    if (type.getRank() != 3 || ShapedType::isDynamicShape(type.getShape().drop_front()) ||
+    bool hasSequences = type.getRank() == 4 && type.isDynamicDim(1);
+    ArrayRef<int64_t> row = type.getShape().take_back(2);
+    if (type.getRank() != 3 + hasSequences || ShapedType::isDynamicShape(row) ||
         !(isa<FloatType>(type.getElementType()) || type.getElementType().isSignedInteger(8)))
       return emitError(loc)
              << name << " is " << type
              << ", but must be floats of [tokens, heads, channels], the last two static";
-    Shape shape = {offsets.back() + padding, type.getDimSize(1), type.getDimSize(2)};
+    Shape shape = {offsets.back() + padding, row[0], row[1]};
+    if (hasSequences) {
+      int64_t sequences = shape[0] % 2 ? 1 : 2;
+      shape = {sequences, shape[0] / sequences, row[0], row[1]};
+    }
     if (failed(checkSize(loc, name, type, shape)))
       return failure();
     Array &queries = add(name, type.getElementType(), shape);
     for (auto [index, value] : llvm::enumerate(
-             draw(offsets.back() * shape[1] * shape[2], has("q_scale") ? 1 / kQueryScale : 1)))
+             draw(offsets.back() * row[0] * row[1], has("q_scale") ? 1 / kQueryScale : 1)))
       writeBits(queries.bytes.data(), index, widthOf(type), saturate(value, queries.element));
     if (name == "q")
-      addScales("q_scale", kQueryScale, shape[1]);
+      addScales("q_scale", kQueryScale, row[0]);
   }
   return success();
 }
@@ -320,6 +327,37 @@ void ProblemMaker::addPerHead(int64_t heads) {
   for (int64_t index = 0; index < slopes.size(); ++index) {
     int64_t request = index / heads, head = index % heads;
     slopes.set(index, std::exp2(-8.0 * (head + 1) / heads) / (1 + request));
+  }
+}
+
+/// The sizes of blocks are in no type, so this lists enough for small ones. Each block of keys is
+/// partial, whole or hidden, and they come in any order.
+void ProblemMaker::addBlockMask() {
+  constexpr int64_t kLeastBlock = 16, kMostBlocks = 64;
+  if (!has("kv_blocks") || typeOf("kv_blocks").getRank() != 4 ||
+      typeOf("kv_blocks").isDynamicDim(1))
+    return;
+  auto blocksOf = [&](const List &counts) {
+    int64_t most = counts.empty() ? 0 : *llvm::max_element(counts);
+    return std::min(most / kLeastBlock + 1, kMostBlocks);
+  };
+  Shape shape = {std::max<int64_t>(lengths.size(), 1), typeOf("kv_blocks").getDimSize(1),
+                 blocksOf(qLengths), blocksOf(lengths)};
+  Array *counts[2], *lists[2];
+  for (auto [kind, prefix] : llvm::enumerate(std::array<std::string, 2>{"", "full_"})) {
+    counts[kind] = &add(prefix + "kv_num_blocks", types.getI32Type(), ArrayRef(shape).drop_back());
+    lists[kind] = &add(prefix + "kv_blocks", types.getI32Type(), shape);
+  }
+  List order(shape[3]);
+  std::iota(order.begin(), order.end(), 0);
+  for (int64_t row = 0; row < counts[0]->size(); ++row) {
+    llvm::shuffle(order.begin(), order.end(), random.engine);
+    int64_t used[3] = {};
+    for (int64_t block : order)
+      if (int64_t kind = random.between(0, 2); kind < 2)
+        lists[kind]->set(row * shape[3] + used[kind]++, block);
+    for (int kind : {0, 1})
+      counts[kind]->set(row, used[kind]);
   }
 }
 
@@ -356,12 +394,13 @@ FailureOr<Arrays> ProblemMaker::make() {
     addCache(kExtra);
   }
   if (has("q"))
-    addPerHead(typeOf("q").getDimSize(1));
+    addPerHead(typeOf("q").getShape().end()[-2]);
   List all;
   for (int64_t length : lengths)
     all.push_back(countAll(length));
   addList("cp_kv_len", all);
   addList("cp_rank", {1});
+  addBlockMask();
   if (failed(addMask()))
     return failure();
   std::erase_if(arrays, [&](const auto &named) { return !has(named.first); });

@@ -95,6 +95,14 @@ Roles rolesIn(Operation *op) {
           return Roles{{op.getIndices(), "extra_indices"}, {op.getLengths(), "extra_kv_len"}};
         return Roles{{op.getIndices(), "indices"}, {op.getLengths(), "kv_len"}};
       })
+      .Case([](mla::BlockMaskOp op) {
+        constexpr StringLiteral kNames[] = {"kv_num_blocks", "kv_blocks", "full_kv_num_blocks",
+                                            "full_kv_blocks"};
+        Roles roles;
+        for (auto [tensor, name] : llvm::zip(op->getOperands(), kNames))
+          roles.push_back({tensor, name});
+        return roles;
+      })
       .Case([](mla::DecodeOp op) { return rolesInFront(op); })
       .Case([](mla::AttentionOp op) {
         Roles roles = rolesInFront(op);

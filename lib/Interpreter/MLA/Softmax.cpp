@@ -29,7 +29,8 @@ double product(ArrayRef<double> query, ArrayRef<double> key) {
   return std::inner_product(query.begin(), query.end(), key.begin(), 0.0);
 }
 
-FailureOr<double> modifyScore(Frame &frame, Region &region, double score, ArrayRef<int64_t> facts) {
+FailureOr<double> modifyScore(Frame &frame, Region &region, double score, ArrayRef<int64_t> facts,
+                              bool isKept) {
   if (region.empty())
     return score;
   frame.setReals(region.getArgument(0), score);
@@ -38,13 +39,18 @@ FailureOr<double> modifyScore(Frame &frame, Region &region, double score, ArrayR
   if (failed(runBlock(frame, region.front())))
     return failure();
   auto yield = cast<mla::YieldOp>(region.front().back());
-  return frame.get(yield.getKeep()).front() ? frame.getReals(yield.getScore()).front() : -INFINITY;
+  return isKept || frame.get(yield.getKeep()).front() ? frame.getReals(yield.getScore()).front()
+                                                      : -INFINITY;
 }
 
 LogicalResult readRow(Operation *op, Buffer &tensor, int64_t token, int64_t head,
                       std::vector<double> &values) {
+  Shape at = {token, head, 0};
+  if (ArrayRef<int64_t> shape = tensor.getShape(); shape.size() == 4 && shape[1])
+    at = {token / shape[1], token % shape[1], head, 0};
   for (int64_t channel = 0; channel < tensor.getShape().back(); ++channel) {
-    FailureOr<double> value = tensor.loadReal(op, {token, head, channel});
+    at.back() = channel;
+    FailureOr<double> value = tensor.loadReal(op, at);
     if (failed(value))
       return failure();
     values.push_back(*value);

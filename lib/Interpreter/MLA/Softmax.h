@@ -22,10 +22,12 @@ struct Softmax {
 
 double product(ArrayRef<double> query, ArrayRef<double> key);
 
-/// The score after a score region, if there is one: -inf where the region drops the key.
-FailureOr<double> modifyScore(Frame &frame, Region &region, double score, ArrayRef<int64_t> facts);
+/// The score after a score region, if there is one: -inf where the region drops the key, unless
+/// that `isKept`.
+FailureOr<double> modifyScore(Frame &frame, Region &region, double score, ArrayRef<int64_t> facts,
+                              bool isKept);
 
-/// Appends the row `tensor[token, head]` to `values`.
+/// Appends the row `tensor[token, head]` to `values`. Two axes of tokens count as one.
 LogicalResult readRow(Operation *op, Buffer &tensor, int64_t token, int64_t head,
                       std::vector<double> &values);
 

@@ -1,5 +1,6 @@
 // The algebra of softmax states, in float64, and the ops that hold work on it.
 
+#include "MLA/BlockMask.h"
 #include "MLA/Cache.h"
 #include "MLA/Softmax.h"
 
@@ -85,7 +86,14 @@ LogicalResult attend(mla::AttendOp op, Frame &frame) {
     return failure();
   int64_t origin = frame.getInt(op.getOrigin()), begin = frame.getInt(op.getBegin());
   int64_t end = std::min(frame.getInt(op.getEnd()), begin + op.getLimit().value_or(UINT32_MAX));
-  for (int64_t position = begin; position < end; ++position) {
+  auto listed = op.getKeys().getDefiningOp<mla::ListedOp>();
+  for (int64_t place = begin; place < end; ++place) {
+    FailureOr<Candidate> token = listed ? findListed(frame, listed, place) : Candidate{place};
+    if (failed(token))
+      return failure();
+    int64_t position = token->position;
+    if (listed && position < 0)
+      continue;
     FailureOr<std::vector<double>> key = keys.readToken(origin, position);
     FailureOr<std::vector<double>> value =
         op.getValues() == op.getKeys() ? key : values.readToken(origin, position);
@@ -97,9 +105,9 @@ LogicalResult attend(mla::AttendOp op, Frame &frame) {
       if (key->empty() || position < row.begin || position >= row.end)
         continue;
       row.facts.front() = position;
-      FailureOr<double> score =
-          modifyScore(frame, op.getScore(), scale * product(row.query, *key), row.facts);
-      if (failed(score) || failed(checkStream(op, frame, position)))
+      FailureOr<double> score = modifyScore(frame, op.getScore(), scale * product(row.query, *key),
+                                            row.facts, token->isKept);
+      if (failed(score) || failed(checkStream(op, frame, place)))
         return failure();
       softmax.add(*score, *value);
     }

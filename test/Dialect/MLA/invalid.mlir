@@ -393,7 +393,7 @@ func.func @region_op(%q: memref<?x16x576xbf16>, %kv: memref<?x576xbf16>, %list: 
   mla.decode %q, %keys, %scale -> %out, %lse
       : memref<?x16x576xbf16> -> memref<?x16x512xbf16>, memref<?x16xf32> score {
   ^bb0(%score: f32, %request: i32, %head: i32, %i: i32, %p: i32, %j: i32):
-    // expected-error @+1 {{is in a score region, which takes only memref.load and arith and math ops with one scalar result}}
+    // expected-error @+1 {{is in a score region, which takes only mla.gather, memref.load, and arith and math ops with one scalar result}}
     %iota = tile.iota : tensor<4xi32>
     %keep = arith.constant true
     mla.yield %score, %keep

@@ -20,7 +20,10 @@ static LogicalResult verifyQueries(Op op, int64_t rope, bool isLatent) {
   if (key.isInteger() || (isFp8(key) && !isLatent))
     types.push_back(key);
   int64_t width = cache.getWidth() - (op.getQRope() ? rope : 0);
-  if (failed(verifyTensor(op, "q", op.getQ(), {kAnySize, kAnySize, width}, types)))
+  SmallVector<int64_t> shape = {kAnySize, kAnySize, width};
+  if (!isLatent && op.getQ().getType().getRank() == 4)
+    shape.insert(shape.begin(), kAnySize);
+  if (failed(verifyTensor(op, "q", op.getQ(), shape, types)))
     return failure();
   Type element = op.getQ().getType().getElementType();
   if ((tile::bitsPerElement(element) == 8) != static_cast<bool>(op.getQScale()))
@@ -134,6 +137,32 @@ static LogicalResult verifyDealt(AttentionOp op) {
                  failed(verifyCount(op, "interleave", op.getInterleave(), 1, kMaxPageSize)));
 }
 
+static LogicalResult verifyBlockMask(AttentionOp op) {
+  if (!op.getBlockMask())
+    return success();
+  auto mask = op.getBlockMask().getDefiningOp<BlockMaskOp>();
+  if (!mask)
+    return op.emitOpError("block_mask must be the result of 'mla.block_mask'");
+  if (isa<SparseOp>(op.getView()) || op.getRank())
+    return op.emitOpError("takes no block_mask with a sparse view or with dealt keys");
+  // The mask's own verifier has run, since it comes earlier in the function.
+  return verifyChoice(op, "the number of heads of the block mask", mask.getHeads(),
+                      {1, op.getHeads()});
+}
+
+static LogicalResult verifyPrefill(AttentionOp op) {
+  if (op.getPrefill() && !op.getIndptr())
+    return op.emitOpError("prefill needs offsets into q");
+  if (op.getPrefill() && op.getMaxQLen())
+    return op.emitOpError("takes max_q_len or prefill, but not both");
+  return success();
+}
+
+int64_t AttentionOp::getPackedHeads() {
+  return getBlockMask() && getBlockMask().getDefiningOp<BlockMaskOp>().getHeads() > 1 ? 1
+                                                                                      : getGroup();
+}
+
 int64_t AttentionOp::getGroup() { return getHeads() / getCacheOf(getKeys()).getHeadCount(); }
 
 bool AttentionOp::isLatent() {
@@ -150,7 +179,8 @@ LogicalResult AttentionOp::verify() {
                  failed(verifyResults(*this, getOut(), getLse(), kAnySize, kAnySize)) ||
                  failed(isLatent() ? verifyLatent(*this) : verifySeparate(*this)) ||
                  failed(verifyOptions(*this, getWindowRight())) || failed(verifyExtra(*this)) ||
-                 failed(verifyScalesOf(*this)) || failed(verifyDealt(*this)));
+                 failed(verifyScalesOf(*this)) || failed(verifyDealt(*this)) ||
+                 failed(verifyBlockMask(*this)) || failed(verifyPrefill(*this)));
 }
 
 LogicalResult AttentionOp::verifyRegions() { return verifyScoreRegion(*this, getScore(), 5); }

@@ -32,6 +32,8 @@ std::string CacheOp::spellFormat() {
 }
 
 CacheOp mla::getCacheOf(Value view) {
+  if (auto listed = view.getDefiningOp<ListedOp>())
+    return getCacheOf(listed.getView());
   if (auto head = view.getDefiningOp<HeadOp>())
     view = head.getView();
   if (auto either = view.getDefiningOp<EitherOp>())

@@ -9,6 +9,8 @@ using namespace mlac;
 using namespace mlac::mla;
 
 static LogicalResult verifyOneHead(Operation *op, StringRef name, Value view) {
+  if (auto listed = view.getDefiningOp<ListedOp>())
+    view = listed.getView();
   if (isa_and_nonnull<HeadOp, EitherOp>(view.getDefiningOp()))
     return success();
   if (failed(verifyView(op, name, view)))
@@ -58,11 +60,23 @@ static LogicalResult verifyValues(AttendOp op) {
   return success();
 }
 
+static LogicalResult verifyListed(AttendOp op) {
+  auto keys = op.getKeys().getDefiningOp<ListedOp>(),
+       values = op.getValues().getDefiningOp<ListedOp>();
+  bool areAlike = keys && values && keys.getPitch() == values.getPitch() &&
+                  llvm::equal(keys->getOperands().drop_front(), values->getOperands().drop_front());
+  if ((keys || values) && !areAlike)
+    return op.emitOpError("keys and values must be listed alike, or not at all");
+  if (keys && op.getLimit())
+    return op.emitOpError("has a limit, so its views cannot be listed");
+  return success();
+}
+
 LogicalResult AttendOp::verify() {
   if (failed(verifyOneHead(*this, "keys", getKeys())) ||
       failed(verifyOneHead(*this, "values", getValues())))
     return failure();
-  if (failed(verifyQueries(*this)) || failed(verifyValues(*this)))
+  if (failed(verifyQueries(*this)) || failed(verifyValues(*this)) || failed(verifyListed(*this)))
     return failure();
   int64_t rows = getType().getRows();
   if (!getVisible().empty() && getVisible().size() != 2)

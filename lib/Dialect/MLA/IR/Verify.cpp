@@ -97,11 +97,12 @@ LogicalResult mla::verifyScoreRegion(Operation *op, Region &region, unsigned int
                              << "', but must end in 'mla.yield'";
   for (Operation &inner : region.front().without_terminator()) {
     bool known = isa_and_nonnull<arith::ArithDialect, math::MathDialect>(inner.getDialect()) ||
-                 isa<memref::LoadOp>(inner);
+                 isa<GatherOp, memref::LoadOp>(inner);
     if (!known || inner.getNumResults() != 1 ||
         !inner.getResultTypes().front().isIntOrIndexOrFloat())
-      return inner.emitOpError() << "is in a score region, which takes only memref.load and arith "
-                                    "and math ops with one scalar result";
+      return inner.emitOpError()
+             << "is in a score region, which takes only mla.gather, memref.load, "
+                "and arith and math ops with one scalar result";
   }
   return success();
 }

@@ -1,6 +1,7 @@
 // The mla-expand pass: settles the target and each op's schedule, then expands the op.
 
 #include "mla/Dialect/MLA/Transforms/Passes.h"
+#include "mla/Support/Remarks.h"
 
 #include "Expand.h"
 #include "TuningTable.h"
@@ -9,6 +10,8 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/Remarks.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
 
 namespace mlac::mla {
 #define GEN_PASS_DEF_MLAEXPAND
@@ -22,7 +25,8 @@ void rewriteDecode(DecodeOp op) {
       op.getLse(), op.getQRope(), op.getQScale(), op.getSinks(), Value(), Value(), IntegerAttr(),
       op.getPrecision(), b.getI32IntegerAttr(static_cast<int32_t>(op.getMaxQLen())), op.getCausal(),
       op.getWindowAttr(), IntegerAttr(), op.getChunkAttr(), op.getScheduleAttr(), Padded::none,
-      /*keys_only=*/false, /*base2=*/false, Value(), Value(), IntegerAttr(), IntegerAttr());
+      /*keys_only=*/false, /*base2=*/false, Value(), Value(), IntegerAttr(), IntegerAttr(), Value(),
+      /*prefill=*/false);
   attention.getScore().takeBody(op.getScore());
   op.erase();
 }
@@ -39,8 +43,8 @@ std::optional<int64_t> shapedQueries(AttentionOp op) {
 bool suitsMostRows(AttentionOp op, const Target &target) {
   constexpr int64_t kNarrowestPart = 64;
   int64_t keys = getCacheOf(op.getKeys()).getWidth(), values = op.getOut().getType().getDimSize(2);
-  return op.getScore().empty() && keys % kNarrowestPart == 0 && values % kNarrowestPart == 0 &&
-         target.mostRows * (2 * values + keys) < target.registers;
+  return op.getScore().empty() && !op.getBlockMask() && keys % kNarrowestPart == 0 &&
+         values % kNarrowestPart == 0 && target.mostRows * (2 * values + keys) < target.registers;
 }
 
 /// Where caches differ, the widest decides what fits.
@@ -127,6 +131,10 @@ tile::ScheduleAttr fitTile(AttentionOp op, tile::ScheduleAttr schedule, const Ta
     tokens /= 2;
   if (tokens == full.getTile())
     return schedule;
+  remarkMissed(op.getLoc(), "mla-expand", "SmallerTile",
+               llvm::formatv("the tile has {0} tokens and not {1}, since only {2} fit in {3}",
+                             tokens, full.getTile(), most,
+                             inRings ? "a slot of shared memory" : "registers and shared memory"));
   return parseSchedule("tile = " + std::to_string(tokens), op.getLoc()).withDefaults(schedule);
 }
 
@@ -142,13 +150,19 @@ llvm::json::Object describe(AttentionOp op, bool isLong, const Target &target,
   bool takesFewer = headDim > kMaxHeadDim || (hasTwoLoops(op) && target.specialization);
   int64_t mostShaped = takesFewer ? kMostShapedRows / 2 : kMostShapedRows;
   int64_t rows = std::clamp<int64_t>(
-      std::max<int64_t>(llvm::PowerOf2Ceil(op.getGroup() * shapedQueries(op).value_or(1)),
+      std::max<int64_t>(llvm::PowerOf2Ceil(op.getPackedHeads() * shapedQueries(op).value_or(1)),
                         chosen.getMma()),
       kFewestRows, mostShaped);
   if (isLong)
     rows = op.isLatent() || headDim == kMaxHeadDim ? mostShaped : kPrefillRows;
   if (rows == kPrefillRows && suitsMostRows(op, target))
     rows = target.mostRows;
+  else if (rows == kPrefillRows && rows < target.mostRows && !chosen.getRows())
+    remarkMissed(
+        op.getLoc(), "mla-expand", "FewerRows",
+        llvm::formatv("long requests get {0} rows and not {1}, which need D and Dv that are "
+                      "small multiples of 64, and no score region or block mask",
+                      rows, target.mostRows));
   return llvm::json::Object{{"target", target.name},
                             {"op", op.isLatent() ? "decode"
                                    : isLong      ? "prefill"
@@ -161,7 +175,39 @@ llvm::json::Object describe(AttentionOp op, bool isLong, const Target &target,
                             {"gathered", !isa<RaggedOp>(op.getView())},
                             {"sparse", isa<SparseOp>(op.getView())},
                             {"narrow_q", op.getQScale() != nullptr},
-                            {"scored", !op.getScore().empty()}};
+                            {"scored", !op.getScore().empty()},
+                            {"score", digestScore(op.getScore())}};
+}
+
+/// Reports every choice of a grid, with the dialect's defaults. mla-tune reads this.
+auto reportSchedule(Operation *op, tile::ScheduleAttr schedule) {
+  auto function = op->getParentOfType<FunctionOpInterface>();
+  auto report = remark::analysis(op->getLoc(), remark::RemarkOpts::name("Schedule")
+                                                   .category("mla-expand")
+                                                   .function(function ? function.getName() : ""));
+  if (report) {
+    std::string text = llvm::formatv("{0}", schedule.withDefaults(tile::getSchedule(op)));
+    report << remark::metric("Schedule", StringRef(text).split('<').second.drop_back().str());
+  }
+  return report;
+}
+
+/// Either schedule may be null. `Queries` is the count that a request is expected to have, or that
+/// parts short from long; 0 stands for as many as it has keys.
+void reportSchedules(AttentionOp op, tile::ScheduleAttr schedule, tile::ScheduleAttr longSchedule,
+                     function_ref<llvm::json::Object(bool)> matchOf) {
+  bool both = schedule && longSchedule;
+  int64_t queries = both ? std::max<int64_t>(schedule.getRows() / op.getGroup(), 1)
+                         : shapedQueries(op).value_or(0);
+  for (bool isLong : {false, true})
+    if (tile::ScheduleAttr own = isLong ? longSchedule : schedule)
+      if (auto report = reportSchedule(op, own))
+        report << remark::metric("Match",
+                                 llvm::formatv("{0}", llvm::json::Value(matchOf(isLong))).str())
+               << remark::metric("Requests", std::string(!both    ? "all"
+                                                         : isLong ? "long"
+                                                                  : "short"))
+               << remark::metric("Queries", queries);
 }
 
 /// The ops around attention have no choices worth tuning.
@@ -206,8 +252,10 @@ struct MLAExpand : impl::MLAExpandBase<MLAExpand> {
     if (!chip || !forced || failed(given) || failed(builtIn))
       return failure();
 
-    module.walk(
-        [&](tile::GridOp grid) { grid.setScheduleAttr(forced.withDefaults(grid.getSchedule())); });
+    module.walk([&](tile::GridOp grid) {
+      grid.setScheduleAttr(forced.withDefaults(grid.getSchedule()));
+      reportSchedule(grid, grid.getSchedule());
+    });
     module.walk(expandServingOp);
     module.walk(rewriteDecode);
     WalkResult result = module.walk([&](AttentionOp op) -> WalkResult {
@@ -215,18 +263,28 @@ struct MLAExpand : impl::MLAExpandBase<MLAExpand> {
       if (op.getPrecision() == tile::Precision::fp4 && !chip->findAtom(fp4, fp4, 0))
         return emitError(op.getLoc())
                << "precision fp4 needs fp4 arithmetic, which " << chip->name << " lacks";
+      std::array<llvm::json::Object, 2> matches;
       auto choose = [&](bool isLong) {
         tile::ScheduleAttr chosen = forced.withDefaults(op.getScheduleAttr());
-        llvm::json::Object kernel = describe(op, isLong, *chip, chosen);
+        const llvm::json::Object &kernel = matches[isLong] = describe(op, isLong, *chip, chosen);
         int64_t rows = *kernel.getInteger("rows");
         chosen = chosen.withDefaults(tile::ScheduleAttr::forRows(&getContext(), rows, 0));
         chosen = given->complete(chosen, kernel);
         chosen = chosen.getTile() ? builtIn->complete(chosen, kernel)
                                   : fitTile(op, builtIn->complete(chosen, kernel), *chip);
-        bool manyBlocks = isLong || op.getGroup() * shapedQueries(op).value_or(1) > rows;
+        bool manyBlocks = isLong || op.getPackedHeads() * shapedQueries(op).value_or(1) > rows;
         return manyBlocks ? chosen.withDefaults(parseSchedule("reuse = 2", loc)) : chosen;
       };
-      expandAttention(op, choose(false), shapedQueries(op) ? nullptr : choose(true));
+      bool hasLong = !shapedQueries(op),
+           hasShort = !hasLong || !(op.getPrefill() || op.getBlockMask());
+      tile::ScheduleAttr forShort = hasShort ? choose(false) : nullptr,
+                         forLong = hasLong ? choose(true) : nullptr;
+      reportSchedules(op, forShort, forLong, [&](bool isLong) { return matches[isLong]; });
+      if (hasTwoLoops(op))
+        remarkMissed(op.getLoc(), "mla-expand", "TwoLoops",
+                     "the extra cache gets a loop of its own, so the pipeline drains between the "
+                     "two; they share one only with like rows and no score region");
+      expandAttention(op, forShort, forLong);
       op.erase();
       return success();
     });

@@ -8,8 +8,8 @@
 
 namespace mlac::mla {
 
-/// `longSchedule` is for the requests of many query tokens, and null if they get no grid of their
-/// own.
+/// `longSchedule` is for the requests of many query tokens, and `schedule` for the others. If
+/// either is null, all requests take the other.
 void expandAttention(AttentionOp op, tile::ScheduleAttr schedule, tile::ScheduleAttr longSchedule);
 void expandQuantize(QuantizeOp op);
 void expandQuantizeBlocks(QuantizeBlocksOp op);

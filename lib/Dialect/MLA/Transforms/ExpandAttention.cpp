@@ -23,12 +23,20 @@ struct Blocking {
   /// Whether a block may hold several query tokens. If not, all its rows see the same keys.
   bool packs;
 
-  Blocking(int64_t group, int64_t rows, int64_t tokens)
-      : group(group), rows(rows), packs(tokens > 1 && group % rows) {}
+  /// If not 0, a new block starts after each so many query tokens.
+  int64_t span;
 
+  Blocking(int64_t group, int64_t rows, int64_t tokens, int64_t span = 0)
+      : group(group), rows(rows), packs(tokens > 1 && group % rows),
+        span(packs && span * group % rows ? span : 0) {}
+
+  int64_t blocksPerSpan() const { return llvm::divideCeilSigned(span * group, rows); }
   int64_t blocksPerToken() const { return llvm::divideCeilSigned(group, rows); }
 
   Value count(Emitter &e, Value queries) const {
+    if (span)
+      return e.add(e.mul(e.div(queries, span), blocksPerSpan()),
+                   e.ceilDiv(e.mul(e.rem(queries, span), group), rows));
     return packs ? e.ceilDiv(e.mul(queries, group), rows) : e.mul(queries, blocksPerToken());
   }
 
@@ -38,7 +46,12 @@ struct Blocking {
   };
   Block find(Emitter &e, Value block, Value queries) const {
     if (packs) {
-      Value first = e.mul(block, rows);
+      Value first = e.mul(span ? e.rem(block, blocksPerSpan()) : block, rows);
+      if (span) {
+        Value start = e.mul(e.div(block, blocksPerSpan()), span);
+        first = e.add(first, e.mul(start, group));
+        queries = e.min(queries, e.add(start, span));
+      }
       return {e.div(first, group), e.rem(first, group),
               e.min(e.sub(e.mul(queries, group), first), rows)};
     }
@@ -80,11 +93,18 @@ private:
 class AttentionExpander {
 public:
   explicit AttentionExpander(AttentionOp op)
-      : op(op), b(op.getLoc(), op), e(b), group(op.getGroup()), keys(getCacheOf(op.getKeys())),
-        values(getCacheOf(op.getValues())), tokens(host::DimOp::create(b, op.getQ(), 0)),
-        requests(tokens) {
+      : op(op), b(op.getLoc(), op), e(b), group(op.getPackedHeads()),
+        keys(getCacheOf(op.getKeys())), values(getCacheOf(op.getValues())),
+        tokens(host::DimOp::create(b, op.getQ(), 0)), requests(tokens) {
+    if (op.hasSequences()) {
+      sequenceLength = host::DimOp::create(b, op.getQ(), 1);
+      requests = tokens = e.mul(tokens, sequenceLength);
+      sequenceLength = e.max(sequenceLength, 1);
+    }
     if (op.getExtra())
       extra = op.getExtra().getDefiningOp<SparseOp>();
+    if (op.getBlockMask())
+      blockMask = op.getBlockMask().getDefiningOp<BlockMaskOp>();
     nameTensors();
     emitPreconditions();
   }
@@ -99,6 +119,19 @@ public:
       gang = e.select(LaunchOptions(e).apart, gang, limitGang(blocking.count(e, usual)));
     emitPad({});
     emitGrid(requests, schedule, blocking, gang, {});
+  }
+
+  /// One grid that deals out the items of all requests, shaped for `hint` query tokens.
+  void expandDealt(tile::ScheduleAttr schedule, int64_t hint) {
+    if (blockMask) {
+      int64_t tile = schedule.withDefaults(tile::getSchedule(op)).getTile();
+      pitch = static_cast<int64_t>(llvm::alignTo(blockMask.getKeys(), tile));
+      blockMask.emitPreconditions(b, requests, pitch);
+    }
+    emitPad({});
+    emitGrid(requests, schedule,
+             Blocking(group, schedule.getRows(), hint, blockMask ? blockMask.getQueries() : 0),
+             Value(), {});
   }
 
   void expandMixed(tile::ScheduleAttr schedule, tile::ScheduleAttr longSchedule) {
@@ -162,7 +195,9 @@ private:
 
   void emitPreconditions() {
     // Rows are numbered in i32, with room for blocks that reach past the last.
-    host::RequireSizeOp::create(b, op.getQ(), 0, Relation::le, e.i32((1 << 30) / op.getHeads()));
+    Value most = e.i32((1 << 30) / op.getHeads());
+    host::RequireSizeOp::create(b, op.getQ(), 0, Relation::le,
+                                sequenceLength ? e.div(most, sequenceLength) : most);
     for (Value tensor : {op.getOut(), op.getLse(), op.getQRope()})
       if (tensor)
         host::RequireSizeOp::create(b, tensor, 0, Relation::eq, tokens);
@@ -171,6 +206,9 @@ private:
       host::RequireOffsetsOp::create(b, indptr, tokens, IntegerAttr());
       requests = e.sub(host::DimOp::create(b, indptr, 0), 1);
     }
+    for (GatherOp gather : op.getScore().getOps<GatherOp>())
+      for (int64_t axis = 0; axis < gather.getTensor().getType().getRank(); ++axis)
+        host::RequireSizeOp::create(b, gather.getTensor(), axis, Relation::ge, e.i32(1));
     bool separate = keys.getPool() != values.getPool();
     mla::emitPreconditions(b, keys, separate ? "k" : "kv");
     if (separate) {
@@ -228,9 +266,10 @@ private:
                 request.keys.length};
     if (extra)
       stream.back() = e.add(stream.back(), request.extra.length);
-    auto work = WorkOp::createEmpty(b, keys.getHeadCount(), blocks, stream, gang);
+    int64_t groups = op.getHeads() / group;
+    auto work = WorkOp::createEmpty(b, groups, blocks, stream, gang);
     b.setInsertionPointToStart(work.getBody());
-    emitItem(request, share, blocking, keys.getHeadCount() == 1 ? e.i32(0) : work.getHead(),
+    emitItem(request, share, blocking, groups == 1 ? e.i32(0) : work.getHead(),
              op.getIndptr() || blocking.blocksPerToken() > 1 ? work.getBlockNumber() : e.i32(0));
   }
 
@@ -267,18 +306,23 @@ private:
   /// `query` is each row's number among its request's query tokens.
   SmallVector<Value> loadQueries(const Request &request, Value query, Value head, Value mask) {
     Value token = e.add(query, request.firstToken), scales;
+    SmallVector<Value> row = {token, head};
+    if (sequenceLength)
+      row = {e.div(token, sequenceLength), e.rem(token, sequenceLength), head};
     if (op.getQBlock())
       scales = loadBlockScales(b, op.getQScale(), request.number, head,
                                e.div(query, *op.getQBlock()), mask);
     unsigned piece = tile::getSchedule(mask.getDefiningOp()).getPiece();
     MemRefType q = op.getQ().getType();
+    int64_t width = q.getShape().back();
     return llvm::map_to_vector(
         cutHead(keys.getWidth(), piece, findSeamsOf(keys)), [&](Channels run) -> Value {
           auto type = RankedTensorType::get({tile::shapeOf(mask).front(), run.width},
                                             tileElementOf(q.getElementType()));
+          SmallVector<Value> indices = row;
+          indices.push_back(e.i32(run.first % width));
           Value stored = tile::LoadOp::create(
-              b, type, run.first < q.getDimSize(2) ? op.getQ() : op.getQRope(),
-              ValueRange{token, head, e.i32(run.first % q.getDimSize(2))}, mask, Value());
+              b, type, run.first < width ? op.getQ() : op.getQRope(), indices, mask, Value());
           return scales ? tile::DequantOp::create(b, type.clone(b.getF32Type()), stored, scales,
                                                   ArrayRef<int64_t>{0})
                         : stored;
@@ -308,12 +352,29 @@ private:
     body.eraseArgument(2);
   }
 
-  void emitItem(const Request &request, const Share &share, const Blocking &blocking, Value kvHead,
-                Value number) {
+  /// The lists of the block mask that serve a query token, and how much of them counts.
+  struct Listing {
+    SmallVector<Value> at;
+    Value partial, places;
+  };
+  Listing emitListing(const Request &request, Value head, Value query) {
+    SmallVector<Value> at = {blockMask.emitEntry(b, request.number, requests),
+                             blockMask.getHeads() > 1 ? head : e.i32(0),
+                             e.div(query, blockMask.getQueries())};
+    Value partial = blockMask.emitCount(b, blockMask.getPartial(), at);
+    Value blocks = e.add(partial, blockMask.emitCount(b, blockMask.getWhole(), at));
+    // Even a tile without tokens may look up the request's first page.
+    return {at, partial, e.select(e.lt(0, request.keys.length), e.mul(blocks, pitch), 0)};
+  }
+
+  void emitItem(const Request &request, const Share &share, const Blocking &blocking,
+                Value groupNumber, Value number) {
+    Value kvHead = group == op.getGroup() ? groupNumber : e.div(groupNumber, op.getGroup());
     auto [origin, length] = request.keys;
     int64_t rows = blocking.rows;
     Blocking::Block block = blocking.find(e, number, request.queries);
-    Value firstPosition = e.sub(request.length, request.queries), firstHead = e.mul(kvHead, group);
+    Value firstPosition = e.sub(request.length, request.queries),
+          firstHead = e.mul(groupNumber, group);
     auto queryOf = [&](Value row) {
       return e.add(blocking.packs ? e.div(row, group) : e.constant(row.getType(), 0), block.query);
     };
@@ -327,7 +388,7 @@ private:
     Value head = e.add(blocking.packs ? e.rem(row, group) : row, firstHead);
     SmallVector<Value> queries = loadQueries(request, query, head, e.lt(e.iota(rows), block.rows));
     SmallVector<Value> visible, facts;
-    if (blocking.packs &&
+    if ((blocking.packs || blockMask) &&
         (op.getCausal() || op.getWindow() || op.getWindowRight() || op.getChunk()))
       visible = {firstSeen(request, share, position), lastSeen(request, share, position)};
     if (!op.getScore().empty())
@@ -344,23 +405,28 @@ private:
     SmallVector<int64_t> seams = findSeamsOf(values);
     llvm::erase_if(seams, [&](int64_t seam) { return seam >= width; });
     Value state = InitOp::create(b, b.getType<StateType>(rows, width, seams));
-    auto ofHead = [&](Value view) {
+    Listing listing = blockMask ? emitListing(request, firstHead, block.query) : Listing();
+    auto ofHead = [&](Value view) -> Value {
       CacheOp cache = getCacheOf(view);
       Value number = cache.getScaling() == Scaling::tokens ? request.number : Value();
-      return cache.getHeads() ? HeadOp::create(b, view, kvHead, number) : view;
+      if (cache.getHeads())
+        view = HeadOp::create(b, view, kvHead, number);
+      if (!blockMask)
+        return view;
+      return ListedOp::create(b, view, blockMask, listing.at, listing.partial, pitch, end);
     };
     auto attendTo = [&](Value keyView, Value valueView, Value stop) {
       CacheOp cache = getCacheOf(keyView);
       Value own = timesScaleOf(cache, kvHead, scale), ownKeys = ofHead(keyView),
             ownValues = ofHead(valueView);
-      auto attend =
-          AttendOp::create(b, state, queries, ownKeys, ownValues, origin, begin, stop, own, visible,
-                           facts, op.getPrecision(), IntegerAttr(), extra && cache.hasOneScale());
+      auto attend = AttendOp::create(
+          b, state, queries, ownKeys, ownValues, origin, blockMask ? e.i32(0) : begin, stop, own,
+          visible, facts, op.getPrecision(), IntegerAttr(), extra && cache.hasOneScale());
       if (!op.getScore().empty())
         copyScoreRegion(attend, request.number, share);
       state = attend;
     };
-    attendTo(op.getKeys(), op.getValues(), extra ? length : end);
+    attendTo(op.getKeys(), op.getValues(), blockMask ? listing.places : extra ? length : end);
     if (extra)
       attendTo(extra, extra, request.extra.length);
     Value first = e.add(e.mul(e.add(request.firstToken, block.query), op.getHeads()),
@@ -376,15 +442,22 @@ private:
   Emitter e;
   int64_t group;
   CacheOp keys, values;
-  Value tokens, requests;
+  Value tokens, requests, sequenceLength;
   SparseOp extra;
+  BlockMaskOp blockMask;
+  /// The places that each of its blocks of keys takes: a whole number of tiles.
+  int64_t pitch = 0;
 };
 } // namespace
 
 void mla::expandAttention(AttentionOp op, tile::ScheduleAttr schedule,
                           tile::ScheduleAttr longSchedule) {
   AttentionExpander expander(op);
-  if (longSchedule)
+  if (!schedule)
+    expander.expandDealt(longSchedule, INT32_MAX);
+  else if (op.getBlockMask())
+    expander.expandDealt(schedule, op.getMaxQLen().value_or(1));
+  else if (longSchedule)
     expander.expandMixed(schedule, longSchedule);
   else
     expander.expandShaped(schedule, op.getMaxQLen().value_or(1));

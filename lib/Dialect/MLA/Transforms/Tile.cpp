@@ -12,9 +12,30 @@ namespace mlac::mla {
 #include "mla/Dialect/MLA/Transforms/Passes.h.inc"
 
 namespace {
-void tileAttend(AttendOp attend) {
+/// Has one tile of listed views read the views behind them.
+void resolveLists(AttendOp attend, ListedOp keys) {
+  ImplicitLocOpBuilder b(attend.getLoc(), attend);
+  auto [begin, end, isWhole] = keys.emitLocate(b, attend.getBegin(), attend.getEnd());
+  attend.getBeginMutable().assign(begin);
+  attend.getEndMutable().assign(end);
+  attend.getKeysMutable().assign(keys.getView());
+  attend.getValuesMutable().assign(attend.getValues().getDefiningOp<ListedOp>().getView());
+  if (attend.getScore().empty() || keys.getMaskOp().getWhole().empty())
+    return;
+  auto yield = cast<YieldOp>(attend.getScore().front().getTerminator());
+  b.setInsertionPoint(yield);
+  yield.getKeepMutable().assign(Emitter(b).bitOr(isWhole, yield.getKeep()));
+}
+
+WalkResult tileAttend(AttendOp attend) {
+  if (attend.getLimit())
+    return success();
   ImplicitLocOpBuilder b(attend.getLoc(), attend);
   unsigned step = tile::getSchedule(attend).getTile();
+  auto listed = attend.getKeys().getDefiningOp<ListedOp>();
+  if (listed && (listed.getPitch() % step || !isMultiple(attend.getBegin(), step)))
+    return attend.emitOpError() << "has listed views, so their pitch and its range's start must be "
+                                << "multiples of the tile, which is " << step;
   auto loop = scf::ForOp::create(b, attend.getBegin(), attend.getEnd(), Emitter(b).i32(step),
                                  ValueRange{attend.getState()});
   attend.replaceAllUsesWith(loop.getResult(0));
@@ -24,6 +45,9 @@ void tileAttend(AttendOp attend) {
   attend.setLimit(step);
   b.setInsertionPointAfter(attend);
   scf::YieldOp::create(b, attend.getResult());
+  if (listed)
+    resolveLists(attend, listed);
+  return success();
 }
 
 /// Whether the two differ only in their views and ranges, and one loop can read both views.
@@ -101,10 +125,8 @@ struct MLATile : impl::MLATileBase<MLATile> {
       if (auto earlier = attend.getState().getDefiningOp<AttendOp>(); canShareLoop(earlier, attend))
         tileTogether(earlier, attend);
     });
-    getOperation().walk([](AttendOp attend) {
-      if (!attend.getLimit())
-        tileAttend(attend);
-    });
+    if (getOperation().walk(tileAttend).wasInterrupted())
+      signalPassFailure();
   }
 };
 } // namespace

@@ -1,6 +1,7 @@
 #include "mla/Dialect/Tile/Utils/Slice.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Iterators.h"
 #include "mlir/IR/Matchers.h"
 
@@ -38,8 +39,8 @@ static Value asI32(Emitter &e, Value value) {
   return e.b.createOrFold<arith::IndexCastOp>(e.b.getI32Type(), value);
 }
 
-static Value liftOp(Emitter &e, Operation *op, SmallVector<Value> operands, ArrayRef<int64_t> shape,
-                    Value mask) {
+Value mlac::liftOp(Emitter &e, Operation *op, SmallVector<Value> operands, ArrayRef<int64_t> shape,
+                   Value mask) {
   Type element = op->getResult(0).getType();
   auto type = RankedTensorType::get(shape, element.isIndex() ? e.b.getI32Type() : element);
   for (Value &operand : operands)
@@ -75,6 +76,21 @@ SmallVector<Value> mlac::liftSlice(Emitter &e, ValueRange values, Block *block, 
       mapping.map(op->getResult(0), liftOp(e, op, operands, tile::shapeOf(*tile), mask));
   }
   return lookUp(values, mapping);
+}
+
+bool mlac::isMultiple(Value value, int64_t factor) {
+  auto holds = [&](Value operand) { return isMultiple(operand, factor); };
+  if (APInt constant; matchPattern(value, m_ConstantInt(&constant)))
+    return constant.getSExtValue() % factor == 0;
+  if (scf::ForOp loop = scf::getForInductionVarOwner(value))
+    return holds(loop.getLowerBound()) && holds(loop.getStep());
+  Operation *op = value.getDefiningOp();
+  if (isa_and_nonnull<arith::MulIOp>(op))
+    return llvm::any_of(op->getOperands(), holds);
+  if (isa_and_nonnull<arith::SelectOp>(op))
+    return llvm::all_of(op->getOperands().drop_front(), holds);
+  return isa_and_nonnull<arith::AddIOp, arith::MaxSIOp, arith::MinSIOp, arith::RemUIOp>(op) &&
+         llvm::all_of(op->getOperands(), holds);
 }
 
 bool mlac::isAlias(Operation *op) {

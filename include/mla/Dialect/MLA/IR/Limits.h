@@ -16,6 +16,9 @@ constexpr int64_t kMaxRanks = 1 << 10;
 /// The largest `max_q_len` for which a kernel is shaped.
 constexpr int64_t kMaxShapedQueries = 32;
 
+/// The most query tokens, and keys, in a block of a block mask.
+constexpr int64_t kMaxMaskBlock = 1 << 12;
+
 /// Of a format: its segments, the channels that share a scale, and any number in its text.
 constexpr uint64_t kMaxSegments = 8;
 constexpr int64_t kMinBlock = 16, kMaxFormatNumber = 1 << 20;
