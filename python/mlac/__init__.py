@@ -20,6 +20,9 @@ if TYPE_CHECKING:
     from .bundle import load_bundle as load_bundle
     from .bundle import save_bundle as save_bundle
     from .compiler import CompileError as CompileError
+    from .mods.tracing import TraceError as TraceError
+    from .mods.tracing import trace_mask_mod as trace_mask_mod
+    from .mods.tracing import trace_score_mod as trace_score_mod
     from .spec import Spec as Spec
 
 __version__ = "0.1.0"
@@ -33,6 +36,7 @@ _HOMES = {
     "BundleError": ".bundle",
     "CompileError": ".compiler",
     "Spec": ".spec",
+    "TraceError": ".mods.tracing",
     "append": "._writers",
     "append_kv": "._writers",
     "attention": "._attention",
@@ -43,6 +47,8 @@ _HOMES = {
     "quantize": "._quantizers",
     "quantize_blocks": "._quantizers",
     "save_bundle": ".bundle",
+    "trace_mask_mod": ".mods.tracing",
+    "trace_score_mod": ".mods.tracing",
 }
 _WITHOUT_TORCH = "._native", ".bundle", ".compiler", ".spec"
 

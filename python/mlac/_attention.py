@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.attention.flex_attention import BlockMask
 
 from ._caches import as_pages, describe_format, pool_of
 from ._flags import RANGES
@@ -13,12 +14,14 @@ from ._native import ArgumentError
 from ._replay import forbid_replay, launch, replayed
 from ._requests import count_requests, fill_last_pages, layout_of, read_dealing, share_equally
 from ._shapes import BYTE_FORMATS, WIDE_FORMATS, choose_wide_format, refusal, shape_of
-from ._tracing import as_scalar, is_eager
+from ._tracing import as_scalar, is_eager, register_attention
 from ._values import MAX_SPLITS, as_integer, as_number, as_text
-from ._variants import variant_of
+from ._variants import PLAIN, Variant, variant_of
+from .mods.variant import Mod, with_mods
 from .spec import LONG_QUERIES
 
 _OUT_FORMATS = WIDE_FORMATS | BYTE_FORMATS
+_LONG_ON_AVERAGE = 16
 
 
 def _longest_request(tensors: dict[str, Tensor | None], page_size: int) -> int:
@@ -106,6 +109,8 @@ def _attention(
     cp_interleave: int = 1,
     cp_rank: Tensor | None = None,
     cp_kv_len: Tensor | None = None,
+    *,
+    variant: Variant = PLAIN,
 ) -> None:
     layout = layout_of(block_table, kv_indices)
     if layout != "ragged" and k.ndim == v.ndim == 3:
@@ -129,13 +134,16 @@ def _attention(
     _check_blocks(tensors, pools)
     if mask is not None:
         tensors["mask"] = _mask_bytes(mask, tensors, pools["page_size"])
+    hint = min(max_q_len or LONG_QUERIES, LONG_QUERIES)
+    # A user's own variant is compiled while they wait, so a prefill gets no kernel for short requests.
+    are_long = hint == LONG_QUERIES and out.shape[0] >= _LONG_ON_AVERAGE * (qo_indptr.numel() - 1)
     kernel, _ = load_shaped(
         q.device,
-        min(max_q_len or LONG_QUERIES, LONG_QUERIES),
+        hint,
         False,
         batch_invariant,
         op="attention",
-        heads=q.shape[1],
+        heads=q.shape[-2],
         **pools,
         layout=layout,
         q_format=q_format,
@@ -157,22 +165,30 @@ def _attention(
         cp_interleave=cp_interleave,
         precision=precision,
         schedule=schedule,
+        q_sequences=q.ndim == 4,
+        prefill=are_long
+        and not batch_invariant
+        and variant is not PLAIN
+        and "block_keys" not in variant.flags,
+        **variant.flags,
         **variant_of(tensors),
     )
-    launch(kernel, tensors, splits, batch_invariant)
+    launch(kernel, {**tensors, **variant.tensors}, splits, batch_invariant)
 
 
-_attention_op = torch.library.custom_op("mlac::attention", _attention, mutates_args=("out", "lse"))
+_attention_op = register_attention("mlac::attention", _attention)
 
 
-def _choose_out(q: Tensor, width: int, out_dtype: torch.dtype | None, out: Tensor | None) -> Tensor:
+def _choose_out(
+    q: Tensor, rows: tuple[int, int], width: int, out_dtype: torch.dtype | None, out: Tensor | None
+) -> Tensor:
     if out_dtype is None:
         out_dtype = q.dtype if q.dtype in WIDE_FORMATS else torch.bfloat16
     elif out_dtype not in list(_OUT_FORMATS):
         expected = "torch.bfloat16, torch.float16, torch.float8_e4m3fn, torch.float8_e4m3fnuz or torch.int8"
         raise ArgumentError(f"out_dtype: expected {expected}, found {out_dtype!r}")
     if out is None:
-        return q.new_empty(q.shape[0], q.shape[1], width, dtype=out_dtype)
+        return q.new_empty(*rows, width, dtype=out_dtype)
     shape_of("out", out, 3)
     if out.dtype is not out_dtype:
         raise refusal("out", f"dtype {out_dtype}, or another out_dtype", out.dtype)
@@ -209,6 +225,9 @@ def attention(
     mask: Tensor | None = None,
     softcap: float = 0.0,
     alibi_slopes: Tensor | None = None,
+    score_mod: Mod | None = None,
+    mask_mod: Mod | None = None,
+    block_mask: BlockMask | None = None,
     sinks: Tensor | None = None,
     sinks_in_lse: bool = True,
     lse_base_2: bool = False,
@@ -236,13 +255,17 @@ def attention(
     The pools are [slots, Hkv, D or Dv] with `kv_indptr` alone. They are [pages, page size, Hkv, D or Dv]
     with `kv_indices` and `kv_last_page_len` too, or with `block_table` and `kv_len`. Without `qo_indptr`,
     the requests share the T query tokens equally. `max_q_len` only chooses among kernels, all of which
-    are right for any length.
+    are right for any length. A `q` [B, S, H, D] of any strides counts as [B * S, H, D], and is not copied.
 
     An 8-bit tensor has one scale, one for each KV head, or with `scale_block` [B, heads, blocks]. MXFP4 has
     bytes as its scales, and 16-bit tensors have none. `kv_format` names or describes any other format, of
     `v` too unless `v_format` is given.
+
+    `score_mod(score, b, h, q_idx, kv_idx)` and `mask_mod(b, h, q_idx, kv_idx)` are FlexAttention's, but `q_idx`
+    is the query's position among the keys. With a `block_mask`, only the blocks that it lists are read.
     """
     shape = shape_of("q", q, 3)
+    rows = (shape[0] * shape[1], shape[2]) if len(shape) == 4 else (shape[0], shape[1])
     for name, tensor in ("k", k), ("v", v):
         shape_of(name, tensor, 3)
     for name, given in ("mask", mask), ("alibi_slopes", alibi_slopes):
@@ -251,17 +274,20 @@ def attention(
     hint = 0 if max_q_len is None else as_integer("max_q_len", max_q_len, 1)
     requests = count_requests(kv_indptr, block_table, "kv_indptr and block_table")
     if qo_indptr is None:
-        qo_indptr, each = share_equally(q, requests)
+        qo_indptr, each = share_equally(q, rows[0], requests)
         if max_q_len is None:
             hint = each
     kv_format, v_format = as_text("kv_format", kv_format), as_text("v_format", v_format)
-    out = _choose_out(q, pool_of("v", v, v_scale, kv_format, v_format)[1], out_dtype, out)
+    out = _choose_out(q, rows, pool_of("v", v, v_scale, kv_format, v_format)[1], out_dtype, out)
     if out_scale is not None and out.dtype in WIDE_FORMATS:
         raise ArgumentError("out_scale: expected None, since out has 16 bits")
     if lse is None:
-        lse = q.new_empty(shape[0], shape[1], dtype=torch.float32)
+        lse = q.new_empty(*rows, dtype=torch.float32)
+    run = _attention if is_eager(q) else _attention_op
+    if score_mod is not None or mask_mod is not None or block_mask is not None:
+        run = with_mods(_attention, score_mod, mask_mod, block_mask)
     # fmt: off
-    (_attention if is_eager(q) else _attention_op)(
+    run(
         q, k, v, as_scalar("sm_scale", sm_scale, q),
         qo_indptr, kv_indptr, kv_indices, kv_last_page_len, block_table, kv_len, mask, alibi_slopes, sinks,
         out, lse, hint, bool(causal), as_integer("window", window),

@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.attention.flex_attention import BlockMask
 
 from ._caches import as_pages, cache_of, scale_for
 from ._hints import load_shaped
@@ -20,9 +21,10 @@ from ._shapes import (
     refusal,
     shape_of,
 )
-from ._tracing import as_scalar, is_eager
+from ._tracing import as_scalar, is_eager, register_attention
 from ._values import MAX_SPLITS, as_integer, as_number, as_text
-from ._variants import is_dense, variant_of
+from ._variants import PLAIN, Variant, is_dense, variant_of
+from .mods.variant import Mod, with_mods
 from .spec import LONG_QUERIES
 
 _PADDED = ("none", "lse"), ("out", "both")
@@ -85,6 +87,8 @@ def _decode(
     cp_interleave: int = 1,
     cp_rank: Tensor | None = None,
     cp_kv_len: Tensor | None = None,
+    *,
+    variant: Variant = PLAIN,
 ) -> None:
     width = latent_dim + rope_dim
     kv_format, page_size = cache_of(kv, width if kv_rope is None else latent_dim, kv_heads, given_format)
@@ -140,6 +144,7 @@ def _decode(
         pad=pad,
         schedule=schedule,
         **extra,
+        **variant.flags,
         **variant_of(tensors, has_dense_rows),
     )
     if spec.pad != pad:
@@ -148,10 +153,10 @@ def _decode(
             out.zero_()
         if pad != "out":
             lse.fill_(-torch.inf)
-    launch(kernel, tensors, splits, batch_invariant)
+    launch(kernel, {**tensors, **variant.tensors}, splits, batch_invariant)
 
 
-_decode_op = torch.library.custom_op("mlac::decode", _decode, mutates_args=("out", "lse"))
+_decode_op = register_attention("mlac::decode", _decode)
 
 
 def _choose_hint(max_q_len: int | None, tokens: int, requests: int, batch_invariant: bool) -> int:
@@ -195,6 +200,9 @@ def decode(
     chunk: int = 0,
     softcap: float = 0.0,
     alibi_slopes: Tensor | None = None,
+    score_mod: Mod | None = None,
+    mask_mod: Mod | None = None,
+    block_mask: BlockMask | None = None,
     sinks: Tensor | None = None,
     sinks_in_lse: bool = True,
     lse_base_2: bool = False,
@@ -215,7 +223,7 @@ def decode(
     tensors choose the layout: `kv_indptr` alone, with `kv_indices` and `kv_last_page_len`, `block_table`
     with `kv_len`, or `indices`. The last may have a second cache beside it, whose arguments start with
     `extra_`. Without `qo_indptr`, the requests share the T query tokens equally. `max_q_len` only chooses
-    among kernels, all of which are right for any length.
+    among kernels, all of which are right for any length. The mods and `block_mask` are those of `attention`.
     """
     shape = shape_of("q", q, 3)
     tokens, heads = shape[0], heads_of("q", shape)
@@ -241,7 +249,7 @@ def decode(
     else:
         requests = count_requests(kv_indptr, block_table, "kv_indptr, block_table and indices")
         if qo_indptr is None:
-            qo_indptr, each = share_equally(q, requests)
+            qo_indptr, each = share_equally(q, tokens, requests)
             hint, one_token = each if max_q_len is None or max_q_len < each else max_q_len, bool(each == 1)
         else:
             requests = shape_of("qo_indptr", qo_indptr, 1)[0] - 1
@@ -252,8 +260,11 @@ def decode(
     shape_of("out", out, 0)
     if lse is None:
         lse = q.new_empty(tokens, heads, dtype=torch.float32)
+    run = _decode if is_eager(q) else _decode_op
+    if score_mod is not None or mask_mod is not None or block_mask is not None:
+        run = with_mods(_decode, score_mod, mask_mod, block_mask)
     # fmt: off
-    (_decode if is_eager(q) else _decode_op)(
+    run(
         q, q_rope, kv, as_scalar("sm_scale", sm_scale, q),
         as_scalar("q_scale", q_scale, q), as_scalar("kv_scale", kv_scale, q),
         qo_indptr, kv_indptr, kv_indices, kv_last_page_len, block_table, kv_len, indices,

@@ -58,8 +58,8 @@ def options_of_pools(
 
 def format_of_queries(q: Tensor, k: Tensor, pools: dict[str, Any]) -> str:
     """The flag `q_format`."""
-    if q.ndim != 3:
-        raise refusal("q", "shape [tokens, heads, channels]", list(q.shape))
+    if q.ndim > 4:
+        raise refusal("q", "shape [tokens, heads, channels], or two axes of tokens", list(q.shape))
     if k.dtype in WIDE_FORMATS:
         check_type("q", q, "k", k)
     width = pools["head_dim"]

@@ -1,7 +1,7 @@
 """Which kernel serves a call, of those that differ only in the query length they are shaped for.
 
 All give right results for any length. So a process compiles at its first call, and no later length
-makes it compile again.
+makes it compile again. A user's own variant is the exception, and compiles each shape when it first needs it.
 """
 
 import contextlib
@@ -102,7 +102,8 @@ def load_shaped(
         # Another shape may round differently.
         shape = LONG_QUERIES if batch_invariant else min(each for each in SHAPES if each >= hint)
         wanted = replace(wanted, max_q_len=shape)
-        if device.type != "cpu" and not batch_invariant:
+        is_own = wanted.score_mod or wanted.mask_mod or wanted.block_queries
+        if device.type != "cpu" and not batch_invariant and not is_own:
             _load_shapes(device, replace(wanted, max_q_len=LONG_QUERIES))
     chosen = _compiled_for(device, wanted)
     kernel = load_image(device, chosen, lambda: compile_kernel(chosen, target))

@@ -34,9 +34,8 @@ def fill_last_pages(tensors: dict[str, Tensor | None], layout: str, page_size: i
             tensors["kv_last_page_len"] = repeated(1, offsets.numel() - 1, offsets)
 
 
-def share_equally(q: Tensor, requests: int) -> tuple[Tensor, int]:
+def share_equally(q: Tensor, tokens: int, requests: int) -> tuple[Tensor, int]:
     """The `qo_indptr` and the `max_q_len` of requests that each have as many of the tokens of `q`."""
-    tokens = q.shape[0]
     each = tokens // requests if requests > 0 else 0
     if each * requests != tokens:
         raise refusal("q", f"as many tokens for each of {requests} requests, or a qo_indptr", tokens)

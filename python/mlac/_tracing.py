@@ -1,6 +1,8 @@
 """What differs between a call that runs and a call that PyTorch traces."""
 
+import inspect
 from collections.abc import Callable
+from functools import wraps
 from numbers import Real
 from typing import Any
 
@@ -20,6 +22,19 @@ _constant_ids: set[int] = set()
 def is_eager(tensor: Tensor) -> bool:
     """Whether nothing watches the dispatcher, which would cost more than the rest of a call."""
     return not is_compiling() and type(tensor) is Tensor and not _len_torch_dispatch_stack()
+
+
+def register_attention(name: str, function: Callable[..., None]) -> Callable[..., None]:
+    """As an op that writes `out` and `lse`. It lacks the keyword-only parameters."""
+
+    @wraps(function)
+    def call(*arguments: object) -> None:
+        function(*arguments)
+
+    signature = inspect.signature(function)
+    kept = [each for each in signature.parameters.values() if each.kind is not each.KEYWORD_ONLY]
+    call.__signature__ = signature.replace(parameters=kept)  # type: ignore[attr-defined]
+    return torch.library.custom_op(name, call, mutates_args=("out", "lse"))
 
 
 def refuse_jit_trace() -> None:
@@ -72,6 +87,11 @@ def _make_list(device: torch.device, count: int, entry: int) -> Tensor:
     return torch.full((count,), entry, dtype=torch.int32, device=device)
 
 
+def _make_runs(device: torch.device, count: int, run: int, outer: int, inner: int) -> Tensor:
+    numbers = torch.arange(count, dtype=torch.int32, device=device)
+    return numbers // run * outer + numbers % run * inner
+
+
 def as_scalar(name: str, value: Tensor | float | None, like: Tensor) -> Tensor | None:
     """Kernels read their scales from the device."""
     if type(value) is not float:
@@ -89,3 +109,8 @@ def even_offsets(count: int, step: int, like: Tensor) -> Tensor:
 
 def repeated(entry: int, count: int, like: Tensor) -> Tensor:
     return _constant(_make_list, like, count, entry)
+
+
+def offsets_in_runs(count: int, run: int, outer: int, inner: int, like: Tensor) -> Tensor:
+    """Runs of `run` entries start `outer` apart, and their entries are `inner` apart."""
+    return _constant(_make_runs, like, count, run, outer, inner)

@@ -1,7 +1,7 @@
 """The flags that fit a kernel to tensors as they are, so that none is converted or copied."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -17,6 +17,16 @@ _FLOATS = *_SCALES, "sm_scale", "out_scale", "sinks", "alibi_slopes"
 _OTHER_TYPES = dict.fromkeys(_INDICES, _INDEX_TYPES) | dict.fromkeys(_FLOATS, _FLOAT_TYPES)
 _READ_BY_ELEMENT = *_INDICES, *_SCALES, "sinks", "alibi_slopes", "mask"
 _TABLES = *_SCALES, "block_table", "indices", "extra_indices", "alibi_slopes", "mask"
+
+
+class Variant(NamedTuple):
+    """What a call's `score_mod`, `mask_mod` and `block_mask` add to its kernel."""
+
+    flags: Mapping[str, Any] = {}
+    tensors: Mapping[str, Tensor] = {}
+
+
+PLAIN = Variant()
 
 
 def is_dense(tensor: Tensor, first_axis: int) -> bool:
