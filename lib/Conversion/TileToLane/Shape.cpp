@@ -71,7 +71,8 @@ LogicalResult lane::lower(Kernel &k, tile::ReduceOp op) {
   Projection projection = op.getProjection();
   auto vanishes = [&](Coord basis) { return basis && !projection(basis); };
   if (llvm::any_of(source.layout.waves, vanishes))
-    return op.emitOpError("combines elements of different waves; run --tile-assign-layouts first");
+    return op.emitOpError("combines elements of different waves, which --tile-assign-layouts "
+                          "arranges only in a grid that has no layouts yet");
 
   SmallVector<SmallVector<Value>> chains(result.elements.size());
   for (auto [number, element] : llvm::enumerate(source.elements)) {

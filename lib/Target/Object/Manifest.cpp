@@ -70,7 +70,8 @@ private:
     auto name = entry.getArgAttrOfType<StringAttr>(argument.getArgNumber(), host::kNameAttr);
     auto access = entry.getArgAttrOfType<StringAttr>(argument.getArgNumber(), host::kAccessAttr);
     if (!name || !access)
-      return refuse(argument) << "has no name or no access; run --mla-lower first";
+      return refuse(argument) << "has no name or no access: it needs '" << host::kNameAttr
+                              << "' and '" << host::kAccessAttr << "'";
     if (!taken.insert(name).second)
       return refuse(argument) << "is named " << name << ", as an earlier one is";
     if (isa<MemRefType>(argument.getType()))

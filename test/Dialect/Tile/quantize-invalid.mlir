@@ -35,7 +35,7 @@ module attributes {tile.target = "gfx950"} {
 
 // -----
 
-// expected-error @+1 {{no target: give the module a 'tile.target' attribute or pass target=, with one of gfx942, gfx950, sm_90a}}
+// expected-error @+1 {{no target: give the module a 'tile.target' attribute, or --mla-expand a target=, with one of gfx942, gfx950, sm_90a}}
 module {}
 
 // -----

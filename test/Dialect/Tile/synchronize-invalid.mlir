@@ -2,9 +2,10 @@
 
 module attributes {tile.target = "gfx950"} {
   func.func @too_large(%n: i32) {
-    // expected-error @+1 {{needs 196608 bytes of shared memory (LDS), but gfx950 has 163840; lower its tile or depth}}
+    // expected-error @+1 {{needs 196608 bytes of shared memory (LDS), but gfx950 has 163840; no depth would fit, so its buffers must be smaller}}
     tile.grid %n <depth = 3> {
     ^bb0(%id: i32):
+      // expected-note @+1 {{196608 bytes hold 3 of 'tensor<64x512xbf16>'}}
       %ring = tile.alloc : !tile.shared<tensor<64x512xbf16>, slots = 3>
     }
     return

@@ -2,6 +2,7 @@
 
 #include "mla/Dialect/Host/IR/HostDialect.h"
 #include "mla/Dialect/MLA/Transforms/Passes.h"
+#include "mla/Support/Remarks.h"
 
 #include "Work.h"
 
@@ -38,6 +39,10 @@ struct MLASplitKV : impl::MLASplitKVBase<MLASplitKV> {
     for (tile::GridOp grid : grids)
       if (std::optional<Work> work = Work::match(grid))
         shareOut(*work);
+      else if (!grid.getOps<WorkOp>().empty())
+        remarkMissed(grid.getLoc(), getArgument(), "NotSplit",
+                     "each request stays with one workgroup, since its work is more than attending "
+                     "once from 'mla.init' to 'mla.finalize'");
   }
 };
 } // namespace

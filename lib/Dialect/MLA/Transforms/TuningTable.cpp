@@ -5,6 +5,7 @@
 #include "mlir/AsmParser/AsmParser.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/xxhash.h"
 
 using namespace mlac;
 using namespace mlac::mla;
@@ -14,9 +15,9 @@ namespace {
 constexpr int64_t kVersion = 1;
 constexpr size_t kMaxBytes = 1 << 20;
 constexpr int kMaxNesting = 16;
-constexpr StringLiteral kKeys[] = {"target", "op",       "format",  "precision",
-                                   "rows",   "head_dim", "v_dim",   "gathered",
-                                   "sparse", "scored",   "narrow_q"};
+constexpr StringLiteral kKeys[] = {"target", "op",       "format",   "precision",
+                                   "rows",   "head_dim", "v_dim",    "gathered",
+                                   "sparse", "scored",   "narrow_q", "score"};
 
 constexpr char kBuiltIn[] = {
 #include "mla/Dialect/MLA/Transforms/DefaultTable.inc"
@@ -64,9 +65,11 @@ json::Array valuesOf(StringRef key) {
 std::string whyNoMatch(const json::Object &match) {
   for (StringRef key : kKeys)
     if (const json::Value *wanted = match.get(key);
-        wanted && !llvm::is_contained(valuesOf(key), *wanted))
+        wanted && key != "score" && !llvm::is_contained(valuesOf(key), *wanted))
       return llvm::formatv("'{0}' is {1}, but must be one of {2}", key, *wanted,
                            json::Value(valuesOf(key)));
+  if (const json::Value *wanted = match.get("score"); wanted && !wanted->getAsString())
+    return llvm::formatv("'score' is {0}, but must be a string, as mla-tune writes it", *wanted);
   const Target *target = findTarget(match.getString("target").value_or(""));
   auto takesFp4 = [](const Atom &atom) { return atom.lhsType == Number::FP4; };
   if (match.getString("precision") == "fp4" &&
@@ -79,6 +82,25 @@ std::string whyNoMatch(const json::Object &match) {
   return "";
 }
 } // namespace
+
+std::string mla::digestScore(Region &score) {
+  if (score.empty())
+    return "none";
+  std::string text;
+  llvm::raw_string_ostream os(text);
+  DenseMap<Value, unsigned> numbers;
+  auto mention = [&](ValueRange values) {
+    for (Value value : values)
+      os << ' ' << numbers.try_emplace(value, numbers.size()).first->second << value.getType();
+  };
+  mention(score.getArguments());
+  score.walk([&](Operation *op) {
+    os << '\n' << op->getName() << op->getAttrDictionary();
+    mention(op->getOperands());
+    mention(op->getResults());
+  });
+  return llvm::utohexstr(llvm::xxh3_64bits(text), /*LowerCase=*/true);
+}
 
 tile::ScheduleAttr mla::parseSchedule(StringRef choices, Location loc) {
   std::string cause = "unexpected characters";

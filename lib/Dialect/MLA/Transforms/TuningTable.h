@@ -29,6 +29,9 @@ private:
   std::vector<Entry> entries;
 };
 
+/// Tells score regions apart, by their ops alone. "none" if there is no region.
+std::string digestScore(Region &score);
+
 /// Parses choices such as "tile = 64, depth = 3". Null, with an error, if they are malformed.
 tile::ScheduleAttr parseSchedule(StringRef choices, Location loc);
 

@@ -113,7 +113,11 @@ LogicalResult tile::requireLayouts(Operation *root, const Target &target) {
       llvm::append_range(types, op->getResultTypes());
     for (Type type : llvm::make_filter_range(types, llvm::IsaPred<TensorType>)) {
       std::optional<Layout> layout = layoutOf(type);
-      if (!layout || !isTile(type))
+      if (!isTile(type))
+        return op->emitOpError() << "uses " << type << ", which is no tile";
+      if (!layout && !op->getParentOfType<GridOp>())
+        return op->emitOpError() << "uses " << type << " outside any 'tile.grid'";
+      if (!layout)
         return op->emitOpError() << "uses " << type
                                  << ", which has no layout; run --tile-assign-layouts first";
       unsigned waves = getSchedule(op).getWaves();
@@ -329,6 +333,7 @@ const Target *tile::getTarget(Operation *op) {
                                << "; the targets are " << listTargets();
   else
     emitError(op->getLoc()) << "no target: give the module a '" << kTargetAttr
-                            << "' attribute or pass target=, with one of " << listTargets();
+                            << "' attribute, or --mla-expand a target=, with one of "
+                            << listTargets();
   return nullptr;
 }

@@ -3,6 +3,7 @@
 #include "mla/Dialect/Tile/Transforms/LaneExchange.h"
 #include "mla/Dialect/Tile/Transforms/Passes.h"
 #include "mla/Dialect/Tile/Utils/Slice.h"
+#include "mla/Support/Remarks.h"
 
 #include "LayoutAnalysis.h"
 
@@ -144,6 +145,15 @@ void widenRuns(StoreOp store, const Target &target) {
         ConvertLayoutOp::create(b, withLayout(tile, step), store.getValue()));
 }
 
+void remarkOnRepeatedDot(DotOp dot) {
+  if (size_t copies = llvm::count(layoutOf(dot.getType())->waves, 0))
+    remarkMissed(
+        dot.getLoc(), "tile-assign-layouts", "RepeatedDot",
+        llvm::formatv("every {0} waves compute the same part of a dot of {1} by {2}, which "
+                      "is too small for the schedule's waves and row_waves",
+                      1U << copies, dot.getM(), dot.getN()));
+}
+
 /// Refuses what has no rule here, before anything is changed.
 LogicalResult checkGrid(GridOp grid, const Target &target) {
   if (grid.countWaves() > target.maxWaves)
@@ -212,6 +222,7 @@ struct TileAssignLayouts : impl::TileAssignLayoutsBase<TileAssignLayouts> {
         Assigner(crew, analysis, *target).rewrite();
       }
       eraseDeadOps(grid);
+      grid.walk(remarkOnRepeatedDot);
       grid.walk(splitReduction);
       grid.walk([&](StoreOp store) { widenRuns(store, *target); });
     }

@@ -238,8 +238,8 @@ FailureOr<DotMapping> tile::recoverDotMapping(DotOp dot, const Target &target) {
   const Atom *atom = target.findAtom(dot.getAtom().value_or(""), getElementTypeOrSelf(dot.getLhs()),
                                      getElementTypeOrSelf(dot.getRhs()));
   if (!atom)
-    return dot.emitOpError() << "names no instruction that " << target.name
-                             << " has for its types; run --tile-assign-layouts first";
+    return dot.emitOpError() << "names no instruction that " << target.name << " has for its types"
+                             << (dot.getAtom() ? "" : "; run --tile-assign-layouts first");
   if (atom->shared)
     return dot.emitOpError() << "instruction " << atom->name
                              << " reads shared memory; run --tile-stage-operands first";

@@ -3,6 +3,7 @@
 
 #include "mla/Dialect/Tile/Transforms/Passes.h"
 #include "mla/Dialect/Tile/Utils/Slice.h"
+#include "mla/Support/Remarks.h"
 
 #include "DotSets.h"
 
@@ -194,13 +195,20 @@ struct TileOverlap : impl::TileOverlapBase<TileOverlap> {
     getOperation().walk([&](scf::ForOp loop) { loops.push_back(loop); });
     for (scf::ForOp loop : loops) {
       DotSets dots = DotSets::of(loop);
-      if (getSchedule(loop).getOverlap() < 2 || !dots.areInOrder())
+      if (getSchedule(loop).getOverlap() < 2 || loop.getOps<DotOp>().empty())
         continue;
+      if (!dots.areInOrder()) {
+        remarkMissed(
+            loop.getLoc(), getArgument(), "NoOverlap",
+            "the schedule's overlap is ignored, since no dot makes the lhs of a later one");
+        continue;
+      }
       OpSet late = findLateOps(loop, dots);
       if (StringRef reason = whyNoOverlap(loop, dots, late); reason.empty())
         Skewer(loop, dots, late).run();
       else
-        emitRemark(loop.getLoc()) << "the schedule's overlap is ignored, since " << reason;
+        remarkAlways(loop.getLoc(), getArgument(), "NoOverlap",
+                     "the schedule's overlap is ignored, since " + reason);
     }
   }
 };

@@ -1,6 +1,7 @@
 #include "PackBuffers.h"
 
 #include "mla/Dialect/Tile/Transforms/SharedOperands.h"
+#include "mla/Support/Remarks.h"
 
 using namespace mlac;
 using namespace mlac::tile;
@@ -85,18 +86,79 @@ int64_t place(MutableArrayRef<Buffer> buffers, Reuse reuse) {
   }
   return total;
 }
+
+/// Whether the buffer has one slot for each step of the schedule's depth, as `tile-pipeline` gives
+/// them to copies. Roles have already given up all the slots that they can.
+bool growsWithDepth(AllocOp alloc) {
+  return !RingOp::of(alloc) && alloc.getType().getSlots() == getSchedule(alloc).getDepth() &&
+         llvm::any_of(alloc->getUsers(), llvm::IsaPred<CopyAsyncOp>);
+}
+
+/// What a lower depth would do for buffers that do not fit.
+std::string adviseOnDepth(GridOp grid, SmallVector<Buffer> buffers, const Target &target) {
+  ScheduleAttr schedule = getSchedule(grid);
+  for (unsigned depth = schedule.getDepth() - 1; depth > 0; --depth) {
+    for (Buffer &buffer : buffers)
+      if (auto alloc = dyn_cast<AllocOp>(buffer.alloc); alloc && growsWithDepth(alloc))
+        buffer.bytes = alloc.getType().getSlotBytes() * depth;
+    if (place(buffers, Reuse::Always) <= target.sharedBytes)
+      return llvm::formatv("depth = {0} would fit", depth);
+  }
+  // With one slot, such buffers may also follow each other, which only the earlier passes know.
+  auto isDoubled = [&](const Buffer &buffer) {
+    auto alloc = dyn_cast<AllocOp>(buffer.alloc);
+    return alloc && alloc.getType().getSlots() == 2;
+  };
+  auto isTooLarge = [&](const Buffer &buffer) {
+    return buffer.bytes / (isDoubled(buffer) ? 2 : 1) > target.sharedBytes;
+  };
+  if (schedule.getDepth() > 2 && copiesThroughRegisters(schedule, &target) &&
+      llvm::any_of(buffers, isDoubled) && llvm::none_of(buffers, isTooLarge))
+    return "depth = 2 would need less, since its tiles would have one slot and not two";
+  return "no depth would fit, so its buffers must be smaller";
+}
+
+LogicalResult refuseSize(GridOp grid, MutableArrayRef<Buffer> buffers, int64_t total,
+                         const Target &target) {
+  constexpr size_t kMostShown = 3;
+  InFlightDiagnostic error = emitError(grid.getLoc())
+                             << "the schedule " << grid.getSchedule() << " needs " << total
+                             << " bytes of shared memory (LDS), but " << target.name << " has "
+                             << target.sharedBytes << "; "
+                             << adviseOnDepth(grid, llvm::to_vector(buffers), target);
+  llvm::sort(buffers, [](const Buffer &x, const Buffer &y) {
+    return std::pair(x.bytes, x.offset) > std::pair(y.bytes, y.offset);
+  });
+  for (const Buffer &buffer : buffers.take_front(kMostShown))
+    if (auto alloc = dyn_cast<AllocOp>(buffer.alloc))
+      error.attachNote(alloc.getLoc())
+          << buffer.bytes << " bytes hold " << alloc.getType().getSlots() << " of "
+          << alloc.getType().getTile();
+  return error;
+}
 } // namespace
 
 LogicalResult tile::packBuffers(GridOp grid, const Target &target) {
   SmallVector<Buffer> buffers = findBuffers(grid, target);
   int64_t total = place(buffers, Reuse::Never);
+  const int64_t occupancy = getSchedule(grid).getOccupancy(), room = target.sharedBytes / occupancy;
+  int64_t before = total;
   for (Reuse reuse : {Reuse::AcrossBlocks, Reuse::AwayFromDots, Reuse::Always})
-    if (total > target.sharedBytes / getSchedule(grid).getOccupancy())
-      total = place(buffers, reuse);
+    before = std::exchange(total, total > room ? place(buffers, reuse) : total);
   if (total > target.sharedBytes)
-    return emitError(grid.getLoc()) << "the schedule " << grid.getSchedule() << " needs " << total
-                                    << " bytes of shared memory (LDS), but " << target.name
-                                    << " has " << target.sharedBytes << "; lower its tile or depth";
+    return refuseSize(grid, buffers, total, target);
+  if (total < before)
+    remarkMissed(
+        grid.getLoc(), "tile-synchronize", "SharedBuffers",
+        llvm::formatv("buffers beside the dots share space, which costs barriers, since they "
+                      "would need {0} bytes of {1}",
+                      before, room));
+  if (total > room)
+    remarkMissed(
+        grid.getLoc(), "tile-synchronize", "LowerOccupancy",
+        llvm::formatv("a compute unit holds {0} workgroups and not {1}, since each needs {2} "
+                      "bytes of shared memory",
+                      target.sharedBytes / total, occupancy, total));
   for (Buffer &buffer : buffers)
     buffer.alloc->setAttr("offset", Builder(grid).getI32IntegerAttr(buffer.offset));
   return success();

@@ -3,6 +3,7 @@
 
 #include "mla/Dialect/Tile/Transforms/Passes.h"
 #include "mla/Dialect/Tile/Utils/Slice.h"
+#include "mla/Support/Remarks.h"
 
 #include "DotSets.h"
 #include "Prefetch.h"
@@ -45,9 +46,9 @@ Operation *findLastTaker(Operation *op) {
   return last;
 }
 
-/// A loop of dots that stores nothing, and whose copies are one group as `tile-stage-shared` leaves
-/// it.
-bool isCandidate(scf::ForOp loop) {
+/// Empty if a loop of dots stores nothing, and its copies are one group as `tile-stage-shared`
+/// leaves it.
+StringRef whyNoPipeline(scf::ForOp loop) {
   auto impedes = [&](Operation *op) {
     bool nested = op->getParentOp() != loop && isa<CopyAsyncOp, ReadOp, CommitOp, WaitOp>(op);
     bool stores = !isa<CopyAsyncOp, CommitOp, WaitOp, PhaseOp, AllocOp, WriteOp>(op) &&
@@ -63,11 +64,27 @@ bool isCandidate(scf::ForOp loop) {
                         [&](Operation *user) { return user->getParentOp() == loop; });
   };
   size_t groups = !loop.getOps<CopyAsyncOp>().empty();
-  return !loop.getOps<DotOp>().empty() && loop.getInductionVar().getType().isInteger(32) &&
-         !loop.walk(impedes).wasInterrupted() &&
-         llvm::all_of(loop.getOps<CopyAsyncOp>(), isRingable) &&
-         llvm::range_size(loop.getOps<CommitOp>()) == groups &&
-         llvm::range_size(loop.getOps<WaitOp>()) == groups;
+  if (!loop.getInductionVar().getType().isInteger(32))
+    return "its counter is no i32";
+  if (loop.walk(impedes).wasInterrupted())
+    return "it stores, synchronizes, or reaches shared memory from a nested region";
+  if (!llvm::all_of(loop.getOps<CopyAsyncOp>(), isRingable))
+    return "a copy's address depends on a carried value or a scalar load, or its buffer is used "
+           "elsewhere";
+  if (llvm::range_size(loop.getOps<CommitOp>()) != groups ||
+      llvm::range_size(loop.getOps<WaitOp>()) != groups)
+    return "its copies are not one group, before the first read";
+  return "";
+}
+
+void remarkOnLateLoads(scf::ForOp loop) {
+  for (LoadOp load : loop.getOps<LoadOp>())
+    if (!canRunAhead(load, loop))
+      remarkMissed(
+          load.getLoc(), "tile-pipeline", "NoPrefetch",
+          llvm::formatv("each iteration waits for a load of '{0}', since its address depends "
+                        "on a carried value, a scalar load or a branch",
+                        load.getType().dropEncoding()));
 }
 
 /// Whether a loop has both copies and loads, all of which can run ahead without waiting for a load.
@@ -480,11 +497,20 @@ struct TilePipeline : impl::TilePipelineBase<TilePipeline> {
     const Target *target = findTargetOf(getOperation());
     SmallVector<scf::ForOp> loops;
     getOperation().walk([&](scf::ForOp loop) { loops.push_back(loop); });
-    for (scf::ForOp loop : loops)
-      if (unsigned depth = getSchedule(loop).getDepth(); depth > 1 && isCandidate(loop))
-        Pipeliner(loop, depth, target).run();
-      else if (depth > 1)
+    for (scf::ForOp loop : loops) {
+      unsigned depth = getSchedule(loop).getDepth();
+      if (depth < 2)
+        continue;
+      if (loop.getOps<DotOp>().empty()) {
         prefetchForProducer(loop);
+      } else if (StringRef reason = whyNoPipeline(loop); reason.empty()) {
+        remarkOnLateLoads(loop);
+        Pipeliner(loop, depth, target).run();
+      } else if (!loop.getOps<GlobalAccess>().empty()) {
+        remarkMissed(loop.getLoc(), getArgument(), "NotPipelined",
+                     "each iteration waits for its own loads, since " + reason);
+      }
+    }
   }
 };
 } // namespace

@@ -2,12 +2,15 @@
 
 #include "mla/Dialect/Tile/Transforms/LaneExchange.h"
 #include "mla/Dialect/Tile/Transforms/Passes.h"
+#include "mla/Dialect/Tile/Transforms/SharedAccess.h"
 #include "mla/Dialect/Tile/Transforms/Upgrade.h"
 #include "mla/Dialect/Tile/Utils/Slice.h"
+#include "mla/Support/Remarks.h"
 
 #include "SwizzleSearch.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 
 namespace mlac::tile {
 #define GEN_PASS_DEF_TILEPLANSHARED
@@ -35,7 +38,18 @@ Operation *placeForRead(ConvertLayoutOp convert) {
   return last;
 }
 
+/// Whether `op` is in a loop of dots, where cycles count most.
+bool isBesideDots(Operation *op) {
+  auto loop = op->getParentOfType<scf::ForOp>();
+  return loop && !loop.getOps<DotLike>().empty();
+}
+
 void routeThroughBuffer(ConvertLayoutOp convert) {
+  if (isBesideDots(convert))
+    remarkMissed(convert.getLoc(), "tile-plan-shared", "ConversionInLoop",
+                 llvm::formatv("each iteration passes '{0}' through shared memory, since other "
+                               "threads need it than hold it",
+                               convert.getType().dropEncoding()));
   ImplicitLocOpBuilder b(convert.getLoc(), convert);
   Emitter e(b);
   Type element = convert.getType().getElementType(),
@@ -98,6 +112,24 @@ void swizzle(AllocOp alloc, const Target &target) {
     readAndExchange(read, layout);
 }
 
+void remarkOnConflicts(Operation *access, const Target &target) {
+  auto write = dyn_cast<WriteOp>(access);
+  SharedType buffer =
+      write ? write.getBuffer().getType() : cast<ReadOp>(access).getBuffer().getType();
+  Type tile = write ? write.getValue().getType() : access->getResult(0).getType();
+  SharedLayout shared = sharedLayoutOf(buffer);
+  unsigned bits = bitsPerElement(tile);
+  AccessPlan plan = planAccess(target, *layoutOf(tile), shared, bits, write != nullptr);
+  if (plan.runBits < 8)
+    return;
+  if (unsigned ways = countCycles(target, plan, shared, bits) / countLeastCycles(target, plan);
+      ways > 1)
+    remarkMissed(
+        access->getLoc(), "tile-plan-shared", "BankConflicts",
+        llvm::formatv("a {0} of '{1}' has {2}-way bank conflicts under its buffer's swizzle",
+                      write ? "write" : "read", buffer.getTile(), ways));
+}
+
 struct TilePlanShared : impl::TilePlanSharedBase<TilePlanShared> {
   void runOnOperation() override {
     getOperation().walk(upgradeLeadLayouts);
@@ -118,6 +150,11 @@ struct TilePlanShared : impl::TilePlanSharedBase<TilePlanShared> {
     getOperation().walk([&](AllocOp alloc) {
       if (!alloc.getType().getSwizzle())
         swizzle(alloc, *target);
+    });
+    getOperation().walk([&](AllocOp alloc) {
+      for (Operation *user : alloc->getUsers())
+        if (isa<ReadOp, WriteOp>(user) && isBesideDots(user))
+          remarkOnConflicts(user, *target);
     });
   }
 };

@@ -3,6 +3,7 @@
 #include "mla/Dialect/Tile/Transforms/Passes.h"
 #include "mla/Dialect/Tile/Transforms/SharedOperands.h"
 #include "mla/Dialect/Tile/Utils/Slice.h"
+#include "mla/Support/Remarks.h"
 
 #include "Accumulator.h"
 #include "OuterScales.h"
@@ -265,8 +266,22 @@ private:
                                                              : realValue(at, operand, type);
   }
 
+  std::string whyWidened(const Operand &lhs, const Operand &rhs) const {
+    if (!target.findAtom(rhs.element(), rhs.element(), 0))
+      return (target.name + " has no instruction for that type").str();
+    if (rhs.scale && !target.scalesBlocksOf(rhs.element()))
+      return (target.name + " has no instruction that takes its scales").str();
+    if (!isNarrow(lhs) && !(lhs.precision > Precision::accurate))
+      return "the precision does not let the lhs be rounded to one narrow term";
+    return "no instruction takes both operands with their scales, as they lie in memory";
+  }
+
   Product widened(const Operand &lhs, const Operand &rhs) {
     Type type = chooseWideType(lhs, rhs);
+    if (isNarrow(rhs) && !std::exchange(hasWidened, true))
+      remarkMissed(b.getLoc(), "tile-quantize", "Widened",
+                   llvm::formatv("an rhs of {0} is multiplied as {1}, since {2}", rhs.element(),
+                                 type, whyWidened(lhs, rhs)));
     Product product;
     if (isNarrow(rhs) && rhs.scale && rhs.hasPowerOfTwoScale() && type.isBF16() &&
         target.getWidening(rhs.element()).exponent) {
@@ -315,6 +330,7 @@ private:
   ImplicitLocOpBuilder earlyBuilder;
   Emitter early;
   Value rowScale;
+  bool hasWidened = false;
 };
 
 LogicalResult checkOperands(DotOp dot) {

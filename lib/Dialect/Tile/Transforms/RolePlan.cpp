@@ -79,13 +79,7 @@ OpSet findLeadOps(scf::ForOp loop) {
 
 bool copiesAsTensor(Operation *fill, const Target &target) {
   auto copy = dyn_cast<CopyAsyncOp>(fill);
-  if (!copy || getSchedule(fill).getCopy() < 2 || cast<GlobalAccess>(fill).getIndexRank())
-    return false;
-  RankedTensorType tile = copy.getTileType();
-  return isa<BlockArgument>(copy.getMemref()) && !copy.getColumns() &&
-         copy.getMemref().getType().getRank() <= host::TensorMapOp::kMaxRank &&
-         tile.getRank() == 2 && tile.getDimSize(0) <= host::TensorMapOp::kMaxHeight &&
-         tile.getDimSize(1) * bitsPerElement(tile) >= 8 * target.specialization->copies.leastPitch;
+  return copy && getSchedule(fill).getCopy() > 1 && whyNoTensorCopy(copy, target).empty();
 }
 
 class Planner {
@@ -283,6 +277,23 @@ StringRef tile::whyNoRoles(GridOp grid, const Target &target) {
     return fills.contains(op) || isDraw(op) || (isRepeatable(op) && !isa<DotOp, ReadOp>(op));
   });
   return isFree ? "" : "a copy depends on what the grid computes";
+}
+
+StringRef tile::whyNoTensorCopy(CopyAsyncOp copy, const Target &target) {
+  RankedTensorType tile = copy.getTileType();
+  if (cast<GlobalAccess>(*copy).getIndexRank())
+    return "its rows are gathered, as from pages that are no multiple of the tile";
+  if (!isa<BlockArgument>(copy.getMemref()))
+    return "it reads a view or scratch, and not an argument";
+  if (copy.getColumns())
+    return "it has a bound on its columns";
+  if (copy.getMemref().getType().getRank() > host::TensorMapOp::kMaxRank || tile.getRank() != 2)
+    return "it has more axes than a tensor map";
+  if (tile.getDimSize(0) > host::TensorMapOp::kMaxHeight)
+    return "it has more rows than a box";
+  if (tile.getDimSize(1) * bitsPerElement(tile) < 8 * target.specialization->copies.leastPitch)
+    return "its rows are shorter than the narrowest swizzle";
+  return "";
 }
 
 RolePlan tile::planRoles(GridOp grid, const Target &target) { return Planner(grid, target).run(); }

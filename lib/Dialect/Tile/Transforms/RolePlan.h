@@ -39,6 +39,8 @@ TypedValue<SharedType> bufferOf(Operation *fill);
 
 /// Why the grid cannot be specialized; empty if it can.
 StringRef whyNoRoles(GridOp grid, const Target &target);
+/// Why the copy engine cannot do a copy; empty if it can.
+StringRef whyNoTensorCopy(CopyAsyncOp copy, const Target &target);
 /// Adds a buffer for each tile that one role makes for another. The grid still means the same.
 RolePlan planRoles(GridOp grid, const Target &target);
 

@@ -4,6 +4,7 @@
 #include "mla/Dialect/Tile/Transforms/Passes.h"
 #include "mla/Dialect/Tile/Transforms/SharedOperands.h"
 #include "mla/Dialect/Tile/Utils/Slice.h"
+#include "mla/Support/Remarks.h"
 
 #include "Accumulator.h"
 #include "RolePlan.h"
@@ -129,11 +130,40 @@ void hoistConstantLoads(GridOp grid) {
   });
 }
 
+/// Says where the plan falls short of the schedule.
+void remarkOnPlan(const RolePlan &plan, const Target &target) {
+  constexpr StringLiteral kPass = "tile-specialize";
+  ScheduleAttr schedule = getSchedule(plan.grid);
+  for (const Channel &channel : plan.channels) {
+    if (channel.filler != kProducer || !channel.isInLoop)
+      continue;
+    Operation *fill = channel.fills.front();
+    RankedTensorType tile = bufferOf(fill).getType().getTile();
+    auto copy = dyn_cast<CopyAsyncOp>(fill);
+    if (schedule.getCopy() > 1 && !channel.copiesTensors)
+      remarkMissed(fill->getLoc(), kPass, "NoTMA",
+                   llvm::formatv("the copy engine (TMA) does not bring '{0}', since {1}", tile,
+                                 copy
+                                     ? whyNoTensorCopy(copy, target)
+                                     : "the producer widens, transposes or loads it in registers"));
+    if (channel.slots < schedule.getDepth())
+      remarkMissed(fill->getLoc(), kPass, "FewerSlots",
+                   llvm::formatv("the ring of '{0}' has a depth of {1} and not {2}, since shared "
+                                 "memory is full",
+                                 tile, channel.slots, schedule.getDepth()));
+  }
+  if (schedule.getLeadWaves() < schedule.getWaves() && !plan.waves[kLead])
+    remarkMissed(plan.grid->getLoc(), kPass, "NoLead",
+                 "the schedule's lead_waves are ignored, since a lead needs an instruction that "
+                 "reads shared memory, and first dots that hand on nothing but tiles");
+}
+
 void specialize(GridOp grid, const Target &target) {
   hoistConstantLoads(grid);
   RolePlan plan = planRoles(grid, target);
   chooseSlots(plan, target);
   chooseRegisters(plan, target);
+  remarkOnPlan(plan, target);
 
   ImplicitLocOpBuilder b(grid.getLoc(), grid);
   auto specialized = GridOp::createEmpty(b, grid.getCount(), grid.getSchedule());
@@ -170,12 +200,16 @@ struct TileSpecialize : impl::TileSpecializeBase<TileSpecialize> {
     if (!target)
       return signalPassFailure();
     getOperation().walk([&](GridOp grid) {
+      if (getSchedule(grid).getRoles() < 2 && getSchedule(grid).getCopy() == 2)
+        remarkMissed(grid.getLoc(), getArgument(), "NoTMA",
+                     "the copy engine (TMA) is not used, since that takes roles = 2");
       if (getSchedule(grid).getRoles() < 2 || !grid.getOps<RoleOp>().empty())
         return;
       if (StringRef reason = whyNoRoles(grid, *target); reason.empty())
         specialize(grid, *target);
       else
-        emitRemark(grid.getLoc()) << "the schedule's roles are ignored, since " << reason;
+        remarkAlways(grid.getLoc(), getArgument(), "NoRoles",
+                     "the schedule's roles are ignored, since " + reason);
     });
   }
 };

@@ -1,5 +1,6 @@
 #include "mla/Dialect/Tile/Transforms/Passes.h"
 #include "mla/Dialect/Tile/Utils/Slice.h"
+#include "mla/Support/Remarks.h"
 
 #include "Accumulator.h"
 
@@ -19,8 +20,16 @@ bool splits(DotOp dot, int64_t parts) {
 
 void splitChain(DotOp first) {
   int64_t parts = std::min(getSchedule(first).getKWaves(), getSchedule(first).getWaves());
-  if (parts == 1 || !isZero(first.getAcc()) || !splits(first, parts))
+  if (parts == 1 || !isZero(first.getAcc()))
     return;
+  if (!splits(first, parts)) {
+    if (first.getTransposed() && first.getType().getRank() == 2)
+      remarkMissed(first.getLoc(), "tile-split-k", "NotSplit",
+                   llvm::formatv("the schedule's k_waves are ignored, since a dot with k = {0} is "
+                                 "too short for {1} parts, or has groups or an instruction",
+                                 first.getK(), parts));
+    return;
+  }
   SmallVector<DotOp> chain = chainFrom(first);
   chain.erase(llvm::find_if_not(chain, [&](DotOp dot) { return splits(dot, parts); }), chain.end());
 

@@ -1,6 +1,7 @@
 #include "mla/Dialect/Tile/Transforms/Passes.h"
 #include "mla/Dialect/Tile/Transforms/SharedOperands.h"
 #include "mla/Dialect/Tile/Utils/Slice.h"
+#include "mla/Support/Remarks.h"
 
 #include "DotSets.h"
 
@@ -211,6 +212,12 @@ void stageInvariants(scf::ForOp loop, const Target &target) {
     } else {
       WriteOp::create(b, dot.getLhs(), buffer);
     }
+    if (crowds && !schedulesSharedAtom(loop, target))
+      remarkMissed(
+          dot.getLoc(), "tile-stage-shared", "LhsInSharedMemory",
+          llvm::formatv("each iteration reads the lhs '{0}' from shared memory, since it and "
+                        "the sums would fill over two thirds of the registers",
+                        dot.getLhsTile()));
     if (crowds)
       readBeside(dot.getLhsMutable(), buffer);
     else
@@ -220,16 +227,34 @@ void stageInvariants(scf::ForOp loop, const Target &target) {
   }
 }
 
-void remarkOnUnaligned(scf::ForOp loop) {
+/// Says why a dot's operand is loaded into registers, and not copied straight to shared memory.
+void remarkOnUncopied(scf::ForOp loop, const Target &target) {
+  bool hasUnaligned = false;
+  DenseSet<Operation *> seen;
   for (DotOp dot : loop.getOps<DotOp>()) {
-    SmallVector<Operation *> path = pathFromLoad(dot.getRhsMutable());
-    auto load = path.empty() ? LoadOp() : cast<LoadOp>(path.front());
-    if (load && shapeOf(load).size() == 2 && runAlignment(load) < kAccessBytes) {
-      emitRemark(load.getLoc()) << "rows of " << load.getType() << " are aligned to only "
-                                << runAlignment(load)
-                                << " bytes, so they pass through registers; copies need "
-                                << kAccessBytes;
-      return;
+    for (OpOperand *operand : {&dot.getRhsMutable(), &dot.getLhsMutable()}) {
+      SmallVector<Operation *> path = pathFromLoad(*operand);
+      auto load = path.empty() ? LoadOp() : cast<LoadOp>(path.front());
+      if (!load || shapeOf(load).size() != 2 || isCopyable(load, target) ||
+          !seen.insert(load).second)
+        continue;
+      auto remark = [&](auto report, const Twine &reason) {
+        report(load.getLoc(), "tile-stage-shared", "NoCopy", reason);
+      };
+      if (cast<GlobalAccess>(*load).getIndexRank() > 1)
+        remark(remarkMissed,
+               llvm::formatv("'{0}' passes through registers, since a copy takes whole "
+                             "rows and not single elements",
+                             load.getType()));
+      else if (runAlignment(load) == kAccessBytes)
+        remark(remarkMissed, llvm::formatv("'{0}' passes through registers, since a copy needs {1} "
+                                           "bytes for each thread",
+                                           load.getType(), kAccessBytes));
+      else if (!std::exchange(hasUnaligned, true))
+        remark(remarkAlways,
+               llvm::formatv("rows of '{0}' are aligned to only {1} bytes, so they pass "
+                             "through registers; copies need {2}",
+                             load.getType(), runAlignment(load), kAccessBytes));
     }
   }
 }
@@ -241,7 +266,7 @@ struct TileStageShared : impl::TileStageSharedBase<TileStageShared> {
       return signalPassFailure();
     getOperation().walk([&](scf::ForOp loop) {
       if (!copiesThroughRegisters(getSchedule(loop), target))
-        remarkOnUnaligned(loop);
+        remarkOnUncopied(loop, *target);
       else
         stageThroughRegisters(loop, *target);
       if (getSchedule(loop).getRoles() > 1)

@@ -3,6 +3,7 @@
 
 #include "mla/Dialect/Tile/Transforms/Passes.h"
 #include "mla/Dialect/Tile/Utils/Slice.h"
+#include "mla/Support/Remarks.h"
 
 #include "DotSets.h"
 
@@ -91,7 +92,8 @@ struct TileStagger : impl::TileStaggerBase<TileStagger> {
     getOperation().walk([&](GridOp grid) {
       if (getSchedule(grid).getPhases() > 1)
         if (StringRef reason = stagger(grid, *target); !reason.empty())
-          emitRemark(grid.getLoc()) << "the schedule's phases are ignored, since " << reason;
+          remarkAlways(grid.getLoc(), getArgument(), "NoPhases",
+                       "the schedule's phases are ignored, since " + reason);
     });
   }
 };

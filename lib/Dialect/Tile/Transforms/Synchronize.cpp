@@ -3,6 +3,7 @@
 // what needs a barrier, and then what needs a fence.
 
 #include "mla/Dialect/Tile/Transforms/Passes.h"
+#include "mla/Support/Remarks.h"
 
 #include "PackBuffers.h"
 
@@ -273,7 +274,8 @@ void fenceWrites(PublishOp publish) {
 void dropBlockedTurns(RoleOp role) {
   if (!role.findBarrierInTurn())
     return;
-  emitRemark(role.getLoc(), "the schedule's phases are ignored, since a turn needs a barrier");
+  remarkAlways(role.getLoc(), "tile-synchronize", "NoPhases",
+               "the schedule's phases are ignored, since a turn needs a barrier");
   role.walk([](Operation *op) {
     if (isa<TakeTurnOp, PassTurnOp>(op))
       op->erase();
