@@ -41,7 +41,8 @@ if(MLA_BUILD_COMPILER)
   add_library(mla-compiler INTERFACE)
   set_target_properties(mla-compiler PROPERTIES EXPORT_NAME compiler)
   target_link_libraries(mla-compiler INTERFACE ${libraries})
-  install(TARGETS mla-compiler MLAUpstream mla-reader mla-safetensors ${libraries}
+  set_target_properties(mla-plugin PROPERTIES EXPORT_NAME plugin)
+  install(TARGETS mla-compiler mla-plugin MLAUpstream mla-reader mla-safetensors ${libraries}
           EXPORT compiler COMPONENT compiler INCLUDES DESTINATION include)
   mla_export(compiler)
 

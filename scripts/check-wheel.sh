@@ -31,6 +31,8 @@ use_tools() {
   mla-run decode.hsaco --input=in.safetensors --output=out.safetensors
   mla-opt device-libs.mlir --mla-lower=target=gfx950 | mla-translate --mla-to-hsaco -o device-libs.hsaco
   mla-sim decode.hsaco --list
+  mla-lsp-server --version
+  python -m mlac bench decode.mlir --kv-lens=100
   mla-tune --latent-dim=128 --shape=1x512 --vary=waves=4 --vary=depth=2 --vary=tile=32,64 --table=table.json
 }
 

@@ -3,8 +3,13 @@
 
 #include "mla/Dialect/AllDialects.h"
 #include "mla/Pipeline/Pipeline.h"
+#include "mla/Pipeline/Statistics.h"
+#include "mla/Support/CommandLine.h"
 #include "mla/Support/Files.h"
 #include "mla/Support/Nesting.h"
+
+#include "Help.h"
+#include "Plugins.h"
 
 #include "mlir/InitAllDialects.h"
 #include "mlir/InitAllExtensions.h"
@@ -13,6 +18,7 @@
 #include "llvm/Support/WithColor.h"
 
 using namespace mlir;
+namespace cl = llvm::cl;
 
 /// Passes read their tuning tables themselves, so only the command line shows which those are.
 static LogicalResult checkTables(ArrayRef<char *> arguments, StringRef output) {
@@ -25,8 +31,39 @@ static LogicalResult checkTables(ArrayRef<char *> arguments, StringRef output) {
   }));
 }
 
-static LogicalResult optimize(StringRef input, StringRef output, DialectRegistry &registry) {
+/// One of MLIR's, which it gives no other way to reach.
+template <typename Value>
+static cl::opt<Value> &findFlag(StringRef name) {
+  return *static_cast<cl::opt<Value> *>(cl::getRegisteredOptions().lookup(name));
+}
+
+/// What a pipeline has lowered to the end is for mla-translate, whose messages should name the
+/// user's lines. So it is printed with its locations, unless a flag says otherwise.
+static void keepLocationsIfLowered(PassManager &manager) {
+  std::string passes;
+  llvm::raw_string_ostream os(passes);
+  manager.printAsTextualPipeline(os);
+  cl::opt<bool> &flag = findFlag<bool>("mlir-print-debuginfo");
+  if (StringRef(passes).split("convert-lane-to-").second.contains("convert-to-llvm") &&
+      !flag.getNumOccurrences())
+    flag = true;
+}
+
+static MlirOptMainConfig configure() {
   auto config = MlirOptMainConfig::createFromCLOptions();
+  config.setPassPipelineSetupFn([given = config](PassManager &manager) {
+    if (failed(given.setupPassPipeline(manager)))
+      return failure();
+    keepLocationsIfLowered(manager);
+    if (findFlag<bool>("mlir-pass-statistics"))
+      mlac::enableOpStatistics(manager, findFlag<PassDisplayMode>("mlir-pass-statistics-display"));
+    return success();
+  });
+  return config;
+}
+
+static LogicalResult optimize(StringRef input, StringRef output, DialectRegistry &registry) {
+  MlirOptMainConfig config = configure();
   if (config.shouldShowDialects() || config.shouldListPasses())
     return MlirOptMain(llvm::outs(), nullptr, registry, config);
   std::unique_ptr<llvm::MemoryBuffer> source = mlac::readIR(input, registry);
@@ -47,13 +84,17 @@ static LogicalResult optimize(StringRef input, StringRef output, DialectRegistry
 
 int main(int argc, char **argv) {
   mlac::InitTool init(argc, argv);
+  mlac::hideLLVMFlags();
   DialectRegistry registry;
   registerAllDialects(registry);
   registerAllExtensions(registry);
   mlac::registerDialects(registry);
   mlac::registerPasses();
-  auto [input, output] =
-      registerAndParseCLIOptions(argc, argv, "The mla optimizer driver\n", registry);
-  return failed(checkTables({argv, argv + argc}, output)) ||
-         failed(optimize(input, output, registry));
+  SmallVector<char *> arguments(argv, argv + argc);
+  if (failed(mlac::loadPlugins(arguments, registry)))
+    return 1;
+  std::string dialects = registerCLIOptions("", registry);
+  std::string overview = "The mla optimizer driver\n\n" + mlac::describeOwnPasses() + dialects;
+  auto [input, output] = parseCLIOptions(arguments.size(), arguments.data(), overview);
+  return failed(checkTables(arguments, output)) || failed(optimize(input, output, registry));
 }

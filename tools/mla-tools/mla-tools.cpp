@@ -9,7 +9,7 @@ namespace cl = llvm::cl;
 
 using Main = int(int argc, char **argv);
 // NOLINTNEXTLINE(readability-identifier-naming): the build makes these names from the tools'.
-Main mla_eval_main, mla_gen_main, mla_opt_main, mla_translate_main;
+Main mla_eval_main, mla_gen_main, mla_lsp_server_main, mla_opt_main, mla_translate_main;
 
 /// mla-gen's flags register themselves before `main`, and its -o would clash with the others'.
 static void removeGeneratorFlags() {
@@ -25,12 +25,14 @@ int main(int argc, char **argv) {
   Main *tool = llvm::StringSwitch<Main *>(argc > 1 ? argv[1] : "")
                    .Case("mla-eval", mla_eval_main)
                    .Case("mla-gen", mla_gen_main)
+                   .Case("mla-lsp-server", mla_lsp_server_main)
                    .Case("mla-opt", mla_opt_main)
                    .Case("mla-translate", mla_translate_main)
                    .Default(nullptr);
   if (!tool) {
     llvm::WithColor::error(llvm::errs(), "mla-tools")
-        << "the first argument must be mla-eval, mla-gen, mla-opt or mla-translate\n";
+        << "the first argument must be mla-eval, mla-gen, mla-lsp-server, mla-opt or "
+           "mla-translate\n";
     return 1;
   }
   if (tool != mla_gen_main)

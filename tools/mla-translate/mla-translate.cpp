@@ -2,6 +2,7 @@
 // opens the files itself, since that driver empties the output before it has read the input.
 
 #include "mla/Dialect/AllDialects.h"
+#include "mla/Support/CommandLine.h"
 #include "mla/Support/Files.h"
 #include "mla/Target/Object.h"
 
@@ -72,14 +73,21 @@ struct Flags {
   }
 };
 
+/// Locations from an earlier tool of a pipe may name that tool's standard input. A message must not
+/// quote our own for them.
+StringRef nameOf(const llvm::MemoryBuffer &input) {
+  StringRef name = input.getBufferIdentifier();
+  return name == "<stdin>" && input.getBuffer().contains(name) ? "<stdin of mla-translate>" : name;
+}
+
 LogicalResult translatePart(const Options &options, const DialectRegistry &registry,
                             const llvm::MemoryBuffer &part, raw_ostream &os) {
   MLIRContext context(registry);
   context.allowUnregisteredDialects(options.unregistered);
   auto sources = std::make_shared<llvm::SourceMgr>();
   // The parser needs a terminator, which a part of a file lacks.
-  sources->AddNewSourceBuffer(
-      llvm::MemoryBuffer::getMemBufferCopy(part.getBuffer(), part.getBufferIdentifier()), SMLoc());
+  sources->AddNewSourceBuffer(llvm::MemoryBuffer::getMemBufferCopy(part.getBuffer(), nameOf(part)),
+                              SMLoc());
   auto run = [&]() -> LogicalResult {
     OwningOpRef<Operation *> top =
         parseSourceFileForTool(sources, &context, !options.explicitModule);
@@ -133,6 +141,7 @@ LogicalResult translateFile(const Options &options) {
 
 int main(int argc, char **argv) {
   InitTool init(argc, argv);
+  hideLLVMFlags();
   Flags flags;
   registerAsmPrinterCLOptions();
   registerMLIRContextCLOptions();

@@ -2,6 +2,7 @@
 
 #include "mla/Target/Object.h"
 
+#include "mla/Dialect/Host/IR/HostDialect.h"
 #include "mla/Dialect/Lane/IR/LaneDialect.h"
 
 #include "Backend.h"
@@ -9,6 +10,7 @@
 #include "Manifest.h"
 #include "ReadBack.h"
 
+#include "mlir/Interfaces/FunctionInterfaces.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
@@ -143,6 +145,26 @@ llvm::Error warnOfDrains(ModuleOp kernels, const llvm::Module &module, const Bac
   return llvm::Error::success();
 }
 
+/// The runtime's reader and LLVM know no locations. So this points at the argument that `error`
+/// names, or else at the only entry point.
+LogicalResult refuse(ModuleOp module, llvm::Error error) {
+  std::string message = llvm::toString(std::move(error));
+  auto entries =
+      llvm::filter_to_vector(module.getOps<FunctionOpInterface>(), [](FunctionOpInterface any) {
+        return any.isPublic() && !any.isExternal();
+      });
+  SmallVector<Location> named;
+  for (FunctionOpInterface entry : entries)
+    for (BlockArgument argument : entry.getArguments())
+      if (auto name = entry.getArgAttrOfType<StringAttr>(argument.getArgNumber(), host::kNameAttr);
+          name && StringRef(message).contains("'" + name.str() + "'"))
+        named.push_back(argument.getLoc());
+  return emitError(named.size() == 1     ? named.front()
+                   : entries.size() == 1 ? entries.front().getLoc()
+                                         : module.getLoc(),
+                   message);
+}
+
 LogicalResult checkKind(ModuleOp module, const Target &target, OutputKind kind) {
   bool nvidia = target.family == Family::NVPTX;
   if (kind == (nvidia ? OutputKind::Hsaco : OutputKind::Cubin))
@@ -153,6 +175,9 @@ LogicalResult checkKind(ModuleOp module, const Target &target, OutputKind kind) 
 } // namespace
 
 LogicalResult mlac::translate(ModuleOp module, OutputKind kind, bool remarks, raw_ostream &os) {
+  // As it is when the tool before it in a pipe has failed.
+  if (module.getBody()->empty())
+    return emitError(module.getLoc()) << "the input is empty, and so has no lowered kernel";
   auto kernels = module.lookupSymbol<ModuleOp>(lane::kKernelModule);
   if (!kernels || kernels.getOps<LLVM::LLVMFuncOp>().empty())
     return emitError(module.getLoc())
@@ -164,7 +189,7 @@ LogicalResult mlac::translate(ModuleOp module, OutputKind kind, bool remarks, ra
   if (failed(manifest))
     return failure();
   if (llvm::Error error = readBackManifest(*manifest))
-    return emitError(module.getLoc()) << llvm::toString(std::move(error));
+    return refuse(module, std::move(error));
   if (kind == OutputKind::Manifest) {
     os << *manifest;
     return success();
@@ -178,15 +203,15 @@ LogicalResult mlac::translate(ModuleOp module, OutputKind kind, bool remarks, ra
   const Backend &backend = target->family == Family::NVPTX ? getNVPTXBackend() : getAMDGPUBackend();
   if (remarks && backend.findDrains)
     if (llvm::Error error = warnOfDrains(kernels, *exported, backend, target->name))
-      return emitError(module.getLoc()) << llvm::toString(std::move(error));
+      return refuse(module, std::move(error));
   std::vector<Resources> resources;
   llvm::Expected<std::string> output = generate(*exported, backend, target->name, kind, resources);
   if (!output)
-    return emitError(module.getLoc()) << llvm::toString(output.takeError());
+    return refuse(module, output.takeError());
   // A linker or an assembler may have met a full disk without saying so.
   if (kind == OutputKind::Hsaco || kind == OutputKind::Cubin)
     if (llvm::Error error = readBackObject(*output, target->name, *manifest))
-      return emitError(module.getLoc()) << llvm::toString(std::move(error));
+      return refuse(module, std::move(error));
   for (const Resources &used : resources)
     report(kernels, used, *target, remarks);
   os << *output;

@@ -1,0 +1,1 @@
+mla_tool(mla-lsp-server MLAAllDialects)
