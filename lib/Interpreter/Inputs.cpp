@@ -2,6 +2,8 @@
 
 #include "mla/Interpreter/Inputs.h"
 
+#include "mla/Dialect/Host/IR/HostDialect.h"
+
 #include "MLA/Attention.h"
 
 #include "llvm/ADT/StringSwitch.h"
@@ -59,16 +61,68 @@ static LogicalResult fillAs(Array &array, StringRef kind, Random &random) {
   return success();
 }
 
+/// The value of host arithmetic on the shapes of `inputs`. Null if it needs anything else.
+static IntegerAttr evaluate(Value value, const Entry &entry, const Arrays &inputs,
+                            DenseMap<Value, IntegerAttr> &known) {
+  Operation *op = value.getDefiningOp();
+  if (!op || known.contains(value))
+    return known.lookup(value);
+  if (auto dim = dyn_cast<host::DimOp>(op)) {
+    for (const Argument &argument : entry.arguments)
+      if (auto input = inputs.find(argument.name); argument.value == dim.getTensor() &&
+                                                   input != inputs.end() &&
+                                                   dim.getAxis() < input->second.shape.size())
+        return IntegerAttr::get(value.getType(), input->second.shape[dim.getAxis()]);
+    return {};
+  }
+  SmallVector<Attribute> operands;
+  for (Value operand : op->getOperands())
+    operands.push_back(evaluate(operand, entry, inputs, known));
+  SmallVector<OpFoldResult> folded;
+  if (!isa<arith::ArithDialect>(op->getDialect()) || llvm::is_contained(operands, nullptr))
+    return known[value] = {};
+  // Folding may change the op.
+  OwningOpRef<Operation *> copy = op->clone();
+  if (failed(copy->fold(operands, folded)) || folded.size() != 1)
+    return known[value] = {};
+  auto same = dyn_cast<Value>(folded.front());
+  IntegerAttr result = same ? evaluate(same, entry, inputs, known)
+                            : dyn_cast<IntegerAttr>(cast<Attribute>(folded.front()));
+  return known[value] = result;
+}
+
+/// The shape of a tensor, with the sizes that its preconditions ask for beside `inputs`.
+static FailureOr<Shape> chooseShape(const Argument &argument, const Entry &entry,
+                                    const Arrays &inputs, Sizes sizes) {
+  Shape shape(argument.getType().getShape());
+  DenseMap<Value, IntegerAttr> known;
+  for (Operation *user : argument.value.getUsers()) {
+    auto required = dyn_cast<host::RequireSizeOp>(user);
+    if (!required || !argument.getType().isDynamicDim(required.getAxis()) ||
+        required.getRelation() == host::Relation::le ||
+        (required.getRelation() == host::Relation::ge && sizes.fallback))
+      continue;
+    if (IntegerAttr size = evaluate(required.getSize(), entry, inputs, known))
+      shape[required.getAxis()] = std::max(shape[required.getAxis()], size.getInt());
+  }
+  if (sizes.fallback)
+    llvm::replace(shape, ShapedType::kDynamic, *sizes.fallback);
+  sizes.shapes.try_emplace(argument.name, shape);
+  return sizes.resolve(argument);
+}
+
 FailureOr<Arrays> makeInputs(const Entry &entry, const Recipe &recipe, const Sizes &sizes) {
   Random random(recipe.seed);
   FailureOr<Arrays> inputs = makeAttentionInputs(entry, recipe, random);
   if (failed(inputs))
     return failure();
+  for (const auto &[name, array] : recipe.given)
+    inputs->insert_or_assign(name, array);
   for (const Argument &argument : entry.arguments) {
     bool wanted = argument.read || !argument.written || recipe.fills.contains(argument.name);
     if (!wanted || inputs->contains(argument.name))
       continue;
-    FailureOr<Shape> shape = sizes.resolve(argument);
+    FailureOr<Shape> shape = chooseShape(argument, entry, *inputs, sizes);
     if (failed(shape))
       return failure();
     Array array(argument.getType().getElementType(), *shape);

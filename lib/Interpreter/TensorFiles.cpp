@@ -71,7 +71,7 @@ static FailureOr<Array> convert(const safetensors::Tensor &tensor, const Argumen
   return array;
 }
 
-FailureOr<Arrays> loadArrays(const std::string &path, const Entry &entry) {
+FailureOr<Arrays> loadArrays(const std::string &path, const Entry &entry, bool takesAll) {
   Location nowhere = UnknownLoc::get(entry.function->getContext());
   std::string error;
   std::unique_ptr<safetensors::InputFile> file = safetensors::InputFile::open(path, error);
@@ -80,6 +80,10 @@ FailureOr<Arrays> loadArrays(const std::string &path, const Entry &entry) {
   std::optional<safetensors::Tensors> tensors = safetensors::parse(file->bytes(), error);
   if (!tensors)
     return emitError(nowhere) << path << ": " << error;
+
+  for (const std::string &name : llvm::make_first_range(*tensors))
+    if (takesAll && !entry.findArgument(name))
+      return emitError(nowhere) << path << " holds " << name << ", but there is no such argument";
 
   Arrays arrays;
   for (const Argument &argument : entry.arguments) {

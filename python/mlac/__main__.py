@@ -75,7 +75,7 @@ def _parse() -> argparse.Namespace:
     add("--kernel", default="", metavar="FLAGS", help="mla-gen's flags")
     add("--lengths", default="300,0,17", type=_lengths, help="each request's tokens; default: %(default)s")
     add("--q-lengths", type=_lengths, help="each request's query tokens; default: --max-q-len or 1")
-    timing = commands.add_parser("bench", help="check a kernel on a batch, and time it")
+    timing = commands.add_parser("bench", help="check a kernel or an IR file on a batch, and time it")
     timing.set_defaults(run=bench.run)
     bench.add_arguments(timing)
     return parser.parse_args()

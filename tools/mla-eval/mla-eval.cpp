@@ -23,6 +23,8 @@ struct Flags {
   cl::opt<std::string> entry{"entry", cl::desc("The function to run, if there are several"), ours};
 
   cl::opt<std::string> input{"input", cl::desc("Read the inputs from a safetensors file"), ours};
+  cl::opt<std::string> with{"with", cl::desc("Read some inputs from a file, and seed the others"),
+                            ours};
   cl::opt<uint64_t> seed{"seed", cl::desc("The seed of the inputs, without --input"), ours};
   cl::list<unsigned> lengths{"lengths", cl::desc("The cached tokens of each request"),
                              cl::CommaSeparated, cl::list_init<unsigned>({0, 1, 127, 300}), ours};
@@ -37,6 +39,10 @@ struct Flags {
   cl::opt<unsigned> size{"size", cl::desc("The size of any other dynamic axis"), ours};
 
   cl::opt<std::string> output{"output", cl::desc("Write the outputs to a safetensors file"), ours};
+  cl::opt<std::string> saveInputs{"save-inputs", cl::desc("Write the inputs to a safetensors file"),
+                                  ours};
+  cl::opt<int> sample{"sample", cl::desc("Have attention compute one query token in so many"),
+                      cl::init(1), ours};
   cl::opt<bool> print{"print", cl::desc("Print the outputs"), ours};
   cl::opt<std::string> compareWith{
       "compare-with", cl::desc("Run a second IR file too, and fail if its outputs differ"), ours};
@@ -53,6 +59,8 @@ struct Flags {
       cl::init(Landing::AtWait), ours};
   cl::opt<bool> reverse{"reverse", cl::desc("Run workgroups, roles and waves from last to first"),
                         ours};
+
+  bool needsResults() const { return !output.empty() || !compareWith.empty() || print; }
 };
 
 LogicalResult refuse(const Twine &message) {
@@ -61,12 +69,18 @@ LogicalResult refuse(const Twine &message) {
 }
 
 LogicalResult checkFlags(const Flags &flags) {
-  if (flags.output.empty() && flags.compareWith.empty() && !flags.print)
+  if (!flags.needsResults() && flags.saveInputs.empty())
     return refuse("nothing to do: pass --output, --compare-with or --print");
   if (flags.splits < 0)
     return refuse("--splits is " + Twine(flags.splits) + ", but must be 0 or more");
   if (flags.units < 1)
     return refuse("--units is " + Twine(flags.units) + ", but must be 1 or more");
+  if (flags.sample < 1)
+    return refuse("--sample is " + Twine(flags.sample) + ", but must be 1 or more");
+  if (flags.sample > 1 && !flags.compareWith.empty())
+    return refuse("--sample leaves results unwritten, so it cannot go with --compare-with");
+  if (!flags.with.empty() && !flags.input.empty())
+    return refuse("--with cannot go with --input");
   if (!(flags.tolerance >= 0))
     return refuse("--tolerance must be 0 or more");
   bool seeded = flags.seed.getNumOccurrences() || flags.lengths.getNumOccurrences() ||
@@ -74,16 +88,20 @@ LogicalResult checkFlags(const Flags &flags) {
                 !flags.fills.empty();
   if (seeded && !flags.input.empty())
     return refuse("--seed, --lengths, --q-lengths, --padding and --fill cannot go with --input");
-  const std::pair<StringRef, StringRef> inputs[] = {
-      {"the program", flags.file}, {"--input", flags.input}, {"--compare-with", flags.compareWith}};
+  const std::pair<StringRef, StringRef> inputs[] = {{"the program", flags.file},
+                                                    {"--input", flags.input},
+                                                    {"--with", flags.with},
+                                                    {"--compare-with", flags.compareWith}};
   for (auto [role, path] : inputs)
-    if (failed(mlac::requireOwnFile("--output", flags.output, role, path)))
+    if (failed(mlac::requireOwnFile("--output", flags.output, role, path)) ||
+        failed(mlac::requireOwnFile("--save-inputs", flags.saveInputs, role, path)))
       return failure();
-  return success();
+  return mlac::requireOwnFile("--output", flags.output, "--save-inputs", flags.saveInputs);
 }
 
 FailureOr<Options> makeOptions(const Flags &flags, const Entry &entry) {
   Options options{flags.splits, flags.units, flags.batchInvariant, flags.copies, flags.reverse, {}};
+  options.sample = flags.sample;
   if (flags.size.getNumOccurrences())
     options.sizes.fallback = flags.size;
   for (StringRef text : flags.shapes) {
@@ -112,6 +130,12 @@ FailureOr<Arrays> getInputs(const Flags &flags, const Entry &entry, const Sizes 
   for (StringRef text : flags.fills) {
     auto [name, kind] = text.split(':');
     recipe.fills[name.str()] = kind;
+  }
+  if (!flags.with.empty()) {
+    FailureOr<Arrays> given = loadArrays(flags.with, entry, /*takesAll=*/true);
+    if (failed(given))
+      return failure();
+    recipe.given = std::move(*given);
   }
   return makeInputs(entry, recipe, sizes);
 }
@@ -160,6 +184,11 @@ LogicalResult evaluate(const Flags &flags, MLIRContext &context) {
   FailureOr<Arrays> inputs = getInputs(flags, *entry, options->sizes);
   if (failed(inputs))
     return failure();
+  if (!flags.saveInputs.empty() &&
+      failed(saveArrays(UnknownLoc::get(&context), flags.saveInputs, *inputs)))
+    return failure();
+  if (!flags.needsResults())
+    return success();
   FailureOr<Arrays> outputs = run(*entry, *inputs, *options);
   if (failed(outputs))
     return failure();

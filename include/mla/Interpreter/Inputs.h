@@ -8,7 +8,8 @@
 namespace mlac::eval {
 
 /// The tensors of a safetensors file that `entry` has arguments for, in those arguments' types.
-FailureOr<Arrays> loadArrays(const std::string &path, const Entry &entry);
+/// With `takesAll`, any other tensor is an error.
+FailureOr<Arrays> loadArrays(const std::string &path, const Entry &entry, bool takesAll = false);
 /// Leaves whatever was at `path` as it was if it fails.
 LogicalResult saveArrays(Location loc, const std::string &path, const Arrays &arrays);
 
@@ -21,6 +22,8 @@ struct Recipe {
   /// For arguments by name, what to fill them with: `zero`, `iota`, integers `LOW..HIGH`, or the
   /// bytes of random `e8m0`, `fp8`, `bf16`, `f16` or `f32`.
   std::map<std::string, std::string, std::less<>> fills;
+  /// Tensors to take as they are.
+  Arrays given = {};
 };
 
 /// Makes a tensor for each argument that `entry` reads.

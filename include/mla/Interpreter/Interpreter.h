@@ -61,6 +61,8 @@ struct Options {
   /// Whether workgroups, and the waves or roles of each, run from the last to the first.
   bool reversed = false;
   Sizes sizes;
+  /// `mla.attention` and `mla.decode` compute only the query tokens that are multiples of this.
+  int64_t sample = 1;
 };
 
 /// Gives the arguments that the entry point writes.

@@ -10,7 +10,8 @@ from .._torch import require_torch
 from ..options import CALL_FLAGS
 from ..spec import Spec
 from .case import Case
-from .lengths import Lengths, parse_lengths
+from .lengths import DEFAULT_KV_LENS, read_batch
+from .seeding import FILE_FLAGS, add_file_arguments, refuse_given
 
 _OPS = "decode", "attention"
 _KERNEL_FIELDS = [field for field in fields(Spec) if set(OPS.get(field.name, _OPS)) & set(_OPS)]
@@ -24,9 +25,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add(
         "--kv-lens",
-        default="4x1k",
         metavar="LENGTHS",
-        help="each request's keys, such as 300,0,17 or 64x8k or, uneven, 64x~8k; default: %(default)s",
+        help=f"each request's keys, such as 300,0,17 or 64x8k or, uneven, 64x~8k; default: {DEFAULT_KV_LENS}",
     )
     add(
         "--q-lens",
@@ -35,6 +35,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--splits", default="0", metavar="N", help="the most parts of a request; 0 lets the kernel choose")
     add("--simulate", action="store_true", help="use the simulator even if there is a GPU")
+    add = add_file_arguments(parser).add_argument
+    add("--shape", action="append", metavar="NAME:4x64", help="of a seeded tensor with dynamic axes")
+    add("--table", metavar="FILE", help="a tuning table; by default that of MLAC_TUNING_TABLE")
+    add("--remarks", action="store_true", default=None, help="print the compiler's slow fallbacks")
     kernel = parser.add_argument_group("the kernel: the flags of mla-gen, and a schedule")
     for field in _KERNEL_FIELDS:
         if field.type is bool:
@@ -59,36 +63,26 @@ def _read_kernel(arguments: argparse.Namespace) -> Spec:
     return Spec.parse(shlex.join(f"{_flag(name)}={value}" for name, value in given.items()))
 
 
-def _read_lengths(flag: str, text: str) -> Lengths:
-    try:
-        return parse_lengths(text)
-    except ValueError as error:
-        raise ValueError(f"{flag}: {error}") from None
-
-
 def read_case(arguments: argparse.Namespace) -> Case:
-    kernel, kv_lens = _read_kernel(arguments), _read_lengths("--kv-lens", arguments.kv_lens)
-    if arguments.q_lens is None:
-        q_lens: Lengths = (max(int(arguments.max_q_len or 1), 1),)
-    else:
-        q_lens = kv_lens if arguments.q_lens == "all" else _read_lengths("--q-lens", arguments.q_lens)
-    if len(q_lens) == 1:
-        q_lens *= len(kv_lens)
-    if len(q_lens) != len(kv_lens):
-        raise ValueError(
-            f"--q-lens: expected 1 or {len(kv_lens)} lengths, as --kv-lens has, found {len(q_lens)}"
-        )
-    if not any(q_lens):
-        raise ValueError("--q-lens: expected at least one query token, found none")
-    return Case(kernel, kv_lens, q_lens)
+    kernel = _read_kernel(arguments)
+    queries = max(int(arguments.max_q_len or 1), 1)
+    keys = DEFAULT_KV_LENS if arguments.kv_lens is None else arguments.kv_lens
+    return Case(kernel, *read_batch(keys, arguments.q_lens, queries))
 
 
 def run(arguments: argparse.Namespace) -> int:
     """1 if the result is wrong, else 0. Bad arguments raise ValueError."""
-    case = read_case(arguments)
     if not arguments.splits.isdecimal() or (splits := int(arguments.splits)) >= 1 << 32:
         raise ValueError(f"--splits: expected a count below 2^32, found {arguments.splits!r}")
+    if arguments.file:
+        flags = [field.name for field in _KERNEL_FIELDS if field.name != "schedule"]
+        refuse_given(arguments, flags, "cannot go with an IR file, which is the kernel")
+        from .file import run_file
 
+        return run_file(arguments, splits)
+
+    refuse_given(arguments, [*FILE_FLAGS, "shape", "table", "remarks"], "needs an IR file")
+    case = read_case(arguments)
     require_torch()
     from .._devices import NoGpuError, find_gpu
     from .devices import measure, simulate

@@ -2,9 +2,12 @@
 
 import random
 import re
+from collections.abc import Sequence
 from itertools import accumulate, pairwise
 
 Lengths = tuple[int, ...]
+
+DEFAULT_KV_LENS = "4x1k"
 
 SIGMA = 0.8
 """Of the logarithm of uneven lengths."""
@@ -34,3 +37,32 @@ def parse_lengths(text: str) -> Lengths:
     if sum(lengths) > _MOST_TOKENS:
         raise ValueError(f"expected at most {_MOST_TOKENS} tokens in all, found {sum(lengths)}")
     return tuple(lengths)
+
+
+def _read_lengths(flag: str, text: str) -> Lengths:
+    try:
+        return parse_lengths(text)
+    except ValueError as error:
+        raise ValueError(f"{flag}: {error}") from None
+
+
+def read_batch(keys: str, queries: str | None, usual_queries: int) -> tuple[Lengths, Lengths]:
+    """Each request's keys and query tokens, from the values of --kv-lens and --q-lens."""
+    kv_lens = _read_lengths("--kv-lens", keys)
+    if queries is None:
+        q_lens: Lengths = (usual_queries,)
+    else:
+        q_lens = kv_lens if queries == "all" else _read_lengths("--q-lens", queries)
+    if len(q_lens) == 1:
+        q_lens *= len(kv_lens)
+    if len(q_lens) != len(kv_lens):
+        raise ValueError(
+            f"--q-lens: expected 1 or {len(kv_lens)} lengths, as --kv-lens has, found {len(q_lens)}"
+        )
+    if not any(q_lens):
+        raise ValueError("--q-lens: expected at least one query token, found none")
+    return kv_lens, q_lens
+
+
+def span(lengths: Sequence[int]) -> str:
+    return str(lengths[0]) if len(set(lengths)) == 1 else f"{min(lengths)} to {max(lengths)}"

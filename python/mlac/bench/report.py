@@ -3,12 +3,8 @@
 from collections.abc import Iterator
 
 from .case import Case
-from .lengths import Lengths
+from .lengths import span
 from .outcome import Outcome
-
-
-def _span(lengths: Lengths) -> str:
-    return str(lengths[0]) if len(set(lengths)) == 1 else f"{min(lengths)} to {max(lengths)}"
 
 
 def _comparison(case: Case, ours: float, pytorch: Outcome | None) -> Iterator[tuple[str, str]]:
@@ -25,7 +21,7 @@ def _comparison(case: Case, ours: float, pytorch: Outcome | None) -> Iterator[tu
 
 def _lines(case: Case, device: str, ours: Outcome, pytorch: Outcome | None) -> Iterator[tuple[str, str]]:
     yield "Kernel", str(case.kernel)
-    yield "Batch", f"{case.batch} requests; query tokens {_span(case.q_lens)}; keys {_span(case.kv_lens)}"
+    yield "Batch", f"{case.batch} requests; query tokens {span(case.q_lens)}; keys {span(case.kv_lens)}"
     yield "Device", device
     if ours.microseconds is None:
         yield "Check", f"WRONG against float64: {ours.reason}"

@@ -9,6 +9,7 @@ from pathlib import Path
 from .._paths import PREFIX
 from .._ptxas import find_ptxas
 from ..testing import Kernel, ToolError, Tools
+from .file import tune_file
 from .options import parse_options
 from .space import match_of, schedules
 from .table import TableError, read_table, update_table
@@ -50,7 +51,7 @@ def _benchmark(bench: Bench, kernel: Kernel, schedule: str, basis: str) -> None:
 def _tune(kernel: Kernel, options: Namespace, folder: Path) -> bool:
     """Whether there was a winner, and no wrong result."""
     bench = Bench(Tools(PREFIX, options.target, options.device), kernel, folder)
-    bench.load(make_batch(kernel, options.shape))
+    bench.load(make_batch(kernel, options.batch))
     times, wrong = _sweep(bench, list(schedules(kernel, options.choices)), options)
     if not times:
         print(f"mla-tune: {kernel}: no schedule compiles without spills and passes", file=sys.stderr)
@@ -58,7 +59,7 @@ def _tune(kernel: Kernel, options: Namespace, folder: Path) -> bool:
 
     basis = "modelled" if options.device == "sim" else "measured"
     ranking = sorted(times, key=times.__getitem__)
-    print(f"{kernel}: {len(times)} passed, {wrong} wrong; {basis} at {options.shape}")
+    print(f"{kernel}: {len(times)} passed, {wrong} wrong; {basis} at {options.batch}")
     for schedule in ranking[:_PLACES_SHOWN]:
         print(f"  {times[schedule]:9.2f} us  {schedule}", flush=True)
     if options.table:
@@ -77,10 +78,13 @@ def main() -> None:
         if options.target == "sm_90a":
             os.environ["MLA_PTXAS"] = find_ptxas()
         with tempfile.TemporaryDirectory() as folder:
+            if options.file:
+                options.folder = Path(folder)
+                sound = tune_file(options)
             for number, kernel in enumerate(options.kernels, 1):
                 print(f"Kernel {number}/{len(options.kernels)}: {kernel}", file=sys.stderr, flush=True)
                 sound &= _tune(kernel, options, Path(folder))
-    except (OSError, TableError, ToolError) as error:
+    except (OSError, TableError, ToolError, ValueError) as error:
         sys.exit(f"mla-tune: {error}")
     except KeyboardInterrupt:
         sys.exit("mla-tune: interrupted; the table holds the kernels that were finished")

@@ -18,7 +18,7 @@ class WrongError(Exception):
     """The compiler accepts the schedule, but the kernel faults or misses its bound."""
 
 
-def _first_error(error: ToolError) -> str:
+def first_error(error: ToolError) -> str:
     lines = error.stderr.strip().splitlines() or [str(error)]
     first = next((line for line in lines if "error: " in line), lines[0])
     return re.sub(r" #tile.schedule<.*?>", "", first.split("error: ")[-1])
@@ -39,7 +39,7 @@ class Bench:
         try:
             lowered = self._tools.lower(self._source, f"schedule='{schedule}'")
         except ToolError as error:
-            raise (UnfitError if error.status == 1 else WrongError)(_first_error(error)) from None
+            raise (UnfitError if error.status == 1 else WrongError)(first_error(error)) from None
         command = [str(self._tools.path("mla-translate")), f"--mla-to-{kind}", "-o", str(self._object)]
         done = subprocess.run(command, input=lowered, capture_output=True, errors="replace")
         for line in done.stderr.splitlines():
@@ -56,7 +56,7 @@ class Bench:
         except ToolError as error:
             if "expected a GPU that runs" in error.stderr:  # No schedule can help that.
                 raise
-            raise WrongError(_first_error(error)) from None
+            raise WrongError(first_error(error)) from None
         except AssertionError as error:
             raise WrongError(str(error)) from None
 
