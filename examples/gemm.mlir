@@ -28,7 +28,7 @@ func.func @gemm(%a: !operand {host.name = "a", host.align = 16},
   %row_blocks = arith.ceildivui %m, %c128 : i32
   %column_blocks = arith.ceildivui %n, %c128 : i32
   %blocks = arith.muli %row_blocks, %column_blocks : i32
-  tile.grid %blocks <waves = 4, row_waves = 2> {
+  tile.grid %blocks <waves = 8, row_waves = 2> {
   ^bb0(%id: i32):
     %row_block = arith.divui %id, %column_blocks : i32
     %column_block = arith.remui %id, %column_blocks : i32

@@ -1,5 +1,9 @@
 """The kernels that docs/tile.md teaches with, against float64."""
 
+import os
+import re
+import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,7 +12,7 @@ import pytest
 from ml_dtypes import bfloat16
 from ways import WAYS, run_in
 
-from mlac.testing import ToolError
+from mlac.testing import ToolError, load_tensors
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 NORM, ROPE, GEMM = ((EXAMPLES / f"{name}.mlir").read_text() for name in ("rms-norm", "rope", "gemm"))
@@ -25,6 +29,22 @@ def assert_rounded(found, exact, slack):
     """`slack` is for the arithmetic in f32 that comes before the rounding to bf16."""
     assert found.shape == exact.shape
     assert np.all(np.abs(found.astype(np.float64) - exact) <= BF16_ROUNDING * np.abs(exact) + slack)
+
+
+def test_the_first_kernel_runs_as_the_page_says(tools, tmp_path):
+    page = (EXAMPLES.parent / "docs/tile.md").read_text()
+    [source], [script] = (re.findall(rf"```{kind}\n(.*?)```", page, re.S) for kind in ("mlir", "sh"))
+    (tmp_path / "scale.mlir").write_text(source)
+    path = os.pathsep.join(
+        [str(tools.build_dir / "bin"), str(Path(sys.executable).parent), os.environ["PATH"]]
+    )
+    command = ["bash", "-eo", "pipefail", "-c", script]
+    done = subprocess.run(
+        command, cwd=tmp_path, env=os.environ | {"PATH": path}, capture_output=True, text=True
+    )
+    assert done.returncode == 0 and "remark" not in done.stderr, done.stderr
+    for name in "checked", "out":
+        assert np.array_equal(load_tensors(tmp_path / f"{name}.safetensors")["y"], np.full((20, 200), 3))
 
 
 @every_way
@@ -85,7 +105,7 @@ def test_gemm_with_a_producer(tools, way):
     if way == "gpu" and tools.target != "sm_90a":
         pytest.skip("only sm_90a has roles")
     tensors = operands(70, 36, 200)
-    options = "schedule='mma = 64, waves = 8, row_waves = 8, roles = 2, copy = 2, depth = 3'"
+    options = "schedule='mma = 64, row_waves = 8, roles = 2, copy = 2, depth = 3'"
     check_gemm(tensors, run_in(way, tools, GEMM, tensors, options=options))
 
 

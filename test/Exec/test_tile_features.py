@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from ways import WAYS, run_in
 
+from bench.h100.runtime import View
 from mlac.testing import ToolError
 
 every_way = pytest.mark.parametrize("way", WAYS)
@@ -144,3 +145,17 @@ def test_columns(tools, way, factor, count):
     for name, expected in ("read", np.zeros_like(before)), ("written", before):
         expected[:, :3, :width] = x[:, :width]
         assert np.array_equal(result[name], expected), name
+
+
+def test_excluded_rows_read_as_zero_where_all_rows_are_one(caller):
+    count, before = np.array(20, np.int32), np.full((2, 4, 8192), 7, np.float32)
+    views = {
+        "x": caller.place(np.ones(20, np.float32), lambda row: np.broadcast_to(row, (3, 20))),
+        "n": View(count.ctypes.data, "int32", (), ()),
+        "read": caller.place(before),
+        "written": caller.place(before),
+    }
+    caller.launch(caller.load(bounded(4)), views)
+    expected = np.zeros_like(before)
+    expected[:, :3, :20] = 1
+    assert np.array_equal(caller.read(views["read"].address, before), expected)

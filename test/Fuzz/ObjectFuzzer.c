@@ -56,8 +56,14 @@ static void drawContents(Supply *supply, MlaTensor *tensor, const Layout *layout
 
 static void runManifest(const Manifest *manifest, Supply supply) {
   MlaTensor tensors[MAX_TENSORS];
-  for (uint32_t i = 0; i < manifest->tensorCount; ++i)
+  int64_t scalars[MAX_TENSORS];
+  for (uint32_t i = 0; i < manifest->tensorCount; ++i) {
     tensors[i] = drawTensor(&supply, &manifest->tensors[i]);
+    if (manifest->tensors[i].byValue) {
+      scalars[i] = draw(&supply, 0);
+      tensors[i].data = &scalars[i];
+    }
+  }
   MlaArguments arguments = {tensors, manifest->tensorCount, draw(&supply, 0), draw(&supply, 0)};
   Plan plan;
   if (mlaPlanOutputs(manifest, &arguments, UNITS) != MLA_OK ||
@@ -68,7 +74,8 @@ static void runManifest(const Manifest *manifest, Supply supply) {
     drawContents(&supply, &tensors[i], &plan.layouts[i]);
   mlaPlanCheckContents(&plan);
   for (uint32_t i = 0; i < manifest->tensorCount; ++i)
-    free(tensors[i].data);
+    if (tensors[i].data != &scalars[i])
+      free(tensors[i].data);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import safetensors.numpy
 
-MANIFEST = b"""mla-object 1
+MANIFEST = b"""mla-object 3
 target gfx950
 entry seed
 tensor q in bf16 16 ?:free 16:free 64
@@ -27,6 +27,9 @@ let %6 mul %5 %1
 let %7 dim lengths 0
 let %8 add %7 1
 let %9 rem %8 -7
+scalar count i32
+let %10 value count
+multiple %10 1
 size offsets 0 le %8
 size table 1 ge 1
 size result 0 eq %0
@@ -38,9 +41,11 @@ entries lengths 0 9 nonempty offsets
 entries table 0 %3 leading lengths 4
 scratch parts %6 zeroed
 launch main grid %5 1 1 block 64 shared 0 dependent args ptr:q i32:%0 i64:%9 ptr:parts
+entry second
+tensor flags in bool 1 ?
 """
-# The sizes and strides that the fuzzer draws, then its two options, then the indices.
-DRAWS = bytes([5, 0, 0, 3, 2, 2, 2, 0, 8, 0, 5, 0, 0, 0, 1, 2, 3, 5, 0, 1, 2, 3])
+# The sizes and strides that the fuzzer draws, then the scalar and the two options, then the indices.
+DRAWS = bytes([5, 0, 0, 3, 2, 2, 2, 0, 8, 0, 5, 4, 0, 0, 0, 1, 2, 3, 5, 0, 1, 2, 3])
 
 
 def write_object(path: Path) -> None:

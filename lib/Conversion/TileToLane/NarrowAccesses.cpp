@@ -75,19 +75,21 @@ void lane::remarkOnNarrowAccesses(tile::GridOp grid, const Target &target) {
     if (!isa<tile::LoadOp, tile::StoreOp>(*access) || access.getIndexRank() == type.getRank())
       return;
     unsigned bits = tile::storedBits(type), found = tile::runAlignment(access);
-    unsigned wanted =
-        tile::planPlainAccess(*tile::layoutOf(type), type.getRank() - 1, ~0U, bits).runBits / 8;
+    Layout layout = *tile::layoutOf(type);
+    unsigned wanted = tile::planPlainAccess(layout, type.getRank() - 1, ~0U, bits).runBits / 8;
     if (found >= wanted || !reported.insert(access.getLoc()).second)
       return;
     Causes causes = findCauses(access, wanted);
     std::string reason = llvm::formatv("this {0} moves {1} bytes at a time instead of {2}: {3}",
                                        access->getName().stripDialect(), found, wanted,
                                        llvm::join(causes.texts, ", and "));
-    // A short list is over in a few instructions, however it is read.
-    bool isShort = type.getRank() == 1 && type.getNumElements() <= target.lanes * grid.countWaves();
+    // A small tile or a short list is over in a few instructions, however it is moved.
+    bool isShort =
+        layout.size() * bits < 8 * kAccessBytes ||
+        (type.getRank() == 1 && type.getNumElements() <= target.lanes * grid.countWaves());
     if (causes.areFixed || isShort)
-      remarkMissed(access.getLoc(), "convert-tile-to-lane", "narrow-access", reason);
+      remarkMissed(access.getLoc(), "convert-tile-to-lane", "NarrowAccess", reason);
     else
-      remarkAlways(access.getLoc(), "convert-tile-to-lane", "narrow-access", reason);
+      remarkAlways(access.getLoc(), "convert-tile-to-lane", "NarrowAccess", reason);
   });
 }
