@@ -10,18 +10,9 @@ from .results import RefusedError
 
 _DEVICE_KINDS = ("sim", "hip", "cuda")
 _TYPES = (
-    "bfloat16",
-    "float16",
-    "float32",
-    "int32",
-    "float8_e4m3fn",
-    "uint8",
-    "float64",
-    "int64",
-    "int8",
-    "float8_e4m3fnuz",
-    "bool",
-)
+    "bfloat16", "float16", "float32", "int32", "float8_e4m3fn", "uint8", "float64", "int64", "int8",
+    "float8_e4m3fnuz", "bool",
+)  # fmt: skip
 _MAX_RANK = 6
 _OK, _INVALID_ARGUMENT, _INVALID_OBJECT, _WRONG_TARGET = range(4)
 
