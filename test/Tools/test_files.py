@@ -11,7 +11,9 @@ import pytest
 
 from mlac.testing.formats import save_tensors
 
-SOURCE = """func.func @copy(%x: memref<4096xf32> {host.name = "x"}, %y: memref<4096xf32> {host.name = "y"}) {
+SOURCE = """func.func @copy(
+    %x: memref<4096xf32> {host.name = "x", host.align = 16},
+    %y: memref<4096xf32> {host.name = "y", host.align = 16}) {
   %c0 = arith.constant 0 : i32
   %c1 = arith.constant 1 : i32
   tile.grid %c1 <waves = 1> {
@@ -41,7 +43,7 @@ def inputs(tools, tmp_path_factory):
     tools = replace(tools, target="gfx950")
     (folder / "source").write_text(SOURCE)
     (folder / "other").write_text(SOURCE)
-    (folder / "lowered").write_text(tools.lower(SOURCE))
+    (folder / "lowered").write_text(tools.lower(SOURCE).replace("<stdin>", "source"))
     (folder / "table").write_text('{"version": 1, "entries": []}')
     (folder / "raw").write_bytes(bytes(16384))
     shutil.copy(tools.compile(SOURCE), folder / "object")

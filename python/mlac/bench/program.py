@@ -112,14 +112,9 @@ class Program:
         return call("mla-translate", f"--mla-to-{OBJECT_FORMATS[self.target]}", "-o", code, stdin=lowered)[1]
 
     def run(self, code: Path, inputs: Path, outputs: Path, flags: Sequence[str] = ()) -> float:
-        """Writes the results of a call, and returns its microseconds: measured, or modelled in the simulator."""
-        command: tuple[str | Path, ...] = (
-            code,
-            f"--device={self.device}",
-            f"--input={inputs}",
-            f"--output={outputs}",
-        )
-        command += *self._entry_flags, *flags
+        """Writes a call's results, and returns its microseconds: measured, or modelled in the simulator."""
+        files = f"--input={inputs}", f"--output={outputs}"
+        command = [str(code), f"--device={self.device}", *files, *self._entry_flags, *flags]
         if self.device != "sim":
             return float(call("mla-run", *command, "--time")[0].split()[0])
         report = outputs.with_name("report")

@@ -114,7 +114,8 @@ def _read_kernels(options: argparse.Namespace) -> list[Kernel]:
 def parse_options() -> argparse.Namespace:
     """Besides the flags: `target`, `kernels`, `choices`, and `run_flags` for timing a schedule.
 
-    `batch` is what to rank by, or `prefill` if every key is a query token. `shape` keeps only the shapes of tensors.
+    `batch` is what to rank by, or `prefill` if every key is a query token.
+    `shape` keeps only the shapes of tensors.
     """
     parser = _make_parser()
     options = parser.parse_args()
