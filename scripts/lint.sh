@@ -26,5 +26,5 @@ on_files 'c|cpp|h' clang-format-22 --dry-run --Werror || status=1
 on_files py ruff check --quiet || status=1
 on_files py ruff format --check --quiet || status=1
 mypy --no-error-summary || status=1
-on_files 'c|cpp' python scripts/tidy.py --build="$build" || status=1
+on_files 'c|cpp' python scripts/tidy.py --build="$build" --own-scope || status=1
 exit $status

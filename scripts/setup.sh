@@ -14,7 +14,7 @@ packages=(
 levels=(minimal)
 case ${1:-lint} in
 lint)
-  packages+=(clang-format-22 clang-tidy-22)
+  packages+=(clang-format-22 clang-tidy-22 libclang-22-dev)
   levels+=(lint)
   ;&
 test)

@@ -20,6 +20,7 @@ from pathlib import Path
 
 CLANG_TIDY = "clang-tidy-22"
 ROOT = Path.cwd()
+SCOPE = Path(__file__).with_name("TidyScope.cpp")
 
 
 @cache
@@ -40,13 +41,35 @@ def read_dependencies(rule: str) -> list[str]:
     return [shorten(word.replace("\\ ", " ")) for word in words if not word.endswith(".pch")]
 
 
+def build_scope_plugin(folder: Path, version: str) -> Path:
+    """Compiles TidyScope.cpp, unless `folder` has that already."""
+    plugin = folder / f"{hashlib.sha256(SCOPE.read_bytes() + version.encode()).hexdigest()}.so"
+    if plugin.exists():
+        return plugin
+    headers = subprocess.check_output(["llvm-config-22", "--includedir"], text=True).strip()
+    with tempfile.TemporaryDirectory(dir=folder) as work:
+        fresh, faulty = Path(work, "scope.so"), Path(work, "faulty.cpp")
+        flags = "-std=c++20", "-shared", "-fPIC", f"-isystem{headers}"
+        subprocess.run(["clang++-22", *flags, SCOPE, "-o", fresh], check=True)
+        # With too small a scope, every file would pass.
+        faulty.write_text("namespace ours { int *pointer = 0; }")
+        command = CLANG_TIDY, f"--load={fresh}", "--config={Checks: modernize-use-nullptr}", faulty, "--"
+        if b"use nullptr" not in subprocess.run(command, capture_output=True).stdout:
+            sys.exit(f"tidy: with {SCOPE.name}, clang-tidy misses a fault")
+        return fresh.replace(plugin)
+
+
 class Linter:
     def __init__(self, build: Path, records: Path) -> None:
         self._build, self._records = build, records
         self._version = subprocess.check_output([CLANG_TIDY, "--version"], text=True)
+        self._plugins: list[str] = []
         self._commands: dict[str, list[str]] = {}
         for entry in json.loads((build / "compile_commands.json").read_text()):
             self._commands.setdefault(shorten(entry["file"]), []).append(shorten(entry["command"]))
+
+    def skip_system_headers(self) -> None:
+        self._plugins = [f"--load={build_scope_plugin(self._records, self._version)}"]
 
     def _find_record(self, source: str) -> Path:
         configuration = [digest(str(folder / ".clang-tidy")) for folder in Path(source).parents]
@@ -64,7 +87,7 @@ class Linter:
         with tempfile.NamedTemporaryFile(suffix=".d") as rule:
             started = Path(rule.name).stat().st_mtime_ns
             # clang-tidy drops a plain -MD.
-            flags = "--quiet", f"-p={self._build}", f"--extra-arg=-Wp,-MD,{rule.name}"
+            flags = "--quiet", f"-p={self._build}", f"--extra-arg=-Wp,-MD,{rule.name}", *self._plugins
             done = subprocess.run([CLANG_TIDY, *flags, source], capture_output=True, errors="replace")
             if done.returncode != 0:
                 print(done.stdout + done.stderr, end="", flush=True)
@@ -79,6 +102,7 @@ class Linter:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, required=True, help="the folder of compile_commands.json")
+    parser.add_argument("--own-scope", action="store_true", help="be quicker, by way of TidyScope.cpp")
     parser.add_argument("sources", nargs="+", help="relative to the current folder")
     options = parser.parse_args()
     records = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "mlac-tidy")
@@ -87,6 +111,8 @@ def main() -> int:
     linter = Linter(options.build, records)
     changed = [source for source in options.sources if not linter.has_passed(source)]
     print(f"clang-tidy: checking {len(changed)} of {len(options.sources)} files", flush=True)
+    if changed and options.own_scope:
+        linter.skip_system_headers()
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         return 0 if all(list(pool.map(linter.check, changed))) else 1
 
