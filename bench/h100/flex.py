@@ -14,10 +14,12 @@ from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from statistics import geometric_mean
+from threading import Barrier, Lock, Semaphore
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
+from torch._inductor.exc import InductorError
 from torch.nn.attention import flex_attention as theirs
 
 import mlac
@@ -52,12 +54,12 @@ class Case:
         return out
 
     def expected(self) -> Tensor:
-        """A few heads at a time, since eager attention holds all their scores."""
+        """A head at a time, since eager attention holds all its scores."""
         mod, first, parts = self.mods.score_mod, torch.zeros((), dtype=torch.int64, device="cuda"), []
         shifted = mod and (lambda score, b, h, q, kv: mod(score, b, h + first, q, kv))
-        for q, k, v in zip(*(x.split(2, 1) for x in self.tensors), strict=True):
+        for q, k, v in zip(*(x.split(1, 1) for x in self.tensors), strict=True):
             parts.append(eager_flex_attention(q, k, v, shifted, self.block_mask)[0])
-            first += 2
+            first += 1
         return torch.cat(parts, 1)
 
 
@@ -67,26 +69,12 @@ class Row(NamedTuple):
     ours: list[float]
     theirs: list[float]
     error: float
-
-
-def compiled_flex() -> Callable[..., Any]:
-    torch.compiler.reset()
-    return torch.compile(theirs.flex_attention, dynamic=False, fullgraph=True)
+    built_in: float
 
 
 def microseconds(call: Callable[[], object]) -> float:
     call()
     return Graph(lambda _: call(), [{}], min_calls=4).microseconds()
-
-
-def fill_caches(variant: str, shape: str, schedules: list[str], settings: list[dict[str, Any]]) -> None:
-    """In a process of its own. What fails here fails again where it is timed."""
-    case = Case(variant, shape)
-    with contextlib.suppress(RuntimeError):
-        for options in settings:
-            case.call(compiled_flex(), options)
-        for schedule in schedules:
-            case.call(flex_attention, {"schedule": schedule})
 
 
 def seconds_to_first_result(case: Case) -> float:
@@ -97,20 +85,61 @@ def seconds_to_first_result(case: Case) -> float:
     return time.perf_counter() - start
 
 
-def measure(variant: str, shape: str, schedules: list[str], settings: list[dict[str, Any]]) -> Row:
-    case = Case(variant, shape)
-    calls = [partial(case.call, flex_attention, {"schedule": schedule}) for schedule in schedules]
-    torch.compiler.reset()
-    expected = case.expected()
-    error = max(worst_row(call(), expected) for call in calls)
-    others = [microseconds(partial(case.call, compiled_flex(), options)) for options in settings]
-    return Row(variant, shape, [microseconds(call) for call in calls], others, error)
+class Turns(NamedTuple):
+    """The cases compile side by side, each in a process. Then they take turns on the GPU."""
+
+    memory: Semaphore
+    compiled: Barrier
+    gpu: Lock
 
 
-def built_in_causal(shape: str) -> float:
+def compile_theirs(case: Case, settings: list[dict[str, Any]]) -> list[Callable[[], Tensor]]:
+    """Leaves out a setting whose tiles do not fit."""
+    compiled = torch.compile(theirs.flex_attention, dynamic=False, fullgraph=True)
+    calls: list[Callable[[], Tensor]] = []
+    for options in settings:
+        with contextlib.suppress(*[InductorError] if options else []):
+            case.call(compiled, options)
+            calls.append(partial(case.call, compiled, options))
+    return calls
+
+
+def measure(
+    variant: str, shape: str, schedules: list[str], settings: list[dict[str, Any]], turns: Turns
+) -> Row:
+    try:
+        leave_default_stream()
+        with turns.memory:
+            case = Case(variant, shape)
+            torch.cuda.empty_cache()
+        calls = [partial(case.call, flex_attention, {"schedule": schedule}) for schedule in schedules]
+        results = [call() for call in calls]
+        with turns.memory:
+            error = worst_row(torch.stack(results), case.expected())
+            del results
+            torch.cuda.empty_cache()
+        others = compile_theirs(case, settings)
+    finally:
+        turns.compiled.wait()
+    with turns.gpu:
+        times = ([microseconds(call) for call in each] for each in (calls, others))
+        row = Row(
+            variant,
+            shape,
+            next(times),
+            next(times),
+            error,
+            built_in_causal(case) if variant == "causal" else 0,
+        )
+        report(row)
+        torch.cuda.empty_cache()
+    return row
+
+
+def built_in_causal(case: Case) -> float:
     """On the same values, in the layout that it takes without a copy."""
-    q, k, v = (x.transpose(1, 2).flatten(0, 1).contiguous() for x in Case("causal", shape).tensors)
-    offsets = torch.arange(0, len(q) + 1, SHAPES[shape][1], dtype=torch.int32, device="cuda")
+    q, k, v = (x.transpose(1, 2).flatten(0, 1).contiguous() for x in case.tensors)
+    offsets = torch.arange(0, len(q) + 1, case.tensors[0].shape[2], dtype=torch.int32, device="cuda")
     return microseconds(lambda: mlac.attention(q, k, v, HEAD_DIM**-0.5, kv_indptr=offsets))
 
 
@@ -121,30 +150,28 @@ def report(row: Row) -> None:
 
 
 def run(variants: list[str], shapes: list[str], schedules: list[str], settings: list[dict[str, Any]]) -> bool:
-    leave_default_stream()
     print(torch.cuda.get_device_name())
     for variant in variants:
         print(f"{variant}: first result after {seconds_to_first_result(Case(variant, shapes[0])):.2f} s")
     cases = [(variant, shape) for variant in variants for shape in shapes]
-    with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
-        for job in [pool.submit(fill_caches, *case, schedules, settings) for case in cases]:
-            job.result()
-
+    torch.cuda.empty_cache()
     print(
-        "\n| Variant | Shape | mlac, us | FlexAttention, us | Speed-up | Worst row |\n|---|---|---|---|---|---|"
+        "\n| Variant | Shape | mlac, us | FlexAttention, us | Speed-up | Worst row |",
+        "|---" * 6 + "|",
+        sep="\n",
     )
-    rows = []
-    for case in cases:
-        rows.append(measure(*case, schedules, settings))
-        report(rows[-1])
+    context = multiprocessing.get_context("spawn")
+    with context.Manager() as manager, ProcessPoolExecutor(len(cases), context) as pool:
+        turns = Turns(manager.Semaphore(5), manager.Barrier(len(cases)), manager.Lock())
+        jobs = [pool.submit(measure, *case, schedules, settings, turns) for case in cases]
+        rows = [job.result() for job in jobs]
     counted = [row for row in rows if row.variant in VARIANTS and row.shape != "3x2500" and row.theirs]
     if ratios := [min(row.theirs) / min(row.ours) for row in counted]:
         print(f"\nGeometric mean {geometric_mean(ratios):.2f}, at worst {min(ratios):.2f}")
     for row in rows:
-        if row.variant == "causal":
-            print(
-                f"{row.shape}: a causal mask_mod takes {min(row.ours) / built_in_causal(row.shape):.3f} times the built-in"
-            )
+        if row.built_in:
+            ratio = min(row.ours) / row.built_in
+            print(f"{row.shape}: a causal mask_mod takes {ratio:.3f} times the built-in")
     return all(row.error <= ROW_BOUND for row in rows)
 
 
@@ -156,7 +183,7 @@ def main() -> int:
     parser.add_argument("--no-peers", action="store_true")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as empty:
-        os.environ["MLAC_CACHE_DIR"] = empty
+        os.environ.update(MLAC_CACHE_DIR=empty, TORCHINDUCTOR_COMPILE_THREADS="1")
         return not run(
             options.variants, options.shapes, options.schedule or [""], [] if options.no_peers else SETTINGS
         )

@@ -99,6 +99,8 @@ def MLA_AttentionOp : MLA_FrontOp<"attention"> {
     /// How many of those one block of rows may hold: 1 if each has a block mask of its own.
     int64_t getPackedHeads();
     bool isLatent();
+    /// Whether there is a region that does more than mask.
+    bool changesScores();
     bool padsOut() { return getPad() == Padded::out || getPad() == Padded::both; }
     bool padsLse() { return getPad() == Padded::lse || getPad() == Padded::both; }
   }];

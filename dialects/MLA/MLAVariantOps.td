@@ -70,22 +70,23 @@ def MLA_BlockMaskOp : MLA_Op<"block_mask", [Pure, AttrSizedOperandSegments,
 def MLA_ListedOp : MLA_Op<"listed", [Pure]> {
   let summary = "The tokens of a view that a block mask lists for one query block";
   let description = [{
-    The blocks lie end to end, `pitch` places each: first `partial` from the partial list `at` some r, h
-    and i, and then those of the whole list. A place is skipped if it lies past its block, or if its
-    token is at `end` or beyond.
+    The blocks lie end to end, `pitch` places each: first `count` from the partial list `at` some r, h
+    and i, and then those of the whole list. `whole_first` exchanges the lists. A place is skipped if it
+    lies past its block, or if its token is at `end` or beyond.
 
     An `mla.attend` takes a range of these places. Its `visible` and its region still get each token's
     position in `view`.
 
     ```mlir
-    %listed = mla.listed %keys, %mask[%r, %h, %i] partial %n pitch 128 end %length
+    %listed = mla.listed %keys, %mask[%r, %h, %i] count %n pitch 128 end %length
     ```
   }];
-  let arguments = (ins MLA_ViewType:$view, MLA_BlockMaskType:$mask, Variadic<I32>:$at, I32:$partial,
-                       I32Attr:$pitch, I32:$end);
+  let arguments = (ins MLA_ViewType:$view, MLA_BlockMaskType:$mask, Variadic<I32>:$at, I32:$count,
+                       I32Attr:$pitch, I32:$end, UnitAttr:$whole_first);
   let results = (outs MLA_ViewType:$result);
   let assemblyFormat = [{
-    $view `,` $mask `[` $at `]` `partial` $partial `pitch` $pitch `end` $end attr-dict
+    $view `,` $mask `[` $at `]` (`whole_first` $whole_first^)? `count` $count `pitch` $pitch `end` $end
+    attr-dict
   }];
   let hasVerifier = 1;
   let extraClassDeclaration = [{

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from ._precompile import precompile as precompile
     from ._quantizers import quantize as quantize
     from ._quantizers import quantize_blocks as quantize_blocks
+    from ._saving import save_call as save_call
     from ._writers import append as append
     from ._writers import append_kv as append_kv
     from .bundle import BundleError as BundleError
@@ -47,6 +48,7 @@ _HOMES = {
     "quantize": "._quantizers",
     "quantize_blocks": "._quantizers",
     "save_bundle": ".bundle",
+    "save_call": "._saving",
     "trace_mask_mod": ".mods.tracing",
     "trace_score_mod": ".mods.tracing",
 }

@@ -261,8 +261,8 @@ def attention(
     bytes as its scales, and 16-bit tensors have none. `kv_format` names or describes any other format, of
     `v` too unless `v_format` is given.
 
-    `score_mod(score, b, h, q_idx, kv_idx)` and `mask_mod(b, h, q_idx, kv_idx)` are FlexAttention's, but `q_idx`
-    is the query's position among the keys. With a `block_mask`, only the blocks that it lists are read.
+    `score_mod(score, b, h, q_idx, kv_idx)` and `mask_mod(b, h, q_idx, kv_idx)` are FlexAttention's, but
+    `q_idx` is the query's position among the keys. Of a `block_mask`, only the listed blocks are read.
     """
     shape = shape_of("q", q, 3)
     rows = (shape[0] * shape[1], shape[2]) if len(shape) == 4 else (shape[0], shape[1])

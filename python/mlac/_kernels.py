@@ -76,6 +76,10 @@ def is_loaded(device: torch.device, spec: Spec) -> bool:
     return (device, spec) in _loaded
 
 
+def spec_of(kernel: Kernel) -> Spec:
+    return next(spec for (_, spec), loaded in list(_loaded.items()) if loaded is kernel)
+
+
 def load_image(device: torch.device, spec: Spec, find: Callable[[], bytes]) -> Kernel:
     """Calls `find` unless the kernel is loaded. It is never unloaded, since a graph may hold it."""
     key = device, spec

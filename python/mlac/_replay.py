@@ -6,7 +6,8 @@ ones only allocate and launch, natively. The runtime still checks every launch.
 """
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import wraps
 from typing import Any, NamedTuple, ParamSpec, TypeVar, get_args
@@ -65,6 +66,17 @@ def launch(
     workspace_bytes = kernel.launch(tensors, splits, invariant)
     if (launches := _watched.get()) is not None:
         launches.append(Launch(kernel, tensors, splits, invariant, workspace_bytes))
+
+
+@contextmanager
+def watch_launches() -> Iterator[list[Launch | None]]:
+    """Collects the launches within it, none of which is a replay. None stands for a `forbid_replay`."""
+    launches: list[Launch | None] = []
+    token = _watched.set(launches)
+    try:
+        yield launches
+    finally:
+        _watched.reset(token)
 
 
 def forbid_replay() -> None:
@@ -169,12 +181,8 @@ def replayed(function: Callable[Arguments, Result]) -> Callable[Arguments, Resul
     replays, value_parameters = Replays(Tensor, Parameter), _value_parameters(function)
 
     def watch(*positional: Arguments.args, **keywords: Arguments.kwargs) -> Result:
-        launches: list[Launch | None] = []
-        token = _watched.set(launches)
-        try:
+        with watch_launches() as launches:
             result = function(*positional, **keywords)
-        finally:
-            _watched.reset(token)
         given: dict[Any, object] = dict(enumerate(positional)) | keywords
         # A tensor in place of a value has been read on the host, and its contents are in no signature.
         if any(isinstance(given[key], Tensor) for key in value_parameters & given.keys()):

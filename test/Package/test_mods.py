@@ -29,28 +29,44 @@ def draw_integers(seed, dtype):
     return values.to(dtype)
 
 
-# fmt: off
 OF_INTEGERS = [
-    lambda x, y: x + y, lambda x, y: 3 - x * y, lambda x, y: -x.abs(), lambda x, y: x // (y | 1),
-    lambda x, y: x % (y | 1), lambda x, y: x // 8 + x % 16, lambda x, y: x // 7 - x % -7,
-    lambda x, y: (x & 255) // 3 + (y & 1023) % 5, lambda x, y: torch.fmod(x, y | 1),
-    lambda x, y: torch.div(x, -5, rounding_mode="trunc"), lambda x, y: (x ^ ~y) | 4, lambda x, y: x >> y % 80 - 8,
-    lambda x, y: (x & 0xFFFF) << y % 80 - 40, lambda x, y: x.clamp(-9, 2**33).max(y), lambda x, y: x.sign() * (x < y),
-    lambda x, y: x.to(torch.int8) + y.to(torch.uint8).long(), lambda x, y: (x % 100) ** 2 + 2 ** (y % 40),
+    lambda x, y: x + y,
+    lambda x, y: 3 - x * y,
+    lambda x, y: -x.abs(),
+    lambda x, y: x // (y | 1),
+    lambda x, y: x % (y | 1),
+    lambda x, y: x // 8 + x % 16,
+    lambda x, y: x // 7 - x % -7,
+    lambda x, y: (x & 255) // 3 + (y & 1023) % 5,
+    lambda x, y: torch.fmod(x, y | 1),
+    lambda x, y: torch.div(x, -5, rounding_mode="trunc"),
+    lambda x, y: (x ^ ~y) | 4,
+    lambda x, y: x >> y % 80 - 8,
+    lambda x, y: (x & 0xFFFF) << y % 80 - 40,
+    lambda x, y: x.clamp(-9, 2**33).max(y),
+    lambda x, y: x.sign() * (x < y),
+    lambda x, y: x.to(torch.int8) + y.to(torch.uint8).long(),
+    lambda x, y: (x % 100) ** 2 + 2 ** (y % 40),
     lambda x, y: x.where(torch.logical_xor(x, y > 3) | ~(y != 0), y).masked_fill(x == y, 2**40),
 ]
 OF_FLOATS = [
-    lambda x, y: x / y + 1 / x, lambda x, y: torch.add(x, y, alpha=2) / 3, lambda x, y: x.exp() - torch.exp2(y),
-    lambda x, y: x.abs().log() + y.abs().log2() + x.abs().log1p(), lambda x, y: x.tanh() * torch.sigmoid(y),
-    lambda x, y: x.sin() + y.cos() + x.erf(), lambda x, y: x.abs().sqrt() * y.square().rsqrt(),
-    lambda x, y: x.abs() ** y + x**3, lambda x, y: x.floor() + y.ceil() + (2 * x).round() + y.trunc(),
-    lambda x, y: x // y + x % 1.5, lambda x, y: (x * 9).long() + torch.relu(y).to(x.dtype),
-    lambda x, y: x.bfloat16().float() - x, lambda x, y: torch.minimum(x, y).clamp_min(-1) + torch.ones_like(y),
+    lambda x, y: x / y + 1 / x,
+    lambda x, y: torch.add(x, y, alpha=2) / 3,
+    lambda x, y: x.exp() - torch.exp2(y),
+    lambda x, y: x.abs().log() + y.abs().log2() + x.abs().log1p(),
+    lambda x, y: x.tanh() * torch.sigmoid(y),
+    lambda x, y: x.sin() + y.cos() + x.erf(),
+    lambda x, y: x.abs().sqrt() * y.square().rsqrt(),
+    lambda x, y: x.abs() ** y + x**3,
+    lambda x, y: x.floor() + y.ceil() + (2 * x).round() + y.trunc(),
+    lambda x, y: x // y + x % 1.5,
+    lambda x, y: (x * 9).long() + torch.relu(y).to(x.dtype),
+    lambda x, y: x.bfloat16().float() - x,
+    lambda x, y: torch.minimum(x, y).clamp_min(-1) + torch.ones_like(y),
     lambda x, y: (x.isnan() | (1 / (y - y)).isinf()) * x.new_full((), 2.5),
     # Multiplying by the reciprocal would give one less for some of these.
     lambda x, y: ((x * 20).round().abs() * 41 / 41).floor(),
 ]
-# fmt: on
 
 
 def choose(functions, head, x, y):

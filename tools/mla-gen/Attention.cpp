@@ -41,9 +41,9 @@ void declareBlockMask(Writer &w, const Options &options) {
   int heads = options.blockHeads ? options.heads : 1;
   auto lists = [&](const std::string &prefix) {
     std::string counts = prefix + "kv_num_blocks", blocks = prefix + "kv_blocks";
-    std::string countsType = w.argument(counts, memref({-1, heads, -1}, "i32", 3));
+    std::string countsType = w.elements(counts, {-1, heads, -1}, "i32");
     return llvm::formatv("(%{0}, %{1} : {2}, {3})", counts, blocks, countsType,
-                         w.argument(blocks, memref({-1, heads, -1, -1}, "i32", 4)))
+                         w.elements(blocks, {-1, heads, -1, -1}, "i32"))
         .str();
   };
   w.line("%block_mask = mla.block_mask {0} by {1}", options.blockQueries,

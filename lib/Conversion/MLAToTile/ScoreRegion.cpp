@@ -17,8 +17,10 @@ ScoreRegion::ScoreRegion(Emitter &e, AttendOp op, const TokenRun &run, EmitMask 
   Block &body = op.getScore().front();
   axes = {{body.getArgument(0), kBoth}, {body.getArgument(1), kTokens}};
   for (auto [argument, fact] : llvm::zip_equal(body.getArguments().drop_front(2), op.getFacts())) {
-    axes[argument] = kRows;
-    emitted.map(argument, fact);
+    auto splat = fact.getDefiningOp<tile::BroadcastOp>();
+    bool isScalar = splat && !tile::isTile(splat.getSource().getType());
+    axes[argument] = isScalar ? kNone : kRows;
+    emitted.map(argument, isScalar ? splat.getSource() : fact);
   }
   emitted.map(body.getArgument(1), e.add(e.iota(run.size), run.begin));
   for (Operation &inner : body.without_terminator()) {

@@ -35,14 +35,14 @@ FailureOr<std::vector<Candidate>> listTokens(Frame &frame, mla::BlockMaskOp mask
 FailureOr<Candidate> findListed(Frame &frame, mla::ListedOp listed, int64_t place) {
   mla::BlockMaskOp mask = listed.getMaskOp();
   int64_t number = place / listed.getPitch(), within = place % listed.getPitch();
-  int64_t partial = frame.getInt(listed.getPartial());
-  bool isWhole = number >= partial;
+  int64_t count = frame.getInt(listed.getCount());
+  bool isWhole = (number < count) == listed.getWholeFirst();
   if (isWhole && mask.getWhole().empty())
-    return listed.emitOpError() << "has " << partial << " blocks, and so no place " << place;
+    return listed.emitOpError() << "has " << count << " blocks, and so no place " << place;
   Shape at;
   for (Value index : listed.getAt())
     at.push_back(frame.getInt(index));
-  at.push_back(isWhole ? number - partial : number);
+  at.push_back(number < count ? number : number - count);
   FailureOr<int64_t> block =
       frame.getBuffer((isWhole ? mask.getWhole() : mask.getPartial())[1]).loadInt(listed, at);
   if (failed(block))

@@ -3,8 +3,8 @@
 import copy
 from typing import Any
 
-import torch
 from torch import Tensor
+from torch._compile import _disable_dynamo
 from torch.nn.attention.flex_attention import (
     AuxOutput,
     AuxRequest,
@@ -68,7 +68,7 @@ def _index(q: Tensor, keys: int, key_pitch: int) -> dict[str, Any]:
     }
 
 
-@torch._disable_dynamo
+@_disable_dynamo
 def _attend(
     query: Tensor,
     key: Tensor,
@@ -131,7 +131,7 @@ def flex_attention(
     *,
     return_aux: AuxRequest | None = None,
 ) -> Tensor | tuple[Tensor, Tensor] | tuple[Tensor, AuxOutput]:
-    """`out` [B, H, L, Dv], for `query` [B, H, L, D]. Of `kernel_options`, only a "schedule" of ours counts."""
+    """`out` [B, H, L, Dv], for `query` [B, H, L, D]. Of `kernel_options`, only "schedule" counts."""
     if return_aux is not None and (return_lse or return_aux.max_scores):
         raise ArgumentError(
             "return_aux: expected no return_lse beside it, and no max_scores, which mlac lacks"

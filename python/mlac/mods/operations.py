@@ -1,4 +1,4 @@
-"""The operations of PyTorch that a mod may use, by name. Each takes a `Scalars` and then its own arguments."""
+"""The operations of PyTorch that a mod may use, by name. Each takes a `Scalars` first."""
 
 import math
 from collections.abc import Callable

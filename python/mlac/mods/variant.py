@@ -5,8 +5,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import torch
 from torch import Tensor
+from torch._compile import _disable_dynamo
 from torch.nn.attention.flex_attention import BlockMask
 
 from .._flags import RANGES
@@ -15,7 +15,7 @@ from .._replay import forbid_replay
 from .._shapes import refusal
 from .._tracing import is_eager
 from .._values import as_integer
-from .._variants import Variant
+from .._variants import Variant, is_dense
 from .captured import as_argument, type_of
 from .tracing import Traced, trace
 
@@ -46,11 +46,9 @@ def _read_lists(mask: BlockMask, heads: int) -> Variant:
         if not 1 <= counts.ndim <= 3 or counts.shape != lists.shape[:-1]:
             found = f"{list(counts.shape)} and {list(lists.shape)}"
             raise refusal("block_mask", "counts [B, H, blocks] and lists [B, H, blocks, entries]", found)
-        absent = (None,) * (3 - counts.ndim)
-        tensors[f"{prefix}kv_num_blocks"], tensors[f"{prefix}kv_blocks"] = (
-            counts[absent].int(),
-            lists[absent].int(),
-        )
+        for name, tensor in ("kv_num_blocks", counts), ("kv_blocks", lists):
+            tensor = tensor[(None,) * (3 - counts.ndim)].int()
+            tensors[prefix + name] = tensor if is_dense(tensor, -1) else tensor.contiguous()
     shape = tensors["kv_num_blocks"].shape
     if shape[1] not in (1, heads):
         raise refusal("block_mask", f"1 or {heads} heads", shape[1])
@@ -74,7 +72,7 @@ def _read_variant(
             raise refusal("block_mask", "a BlockMask of PyTorch", type(block_mask).__name__)
         if mask_mod is not None:
             raise ArgumentError("mask_mod: expected None beside a block_mask, which has its own")
-        flags, tensors = _read_lists(block_mask, q.shape[-2])
+        flags, tensors = map(dict, _read_lists(block_mask, q.shape[-2]))
         mods.append(count_from_first_query(trace("mask_mod", block_mask.mask_mod)))
     captured = {name: tensor for mod in mods for name, tensor in mod.tensors.items()}
     flags |= {mod.kind: mod.ops for mod in mods}
@@ -84,7 +82,7 @@ def _read_variant(
     )
 
 
-@torch._disable_dynamo
+@_disable_dynamo
 def _run(
     function: Callable[..., None],
     mods: tuple[Mod | None, Mod | None, BlockMask | None],

@@ -4,7 +4,8 @@ import math
 import random
 import warnings
 from collections.abc import Callable
-from typing import NamedTuple
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -72,7 +73,7 @@ def soft_cap(sizes: Sizes) -> Mods:
 
 
 def t5_bias(sizes: Sizes) -> Mods:
-    """That of the encoder: 16 buckets on each side, of which 8 are exact and 8 grow up to a distance of 128."""
+    """The encoder's: on each side, 8 exact buckets and 8 that grow up to a distance of 128."""
     bias = torch.randn(sizes.heads, 32, generator=torch.Generator().manual_seed(0)).to(sizes.device)
 
     def score_mod(score: Tensor, b: Tensor, h: Tensor, q: Tensor, kv: Tensor) -> Tensor:
@@ -96,12 +97,12 @@ def neighbourhood(sizes: Sizes) -> Mods:
 
 
 def tree(sizes: Sizes) -> Mods:
-    """A tree of 16 runs of tokens in depth-first order. A token sees its ancestors, whose subtrees end after it."""
+    """A tree of 16 runs of tokens, in depth-first order. A token sees its ancestors."""
     draw, ends = random.Random(0), torch.full((sizes.batch, sizes.length), sizes.length, dtype=torch.int32)
     for row in ends:
         cuts = [0, *sorted(draw.sample(range(1, sizes.length), 15)), sizes.length]
         path: list[slice] = []
-        for start, end in zip(cuts, cuts[1:], strict=False):
+        for start, end in pairwise(cuts):
             while len(path) > 1 and draw.random() < 0.45:
                 row[path.pop()] = start
             path.append(slice(start, end))
@@ -121,7 +122,7 @@ def eager_flex_attention(
     """PyTorch's `out` and `lse`, from float32 copies."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "flex_attention called without torch.compile")
-        out, aux = flex.flex_attention(
+        results: Any = flex.flex_attention(
             q.float(),
             k.float(),
             v.float(),
@@ -130,9 +131,9 @@ def eager_flex_attention(
             enable_gqa=True,
             return_aux=flex.AuxRequest(lse=True),
         )
-    return out, aux.lse
+    return results[0], results[1].lse
 
 
 def worst_row(found: Tensor, expected: Tensor) -> float:
-    """The largest relative L2 error of a row. It is NaN if any is, and large unless a row of zeros is exact."""
+    """The largest relative L2 error of a row. A NaN counts, and a row of zeros must be exact."""
     return float(((found.float() - expected).norm(dim=-1) / expected.norm(dim=-1).clamp(min=1e-30)).max())

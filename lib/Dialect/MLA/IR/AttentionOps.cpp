@@ -165,6 +165,11 @@ int64_t AttentionOp::getPackedHeads() {
 
 int64_t AttentionOp::getGroup() { return getHeads() / getCacheOf(getKeys()).getHeadCount(); }
 
+bool AttentionOp::changesScores() {
+  return !getScore().empty() &&
+         getScore().front().back().getOperand(0) != getScore().getArgument(0);
+}
+
 bool AttentionOp::isLatent() {
   // Where whole 16-bit heads are both key and value, they may have any size of a head.
   CacheOp cache = getCacheOf(getKeys());

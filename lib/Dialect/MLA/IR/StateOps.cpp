@@ -63,7 +63,7 @@ static LogicalResult verifyValues(AttendOp op) {
 static LogicalResult verifyListed(AttendOp op) {
   auto keys = op.getKeys().getDefiningOp<ListedOp>(),
        values = op.getValues().getDefiningOp<ListedOp>();
-  bool areAlike = keys && values && keys.getPitch() == values.getPitch() &&
+  bool areAlike = keys && values && keys.getProperties() == values.getProperties() &&
                   llvm::equal(keys->getOperands().drop_front(), values->getOperands().drop_front());
   if ((keys || values) && !areAlike)
     return op.emitOpError("keys and values must be listed alike, or not at all");

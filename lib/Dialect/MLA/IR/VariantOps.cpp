@@ -102,6 +102,8 @@ LogicalResult ListedOp::verify() {
   Operation *view = getView().getDefiningOp();
   if (!isa_and_nonnull<RaggedOp, PagedOp, BlockTableOp, HeadOp>(view) || !getMaskOp())
     return emitOpError("needs a view whose tokens have positions, and an 'mla.block_mask'");
+  if (getWholeFirst() && getMaskOp().getWhole().empty())
+    return emitOpError("is whole_first, but its mask has no whole blocks");
   if (getAt().size() != 3)
     return emitOpError() << "has " << getAt().size() << " indices, but needs r, h and i";
   return verifyRange(*this, "pitch", getPitchAttr().getInt(), getMaskOp().getKeys(),
@@ -112,7 +114,8 @@ ListedOp::Located ListedOp::emitLocate(ImplicitLocOpBuilder &b, Value begin, Val
   Emitter e(b);
   BlockMaskOp mask = getMaskOp();
   int64_t size = mask.getKeys();
-  Value number = e.div(begin, getPitch()), isPartial = e.lt(number, getPartial());
+  Value number = e.div(begin, getPitch()), isEarly = e.lt(number, getCount()),
+        isLate = e.le(getCount(), number);
   // As a tile, an entry can be loaded ahead with the keys.
   auto load = [&](Value lists, Value index, Value wanted) -> Value {
     SmallVector<Value> indices(getAt());
@@ -120,14 +123,18 @@ ListedOp::Located ListedOp::emitLocate(ImplicitLocOpBuilder &b, Value begin, Val
     return tile::LoadOp::create(b, RankedTensorType::get({1}, b.getI32Type()), lists, indices,
                                 e.broadcast(wanted, 1), Value());
   };
-  Value isWhole = e.le(getPartial(), number), entry = load(mask.getPartial()[1], number, isPartial);
-  if (!mask.getWhole().empty())
-    entry = e.add(entry, load(mask.getWhole()[1], e.sub(number, getPartial()), isWhole));
+  ValueRange early = mask.getPartial(), late = mask.getWhole();
+  if (getWholeFirst())
+    std::swap(early, late);
+  Value entry = load(early[1], number, isEarly);
+  if (!late.empty())
+    entry = e.add(entry, load(late[1], e.sub(number, getCount()), isLate));
   Value block = e.reduce(tile::Combiner::max, entry);
 
   Value first = e.mul(block, size), start = e.add(first, e.rem(begin, getPitch()));
   Value stop = e.min(e.add(first, e.min(e.sub(end, e.mul(number, getPitch())), size)), getEnd());
   Value exists = e.both(e.le(0, block), e.le(block, e.div(e.max(getEnd(), 0), size)));
   exists = e.both(exists, e.lt(start, stop));
-  return {e.select(exists, start, 0), e.select(exists, stop, 0), isWhole};
+  return {e.select(exists, start, 0), e.select(exists, stop, 0),
+          getWholeFirst() ? isEarly : isLate};
 }

@@ -7,6 +7,7 @@
 #include "TuningTable.h"
 #include "Work.h"
 
+#include "mlir/Analysis/SliceAnalysis.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -138,6 +139,32 @@ tile::ScheduleAttr fitTile(AttentionOp op, tile::ScheduleAttr schedule, const Ta
   return parseSchedule("tile = " + std::to_string(tokens), op.getLoc()).withDefaults(schedule);
 }
 
+/// Whether the score region has an op that `matches` and depends on one of its arguments.
+bool hasDependent(AttentionOp op, unsigned argument, function_ref<bool(Operation *)> matches) {
+  llvm::SetVector<Operation *> dependents;
+  getForwardSlice(op.getScore().getArgument(argument), &dependents);
+  return llvm::any_of(dependents, matches);
+}
+
+constexpr unsigned kScoreArgument = 0, kKeyArgument = 5;
+
+StringRef classifyScore(AttentionOp op) {
+  if (!op.changesScores())
+    return op.getScore().empty() ? "none" : "mask";
+  auto isCostly = [](Operation *inner) {
+    return isa<math::MathDialect>(inner->getDialect()) &&
+           !isa<math::FmaOp, math::AbsFOp, math::AbsIOp>(inner);
+  };
+  return hasDependent(op, kScoreArgument, isCostly) || hasDependent(op, kKeyArgument, isCostly)
+             ? "nonlinear"
+             : "linear";
+}
+
+bool loadsByKey(AttentionOp op) {
+  return !op.getScore().empty() &&
+         hasDependent(op, kKeyArgument, llvm::IsaPred<GatherOp, memref::LoadOp>);
+}
+
 /// What a tuning table can match on.
 llvm::json::Object describe(AttentionOp op, bool isLong, const Target &target,
                             tile::ScheduleAttr chosen) {
@@ -176,6 +203,9 @@ llvm::json::Object describe(AttentionOp op, bool isLong, const Target &target,
                             {"sparse", isa<SparseOp>(op.getView())},
                             {"narrow_q", op.getQScale() != nullptr},
                             {"scored", !op.getScore().empty()},
+                            {"score_kind", classifyScore(op)},
+                            {"key_loads", loadsByKey(op)},
+                            {"block_mask", op.getBlockMask() != nullptr},
                             {"score", digestScore(op.getScore())}};
 }
 

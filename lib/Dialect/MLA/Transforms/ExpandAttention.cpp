@@ -355,16 +355,21 @@ private:
   /// The lists of the block mask that serve a query token, and how much of them counts.
   struct Listing {
     SmallVector<Value> at;
-    Value partial, places;
+    Value count, places;
+    bool wholeFirst;
   };
   Listing emitListing(const Request &request, Value head, Value query) {
     SmallVector<Value> at = {blockMask.emitEntry(b, request.number, requests),
                              blockMask.getHeads() > 1 ? head : e.i32(0),
                              e.div(query, blockMask.getQueries())};
     Value partial = blockMask.emitCount(b, blockMask.getPartial(), at);
-    Value blocks = e.add(partial, blockMask.emitCount(b, blockMask.getWhole(), at));
+    Value whole = blockMask.emitCount(b, blockMask.getWhole(), at);
     // Even a tile without tokens may look up the request's first page.
-    return {at, partial, e.select(e.lt(0, request.keys.length), e.mul(blocks, pitch), 0)};
+    Value places = e.select(e.lt(0, request.keys.length), e.mul(e.add(partial, whole), pitch), 0);
+    // The first tile should come near each row's highest score. Under a bias, that mostly lies by
+    // the diagonal, in a partial block. Else it is likelier where there are more keys.
+    bool wholeFirst = !blockMask.getWhole().empty() && !op.changesScores();
+    return {at, wholeFirst ? whole : partial, places, wholeFirst};
   }
 
   void emitItem(const Request &request, const Share &share, const Blocking &blocking,
@@ -413,7 +418,8 @@ private:
         view = HeadOp::create(b, view, kvHead, number);
       if (!blockMask)
         return view;
-      return ListedOp::create(b, view, blockMask, listing.at, listing.partial, pitch, end);
+      return ListedOp::create(b, view, blockMask, listing.at, listing.count, pitch, end,
+                              listing.wholeFirst);
     };
     auto attendTo = [&](Value keyView, Value valueView, Value stop) {
       CacheOp cache = getCacheOf(keyView);

@@ -15,9 +15,9 @@ namespace {
 constexpr int64_t kVersion = 1;
 constexpr size_t kMaxBytes = 1 << 20;
 constexpr int kMaxNesting = 16;
-constexpr StringLiteral kKeys[] = {"target", "op",       "format",   "precision",
-                                   "rows",   "head_dim", "v_dim",    "gathered",
-                                   "sparse", "scored",   "narrow_q", "score"};
+constexpr StringLiteral kKeys[] = {"target",   "op",    "format",     "precision", "rows",
+                                   "head_dim", "v_dim", "gathered",   "sparse",    "scored",
+                                   "narrow_q", "score", "score_kind", "key_loads", "block_mask"};
 
 constexpr char kBuiltIn[] = {
 #include "mla/Dialect/MLA/Transforms/DefaultTable.inc"
@@ -52,6 +52,8 @@ json::Array valuesOf(StringRef key) {
   else if (key == "precision")
     for (unsigned number = 0; number <= tile::getMaxEnumValForPrecision(); ++number)
       values.push_back(stringifyPrecision(static_cast<tile::Precision>(number)));
+  else if (key == "score_kind")
+    values = json::Array{"none", "mask", "linear", "nonlinear"};
   else if (key == "rows")
     values = json::Array{1, 2, 4, 8, 16, 32, 64, 128, 256};
   else if (key == "head_dim" || key == "v_dim")

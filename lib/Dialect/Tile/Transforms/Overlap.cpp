@@ -65,6 +65,7 @@ public:
         (!op.use_empty() && llvm::all_of(op.getUsers(), onlyFeedsDots) ? operands : earlyEnd)
             .push_back(&op);
     }
+    deferScalarLoads(dots);
     for (Operation *op : llvm::concat<Operation *>(lateStart, lateEnd))
       op->walk([&](Operation *inner) {
         for (Value value : inner->getOperands())
@@ -99,6 +100,29 @@ public:
   }
 
 private:
+  /// A wave waits at once for a load that it turns into a scalar. Unless the first dots need that,
+  /// it waits while they run.
+  void deferScalarLoads(const DotSets &dots) {
+    auto isLoadedScalar = [&](Operation *op) {
+      return isa<ReduceOp>(op) && !isTile(op->getResult(0).getType()) &&
+             llvm::any_of(sliceOf(op->getResults(), loop.getBody()), llvm::IsaPred<LoadOp>);
+    };
+    if (llvm::none_of(earlyStart, isLoadedScalar))
+      return;
+    OpSet needed(llvm::from_range, dots.first);
+    for (Operation *op : llvm::reverse(earlyStart))
+      if (needed.contains(op) || !wouldOpBeTriviallyDead(op)) {
+        needed.insert(op);
+        op->walk([&](Operation *inner) {
+          needed.insert_range(sliceOf(inner->getOperands(), loop.getBody()));
+        });
+      }
+    auto isDeferred = [&](Operation *op) { return !needed.contains(op); };
+    Ops deferred = llvm::filter_to_vector(earlyStart, isDeferred);
+    earlyEnd.insert(earlyEnd.begin(), deferred.begin(), deferred.end());
+    llvm::erase_if(earlyStart, isDeferred);
+  }
+
   /// Whether the late stage makes `value`, or carries it.
   bool isLate(Value value) {
     if (auto argument = dyn_cast<BlockArgument>(value)) {
