@@ -28,6 +28,12 @@ endfunction()
 function(mla_library name folder)
   add_library(${name} STATIC)
   mla_configure(${name} ${folder} ${ARGN})
+  # g++ spends 3 s on MLIR's templates for each file, even an empty one. A wheel is built only once, so there a
+  # library is one translation unit.
+  if(MLA_STATIC_LLVM)
+    set_target_properties(${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+    target_compile_options(${name} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+  endif()
   set_property(GLOBAL APPEND PROPERTY MLA_LIBRARIES ${name})
 endfunction()
 

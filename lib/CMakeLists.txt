@@ -36,6 +36,13 @@ target_include_directories(MLAInterpreter PRIVATE Interpreter)
 mla_library(MLAAllDialects Dialect MLADialect MLALaneDialect MLASupport)
 target_link_libraries(MLAPipeline PUBLIC MLAAllDialects)
 
+# The files whose private names clash with others of their library, where that is one translation unit.
+file(GLOB apart CONFIGURE_DEPENDS Interpreter/*/*Ops.cpp Target/Object/*.cpp)
+list(FILTER apart EXCLUDE REGEX "/Gfx950[^/]*$")
+set_source_files_properties(
+  ${apart} Dialect/Tile/Transforms/Synchronize.cpp Support/Nesting.cpp Target/Object/Gfx950Fixes.cpp
+  Target/Object/Gfx950MfmaHazard.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
 # The built-in tuning table, as the bytes of an array.
 set(table ${CMAKE_CURRENT_SOURCE_DIR}/Target/Description/schedules.json)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${table})

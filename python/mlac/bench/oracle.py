@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from math import ceil, inf, prod
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
@@ -48,6 +49,11 @@ def _find_misses(name: str, stored: Array, answer: Array, is_rounded: bool) -> t
     return misses, expected
 
 
+def _norms(tensor: Array) -> Array:
+    """Of its rows, in one list."""
+    return np.ravel(np.linalg.norm(tensor, axis=-1))
+
+
 def _ratio(misses: Array, norms: Array) -> float:
     with np.errstate(divide="ignore"):
         return float(np.max(misses[misses > 0] / norms[misses > 0], initial=0))
@@ -90,7 +96,7 @@ class Oracle:
         self.q_lens: list[int] = []
         self._tokens = range(0)
         try:
-            file = safe_open(self.inputs, "numpy")  # type: ignore[no-untyped-call]
+            file: Any = safe_open(self.inputs, "numpy")
         except (OSError, SafetensorError):  # mla-eval names the cause better.
             return
         with file:
@@ -134,9 +140,9 @@ class Oracle:
             if is_attended and name == "lse":
                 lse = float(np.max(misses, initial=0))
                 continue
-            rows, norms = np.linalg.norm(misses, axis=-1).ravel(), np.linalg.norm(right, axis=-1).ravel()
+            rows, norms = _norms(misses), _norms(right)
             worst_row = max(worst_row, _ratio(rows, norms))
-            overall = max(overall, _ratio(*(np.linalg.norm(each, keepdims=True) for each in (rows, norms))))
+            overall = max(overall, _ratio(_norms(rows), _norms(norms)))
         error = Error(worst_row, overall, lse)
         text = str(error) if self._is_attention else str(error).rpartition(", lse")[0]
         if not error.within(self._bound):

@@ -106,8 +106,8 @@ def tune_file(options: Namespace) -> bool:
     """Whether each grid had a winner, and no result was wrong."""
     program = Program(options.file, options.target, options.device, options.entry)
     if not (grids := program.find_grids()):
-        place = f"@{options.entry} of " * bool(options.entry) + str(options.file)
-        raise ValueError(f"{place} has no attention and no 'tile.grid', and so no schedule")
+        owner = f"@{options.entry} of " * bool(options.entry) + str(options.file)
+        raise ValueError(f"{owner} has no attention and no 'tile.grid', and so no schedule")
     if options.table and not any(grid.match for grid in grids):
         raise ValueError(f"--table: only attention takes its schedule from a table; {options.file} has none")
     seeding = seeding_flags(options, usual_queries(grids), str(options.batch), str(options.prefill))
