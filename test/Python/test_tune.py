@@ -146,14 +146,18 @@ def test_each_request_of_a_batch_is_the_same(layout):
     assert np.array_equal(three, np.concatenate([one] * 3))
 
 
+def applies(match, kernel):
+    return all(
+        kernel.get(key) in (wanted if type(wanted) is list else [wanted]) for key, wanted in match.items()
+    )
+
+
 def test_the_built_in_table_has_a_swept_schedule_for_every_kernel(pytestconfig):
     table = json.loads((pytestconfig.rootpath / "lib/Target/Description/schedules.json").read_text())
     for kernel in all_kernels("gfx950"):
-        found = [
-            entry["schedule"] for entry in table["entries"] if entry["match"] == match_of(kernel, "gfx950")
-        ]
-        assert len(found) == 1, kernel
-        assert found[0] in schedules(kernel, CHOICES["gfx950"])
+        own = match_of(kernel, "gfx950")
+        found = next(entry["schedule"] for entry in table["entries"] if applies(entry["match"], own))
+        assert found in schedules(kernel, CHOICES["gfx950"]), kernel
 
 
 def test_the_sweep_for_sm_90a_tries_wgmma_where_it_has_the_rows(tools):

@@ -56,7 +56,7 @@ def _read_lists(mask: BlockMask, heads: int) -> Variant:
     return Variant(flags | {"full_blocks": "full_kv_blocks" in tensors}, tensors)
 
 
-def _read_variant(
+def read_variant(
     score_mod: Mod | None, mask_mod: Mod | None, block_mask: BlockMask | None, q: Tensor
 ) -> Variant:
     forbid_replay()
@@ -93,7 +93,7 @@ def _run(
         raise NotImplementedError(
             "score_mod, mask_mod and block_mask need real tensors, and so cannot be exported"
         )
-    function(q, *rest, variant=_read_variant(*mods, q))
+    function(q, *rest, variant=read_variant(*mods, q))
 
 
 def with_mods(

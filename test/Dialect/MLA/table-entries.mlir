@@ -8,7 +8,7 @@
 // CHECK: warning: {{.*}} entry 3 can never match: 'rows' is 48
 // CHECK: warning: {{.*}} entry 4 can never match: 'gathered' is 1, but must be one of [false,true]
 // CHECK: warning: {{.*}} entry 5 can never match: 'op' is "merge"
-// CHECK: warning: {{.*}} entry 6 can never match: 'precision' is ["fast"]
+// CHECK: warning: {{.*}} entry 6 can never match: 'precision' is "quick"
 // CHECK: warning: {{.*}} entry 7 can never match: 'head_dim' is 576
 // CHECK: warning: {{.*}} entry 8 can never match: no decode has a 'head_dim' of 64
 // CHECK: warning: {{.*}} entry 9 can never match: precision fp4 is only for the format mxfp4, on a target that multiplies fp4

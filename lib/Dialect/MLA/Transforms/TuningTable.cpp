@@ -63,15 +63,23 @@ json::Array valuesOf(StringRef key) {
   return values;
 }
 
+/// The values of a list that has some, and else the value itself.
+ArrayRef<json::Value> alternativesOf(const json::Value &wanted) {
+  const json::Array *list = wanted.getAsArray();
+  return list && !list->empty() ? ArrayRef(list->data(), list->size()) : ArrayRef(wanted);
+}
+
 /// Why no kernel has all these values; empty if one may.
 std::string whyNoMatch(const json::Object &match) {
   for (StringRef key : kKeys)
-    if (const json::Value *wanted = match.get(key);
-        wanted && key != "score" && !llvm::is_contained(valuesOf(key), *wanted))
-      return llvm::formatv("'{0}' is {1}, but must be one of {2}", key, *wanted,
-                           json::Value(valuesOf(key)));
-  if (const json::Value *wanted = match.get("score"); wanted && !wanted->getAsString())
-    return llvm::formatv("'score' is {0}, but must be a string, as mla-tune writes it", *wanted);
+    for (const json::Value &wanted :
+         match.get(key) ? alternativesOf(*match.get(key)) : ArrayRef<json::Value>()) {
+      if (key == "score" && !wanted.getAsString())
+        return llvm::formatv("'score' is {0}, but must be a string, as mla-tune writes it", wanted);
+      if (key != "score" && !llvm::is_contained(valuesOf(key), wanted))
+        return llvm::formatv("'{0}' is {1}, but must be one of {2}", key, wanted,
+                             json::Value(valuesOf(key)));
+    }
   const Target *target = findTarget(match.getString("target").value_or(""));
   auto takesFp4 = [](const Atom &atom) { return atom.lhsType == Number::FP4; };
   if (match.getString("precision") == "fp4" &&
@@ -174,7 +182,10 @@ tile::ScheduleAttr TuningTable::complete(tile::ScheduleAttr schedule,
                                          const json::Object &kernel) const {
   for (const Entry &entry : entries)
     if (llvm::all_of(entry.match,
-                     [&](const auto &pair) { return *kernel.get(pair.first) == pair.second; }) &&
+                     [&](const auto &pair) {
+                       return llvm::is_contained(alternativesOf(pair.second),
+                                                 *kernel.get(pair.first));
+                     }) &&
         schedule.withDefaults(entry.assumed) == entry.assumed.withDefaults(schedule))
       schedule = schedule.withDefaults(entry.schedule);
   return schedule;
