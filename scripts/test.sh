@@ -7,6 +7,9 @@ scripts/build.sh test
 export PATH="$PWD/.venv/bin:$PATH" PYTHONPATH="$PWD/python" MLA_BUILD_DIR="$PWD/build"
 # The tests already run side by side.
 export OPENBLAS_NUM_THREADS=1
+# Many tests start a Python, which would otherwise compile PyTorch's source each time.
+unset PYTHONDONTWRITEBYTECODE
+export PYTHONPYCACHEPREFIX=$PWD/build/pycache
 
 failed=()
 stage() {
