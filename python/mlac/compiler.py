@@ -18,6 +18,8 @@ from .cache import cached
 from .spec import Spec
 
 OBJECT_FORMATS = {"gfx942": "hsaco", "gfx950": "hsaco", "sm_90a": "cubin"}
+NO_LOCATIONS = "--mlir-print-debuginfo=false"
+"""They take a twentieth of a compilation, and generated IR has no file that a message could name."""
 _TOOLS = "mla-gen", "mla-opt", "mla-translate"
 _ALL_TOOLS = "mla-tools"
 """In a wheel, the one binary that the others start."""
@@ -85,7 +87,7 @@ def _lower(source: bytes, target: str, schedule: str, table: bytes | None) -> by
     with _process.memory_file(table or b"") as file:
         if table is not None:
             options += f" table=/dev/fd/{file.fileno()}"
-        lowered = _run("mla-opt", f"--mla-lower={options}", stdin=source, files=[file])
+        lowered = _run("mla-opt", f"--mla-lower={options}", NO_LOCATIONS, stdin=source, files=[file])
     ptxas = _find_ptxas() if target == "sm_90a" else None
     return _run("mla-translate", f"--mla-to-{OBJECT_FORMATS[target]}", stdin=lowered, ptxas=ptxas)
 

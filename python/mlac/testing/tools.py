@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from .._paths import PREFIX
-from ..compiler import OBJECT_FORMATS
+from ..compiler import NO_LOCATIONS, OBJECT_FORMATS
 from .bounds import Error, check_result
 from .formats import Tensors, load_tensors, save_tensors
 from .kernel import Kernel
@@ -66,7 +66,8 @@ class Tools:
 
     def lower(self, source: str, options: str = "") -> str:
         """`options` are further options of --mla-lower, separated by spaces."""
-        return self.call("mla-opt", f"--mla-lower=target={self.target} {options}".strip(), stdin=source)
+        pipeline = f"--mla-lower=target={self.target} {options}".strip()
+        return self.call("mla-opt", pipeline, NO_LOCATIONS, stdin=source)
 
     def compile(self, source: Kernel | tuple[str, ...] | str, options: str = "") -> Path:
         """The code object of a kernel, of flags for mla-gen, or of IR text.

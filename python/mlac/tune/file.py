@@ -66,6 +66,8 @@ class _Trials:
         except (ToolError, WrongError) as error:
             if isinstance(error, ToolError) and not changes:  # The inputs or the device are at fault.
                 raise
+            if isinstance(error, ToolError) and (error.tool, error.status) == ("mla-translate", 1):
+                return None, f"skipped: {first_error(error)}"
             self.wrong += 1
             return None, f"WRONG: {first_error(error) if isinstance(error, ToolError) else error}"
         self.results.append(_Result(changes, time))
