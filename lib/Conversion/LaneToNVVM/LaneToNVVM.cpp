@@ -2,6 +2,7 @@
 
 #include "mla/Conversion/LaneCommon/Masks.h"
 #include "mla/Conversion/Passes.h"
+#include "mla/Dialect/Tile/Utils/Slice.h"
 
 #include "Sm90aSelector.h"
 
@@ -266,33 +267,102 @@ void delayLoadsForNextIteration(scf::ForOp loop) {
 
 /// Pairs that a branch gives before the loop's last wait are the next iteration's lhs. Unless an
 /// instruction copies them after that wait, ptxas gives them the registers of the lhs in flight,
-/// and then waits for each product in turn. This one changes nothing but one NaN for another.
+/// and then waits for each product in turn. This one changes nothing but one NaN for another. It
+/// stands where they are used, so that the products which start before it hide it.
 void copyOperandsAfterWait(scf::ForOp loop) {
   SmallVector<MmaWaitOp> waits = llvm::to_vector(loop.getOps<MmaWaitOp>());
   if (waits.empty())
     return;
-  ImplicitLocOpBuilder b(loop.getLoc(), loop.getBody()->getTerminator());
-  Type words = VectorType::get(1, b.getI32Type());
-  for (OpOperand &next : loop.getBody()->getTerminator()->getOpOperands()) {
-    auto branch = next.get().getDefiningOp<scf::IfOp>();
-    auto type = dyn_cast<VectorType>(next.get().getType());
+  for (auto [carried, next] : llvm::zip_equal(loop.getRegionIterArgs(), loop.getYieldedValues())) {
+    auto branch = next.getDefiningOp<scf::IfOp>();
+    auto type = dyn_cast<VectorType>(next.getType());
     if (!branch || !type || bitsOfValue(type) != 32 || type.getNumElements() != 2 ||
         !type.getElementType().isFloat() || branch->getBlock() != loop.getBody() ||
         !branch->isBeforeInBlock(waits.back()))
       continue;
-    Value copy = arith::MinUIOp::create(b, vector::BitCastOp::create(b, words, next.get()),
-                                        Emitter(b).constant(words, -2));
-    next.set(vector::BitCastOp::create(b, type, copy));
+    for (OpOperand *use : llvm::to_vector(llvm::make_pointer_range(carried.getUses()))) {
+      ImplicitLocOpBuilder b(loop.getLoc(), use->getOwner());
+      Type words = VectorType::get(1, b.getI32Type());
+      Value copy = arith::MinUIOp::create(b, vector::BitCastOp::create(b, words, carried),
+                                          Emitter(b).constant(words, -2));
+      use->set(vector::BitCastOp::create(b, type, copy));
+    }
   }
 }
 
+/// The registers of each thread in the role that `op` is in, or 0.
+unsigned registersAt(Operation *op) {
+  for (; op->getBlock(); op = op->getParentOp())
+    for (RegistersOp set : op->getBlock()->getOps<RegistersOp>())
+      return set.getCount();
+  return 0;
+}
+
+/// LLVM would hoist the swizzled addresses of a loop's writes, which take one instruction each. A
+/// role with little room beside its sums needs those registers for its loads.
+void keepAddressesInLoop(scf::ForOp loop) {
+  constexpr unsigned kWordBits = 32, kLittleRoom = 40;
+  unsigned registers = registersAt(loop), sumBits = 0;
+  for (MmaWaitOp wait : loop.getOps<MmaWaitOp>())
+    sumBits += llvm::sum_of(llvm::map_range(wait->getResultTypes(), bitsOfValue), 0U);
+  if (!registers || !sumBits || registers > sumBits / kWordBits + kLittleRoom ||
+      loop.getOps<LoadOp>().empty())
+    return;
+  SmallVector<Value> addresses = llvm::map_to_vector(
+      loop.getOps<WriteOp>(), [](WriteOp write) -> Value { return write.getAddress(); });
+  DenseMap<Value, Value> pinned;
+  for (Operation *op : sliceOf(addresses, loop.getBody())) {
+    if (!isa<arith::XOrIOp>(op) || !loop.isDefinedOutsideOfLoop(op->getOperand(0)))
+      continue;
+    ImplicitLocOpBuilder b(op->getLoc(), op);
+    Value &base = pinned[op->getOperand(0)];
+    base = base ? base : PinOp::create(b, op->getOperand(0));
+    op->setOperand(0, base);
+  }
+}
+
+/// sm_90a has no arithmetic on vectors of f32. Packing those and the sums of products, only to
+/// take them apart again, would be a third of the ops that LLVM is given.
+void removeVectors(LLVM::LLVMFuncOp kernel) {
+  kernel.walk([](Operation *op) {
+    ImplicitLocOpBuilder b(op->getLoc(), op);
+    if (auto extract = dyn_cast<vector::ExtractOp>(op)) {
+      auto whole = extract.getSource().getDefiningOp<vector::FromElementsOp>();
+      if (whole && !extract.hasDynamicPosition() && !isa<VectorType>(extract.getType()))
+        extract.replaceAllUsesWith(whole.getElements()[extract.getStaticPosition().front()]);
+      return;
+    }
+    if (!isa<arith::MulFOp, arith::AddFOp, arith::SubFOp, math::FmaOp>(op))
+      return;
+    auto type = dyn_cast<VectorType>(op->getResult(0).getType());
+    if (!type || !type.getElementType().isF32())
+      return;
+    auto emitElement = [&](int64_t index) -> Value {
+      auto operands = llvm::map_to_vector(op->getOperands(), [&](Value operand) {
+        return b.createOrFold<vector::ExtractOp>(operand, index);
+      });
+      Operation *scalar = b.clone(*op);
+      scalar->setOperands(operands);
+      scalar->getResult(0).setType(type.getElementType());
+      return scalar->getResult(0);
+    };
+    op->replaceAllUsesWith(vector::FromElementsOp::create(
+        b, type, llvm::map_to_vector(llvm::seq(type.getNumElements()), emitElement)));
+  });
+  eraseDeadOps(kernel);
+}
+
 LogicalResult selectKernel(LLVM::LLVMFuncOp kernel) {
+  kernel.walk(keepAddressesInLoop);
   kernel.walk(delayLoadsForNextIteration);
   kernel.walk(selectWholeWave);
   kernel.walk(copyOperandsAfterWait);
   if (kernel.walk([](RegistersOp) { return WalkResult::interrupt(); }).wasInterrupted())
     simplifyMasks(kernel, /*skips=*/false);
-  return Sm90aSelector(kernel).run();
+  if (failed(Sm90aSelector(kernel).run()))
+    return failure();
+  removeVectors(kernel);
+  return success();
 }
 
 struct ConvertLaneToNVVM : impl::ConvertLaneToNVVMBase<ConvertLaneToNVVM> {

@@ -65,14 +65,17 @@ Value Sm90aSelector::widen(ConvertOp op) {
   return e.convert(e.mul(real, op.getScale()), element);
 }
 
+/// Only for this `mov` does ptxas have the second conversion join the halves.
 Value Sm90aSelector::narrowToFp8(ConvertOp op) {
-  Value real = removeScale(op), word = e.i32(0);
-  for (unsigned index : {0, 2}) {
-    Value pair = intrinsic("nvvm.ff.to.e4m3x2.rn", b.getI16Type(),
-                           {elementOf(real, index + 1), elementOf(real, index)});
-    word = e.bitOr(word, e.shl(e.convert(pair, b.getI32Type()), 8 * index));
-  }
-  return reinterpret(word, op.getType());
+  Value real = removeScale(op);
+  SmallVector<Value> pairs;
+  for (unsigned index : {0, 2})
+    pairs.push_back(intrinsic("nvvm.ff.to.e4m3x2.rn", b.getI16Type(),
+                              {elementOf(real, index + 1), elementOf(real, index)}));
+  return reinterpret(emitAssembly(b, b.getI32Type(), pairs, "mov.b32 $0, {$1, $2};", "=r,h,h",
+                                  /*hasSideEffects=*/false)
+                         .getResult(0),
+                     op.getType());
 }
 
 Value Sm90aSelector::select(ConvertOp op) {

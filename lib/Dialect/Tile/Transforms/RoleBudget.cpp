@@ -1,6 +1,7 @@
 // How roles share a compute unit's shared memory and registers.
 
 #include "mla/Dialect/Tile/Transforms/SharedOperands.h"
+#include "mla/Dialect/Tile/Utils/Slice.h"
 
 #include "RolePlan.h"
 
@@ -87,6 +88,13 @@ static int64_t countOperandRegisters(RolePlan &plan, const Target &target) {
   return llvm::sum_of(llvm::map_range(held, wordsOf), int64_t{0}) / (apart * target.lanes);
 }
 
+/// Whether the address of another load in `loop` is made from `list`.
+static bool namesRows(LoadOp list, scf::ForOp loop) {
+  return llvm::any_of(loop.getOps<LoadOp>(), [&](LoadOp load) {
+    return llvm::is_contained(sliceOf(load.getIndices(), loop.getBody()), list);
+  });
+}
+
 void tile::chooseRegisters(RolePlan &plan, const Target &target) {
   // What a role needs beside its tiles, and what is plenty.
   constexpr int64_t kBesideSums = 32, kBesideSoftmax = 40, kForTensors = 40, kPlentyForTensors = 56,
@@ -112,8 +120,9 @@ void tile::chooseRegisters(RolePlan &plan, const Target &target) {
   if (plan.waves[kLead]) {
     int64_t scores = countRegisters(plan, kLead, target, endsChain);
     // A producer that loads takes all that is left, so room for the lead's own loads comes first.
+    // Of a list of slots it keeps only which are valid.
     bool leadLoads = llvm::any_of(plan.loop.getOps<LoadOp>(), [&](LoadOp load) {
-      return plan.slices[kLead].getOps().contains(load);
+      return plan.slices[kLead].getOps().contains(load) && !namesRows(load, plan.loop);
     });
     int64_t beside = kBesideSoftmax + (loads && leadLoads ? offer.registerStep : 0);
     counts[kLead] = roundUp(speculates ? kBesideSums + scores + scores / 2 : beside + scores);
