@@ -65,6 +65,13 @@ def test_grouped_heads_and_other_blocks(device, heads, mask_heads, queries, bloc
     )
 
 
+def test_keys_that_the_batch_shares(device):
+    q, k, v = draw(device, queries=2, keys=256)
+    mask = create_block_mask(lambda b, h, q, kv: kv // 100 == b + q, 2, None, 2, 256, device)
+    out = flex_attention(q, k[:1], v[:1], block_mask=mask)
+    assert worst_row(out, eager_flex_attention(q, k[[0, 0]], v[[0, 0]], None, mask)[0]) < 0.01
+
+
 def is_causal(b, h, q, kv):
     return q >= kv
 

@@ -27,10 +27,22 @@ public:
 private:
   using Selector::select;
 
+  /// LLVM would otherwise take registers as if a workgroup had its compute unit to itself.
+  void limitRegisters() {
+    constexpr int64_t kSimds = 4, kMostWaves = 8;
+    auto occupancy = kernel->getAttrOfType<IntegerAttr>(kOccupancyAttr);
+    if (!occupancy || occupancy.getInt() < 2)
+      return;
+    int64_t waves = llvm::divideCeilSigned(occupancy.getInt() * threads / target.lanes, kSimds);
+    kernel->setAttr("rocdl.waves_per_eu",
+                    b.getI32IntegerAttr(static_cast<int32_t>(std::min(waves, kMostWaves))));
+  }
+
   void prepare() override {
     kernel->setAttr("rocdl.kernel", b.getUnitAttr());
     kernel->setAttr("rocdl.flat_work_group_size",
                     b.getStringAttr(Twine(threads) + "," + Twine(threads)));
+    limitRegisters();
     if (sharedBytes)
       shared = declareShared(sharedBytes, LLVM::Linkage::Internal);
     // LLVM would wait for every copy before each access to LDS. Telling it that they never alias

@@ -1,6 +1,7 @@
 """`torch.nn.attention.flex_attention`."""
 
 import copy
+import math
 from typing import Any
 
 from torch import Tensor
@@ -19,7 +20,7 @@ from torch.nn.attention.flex_attention import (
 from .._attention import attention
 from .._native import ArgumentError
 from .._shapes import refusal
-from .._tracing import offsets_in_runs
+from .._tracing import even_offsets, offsets_in_runs, repeated
 from .._values import as_number
 from ..mods.tracing import Traced, trace
 from ..mods.variant import Mod, count_every_second_request, count_from_first_query
@@ -33,6 +34,7 @@ __all__ = [
     "noop_mask", "or_masks",
 ]  # fmt: skip
 
+_PAGE_SIZE = 128
 _NO_BLOCKS = 1 << 30, 1 << 30
 """The BLOCK_SIZE of PyTorch's mask that hides nothing."""
 
@@ -57,15 +59,32 @@ def _check_block_mask(mask: BlockMask, q: Tensor, k: Tensor) -> None:
         raise refusal("block_mask", f"a batch of 1 or {q.shape[0]}", mask.kv_num_blocks.shape[0])
 
 
-def _index(q: Tensor, keys: int, key_pitch: int) -> dict[str, Any]:
-    """Where sequences lie apart in the pools, a request without queries takes the slots between them."""
-    batch, queries = q.shape[:2]
-    each = 1 if key_pitch == keys else 2
+def _share_keys(q: Tensor, k: Tensor, v: Tensor) -> dict[str, Any]:
+    """Every request gets all pages of the one sequence."""
+    batch, keys = q.shape[0], k.shape[1]
+    size = math.gcd(keys, _PAGE_SIZE)
+    pools = {name: conform(x[0]).unflatten(0, (-1, size)) for name, x in (("k", k), ("v", v))}
+    table = even_offsets(keys // size - 1, 1, q).expand(batch, -1)
+    return pools | {"block_table": table, "kv_len": repeated(keys, batch, q)}
+
+
+def _lay_out(q: Tensor, k: Tensor, v: Tensor) -> tuple[dict[str, Any], bool]:
+    """The pools and their index, and whether a request without queries lies between each two real ones.
+
+    That takes the slots between sequences that lie apart.
+    """
+    (batch, queries), keys = q.shape[:2], k.shape[1]
+    if batch > 1 and keys and k.stride(0) == v.stride(0) == 0:
+        return _share_keys(q, k, v), False
+    pools = conform(k), conform(v)
+    slots = view_as_slots(*pools) or copy_as_slots(*pools)
+    each = 1 if slots.pitch == keys else 2
     requests = max(each * (batch - 1) + 1, 0)
-    return {
+    index = {
         "qo_indptr": offsets_in_runs(requests + 1, each, queries, queries, q),
-        "kv_indptr": offsets_in_runs(requests + 1, each, key_pitch, keys, q),
+        "kv_indptr": offsets_in_runs(requests + 1, each, slots.pitch, keys, q),
     }
+    return {"k": slots.k, "v": slots.v, **index}, each > 1
 
 
 @_disable_dynamo
@@ -83,12 +102,11 @@ def _attend(
     check_operands(q, k, v, "key", "value")
     if not enable_gqa and k.shape[2] != q.shape[2]:
         raise refusal("key", f"the {q.shape[2]} heads of 'query', or enable_gqa", k.shape[2])
-    pools = conform(k), conform(v)
-    slots = view_as_slots(*pools) or copy_as_slots(*pools)
+    cache, has_gaps = _lay_out(q, k, v)
 
     def adapt(kind: str, mod: Mod) -> Traced:
         traced = count_from_first_query(trace(kind, mod))
-        return traced if slots.pitch == k.shape[1] else count_every_second_request(traced)
+        return count_every_second_request(traced) if has_gaps else traced
 
     mods = {} if score_mod is None else {"score_mod": adapt("score_mod", score_mod)}
     variant: dict[str, Any] = dict(mods)
@@ -104,13 +122,11 @@ def _attend(
     batch, length = q.shape[:2]
     out, lse = attention(
         conform(q),
-        slots.k,
-        slots.v,
-        q.shape[-1] ** -0.5 if scale is None else as_number("scale", scale),
+        sm_scale=q.shape[-1] ** -0.5 if scale is None else as_number("scale", scale),
         max_q_len=length or None,
         causal=False,
         schedule=schedule,
-        **_index(q, k.shape[1], slots.pitch),
+        **cache,
         **variant,
     )
     out, lse = unflatten_results((out[..., : v.shape[-1]], lse), batch, length)
