@@ -87,7 +87,7 @@ void defineCommon(OpcodeTable &table) {
                [](T a) { return static_cast<Exponent>(exponentOf(a)); });
   defineVector(
       table, name("div_fixup"), [](T a, T b, T c) { return fixUpQuotient<T>(a, b, c); },
-      sizeof(T) == 2 ? KeepsOtherBits : 0);
+      sizeof(T) == 2 ? unsigned{KeepsOtherBits} : 0);
   defineTranscendental<T>(table, name("rcp"), [](Host<T> a) { return 1 / a; });
   defineTranscendental<T>(table, name("sqrt"), [](Host<T> a) { return std::sqrt(a); });
   defineTranscendental<T>(table, name("rsq"),
@@ -98,7 +98,7 @@ void defineCommon(OpcodeTable &table) {
 template <typename T>
 void defineNarrow(OpcodeTable &table) {
   auto name = [](const char *stem) { return concat("v_", stem, "_f", 8 * sizeof(T)); };
-  unsigned traits = sizeof(T) == 2 ? KeepsOtherBits : 0;
+  unsigned traits = sizeof(T) == 2 ? unsigned{KeepsOtherBits} : 0;
   defineVector(table, name("sub"), [](T a, T b) -> T { return a - b; });
   defineVector(table, name("subrev"), [](T a, T b) -> T { return b - a; });
   defineVector(

@@ -1,7 +1,9 @@
 // `mla.attention` as work. For each KV head, a request's rows are its pairs of a query token and a
 // head of that group, and an item is one block of them.
 
+#include "Blocking.h"
 #include "Expand.h"
+#include "Share.h"
 #include "Work.h"
 
 using namespace mlac;
@@ -15,79 +17,6 @@ struct Request {
   Extent keys, extra;
   /// The keys of all ranks.
   Value length = {};
-};
-
-/// How one grid cuts a request's rows into blocks.
-struct Blocking {
-  int64_t group, rows;
-  /// Whether a block may hold several query tokens. If not, all its rows see the same keys.
-  bool packs;
-
-  /// If not 0, a new block starts after each so many query tokens.
-  int64_t span;
-
-  Blocking(int64_t group, int64_t rows, int64_t tokens, int64_t span = 0)
-      : group(group), rows(rows), packs(tokens > 1 && group % rows),
-        span(packs && span * group % rows ? span : 0) {}
-
-  int64_t blocksPerSpan() const { return llvm::divideCeilSigned(span * group, rows); }
-  int64_t blocksPerToken() const { return llvm::divideCeilSigned(group, rows); }
-
-  Value count(Emitter &e, Value queries) const {
-    if (span)
-      return e.add(e.mul(e.div(queries, span), blocksPerSpan()),
-                   e.ceilDiv(e.mul(e.rem(queries, span), group), rows));
-    return packs ? e.ceilDiv(e.mul(queries, group), rows) : e.mul(queries, blocksPerToken());
-  }
-
-  /// A block's first row, as a query token and a head of the group, and how many rows it has.
-  struct Block {
-    Value query, head, rows;
-  };
-  Block find(Emitter &e, Value block, Value queries) const {
-    if (packs) {
-      Value first = e.mul(span ? e.rem(block, blocksPerSpan()) : block, rows);
-      if (span) {
-        Value start = e.mul(e.div(block, blocksPerSpan()), span);
-        first = e.add(first, e.mul(start, group));
-        queries = e.min(queries, e.add(start, span));
-      }
-      return {e.div(first, group), e.rem(first, group),
-              e.min(e.sub(e.mul(queries, group), first), rows)};
-    }
-    Value head = e.mul(e.rem(block, blocksPerToken()), rows);
-    return {e.div(block, blocksPerToken()), head, e.min(e.sub(group, head), rows)};
-  }
-};
-
-/// Relates the positions of a request's keys to their places in the cache of one rank.
-class Share {
-public:
-  Share(Emitter &e, AttentionOp op)
-      : e(e), run(op.getInterleave().value_or(1)), round(run * op.getRanks().value_or(1)) {
-    if (op.getRank())
-      offset = e.mul(loadEntry(e.b, op.getRank(), e.i32(0)), run);
-  }
-
-  Value positionOf(Value place) const {
-    return offset ? e.add(e.add(e.mul(e.div(place, run), round), e.rem(place, run)), offset)
-                  : place;
-  }
-
-  /// How many of the rank's `held` keys stand before `position`.
-  Value countBefore(Value position, Value held) const {
-    if (!offset)
-      return position;
-    position = e.max(position, 0);
-    Value inRound = e.min(e.max(e.sub(e.rem(position, round), offset), 0), run);
-    return e.min(e.add(e.mul(e.div(position, round), run), inRound), held);
-  }
-
-private:
-  Emitter &e;
-  int64_t run, round;
-  /// The position of the rank's first key. Null if it has all keys.
-  Value offset;
 };
 
 class AttentionExpander {
