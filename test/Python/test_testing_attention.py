@@ -55,3 +55,13 @@ def test_decode_takes_no_padding():
 def test_a_problem_runs_through_the_package():
     kernel = Kernel(**SHAPE, causal=False, window_right=0, mask=True, out_format="fp16")
     check_attention(make_problem(kernel, [70, 3], [40, 1], padding=1), best_device())
+
+
+@pytest.mark.parametrize(
+    "flag", [{"mask_mod": "return %keep"}, {"block_queries": 128}, {"q_sequences": True}]
+)
+def test_a_variant_is_not_checked_against_plain_attention(flag):
+    with pytest.raises(
+        ValueError, match="the float64 reference does not know it; write the kernel to a file"
+    ):
+        Kernel(op="attention", **flag)
