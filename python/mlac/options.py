@@ -66,6 +66,15 @@ class Options(Flags):
         """The format of the 16-bit tensors that go with the cache."""
         return self.kv_format if self.kv_format in ("bf16", "fp16") else self.wide_format
 
+    def refuse_variant(self) -> None:
+        """For what makes its own inputs, and checks against the float64 reference."""
+        for name in "score_mod", "mask_mod", "captured", "block_queries", "q_sequences":
+            if getattr(self, name):
+                raise ValueError(
+                    f"--{name.replace('_', '-')}: the float64 reference does not know it; write the kernel "
+                    "to a file with mla-gen, for python -m mlac bench, mla-tune or mla-eval --save-inputs"
+                )
+
     def _change(self, **values: object) -> None:
         for name, value in values.items():
             object.__setattr__(self, name, value)

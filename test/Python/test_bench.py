@@ -92,6 +92,7 @@ def test_uneven_lengths_are_log_normal_with_the_tokens_of_an_equal_batch():
         ("--kv-heads=8", "--kv-heads: the benchmark makes its own tensors"),
         ("--extra-format=bf16", "--extra-format: the benchmark makes its own tensors"),
         ("--op=attention --out-format=int8", "--out-format: the benchmark's bounds are for"),
+        ("--block-queries=128", "--block-queries: the float64 reference does not know it"),
         ("--heads=many", "--heads: expected int"),
         ("--layout=tiled", "layout: expected one of"),
         ("--heads=0", "heads"),

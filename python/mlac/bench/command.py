@@ -60,7 +60,9 @@ def _read_kernel(arguments: argparse.Namespace) -> Spec:
             raise ValueError(f"{_flag(name)}: the benchmark makes its own tensors, and not in this way")
     if op == "attention" and given.get("out_format") in ("fp8", "fp8-fnuz", "int8"):
         raise ValueError("--out-format: the benchmark's bounds are for results of 16 bits or more")
-    return Spec.parse(shlex.join(f"{_flag(name)}={value}" for name, value in given.items()))
+    spec = Spec.parse(shlex.join(f"{_flag(name)}={value}" for name, value in given.items()))
+    spec.refuse_variant()
+    return spec
 
 
 def read_case(arguments: argparse.Namespace) -> Case:

@@ -21,8 +21,6 @@ _DTYPES: dict[str, type] = {
     "int8": np.int8,
 }
 
-_FOR_IR_FILES = "score_mod", "mask_mod", "captured", "block_queries", "q_sequences"
-
 
 @dataclass(frozen=True)
 class Kernel(Options):
@@ -30,12 +28,7 @@ class Kernel(Options):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for name in _FOR_IR_FILES:
-            if getattr(self, name):
-                raise ValueError(
-                    f"--{name.replace('_', '-')}: the float64 reference does not know it; write the kernel to a "
-                    "file with mla-gen, and give that to python -m mlac bench, mla-tune or mla-eval --save-inputs"
-                )
+        self.refuse_variant()
 
     @property
     def wide_dtype(self) -> np.dtype[np.generic]:
