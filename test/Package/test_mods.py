@@ -3,8 +3,10 @@
 import math
 import re
 
+import numpy as np
 import pytest
 import torch
+from torch.nn import functional
 from torch.nn.attention.flex_attention import create_block_mask
 
 import mlac
@@ -25,7 +27,7 @@ def draw_integers(seed, dtype):
     generator, limits = torch.Generator().manual_seed(seed), torch.iinfo(dtype)
     bits = torch.randint(0, 8, (COUNT,), generator=generator) ** 2 * limits.bits // 52
     values = torch.randint(-(2**62), 2**62, (COUNT,), generator=generator) >> 62 - bits
-    values[seed : seed + 4] = torch.tensor([limits.min + (dtype is torch.int64), limits.max, 0, -1])
+    values[seed : seed + 5] = torch.tensor([limits.min + (dtype is torch.int64), limits.max, 0, -1, -128])
     return values.to(dtype)
 
 
@@ -35,6 +37,7 @@ OF_INTEGERS = [
     lambda x, y: -x.abs(),
     lambda x, y: x // (y | 1),
     lambda x, y: x % (y | 1),
+    lambda x, y: x.to(torch.int8).long() // (y.to(torch.int8).long() | 1),
     lambda x, y: x // 8 + x % 16,
     lambda x, y: x // 7 - x % -7,
     lambda x, y: (x & 255) // 3 + (y & 1023) % 5,
@@ -66,6 +69,10 @@ OF_FLOATS = [
     lambda x, y: (x.isnan() | (1 / (y - y)).isinf()) * x.new_full((), 2.5),
     # Multiplying by the reciprocal would give one less for some of these.
     lambda x, y: ((x * 20).round().abs() * 41 / 41).floor(),
+    # And flooring the rounded quotient one more.
+    lambda x, y: x.round() // 0.1 + x.ceil() // -0.3,
+    lambda x, y: functional.softplus(9 * x, 2) + functional.logsigmoid(x) + functional.silu(x),
+    lambda x, y: ~(x > 0).masked_fill(y > 0, 1) + x.long().masked_fill(y < 0, 2.5),
 ]
 
 
@@ -78,14 +85,21 @@ def choose(functions, head, x, y):
 
 @pytest.mark.parametrize("dtype", [torch.int32, torch.int64])
 def test_integers_are_exact(device, dtype):
-    x, y = draw_integers(1, dtype), draw_integers(2, dtype)
-    expected = torch.stack([function(x.long(), y.long()).long() for function in OF_INTEGERS], 1).to(device)
+    """Each query takes one pair of numbers. A division is long to compile, and a lane holds few queries."""
+    x, y = torch.cartesian_prod(draw_integers(1, dtype), draw_integers(2, dtype)).unbind(1)
+    expected = torch.stack([function(x.long(), y.long()).long() for function in OF_INTEGERS]).to(device)
     x, y = x.to(device), y.to(device)
 
-    def agrees(score, b, h, q, kv):
-        return choose(OF_INTEGERS, h, x[b + q], y[b + kv]) == expected[b][h]
+    def find_wrong(score, b, h, q, kv):
+        pair, wrong = (x[q], y[q]), torch.full_like(q, -1)
+        for number, function in enumerate(OF_INTEGERS):
+            wrong = wrong.masked_fill(function(*pair) != expected[number, q], number)
+        return wrong
 
-    assert (evaluate(device, agrees, len(OF_INTEGERS)) < 0.5).nonzero().tolist() == []
+    q = torch.zeros(len(x), 1, 32, dtype=torch.bfloat16, device=device)
+    offsets = torch.tensor([0, 1], dtype=torch.int32, device=device)
+    _, lse = mlac.attention(q, q[:1], q[:1], 1.0, kv_indptr=offsets, causal=False, score_mod=find_wrong)
+    assert lse.round().unique().tolist() == [-1]
 
 
 def test_floats(device):
@@ -172,10 +186,53 @@ def test_paged_caches(device, latent, listed):
 
 
 TABLE = torch.zeros(3, 4)
+EMBEDDING = torch.nn.Embedding(3, 4)
+LEAST = torch.finfo(torch.float32).min
+
+
+def in_place(s, b, h, q, kv):
+    distance = alias = q - kv
+    alias += 1
+    distance.clamp_(min=0)
+    return alias
+
+
+# fmt: off
+SPELLINGS = [
+    (lambda s, b, h, q, kv: torch.finfo(s.dtype).min, lambda s, b, h, q, kv: LEAST),
+    (lambda s, b, h, q, kv: q.to((s * q).dtype), lambda s, b, h, q, kv: (s * q, q.to(float))[1]),
+    (lambda s, b, h, q, kv: np.sqrt(4) * s, lambda s, b, h, q, kv: 2.0 * s),
+    (lambda s, b, h, q, kv: (np.int64(3) < q) & np.True_, lambda s, b, h, q, kv: (q > 3) & True),
+    (lambda s, b, h, q, kv: torch.ones_like(q, dtype=bool), lambda s, b, h, q, kv: True),
+    (lambda s, b, h, q, kv: torch.tensor(-math.inf, device=s.device), lambda s, b, h, q, kv: -math.inf),
+    (lambda s, b, h, q, kv: torch.zeros((), dtype=s.dtype, device=s.device), lambda s, b, h, q, kv: 0.0),
+    (lambda s, b, h, q, kv: s.new_tensor(2), lambda s, b, h, q, kv: torch.full((1,), 2.0, device=q.device)),
+    (lambda s, b, h, q, kv: TABLE.to(s.device)[q, h].squeeze(), lambda s, b, h, q, kv: TABLE[q, h]),
+    (lambda s, b, h, q, kv: EMBEDDING(q)[h], lambda s, b, h, q, kv: TABLE[q, h]),
+    (lambda s, b, h, q, kv: torch.remainder(input=q, other=3), lambda s, b, h, q, kv: q % 3),
+    (lambda s, b, h, q, kv: s.where(condition=q.less(1), other=0), lambda s, b, h, q, kv: s.where(q < 1, 0)),
+    (in_place, lambda s, b, h, q, kv: (q - kv + 1).clamp(min=0)),
+]
+# fmt: on
+
+
+@pytest.mark.parametrize(("function", "plain"), SPELLINGS)
+def test_spellings(function, plain):
+    assert mlac.trace_score_mod(function).ops == mlac.trace_score_mod(plain).ops
+
+
+@torch.library.custom_op("test_mods::exp", mutates_args=())
+def own_exp(x: torch.Tensor) -> torch.Tensor:
+    return 10**x
+
+
 # fmt: off
 UNTRACEABLE = {
     "'cumsum' .*no such operation": lambda s, b, h, q, kv: s.cumsum(0),
-    "'add_' .*no such operation": lambda s, b, h, q, kv: s.add_(1),
+    "'test_mods::exp' .*no such operation": lambda s, b, h, q, kv: own_exp(s),
+    "'bucketize' .*no such operation": lambda s, b, h, q, kv: torch.bucketize(s, TABLE[0]),
+    "'type' .*LongTensor": lambda s, b, h, q, kv: s.type("torch.LongTensor"),
+    "'div' .*these arguments": lambda s, b, h, q, kv: q.div(3, rounding_mode="ceil"),
     "a branch .*use torch.where": lambda s, b, h, q, kv: s if q > kv else -s,
     "a branch .*torch.minimum": lambda s, b, h, q, kv: min(s, 3.0),
     r"this line .*real number.*\n.*math.log": lambda s, b, h, q, kv: s + math.log(q),

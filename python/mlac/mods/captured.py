@@ -39,7 +39,7 @@ class Indexed(NamedTuple):
     tensor: Tensor
     indices: tuple[Term, ...] = ()
 
-    def __getitem__(self, indices: object) -> "Indexed":  # type: ignore[override]
+    def at(self, indices: object) -> "Indexed":
         more = indices if type(indices) is tuple else (indices,)
         for index in more:
             if not (index.type in ("i32", "i64") if isinstance(index, Value) else type(index) is int):

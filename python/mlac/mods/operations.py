@@ -51,11 +51,21 @@ def _fill(
 
 
 def _new_full(
-    s: Scalars, like: Value, size: tuple[int, ...], fill_value: Term, **options: torch.dtype
+    s: Scalars, like: Value, size: tuple[int, ...], fill_value: Term, **options: torch.dtype | None
 ) -> Value:
-    if math.prod(size) != 1:
+    if (size if isinstance(size, int) else math.prod(size)) != 1:
         raise Unsupported("a mod computes with single numbers")
     return _fill(s, like, fill_value, **options)
+
+
+def _full(
+    s: Scalars, size: tuple[int, ...], fill_value: Term, *, dtype: torch.dtype | None = None, **_: object
+) -> Value:
+    return _new_full(s, s.unify(fill_value)[0], size, fill_value, dtype=dtype)
+
+
+def _filled(fill_value: float) -> Operation:
+    return lambda s, size, **options: _full(s, size, fill_value, **options)
 
 
 def _sum(name: str) -> Operation:
@@ -68,7 +78,7 @@ def _sum(name: str) -> Operation:
 def _divide(s: Scalars, x: Term, other: Term, *, rounding_mode: str | None = None, exactly: bool) -> Value:
     if rounding_mode is None:
         return s.divide(x, other, exactly)
-    return s.quotient(x, other, floors=rounding_mode == "floor")
+    return s.quotient(x, other, floors={"floor": True, "trunc": False}[rounding_mode])
 
 
 def _clamp(s: Scalars, x: Term, min: Term | None = None, max: Term | None = None) -> Term:
@@ -97,10 +107,15 @@ def _sigmoid(s: Scalars, x: Term, *, exactly: bool) -> Value:
     return s.divide(1, s.arithmetic("add", s.real("math.exp", s.negate(x)), 1), exactly)
 
 
-def _attribute(_: Scalars, x: Value, name: str) -> object:
-    if name not in ("dtype", "device"):
+def _softplus(s: Scalars, x: Term, beta: Term = 1, threshold: Term = 20) -> Value:
+    scaled = s.real("arith.mulf", x, beta)
+    soft = s.divide(s.real("math.log1p", s.real("math.exp", scaled)), beta, False)
+    return s.select(s.compare("gt", scaled, threshold), x, soft)
+
+
+def _attribute(_: Scalars, x: Value, name: str) -> None:
+    if name != "device":
         raise Unsupported(f"a mod has no attribute '{name}' of a number")
-    return DTYPES[x.type] if name == "dtype" else None
 
 
 def _named(method: Operation, name: str) -> Operation:
@@ -111,26 +126,37 @@ def _logical(name: str) -> Operation:
     return lambda s, x, other: s.bitwise(name, s.as_type(x, "i1"), s.as_type(other, "i1"))
 
 
+def _dividing(method: Operation, floors: bool) -> Operation:
+    return lambda s, x, other: method(s, x, other, floors)
+
+
 def _real(name: str) -> Operation:
-    return lambda s, *terms: s.real(f"math.{name}", *terms)
+    return lambda s, x: s.real(f"math.{name}", x)
 
 
-_REAL = "acos asin atan atan2 cos cosh erf exp exp2 expm1 log log10 log1p log2 rsqrt sin sinh sqrt tan tanh"
+_REAL = "acos asin atan cos cosh erf exp exp2 expm1 log log10 log1p log2 rsqrt sin sinh sqrt tan tanh"
 _CASTS = {
-    "bool": torch.bool, "int": torch.int32, "long": torch.int64, "half": torch.float16,
-    "bfloat16": torch.bfloat16, "float": torch.float32, "double": torch.float64,
+    "bool": torch.bool, "byte": torch.uint8, "char": torch.int8, "short": torch.int16, "int": torch.int32,
+    "long": torch.int64, "half": torch.float16, "bfloat16": torch.bfloat16, "float": torch.float32,
+    "double": torch.float64,
 }  # fmt: skip
+_COMPARISONS = "eq", "ne not_equal", "lt less", "le less_equal", "gt greater", "ge greater_equal"
 
 ROUGH: dict[str, Operation] = {
     "div divide truediv true_divide": _divide,
     "reciprocal": lambda s, x, *, exactly: s.divide(1, x, exactly),
-    "sigmoid": _sigmoid,
+    "sigmoid expit": _sigmoid,
+    "silu": lambda s, x, inplace=False, *, exactly: s.real("arith.mulf", x, _sigmoid(s, x, exactly=exactly)),
 }
 """These are told whether they must round `exactly`."""
 
 SMOOTH: dict[str, Operation] = {
     **ROUGH,
     **{name: _real(name) for name in _REAL.split()},
+    **{f"arc{name}": _real(f"a{name}") for name in ("cos", "sin", "tan")},
+    "atan2 arctan2": lambda s, x, other: s.real("math.atan2", x, other),
+    "softplus": _softplus,
+    "log_sigmoid": lambda s, x: s.negate(_softplus(s, s.negate(x))),
     "add": _sum("add"),
     "sub subtract": _sum("sub"),
     "mul multiply": _named(Scalars.arithmetic, "mul"),
@@ -144,31 +170,39 @@ SMOOTH: dict[str, Operation] = {
     "clamp_max": lambda s, x, max: _clamp(s, x, None, max),
     "relu": lambda s, x, inplace=False: s.extreme("max", x, 0),
     "where": lambda s, condition, input, other: s.select(condition, input, other),
-    "masked_fill": lambda s, x, mask, value: s.select(mask, value, x),
+    "keep_where": lambda s, x, condition, other: s.select(condition, x, other),
+    "masked_fill": lambda s, x, mask, value: s.select(mask, _fill(s, x, value), x),
     "pos positive clone contiguous detach": lambda s, x: x,
+    "squeeze unsqueeze": lambda s, x, dim=0: x,
 }
 """A small error in a float that these take makes a small error in what they give."""
 
 _OTHERS: dict[str, Operation] = {
-    **{name: _named(Scalars.compare, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")},
+    **{names: _named(Scalars.compare, names[:2]) for names in _COMPARISONS},
     **{f"{name} bitwise_{name}": _named(Scalars.bitwise, name) for name in ("and", "or", "xor")},
     **{f"logical_{name}": _logical(name) for name in ("and", "or", "xor")},
     **{name: partial(_convert, dtype=dtype) for name, dtype in _CASTS.items()},
     **{name: _rounding(f"math.{name}") for name in ("floor", "ceil", "trunc")},
     "round": _rounding("math.roundeven"),
-    "floordiv floor_divide": partial(Scalars.quotient, floors=True),
-    "mod remainder": partial(Scalars.remainder, floors=True),
-    "fmod": partial(Scalars.remainder, floors=False),
+    "floordiv floor_divide": _dividing(Scalars.quotient, floors=True),
+    "mod remainder": _dividing(Scalars.remainder, floors=True),
+    "fmod": _dividing(Scalars.remainder, floors=False),
     "invert bitwise_not": Scalars.invert,
     "logical_not": lambda s, x: s.invert(s.as_type(x, "i1")),
-    "lshift bitwise_left_shift": Scalars.shift_left,
-    "rshift bitwise_right_shift": Scalars.shift_right,
+    "lshift bitwise_left_shift": lambda s, x, other: s.shift_left(x, other),
+    "rshift bitwise_right_shift": lambda s, x, other: s.shift_right(x, other),
     "sign sgn": _sign,
     "isnan": lambda s, x: s.compare("ne", x, x),
     "isinf": lambda s, x: s.compare("eq", s.magnitude(x), math.inf),
     "isfinite": lambda s, x: s.compare("lt", s.magnitude(x), math.inf),
-    "to type type_as": _to,
-    "full_like": _fill,
+    "to": _to,
+    "type_as": lambda s, x, other: _to(s, x, other),
+    "type": _convert,
+    "tensor as_tensor": lambda s, data, **options: _full(s, (), data, **options),
+    "full": _full,
+    "zeros": _filled(0.0),
+    "ones": _filled(1.0),
+    "full_like new_tensor": _fill,
     "zeros_like": partial(_fill, fill_value=0),
     "ones_like": partial(_fill, fill_value=1),
     "new_full": _new_full,

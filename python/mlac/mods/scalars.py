@@ -181,24 +181,36 @@ class Scalars:
         return self.select(self.compare("eq", refined, refined), refined, rough)
 
     def _divisor(self, x: Term, y: Term) -> list[Value]:
-        """Both in a type that holds the quotient. A divisor that is 0 at run time counts as 1."""
+        """Both in one type. A divisor that is 0 at run time counts as 1."""
         x, y = self.unify(x, y, least="i32")
         if y.low == y.high == 0:
             raise Unsupported("it divides an integer by zero")
         if y.low <= 0 <= y.high:
             y = self.select(self.compare("eq", y, 0), 1, y)
-        return self.unify(x, y, least=_type_for(0, -x.low) if y.low < 0 else "i32")
+        return [x, y]
+
+    def _without_minus_one(self, y: Value) -> Value:
+        """With 1 in its place. A type's least integer over -1 overflows, and AMD's back end divides in the
+        narrowest type that holds the operands."""
+        return self.select(self.compare("eq", y, -1), 1, y) if y.low <= -1 <= y.high else y
 
     def quotient(self, x: Term, y: Term, floors: bool) -> Value:
         if self.is_float(x, y):
-            return self.real("math.floor" if floors else "math.trunc", self.divide(x, y, True))
+            whole = self.real("math.floor" if floors else "math.trunc", self.divide(x, y, True))
+            if not floors:
+                return whole
+            # A quotient just below an integer may have been rounded up to it.
+            rest = self.real("math.fma", self.negate(whole), y, x)
+            return self.arithmetic("sub", whole, self._is_opposed(rest, y))
         x, y = self._divisor(x, y)
         if floors and _is_power_of_two(y):
             return self.shift_right(x, y.low.bit_length() - 1)
         if x.low >= 0 and y.low >= 0:
             return self._integer("arith.divui", x, y, 0, x.high // max(y.low, 1))
         most = max(-x.low, x.high) // max(y.low, 1)
-        toward_zero = self._integer("arith.divsi", x, y, -most, most)
+        toward_zero = self._integer("arith.divsi", x, safe := self._without_minus_one(y), -most, most)
+        if safe != y:
+            toward_zero = self.select(self.compare("eq", y, -1), self.negate(x), toward_zero)
         if not floors:
             return toward_zero
         return self.arithmetic("sub", toward_zero, self._is_opposed(self.remainder(x, y, False), y))
@@ -218,7 +230,7 @@ class Scalars:
                 return self.bitwise("and", x, most)
             if x.low >= 0 and y.low >= 0:
                 return self._integer("arith.remui", x, y, 0, most)
-            rest = self._integer("arith.remsi", x, y, -most, most)
+            rest = self._integer("arith.remsi", x, self._without_minus_one(y), -most, most)
         if not floors:
             return rest
         moved = self.select(self._is_opposed(rest, y), self.arithmetic("add", rest, y), rest)
