@@ -105,7 +105,7 @@ def test_hidden_blocks_are_not_read_and_whole_ones_take_no_mask(device):
     assert worst_row(flex_attention(q, k, v, block_mask=mask), expected) < 0.01
 
 
-def test_under_torch_compile_and_with_gradients(device):
+def test_under_torch_compile_with_gradients_and_under_autocast(device):
     q, k, v = draw(device)
     mask = create_block_mask(is_causal, None, None, 270, 270, device)
     expected = flex_attention(q, k, v, block_mask=mask)
@@ -114,6 +114,8 @@ def test_under_torch_compile_and_with_gradients(device):
     assert torch.equal(out, expected * 2)
     with pytest.raises(NotImplementedError, match="no backward pass"):
         out.sum().backward()
+    with torch.autocast(q.device.type, torch.bfloat16):
+        assert torch.equal(flex_attention(q.float(), k.float(), v, block_mask=mask), expected)
 
 
 def test_refusals(device):
@@ -127,6 +129,7 @@ def test_refusals(device):
         "a batch of 1 or 2, found 3": {"block_mask": mask},
         "1 or 4 heads, found 2": {"block_mask": create_block_mask(is_causal, 1, 2, 270, 270, device)},
         "no max_scores": {"return_aux": AuxRequest(max_scores=True)},
+        "an AuxRequest, found bool": {"return_aux": True},
         "expected a function, found int": {"score_mod": 3},
     }.items():
         with pytest.raises(mlac.ArgumentError, match=message):

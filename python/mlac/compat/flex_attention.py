@@ -4,6 +4,7 @@ import copy
 import math
 from typing import Any
 
+import torch
 from torch import Tensor
 from torch._compile import _disable_dynamo
 from torch.nn.attention.flex_attention import (
@@ -34,17 +35,21 @@ __all__ = [
     "noop_mask", "or_masks",
 ]  # fmt: skip
 
+_AUTOCAST = torch.float32, torch.float16, torch.bfloat16
 _PAGE_SIZE = 128
 _NO_BLOCKS = 1 << 30, 1 << 30
 """The BLOCK_SIZE of PyTorch's mask that hides nothing."""
 
 
 def _as_batch(name: str, tensor: Tensor, query: Tensor) -> Tensor:
-    """As [B, tokens, heads, channels]. A batch of 1 is broadcast."""
+    """As [B, tokens, heads, channels], in the type of any autocast. A batch of 1 is broadcast."""
     batch = check_axes(name, tensor, "batch, heads, tokens, channels")[0]
     if batch not in (1, query.shape[0]):
         raise refusal(name, f"a batch of 1 or {query.shape[0]}", batch)
-    return tensor.detach().expand(query.shape[0], -1, -1, -1).transpose(1, 2)
+    tensor, kind = tensor.detach(), tensor.device.type
+    if kind in ("cpu", "cuda") and torch.is_autocast_enabled(kind) and tensor.dtype in _AUTOCAST:
+        tensor = tensor.to(torch.get_autocast_dtype(kind))
+    return tensor.expand(query.shape[0], -1, -1, -1).transpose(1, 2)
 
 
 def _check_block_mask(mask: BlockMask, q: Tensor, k: Tensor) -> None:
@@ -148,6 +153,8 @@ def flex_attention(
     return_aux: AuxRequest | None = None,
 ) -> Tensor | tuple[Tensor, Tensor] | tuple[Tensor, AuxOutput]:
     """`out` [B, H, L, Dv], for `query` [B, H, L, D]. Of `kernel_options`, only "schedule" counts."""
+    if not isinstance(return_aux, AuxRequest | None):
+        raise ArgumentError(f"return_aux: expected an AuxRequest, found {type(return_aux).__name__}")
     if return_aux is not None and (return_lse or return_aux.max_scores):
         raise ArgumentError(
             "return_aux: expected no return_lse beside it, and no max_scores, which mlac lacks"
