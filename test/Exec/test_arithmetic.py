@@ -268,9 +268,19 @@ def integer_cases(bits):
         "math.ctlz": lambda x: bits - (x % size).bit_length(),
         "math.cttz": lambda x: (x & -x or size).bit_length() - 1,
     }
-    return {op: binary(op, answer) for op, answer in binaries.items()} | {
-        op: unary(op, answer) for op, answer in unaries.items()
-    }
+    # The operands fit in half the bits, but the least over -1 does not.
+    halves = Case(
+        f"""%half = arith.constant dense<{bits // 2}> : !t
+        %a = arith.shrsi %x, %half : !t
+        %b = arith.shrsi %y, %half : !t
+        %r = arith.divsi %a, %b : !t""",
+        lambda x, y: dividing(quotient)(x >> bits // 2, y >> bits // 2),
+    )
+    return (
+        {op: binary(op, answer) for op, answer in binaries.items()}
+        | {op: unary(op, answer) for op, answer in unaries.items()}
+        | {"divsi of halves": halves}
+    )
 
 
 @pytest.mark.parametrize("way", WAYS)

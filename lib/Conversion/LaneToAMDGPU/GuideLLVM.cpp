@@ -16,6 +16,19 @@ namespace mlac {
 using namespace lane;
 
 namespace {
+/// LLVM 22 divides in as few bits as hold the operands. The least number of those bits over -1 then
+/// overflows, so that divisor goes around the division.
+void guardSignedDivision(Operation *op) {
+  if (!isa<arith::DivSIOp, arith::CeilDivSIOp, arith::FloorDivSIOp>(op) ||
+      matchPattern(op->getOperand(1), m_Constant()))
+    return;
+  ImplicitLocOpBuilder b(op->getLoc(), op->getNextNode());
+  Emitter e(b);
+  Value quotient = op->getResult(0), negates = e.eq(op->getOperand(1), -1);
+  auto choice = arith::SelectOp::create(b, negates, e.sub(0, op->getOperand(0)), quotient);
+  quotient.replaceAllUsesExcept(choice, choice);
+}
+
 /// A load clears the rest of a byte's register, but LLVM forgets that from one iteration to the
 /// next, and masks the byte at each use. So the loop carries such bytes as words.
 void widenCarriedBytes(scf::ForOp loop) {
@@ -193,6 +206,7 @@ void lane::guideLLVM(FunctionOpInterface kernel) {
     if (!loop.getOps<PhaseOp>().empty())
       simplifyMasks(loop, /*skips=*/true);
   });
+  kernel.walk(guardSignedDivision);
   kernel.walk(initializeEarly);
   kernel.walk(recomputeAddresses);
   kernel.walk(widenCarriedBytes);

@@ -190,8 +190,7 @@ class Scalars:
         return [x, y]
 
     def _without_minus_one(self, y: Value) -> Value:
-        """With 1 in its place. A type's least integer over -1 overflows, and AMD's back end divides in the
-        narrowest type that holds the operands."""
+        """With 1 in its place. A type's least integer over -1 would overflow."""
         return self.select(self.compare("eq", y, -1), 1, y) if y.low <= -1 <= y.high else y
 
     def quotient(self, x: Term, y: Term, floors: bool) -> Value:
