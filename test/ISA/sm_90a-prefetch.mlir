@@ -8,3 +8,13 @@
 
 // LINES: cp.async.cg.shared.global.L2::cache_hint.L2::128B
 // CHECK: cp.async.cg.shared.global.L2::cache_hint [
+
+// A producer that widens sparse rows loads the next slots before this tile's rows, and has L2 fetch the later ones.
+// RUN: mla-gen --heads=64 --kv-format=fp8 --layout=sparse --rope-dim=0 \
+// RUN:   | mla-opt --mla-lower='target=sm_90a stop-after=tile-pipeline' | FileCheck %s --check-prefix=SLOTS
+// SLOTS:     tile.load %[[LIST:arg[0-9]+]]{{.*}} -> tensor<64xi32
+// SLOTS:     tile.load %[[POOL:arg[0-9]+]]{{.*}} -> tensor<64x512xf8E4M3FN
+// SLOTS-NOT: tile.load
+// SLOTS:     tile.prefetch %[[POOL]]
+// SLOTS:     tile.publish
+// SLOTS:     tile.prefetch %[[LIST]]

@@ -18,6 +18,7 @@
 // RUN: mla-gen --heads=128 --layout=block-table --page-size=16 --alibi | %{assemble}
 // DEFINE: %{sparse} = mla-gen --layout=sparse
 // RUN: %{sparse} --heads=64 --kv-format=fp8-block | %{assemble}
+// RUN: %{sparse} --heads=64 --kv-format=fp8-block --page-size=64 | %{assemble}
 // RUN: %{sparse} --heads=128 --kv-format=deepseek-v4 --rope-dim=0 --page-size=64 \
 // RUN:   --extra-format=deepseek-v4 --extra-page-size=64 | %{assemble}
 // DEFINE: %{gqa} = mla-gen --op=attention --heads=32 --kv-heads=8

@@ -27,6 +27,28 @@ static bool isTransposed(LoadOp load) {
   });
 }
 
+/// The lists of slots that say which rows `loads` take, and which of those there are.
+static SmallVector<Value> findLists(ArrayRef<LoadOp> loads, scf::ForOp loop) {
+  SmallVector<Value> masks, lists;
+  for (LoadOp load : loads)
+    if (load.getMask())
+      masks.push_back(load.getMask());
+  for (Operation *op : sliceOf(masks, loop.getBody()))
+    if (isa<LoadOp>(op))
+      lists.push_back(op->getResult(0));
+  return lists;
+}
+
+/// A few bytes of each row, such as a piece's scales, come with an earlier piece's.
+static bool comesWith(LoadOp load, LoadOp earlier) {
+  constexpr int64_t kFewBits = 64;
+  auto isNarrow = [](RankedTensorType tile) {
+    return tile.getShape().back() * bitsPerElement(tile) < kFewBits;
+  };
+  return load.getMemref() == earlier.getMemref() && isNarrow(load.getType()) &&
+         isNarrow(earlier.getType());
+}
+
 void tile::prefetchForProducer(scf::ForOp loop) {
   SmallVector<LoadOp> loads = llvm::filter_to_vector(loop.getOps<LoadOp>(), [&](LoadOp load) {
     return load.getType().getRank() > 1 && !isTransposed(load) && isKnownAhead(load, loop);
@@ -34,17 +56,34 @@ void tile::prefetchForProducer(scf::ForOp loop) {
   if (loads.empty() || loop.getOps<PublishOp>().empty() || !loop.getOps<DotOp>().empty() ||
       !loop.getOps<PrefetchOp>().empty())
     return;
-  ImplicitLocOpBuilder b(loop.getLoc(), loads.back()->getNextNode());
+  auto b = ImplicitLocOpBuilder::atBlockBegin(loop.getLoc(), loop.getBody());
   Emitter e(b);
-  // The last iteration names its own rows again, so no address needs a mask.
-  Value now = loop.getInductionVar(), next = e.add(now, loop.getStep());
-  IRMapping mapping;
-  mapping.map(now, e.select(e.lt(next, loop.getUpperBound()), next, now));
-  for (LoadOp load : loads) {
-    auto later =
-        cloneSlice(b, load.getResult(), loop.getBody(), mapping).front().getDefiningOp<LoadOp>();
+  // The last iterations name their own rows again, so no address needs a mask.
+  auto ahead = [&](unsigned steps) {
+    Value now = loop.getInductionVar(), later = e.add(now, e.mul(loop.getStep(), steps));
+    IRMapping mapping;
+    mapping.map(now, e.select(e.lt(later, loop.getUpperBound()), later, now));
+    return mapping;
+  };
+  auto prefetch = [&](Value tile, IRMapping &mapping) {
+    auto later = cloneSlice(b, tile, loop.getBody(), mapping).front().getDefiningOp<LoadOp>();
     PrefetchOp::create(b, later.getMemref(), later.getIndices(), later.getMask(), later.getRows(),
                        later.getType(), later.getColumns(), later.getAlong());
-  }
+  };
+
+  // The next lists are loaded with this iteration's, so that the producer waits once for all.
+  IRMapping next = ahead(1);
+  cloneSlice(b, findLists(loads, loop), loop.getBody(), next);
+  b.setInsertionPointAfter(loads.back());
+  for (auto [number, load] : llvm::enumerate(loads))
+    if (llvm::none_of(ArrayRef(loads).take_front(number),
+                      [&](LoadOp earlier) { return comesWith(load, earlier); }))
+      prefetch(load, next);
+  // Choosing between the lists of two caches once more costs as much as the wait.
+  b.setInsertionPoint(loop.getBody()->getTerminator());
+  IRMapping later = ahead(3);
+  for (Value list : findLists(loads.back(), loop))
+    if (loop.isDefinedOutsideOfLoop(list.getDefiningOp<LoadOp>().getMemref()))
+      prefetch(list, later);
   eraseDeadOps(loop);
 }

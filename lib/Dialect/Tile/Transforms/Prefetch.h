@@ -6,7 +6,7 @@
 namespace mlac::tile {
 
 /// A producer that loads rows has no registers for those of its next iteration, so it has L2 hold
-/// them. Any other loop stays as it is.
+/// them, and the list of slots for the rows after those. Any other loop stays as it is.
 void prefetchForProducer(mlir::scf::ForOp loop);
 
 } // namespace mlac::tile
