@@ -17,6 +17,10 @@ class Workload(workload.Workload):
     case: Case
 
     def capture(self, call: workload.Attend) -> Graph[Attention]:
+        # The one call that `ncu --profile-from-start off` sees. Without a profiler the marks do nothing.
+        torch.cuda.profiler.start()
+        call(self.sets[0])
+        torch.cuda.profiler.stop()
         return Graph(call, self.sets, calls_for(self.case.count_work()[0]))
 
     @contextmanager
