@@ -44,9 +44,10 @@ def LaneGuideLLVM : Pass<"lane-guide-llvm", "::mlir::ModuleOp"> {
   let description = [{
     Computes addresses again where a main loop needs their registers, carries loaded bytes as words,
     loads arguments before the first loop, keeps a loop's loads of scratch together, and waits for all
-    reads before a copy that gathers. A staggered loop has its sums set early, and gets masks that need no
-    registers and that a wave skips where it can. A signed division by -1 becomes a negation, since LLVM's
-    own may overflow. `convert-lane-to-amdgpu` starts with this, so run it by itself only to see the result.
+    reads before a copy that gathers. A staggered loop has its sums and scales set early, and gets masks that
+    need no comparisons and that a wave skips where it can. A signed division by -1 becomes a negation,
+    since LLVM's own may overflow. `convert-lane-to-amdgpu` starts with this, so run it by itself only to
+    see the result.
   }];
   let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::LLVM::LLVMDialect"];
 }

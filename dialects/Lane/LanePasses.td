@@ -11,9 +11,9 @@ def LaneInterleave : Pass<"lane-interleave", "::mlir::ModuleOp"> {
     description allows, so that their latencies overlap. No op crosses a barrier, a write or a region.
 
     A kernel with `lane.ahead` is *woven* instead: each read goes that many matrix instructions before
-    its use, so that the matrix unit never waits for a batch. Copies through a window are spread among
-    those instructions, and the last few of them follow a `lane.phase`, to fill the time in which the
-    other waves wait for their first reads.
+    its use, so that the matrix unit never waits for a batch. Copies through a window, and the conversions
+    and addresses of tiles that pass through registers, are spread among those instructions. The last few
+    of them follow a `lane.phase`, to fill the time in which the other waves wait for their first reads.
   }];
 }
 

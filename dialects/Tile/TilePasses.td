@@ -33,6 +33,7 @@ def TileQuantize : Tile_Pass<"tile-quantize"> {
     This is the only pass that rounds. An rhs keeps its stored type where the target has a scaled
     instruction for it, and is otherwise widened to 16 bits. Its block scales go to the instruction
     if they run along k; if they run along n they are folded into one copy of the lhs for each block.
+    But fp4 that passes through registers becomes fp8 with scales along k, if the lhs has one fp8 term.
     A `tile.roundable` lhs is scaled by its own magnitude and rounded. Factors that are left over
     are applied after the accumulating loop where there is one. Where an fp8 instruction takes no scales,
     they are applied to its sums.
@@ -64,8 +65,9 @@ def TileStageShared : Tile_Pass<"tile-stage-shared"> {
     buffer, and not copied.
 
     With `copy = 3`, and on a target without asynchronous copies, tiles pass through registers: each is
-    loaded, widened and written, and buffers that would not fit together follow each other. A transposed
-    rhs of which no two waves need the same part is multiplied as it is loaded.
+    loaded, widened and written, and buffers that would not fit together follow each other. Scales that
+    are chosen on the way are written too. A transposed rhs of which no two waves need the same part is
+    multiplied as it is loaded.
   }];
 }
 

@@ -54,6 +54,7 @@ func.func @scratch(%n: i32, %base: !llvm.ptr<1>, %offset: i64) attributes {lane.
 // CHECK-LABEL: func.func @staggered
 // CHECK:         %[[OWN:.+]] = arith.andi
 // CHECK:         %[[ZERO:.+]] = llvm.inline_asm has_side_effects "", "=v,0"
+// CHECK-NEXT:    llvm.call_intrinsic "llvm.fake.use"(%[[OWN]])
 // CHECK-NEXT:    lane.wait
 // CHECK-NEXT:    scf.for %[[BOUND:.+]] = {{.*}} = %[[ZERO]])
 // CHECK:           %[[CLAMPED:.+]] = arith.maxsi %[[BOUND]],
@@ -79,13 +80,15 @@ func.func @staggered(%n: i32) attributes {lane.threads = 128 : i32} {
 }
 
 // Eight choices on one bound go under a branch, which a wave takes only if the last may hide something.
+// They then take a bit each, and no comparison.
 // CHECK-LABEL: func.func @skipped
 // CHECK:         %[[REST:.+]] = arith.subi
 // CHECK:         %[[LAST:.+]] = arith.constant 8 : i32
 // CHECK-NEXT:    %[[HIDES:.+]] = arith.cmpi sle, %[[REST]], %[[LAST]]
 // CHECK-NEXT:    %[[ANY:.+]] = lane.any %[[HIDES]]
 // CHECK-NEXT:    scf.if %[[ANY]]
-// CHECK-COUNT-8:   arith.select
+// CHECK-COUNT-8:   llvm.amdgcn.sbfe
+// CHECK-NOT:       arith.select
 // CHECK:         } else {
 // CHECK-NEXT:      scf.yield %arg1, %arg1,
 func.func @skipped(%n: i32, %x: f32, %hidden: f32) attributes {lane.threads = 128 : i32} {

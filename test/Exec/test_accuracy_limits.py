@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from mlac.testing import Kernel, make_problem
+from mlac.testing import Kernel, check_result, make_problem
 
 SMALL = Kernel(heads=4, latent_dim=128, rope_dim=32)
 
@@ -42,3 +42,21 @@ def test_tiny_mxfp4_scales(tools, precision, byte):
     problem = make_problem(replace(SMALL, kv_format="mxfp4", precision=precision), [40], scores="gaussian")
     scales = np.full_like(problem.tensors["kv_scale"], byte)
     replace(tools, target="gfx950", device="sim").check(problem.with_tensors(kv_scale=scales))
+
+
+@pytest.mark.parametrize("head_dim", [64, 128, 256])
+def test_mxfp4_values_beside_far_larger_ones(tools, head_dim):
+    """The last key, which only the last query sees, gets scales 2^14 times the others."""
+    kernel = Kernel(op="attention", heads=1, head_dim=head_dim, kv_format="mxfp4", precision="fast")
+    problem = make_problem(kernel, [155], [155], scores="gaussian")
+    tools, scales = (
+        replace(tools, target="gfx950", device="sim"),
+        np.full_like(problem.tensors["v_scale"], 120),
+    )
+    even = problem.with_tensors(v_scale=scales.copy())
+    scales[problem.tensors["kv_indptr"][1] - 1] += 14
+    raised = problem.with_tensors(v_scale=scales)
+    before, after = tools.solve(even), tools.solve(raised)
+    check_result(even, before)
+    check_result(raised, after)
+    assert (before["out"] != after["out"]).any(axis=(1, 2)).sum() == 1

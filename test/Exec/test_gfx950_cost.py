@@ -1,6 +1,7 @@
 """Holds the counted figures of the gfx950 main loops, which are the same in every run."""
 
 import subprocess
+from dataclasses import replace
 
 import pytest
 
@@ -50,12 +51,15 @@ def test_prefill_loop(head_dim, instructions, causal):
     assert loop["matrix_busy"] > 0.88
 
 
-def test_mxfp4_prefill_widens_each_tile_once():
-    kernel = Kernel(op="attention", heads=1, causal=False, kv_format="mxfp4", precision="fast")
-    loop = count_prefill_loop(kernel)
-    assert loop["instructions"] < 0.13
-    assert loop["spilled_bytes"] == 0
-    assert loop["conflicts"] < 0.02
+def test_narrow_prefill_loops():
+    kernel = Kernel(op="attention", heads=1, causal=False, precision="fast")
+    fp8, mxfp4 = (count_prefill_loop(replace(kernel, kv_format=name)) for name in ("fp8", "mxfp4"))
+    assert fp8["instructions"] < 0.095
+    assert mxfp4["instructions"] < 0.113
+    assert mxfp4["cycles"] < 1.2 * fp8["cycles"]
+    for loop in fp8, mxfp4:
+        assert loop["spilled_bytes"] == 0
+        assert loop["conflicts"] < 0.02
 
 
 def test_128_heads_read_the_cache_once():

@@ -57,7 +57,7 @@ struct Mask {
     compare->setOperand(!isUpper, place.getRhs());
     auto choice =
         compare->hasOneUse() ? dyn_cast<arith::SelectOp>(*compare->user_begin()) : nullptr;
-    if (!isUpper || !choice || choice.getCondition() != compare ||
+    if (!isUpper || !choice || choice.getCondition() != compare || !choice.getType().isF32() ||
         choice->getBlock() != compare->getBlock())
       return;
     choices.push_back(choice);
@@ -77,16 +77,25 @@ struct Mask {
            });
   }
 
-  void skip() {
+  /// A comparison's result takes two wait states to reach its choice. A word with a bit for each of
+  /// 31 places takes none.
+  Value chooseByBits(Emitter &e, arith::SelectOp choice, SpreadBit spreadBit) const {
+    constexpr int64_t kPlaces = 31;
+    int64_t place = possibleBits(choice.getCondition().getDefiningOp()->getOperand(0));
+    Value seen = e.min(e.max(e.sub(rest, place / kPlaces * kPlaces), 0), kPlaces);
+    Value hides = spreadBit(e.b, e.shl(e.i32(-1), seen), place % kPlaces);
+    Value kept = e.bitcast(choice.getTrueValue(), hides.getType()),
+          other = e.bitcast(choice.getFalseValue(), hides.getType());
+    return e.bitcast(e.bitXor(kept, e.bitAnd(hides, e.bitXor(kept, other))), choice.getType());
+  }
+
+  void skip(SpreadBit spreadBit) {
     ImplicitLocOpBuilder b(rest.getLoc(), choices.back());
     Emitter e(b);
     auto each = [&](auto get) {
       return [&, get] { return llvm::to_vector_of<Value>(llvm::map_range(choices, get)); };
     };
-    auto choose = each([&](arith::SelectOp choice) {
-      Value seen = b.clone(*choice.getCondition().getDefiningOp())->getResult(0);
-      return e.select(seen, choice.getTrueValue(), choice.getFalseValue());
-    });
+    auto choose = each([&](arith::SelectOp choice) { return chooseByBits(e, choice, spreadBit); });
     SmallVector<Value> results =
         e.emitChoice(AnyOp::create(b, e.le(rest, e.i32(most))), choose,
                      each([](arith::SelectOp choice) { return choice.getTrueValue(); }));
@@ -100,7 +109,7 @@ struct Mask {
 };
 } // namespace
 
-void lane::simplifyMasks(Operation *root, bool skips) {
+void lane::simplifyMasks(Operation *root, SpreadBit spreadBit) {
   llvm::MapVector<std::tuple<Block *, Value, Value>, Mask> masks;
   root->walk([&](arith::CmpIOp compare) {
     if (arith::AddIOp place = findPlace(compare)) {
@@ -109,6 +118,6 @@ void lane::simplifyMasks(Operation *root, bool skips) {
     }
   });
   for (Mask &mask : llvm::make_second_range(masks))
-    if (skips && mask.maySkip())
-      mask.skip();
+    if (spreadBit && mask.maySkip())
+      mask.skip(spreadBit);
 }

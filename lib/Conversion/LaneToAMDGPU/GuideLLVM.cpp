@@ -8,6 +8,7 @@
 #include "mlir/IR/Dominance.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"
+#include "mlir/Transforms/RegionUtils.h"
 
 namespace mlac {
 #define GEN_PASS_DEF_LANEGUIDELLVM
@@ -27,6 +28,16 @@ void guardSignedDivision(Operation *op) {
   Value quotient = op->getResult(0), negates = e.eq(op->getOperand(1), -1);
   auto choice = arith::SelectOp::create(b, negates, e.sub(0, op->getOperand(0)), quotient);
   quotient.replaceAllUsesExcept(choice, choice);
+}
+
+/// If LLVM knew the field to have one bit, it would make a comparison of this again.
+Value spreadBit(ImplicitLocOpBuilder &b, Value word, int64_t bit) {
+  Emitter e(b);
+  Value width =
+      emitAssembly(b, word.getType(), e.i32(1), "", "=s,0", /*hasSideEffects=*/false).getRes();
+  return LLVM::CallIntrinsicOp::create(b, word.getType(), b.getStringAttr("llvm.amdgcn.sbfe.i32"),
+                                       ValueRange{word, e.i32(bit), width})
+      .getResult(0);
 }
 
 /// A load clears the rest of a byte's register, but LLVM forgets that from one iteration to the
@@ -58,9 +69,13 @@ void widenCarriedBytes(scf::ForOp loop) {
   }
 }
 
-/// Whether `loop` multiplies, and carries sums that take half of the vector registers.
+/// Whether `loop` multiplies, and carries sums that take half of the vector registers. A staggered
+/// loop has only half to begin with, which tiles that pass through them with their scales fill.
 bool isCrowded(scf::ForOp loop) {
   constexpr int64_t kManySums = 128;
+  if (!loop.getOps<PhaseOp>().empty() && !loop.getOps<WriteOp>().empty() &&
+      llvm::any_of(loop.getOps<MmaOp>(), [](MmaOp product) { return product.getLhsScale(); }))
+    return true;
   return !loop.getOps<MmaOp>().empty() &&
          llvm::count_if(loop.getResultTypes(), llvm::IsaPred<Float32Type>) >= kManySums;
 }
@@ -100,8 +115,22 @@ void recomputeAddresses(scf::ForOp outer) {
     });
 }
 
-/// LLVM sets a loop's sums just before the loop, and once more for the case that it never runs. A
-/// staggered loop follows a wait for its first tile, so they are set once, before that.
+/// Moves after `point` the arithmetic of its block that nothing before it needs.
+void sinkBelow(Operation *point) {
+  Block *block = point->getBlock();
+  auto isLater = [&](Operation *user) {
+    return point->isBeforeInBlock(block->findAncestorOpInBlock(*user));
+  };
+  for (Operation *op = point->getPrevNode(); op;) {
+    Operation *current = std::exchange(op, op->getPrevNode());
+    if (isMemoryEffectFree(current) && llvm::all_of(current->getUsers(), isLater))
+      current->moveAfter(point);
+  }
+}
+
+/// LLVM sets a loop's sums just before the loop, and once more for the case that it never runs. It
+/// sinks the loop's scales there too. A staggered loop follows a wait for its first tile, so all
+/// are set once, before that.
 void initializeEarly(scf::ForOp loop) {
   Operation *wait = loop;
   while (wait && !isa<WaitOp>(wait))
@@ -109,12 +138,23 @@ void initializeEarly(scf::ForOp loop) {
   if (!wait || loop.getOps<PhaseOp>().empty())
     return;
   ImplicitLocOpBuilder b(loop.getLoc(), wait);
+  // Their arithmetic can run while the copies are in flight.
+  if (!loop.getOps<CopyAsyncOp>().empty())
+    sinkBelow(FenceOp::create(b, /*memory=*/false));
   for (OpOperand &initial : loop.getInitArgsMutable())
     if (Value value = initial.get();
         value.getType().isF32() && matchPattern(value, m_PosZeroFloat()))
       initial.set(
           emitAssembly(b, value.getType(), Emitter(b).f32(0), "", "=v,0", /*hasSideEffects=*/true)
               .getRes());
+  llvm::SetVector<Value> invariants;
+  getUsedValuesDefinedAbove(loop.getRegion(), invariants);
+  for (Value value : invariants)
+    if (Operation *op = value.getDefiningOp();
+        op && (value.getType().isF32() || value.getType().isInteger(32)) &&
+        !matchPattern(op, m_Constant()) && op->getBlock() == wait->getBlock() &&
+        op->isBeforeInBlock(wait) && isMemoryEffectFree(op))
+      pretendToUse(b, value);
 }
 
 /// LLVM sinks the load of an argument or a scale to its first use, which then waits for memory. A
@@ -141,19 +181,6 @@ void loadConstantsEarly(FunctionOpInterface kernel) {
   auto b = ImplicitLocOpBuilder::atBlockTerminator(loop.getLoc(), loop.getBody());
   for (Value constant : constants)
     emitAssembly(b, {}, constant, "", "s", /*hasSideEffects=*/true);
-}
-
-/// Moves after `point` the arithmetic of its block that nothing before it needs.
-void sinkBelow(Operation *point) {
-  Block *block = point->getBlock();
-  auto isLater = [&](Operation *user) {
-    return point->isBeforeInBlock(block->findAncestorOpInBlock(*user));
-  };
-  for (Operation *op = point->getPrevNode(); op;) {
-    Operation *current = std::exchange(op, op->getPrevNode());
-    if (isMemoryEffectFree(current) && llvm::all_of(current->getUsers(), isLater))
-      current->moveAfter(point);
-  }
 }
 
 /// Puts all the loads of scratch that a loop makes in flight together. LLVM would save registers by
@@ -204,7 +231,7 @@ void lane::guideLLVM(FunctionOpInterface kernel) {
   // In a staggered loop, each half of the workgroup waits while the other masks.
   kernel.walk([](scf::ForOp loop) {
     if (!loop.getOps<PhaseOp>().empty())
-      simplifyMasks(loop, /*skips=*/true);
+      simplifyMasks(loop, spreadBit);
   });
   kernel.walk(guardSignedDivision);
   kernel.walk(initializeEarly);

@@ -142,23 +142,28 @@ private:
                      e.select(lower, fromPartner(first, distance), second)});
   }
 
-  /// The instruction ignores the other bytes of a scale's register, so none is spent on clearing
-  /// them.
-  Value inLowByte(Value scale) {
+  /// A word, and the byte of it that holds `scale`. The instruction ignores the other bytes, so
+  /// none is spent on moving or clearing them.
+  std::pair<Value, unsigned> findInWord(Value scale) {
+    auto word = VectorType::get(4, scale.getType());
     if (matchPattern(scale, m_Constant()))
-      return scale;
-    auto bytes = VectorType::get(4, b.getI8Type());
-    Value word = vector::InsertOp::create(b, e.bitcast(scale, b.getI8Type()),
-                                          LLVM::UndefOp::create(b, bytes), 0);
-    return reinterpret(word, bytes.clone(scale.getType()));
+      return {scale, 0};
+    if (auto part = scale.getDefiningOp<vector::ExtractOp>();
+        part && part.getSource().getType() == word)
+      return {part.getSource(), part.getStaticPosition().front()};
+    Value bytes = vector::InsertOp::create(b, e.bitcast(scale, b.getI8Type()),
+                                           LLVM::UndefOp::create(b, word.clone(b.getI8Type())), 0);
+    return {reinterpret(bytes, word), 0};
   }
 
   /// The atom's lhs is the instruction's B.
   Value select(MmaOp op, const Atom &atom) override {
-    if (atom.lhsScale)
+    if (atom.lhsScale) {
+      auto [aScales, aByte] = findInWord(op.getRhsScale());
+      auto [bScales, bByte] = findInWord(op.getLhsScale());
       return amdgpu::ScaledMFMAOp::create(b, op.getType(), atom.n, atom.m, atom.k, op.getRhs(),
-                                          op.getLhs(), op.getAcc(), inLowByte(op.getRhsScale()),
-                                          inLowByte(op.getLhsScale()), 0, 0);
+                                          op.getLhs(), op.getAcc(), aScales, bScales, aByte, bByte);
+    }
     return amdgpu::MFMAOp::create(b, op.getType(), atom.n, atom.m, atom.k, 1, op.getRhs(),
                                   op.getLhs(), op.getAcc());
   }

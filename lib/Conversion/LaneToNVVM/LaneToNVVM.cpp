@@ -358,7 +358,7 @@ LogicalResult selectKernel(LLVM::LLVMFuncOp kernel) {
   kernel.walk(selectWholeWave);
   kernel.walk(copyOperandsAfterWait);
   if (kernel.walk([](RegistersOp) { return WalkResult::interrupt(); }).wasInterrupted())
-    simplifyMasks(kernel, /*skips=*/false);
+    simplifyMasks(kernel);
   if (failed(Sm90aSelector(kernel).run()))
     return failure();
   removeVectors(kernel);

@@ -64,16 +64,19 @@ private:
     bool rounds = op.getPrecision() != tile::Precision::accurate;
     bool inFp8 = rounds && plain && numberOf(plain) == fp8;
     bool isFast = rounds && cache != getCacheOf(op.getKeys());
-    // Values that are widened on their way to shared memory take weights of 16 bits.
+    // Values that are widened on their way to shared memory take weights of their new width.
+    bool throughRegisters = tile::copiesThroughRegisters(schedule, target);
+    bool widensToFp8 = throughRegisters && isFast && target && suitScaledProducts(cache, *target);
     bool staysNarrow =
-        tile::copiesThroughRegisters(schedule, target) ? inFp8 && !isFast : schedule.getRoles() < 2;
+        throughRegisters ? (inFp8 && !isFast) || widensToFp8 : schedule.getRoles() < 2;
     if (schedule.getSpeculate() > 1 && ((!cache.isWide() && staysNarrow) || (isFast && inFp8)))
       remarkMissed(op.getLoc(), "convert-mla-to-tile", "NoSpeculation",
                    "the schedule's speculate is ignored, since the values are multiplied in their "
                    "narrow format");
     if (!cache.isWide() && staysNarrow) {
       // In a staggered loop, the matrix unit has time to spare.
-      return isFast ? emitFastStep(e, state, scores, values, inFp8 && schedule.getPhases() > 1)
+      bool sumsByDot = (inFp8 || widensToFp8) && schedule.getPhases() > 1;
+      return isFast ? emitFastStep(e, state, scores, values, sumsByDot)
                     : emitNarrowStep(e, state, scores, values, op.getPrecision());
     }
     Weights type = takesF16Weights(cache) ? Weights::f16 : Weights::bf16;
@@ -89,6 +92,20 @@ private:
     return values.getScaling() == Scaling::tokens || op.getScaled()
                ? Type()
                : values.getRowFormat().getPlainType();
+  }
+
+  /// Whether all values are fp4 with scales of the kind that an instruction takes, and a tile fills
+  /// that instruction.
+  bool suitScaledProducts(CacheOp values, const Target &target) {
+    Type fp8 = typeOf(target.ownFp8, b.getContext());
+    const Atom *atom = target.findAtom(fp8, fp8, tile::getSchedule(op).getMma());
+    return atom && atom->lhsScale && atom->k <= run.size &&
+           values.getScaling() != Scaling::tokens && !op.getScaled() &&
+           llvm::all_of(values.getRowFormat().getSegments(), [&](const Segment &segment) {
+             return numberOf(segment.values.type) == Number::FP4 &&
+                    isa_and_nonnull<Float8E8M0FNUType>(segment.scales.type) &&
+                    segment.getBlock() >= tile::DotOp::kScaleBlock;
+           });
   }
 
   /// Rows that are also keys are widened once, to the type of Q. For other values, f16 is cheaper

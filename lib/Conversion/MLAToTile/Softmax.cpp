@@ -278,7 +278,7 @@ State mla::emitFastStep(Emitter &e, const State &state, Scores scores, ValueRang
   constexpr int64_t kColumns = 32;
   auto type = RankedTensorType::get({shapeOf(weights).back(), kColumns}, e.b.getF32Type());
   Value shares = tile::DequantOp::create(
-      e.b, type, e.constant(type.clone(e.b.getType<Float8E4M3FNType>()), 1),
+      e.b, type, e.constant(type.clone(e.b.getType<Float4E2M1FNType>()), 1),
       e.constant(e.b.getType<Float8E8M0FNUType>(), 1.0 / kColumns), ArrayRef<int64_t>());
   Value sums = tile::DotOp::create(e.b, weights, shares,
                                    e.constant(type.clone({shapeOf(m).front(), kColumns}), 0),

@@ -15,3 +15,12 @@
 // CHECK:      arith.truncf %[[WEIGHTS]]
 // CHECK-NOT:  {{tile.write|tile.barrier}}
 // CHECK:      tile.dot {{.*}} -> tensor<64x128xf32
+
+// So does the scaled instruction, since each weight stays in the block of its scale.
+// RUN: mla-gen --op=attention --prefill --kv-format=fp8 --precision=fast | \
+// RUN:   mla-opt --mla-lower='target=gfx950 stop-after=tile-assign-layouts' | FileCheck %s --check-prefix=SCALED
+
+// SCALED:     math.exp2 {{.*}} : tensor<256x128xf32
+// SCALED:     %[[WEIGHTS:.+]] = tile.quantize {{.*}} -> tensor<256x128xf8E4M3FN
+// SCALED-NOT: tile.convert_layout
+// SCALED:     tile.dot %[[WEIGHTS]] by

@@ -7,10 +7,15 @@
 
 namespace mlac::lane {
 
+/// Gives an i32 of which every bit is that one of `word`.
+using SpreadBit =
+    llvm::function_ref<mlir::Value(mlir::ImplicitLocOpBuilder &, mlir::Value word, int64_t bit)>;
+
 /// A mask compares each element's place, which is the thread's plus a constant, with a bound. LLVM
 /// would hold all those sums in registers, so the thread's place moves to the bound's side. With
-/// `skips`, a wave whose places are all below an upper bound branches over the comparisons.
-void simplifyMasks(Operation *root, bool skips);
+/// `spreadBit`, a wave whose places are all below an upper bound branches over that mask, and the
+/// others apply it bit by bit.
+void simplifyMasks(Operation *root, SpreadBit spreadBit = {});
 
 } // namespace mlac::lane
 

@@ -84,17 +84,28 @@ public:
     }
     Operation *next = run.back()->getNextNode();
     run = reorder(leaders, run);
-    Operation *lastWrite = nullptr;
+    Operation *first = next, *lastWrite = nullptr;
     for (; isa<WaitOp, WriteOp>(next) || (isMovable(next) && !isa<MmaOp, ReadOp>(next));
          next = next->getNextNode())
       lastWrite = isa<WriteOp>(next) ? next : lastWrite;
     if (!isa<PhaseOp>(next) || ahead < 2 || products.size() < ahead)
       return;
+    Run conversions;
+    for (Operation *op = first; lastWrite && op != lastWrite; op = op->getNextNode())
+      if (isa<ConvertOp>(op))
+        conversions.push_back(op);
     // The last products fill the time in which the other waves wait for their first reads. Their
-    // own reads have had half of their lead to arrive in. Those before fill the time of the writes.
+    // own reads have had half of their lead to arrive in. Those before fill the time of the writes,
+    // and of the conversions for these.
+    size_t count = std::min<size_t>(ahead + ahead / 2, products.size());
+    size_t gaps = std::min(count - ahead / 2 - 1, conversions.size());
+    for (size_t gap = 0; gap < gaps; ++gap)
+      finishAfter(conversions[gap * conversions.size() / gaps], count--);
     if (lastWrite)
-      finishAfter(lastWrite, std::min<size_t>(ahead + ahead / 2, products.size()));
+      finishAfter(lastWrite, count);
     finishAfter(next, ahead / 2);
+    if (gaps)
+      addressEarly(next);
   }
 
 private:
@@ -111,6 +122,24 @@ private:
       }
       add(op, product);
     }
+  }
+
+  /// The loads behind `phase` would hold up the arithmetic there, so their scalars are computed
+  /// among the products.
+  void addressEarly(Operation *phase) {
+    SmallVector<Value> scalars;
+    for (Operation *op = phase->getNextNode(); isa<LoadOp>(op) || isMovable(op);
+         op = op->getNextNode())
+      if (auto load = dyn_cast<LoadOp>(op); load && load.getPosition())
+        scalars.append({load.getOffset(), load.getLimit()});
+    Run early = sliceOf(scalars, phase->getBlock());
+    llvm::erase_if(early, [&](Operation *op) { return op->isBeforeInBlock(products.front()); });
+    ArrayRef<Operation *> gaps = ArrayRef(products).drop_back(ahead / 2).drop_front();
+    if (gaps.empty() || !llvm::all_of(early, isPure) || llvm::any_of(early, llvm::IsaPred<MmaOp>))
+      return;
+    for (auto [number, op] : llvm::enumerate(early))
+      if (Operation *gap = gaps[number * gaps.size() / early.size()]; gap->isBeforeInBlock(op))
+        op->moveBefore(gap);
   }
 
   /// Moves the last `count` products, and the arithmetic among them, behind `point`.

@@ -59,17 +59,24 @@ void lengthenRuns(DotMapping &mapping, DotOp dot, const Target &target) {
 }
 
 /// Relabels k so that each thread multiplies the elements of the lhs that it holds, if that is all
-/// that keeps it from doing so.
+/// that keeps it from doing so. Each element stays in the block that its scale is for.
 void followLhs(DotMapping &mapping, DotOp dot, const Layout &held) {
   Layout given = embed(held, M, K), wanted = embed(mapping.atom->lhs, M, K);
   auto offK = [](Coord basis) { return !positionOf(basis, K); };
   llvm::erase_if(given.registers, offK);
   llvm::erase_if(wanted.registers, offK);
+  auto blockOf = [&](Coord bit) {
+    return mapping.atom->lhsScale ? positionOf(bit, K) / DotOp::kScaleBlock : 0;
+  };
   DotMapping relabelled = mapping;
   for (auto member : {&Layout::registers, &Layout::lanes})
-    for (auto [basis, bit] : llvm::zip(wanted.*member, given.*member))
-      if (!offK(basis) && !offK(bit))
-        relabelled.ofAtom[basis] = bit;
+    for (auto [basis, bit] : llvm::zip(wanted.*member, given.*member)) {
+      if (offK(basis) || offK(bit))
+        continue;
+      if (blockOf(basis) != blockOf(bit))
+        return;
+      relabelled.ofAtom[basis] = bit;
+    }
   if (relabelled.layoutFor(getDotOperands(dot, *mapping.atom).front()).sameThreads(held))
     mapping = relabelled;
 }
@@ -229,7 +236,7 @@ FailureOr<DotMapping> tile::chooseDotMapping(DotOp dot, const Target &target,
     mapping.ofAtom[basis] = bit;
   if (dot.getTransposed() && k >= atom->k && (isWidened(dot) || target.reads.empty()))
     lengthenRuns(mapping, dot, target);
-  if (lhsLayout && k >= atom->k && !atom->lhsScale && dot.getGroups() == 1 && dot.getParts() == 1)
+  if (lhsLayout && k >= atom->k && dot.getGroups() == 1 && dot.getParts() == 1)
     followLhs(mapping, dot, *lhsLayout);
   return mapping;
 }

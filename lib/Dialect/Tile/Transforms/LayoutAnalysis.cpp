@@ -36,7 +36,7 @@ Value originOf(Value tile) {
   Operation *op = tile.getDefiningOp();
   if (auto branch = dyn_cast_or_null<scf::IfOp>(op))
     return originOf(branch.elseYield().getOperand(cast<OpResult>(tile).getResultNumber()));
-  if (!op || !(op->hasTrait<OpTrait::Elementwise>() || isa<RescaleOp, DequantOp>(op)))
+  if (!op || !(op->hasTrait<OpTrait::Elementwise>() || isa<RescaleOp, DequantOp, QuantizeOp>(op)))
     return tile;
   return originOf(op->getOperand(isa<arith::SelectOp>(op) ? 1 : 0));
 }
@@ -173,6 +173,20 @@ Layout LayoutAnalysis::layoutOfTransposed(LoadOp load) const {
   return layout;
 }
 
+/// A thread takes one block of a row, and the lanes of a wave the rows that will share a scale.
+Layout LayoutAnalysis::layoutOfRescaled(LoadOp load) const {
+  ArrayRef<int64_t> shape = shapeOf(load);
+  int64_t run = std::min<int64_t>(DotOp::kScaleBlock, shape[1]),
+          rows = std::min<int64_t>(DotOp::kScaleBlock, shape[0]);
+  Bases rest = bitsAlong(0, 1, rows);
+  rest.append(bitsAlong(1, run, shape[1]));
+  rest.append(bitsAlong(0, rows, shape[0]));
+  Layout layout{bitsAlong(1, 1, run), takeFront(rest, llvm::Log2_32(target.lanes)), {}};
+  layout.waves = takeFront(rest, llvm::Log2_32(getSchedule(crew).getWaves()));
+  layout.fillRegisters(shape);
+  return layout;
+}
+
 void LayoutAnalysis::seedWrite(WriteOp write) {
   auto load = originOf(write.getValue()).getDefiningOp<LoadOp>();
   if (!load || shapeOf(load).size() != 2 || !hasRuns(load))
@@ -184,7 +198,9 @@ void LayoutAnalysis::seedWrite(WriteOp write) {
                     bitsPerElement(load.getType()) < wideBits;
   if (!widensCopy && !RingOp::of(write.getBuffer()))
     return;
-  if (write.getBuffer().getType().isTransposed())
+  if (write.getValue().getDefiningOp<QuantizeOp>())
+    fix(load, widensCopy ? std::optional(layoutOfRescaled(load)) : std::nullopt);
+  else if (write.getBuffer().getType().isTransposed())
     fix(load, layoutOfTransposed(load));
   else if (bitsPerElement(load.getType()) <= wideBits && wideBits == 16)
     fix(load, layoutOfWidened(load, wideBits));

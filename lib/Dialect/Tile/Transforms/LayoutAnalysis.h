@@ -30,6 +30,7 @@ private:
   std::optional<Layout> findWish(Value value, DenseSet<Value> &visited) const;
   Layout layoutOfTransposed(LoadOp load) const;
   Layout layoutOfWidened(LoadOp load, unsigned wideBits) const;
+  Layout layoutOfRescaled(LoadOp load) const;
   void seedWrite(WriteOp write);
   Layout layoutOfLoad(LoadOp load) const;
   Layout layoutOfStored(Operation *op) const;

@@ -38,7 +38,8 @@ bool canRunAhead(Operation *access, scf::ForOp loop) {
 Operation *findLastTaker(Operation *op) {
   Operation *last = nullptr;
   for (Operation *user : op->getUsers()) {
-    bool converts = isa<DequantOp, ConvertLayoutOp>(user) || user->hasTrait<OpTrait::Elementwise>();
+    bool converts =
+        isa<DequantOp, QuantizeOp, ConvertLayoutOp>(user) || user->hasTrait<OpTrait::Elementwise>();
     Operation *taker = isa<WriteOp, DotOp>(user) ? user : converts ? findLastTaker(user) : nullptr;
     if (taker && taker->getBlock() == op->getBlock() && (!last || last->isBeforeInBlock(taker)))
       last = taker;
@@ -343,6 +344,7 @@ private:
     }
     Value slot = carry(e.i32(0), [&](Value now) { return e.bitXor(now, 1); });
     Operation *after = dots.first.back()->getNextNode();
+    SmallVector<Operation *> early, late;
     for (WriteOp write : writes) {
       bool isEarly = false;
       for (Operation *user : write.getBuffer().getUsers())
@@ -350,16 +352,17 @@ private:
           read.getSlotMutable().assign(slot);
           isEarly = read->isBeforeInBlock(after);
         }
-      auto writeFor = [&](Value at, Value to) {
-        cast<WriteOp>(issue(write.getOperation(), at).front()).getSlotMutable().assign(to);
-      };
-      if (isEarly) {
-        b.setInsertionPoint(loop);
-        writeFor(loop.getLowerBound(), e.i32(0));
-      }
-      b.setInsertionPoint(after);
-      writeFor(stepsAfter(loop.getInductionVar(), isEarly), isEarly ? e.bitXor(slot, 1) : slot);
+      (isEarly ? early : late).push_back(write);
     }
+    auto writeFor = [&](ArrayRef<Operation *> group, Value at, Value to) {
+      for (Operation *write : issue(group, at))
+        cast<WriteOp>(write).getSlotMutable().assign(to);
+    };
+    b.setInsertionPoint(loop);
+    writeFor(early, loop.getLowerBound(), e.i32(0));
+    b.setInsertionPoint(after);
+    writeFor(early, stepsAfter(loop.getInductionVar(), 1), e.bitXor(slot, 1));
+    writeFor(late, loop.getInductionVar(), slot);
     for (WriteOp write : writes)
       write.erase();
   }

@@ -208,17 +208,22 @@ private:
         (lhs.precision > Precision::accurate || !widensOnce(dot, target))) {
       auto [terms, exponent] =
           roundToTerms(early, lhs, getFp8(), numberOf(rhs.element()) == Number::FP4);
+      if (!rhs.scale && terms.size() == 1)
+        return {terms, {rhs.payload, powerOfTwo(e, exponent), {}}, {}};
       return {terms, withScale(rhs), {exponent, {}}};
     }
 
     bool folds = !alongK && !dot.getTransposed() && fitsInstruction(rhs, 1) && lhs.unit &&
                  rhs.dims == SmallVector<int64_t>{0, 1} && rhs.blockAlong(0) == 1 &&
                  dominance.dominates(rhs.scale, &*earlyBuilder.getInsertionPoint());
+    bool oneTerm = native && lhs.precision != Precision::accurate && lhs.hasPowerOfTwoScale() &&
+                   lhs.dims == SmallVector<int64_t>{0};
+    if (folds && oneTerm && widensOnce(dot, target) && numberOf(rhs.element()) == Number::FP4 &&
+        dot.getK() >= DotOp::kScaleBlock)
+      return choose(dot, scaleAlongRows(e, rhs, getFp8()));
     // An instruction that reads shared memory takes one lhs for all its columns.
     if (!folds || schedulesSharedAtom(dot, target) || widensOnce(dot, target))
       return widened(lhs, rhs);
-    bool oneTerm = native && lhs.precision != Precision::accurate && lhs.hasPowerOfTwoScale() &&
-                   lhs.dims == SmallVector<int64_t>{0};
     return oneTerm ? foldedToFp8(lhs, rhs) : foldedToBF16(lhs, rhs);
   }
 

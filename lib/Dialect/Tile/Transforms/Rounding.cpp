@@ -148,6 +148,14 @@ Scaled tile::roundToInt8(Emitter &e, const Operand &lhs) {
   return {e.convert(real, e.b.getI8Type()), e.mul(largest, 1 / top), {0}};
 }
 
+Operand tile::scaleAlongRows(Emitter &e, const Operand &fp4, Type fp8) {
+  SmallVector<int64_t> blocks = {shapeOf(fp4.scale)[0] / DotOp::kScaleBlock, shapeOf(fp4.scale)[1]};
+  Value largest = e.reduce(Combiner::max, bitsOfScale(e, fp4.scale, 32), blocks, {0, 1});
+  int headroom = std::ilogb(largestOf(fp8) / largestOf(fp4.element()));
+  Value scale = scaleOfBits(e, e.sub(largest, headroom));
+  return {quantize(e, realValue(e, fp4, e.b.getBF16Type()), scale, {0, 1}, fp8), std::nullopt};
+}
+
 Value tile::biasedScale(Emitter &e, Value scales) {
   // A scale too large for the bias becomes infinite, so the result cannot pass for a right one.
   Value exponent = e.min(e.add(bitsOfScale(e, scales, 32), kScaleBias), 2 * kBias + 1);

@@ -59,6 +59,10 @@ Terms roundToTerms(Emitter &e, const Operand &lhs, Type fp8, bool allowFp4);
 /// `lhs` as i8, with an f32 scale for each row.
 Scaled roundToInt8(Emitter &e, const Operand &lhs);
 
+/// An rhs [k, n] of fp4 with scales along n, as `fp8` whose blocks of k share the largest of their
+/// scales. Values keep every bit unless their own scale is under 2^-14 of that one.
+Operand scaleAlongRows(Emitter &e, const Operand &fp4, Type fp8);
+
 /// Folds the block scales of an rhs [k, n] into an lhs [m, k] that lies in [0, 1]. The constructor
 /// does the work on the two small tiles, `emit` that on their product.
 class ScaleFolder {

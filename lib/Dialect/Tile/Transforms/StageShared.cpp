@@ -32,7 +32,7 @@ SmallVector<Operation *> pathFromLoad(OpOperand &operand) {
     path.insert(path.begin(), op);
     if (isa<LoadOp>(op))
       return path;
-    if (!isa<DequantOp>(op) && !op->hasTrait<OpTrait::Elementwise>())
+    if (!isa<DequantOp, QuantizeOp>(op) && !op->hasTrait<OpTrait::Elementwise>())
       break;
   }
   return {};
@@ -95,6 +95,19 @@ bool loadsStraight(DotOp dot, OpOperand &operand, LoadOp load) {
          getSchedule(dot).getRowWaves() == 1 && runAlignment(load) == kAccessBytes;
 }
 
+/// The threads that round a tile have chosen its scales, so those go through shared memory with it.
+void writeScales(ImplicitLocOpBuilder &b, QuantizeOp rounding, DotOp dot) {
+  auto spread = dot.getRhsScale() ? dot.getRhsScale().getDefiningOp<BroadcastOp>() : BroadcastOp();
+  if (!spread || spread.getSource() != rounding.getScale() || rounding.getDims().size() != 2)
+    return;
+  Value buffer = allocate(b, rounding.getScale());
+  WriteOp::create(b, rounding.getScale(), buffer);
+  b.setInsertionPoint(dot);
+  auto beside = cast<BroadcastOp>(b.clone(*spread));
+  dot.getRhsScaleMutable().assign(beside);
+  readBeside(beside.getSourceMutable(), buffer);
+}
+
 /// Where copies pass through registers, a tile is written as its dots take it. What the last dots
 /// of the loop need is written after the first, whose barrier shows the buffers to be free. Tiles
 /// that would not fit together follow each other.
@@ -123,6 +136,8 @@ void stageThroughRegisters(scf::ForOp loop, const Target &target) {
         Value tile = convertAgain(b, path, path.front()->getResult(0));
         buffer = allocate(b, tile);
         WriteOp::create(b, tile, buffer);
+        if (auto rounding = tile.getDefiningOp<QuantizeOp>())
+          writeScales(b, rounding, dot);
       }
       readBeside(*operand, buffer);
     }

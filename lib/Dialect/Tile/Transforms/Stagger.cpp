@@ -15,9 +15,12 @@ namespace mlac::tile {
 #include "mla/Dialect/Tile/Transforms/Passes.h.inc"
 
 namespace {
-/// The read that `dot` multiplies by, if only the ops of that operand lie between them. Else `dot`.
+/// The first read of the rhs or its scale from which only their own ops lead to `dot`. Else `dot`.
 Operation *findStart(DotOp dot) {
-  SmallVector<Operation *> slice = sliceOf(dot.getRhs(), dot->getBlock());
+  SmallVector<Value> rhs = {dot.getRhs()};
+  if (dot.getRhsScale())
+    rhs.push_back(dot.getRhsScale());
+  SmallVector<Operation *> slice = sliceOf(rhs, dot->getBlock());
   Operation *start = dot;
   for (Operation *op = dot->getPrevNode(); llvm::is_contained(slice, op); op = op->getPrevNode())
     if (isa<ReadOp>(op))
