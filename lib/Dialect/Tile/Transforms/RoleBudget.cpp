@@ -97,8 +97,9 @@ static bool namesRows(LoadOp list, scf::ForOp loop) {
 
 void tile::chooseRegisters(RolePlan &plan, const Target &target) {
   // What a role needs beside its tiles, and what is plenty.
-  constexpr int64_t kBesideSums = 32, kBesideSoftmax = 40, kForTensors = 40, kPlentyForTensors = 56,
-                    kPlentyForPlanning = 64, kPlentyForGathers = 104, kPlenty = 240;
+  constexpr int64_t kBesideSums = 32, kBesideSoftmax = 40, kBesidePages = 72, kForTensors = 40,
+                    kPlentyForTensors = 56, kPlentyForPlanning = 64, kPlentyForGathers = 104,
+                    kPlenty = 240;
   const Specialization &offer = *target.specialization;
   auto roundUp = [&](int64_t count) -> int64_t { return llvm::alignTo(count, offer.registerStep); };
   ScheduleAttr schedule = getSchedule(plan.grid);
@@ -113,7 +114,7 @@ void tile::chooseRegisters(RolePlan &plan, const Target &target) {
   };
 
   int64_t sums = countRegisters(plan, kMain, target, endsChain);
-  bool loads = countRegisters(plan, kProducer, target, llvm::IsaPred<LoadOp>);
+  int64_t loads = countRegisters(plan, kProducer, target, llvm::IsaPred<LoadOp>);
   // A speculative softmax keeps its scores beside their 16-bit weights, and with overlap beside the
   // last weights too.
   bool speculates = schedule.getSpeculate() > 1;
@@ -136,6 +137,10 @@ void tile::chooseRegisters(RolePlan &plan, const Target &target) {
   });
   // What is left is shared with the softmax, whose score region may need any number.
   int64_t margin = gathers && !plan.waves[kLead] ? 2 * offer.registerStep : 0;
+  // But a producer that loads pages needs an address for each row beside its tiles.
+  if (loads && llvm::any_of(plan.loop.getOps<LoadOp>(),
+                            [&](LoadOp load) { return namesRows(load, plan.loop); }))
+    margin = std::clamp<int64_t>(leftFor(kProducer) - roundUp(kBesidePages + 2 * loads), 0, margin);
   counts[kProducer] = std::clamp(leftFor(kProducer) - margin, kForTensors,
                                  loads               ? kPlenty
                                  : gathers           ? kPlentyForGathers
