@@ -1,10 +1,11 @@
 """Triton's kernels give right answers, and no check objects to them."""
 
+import multiprocessing
 import re
 
 import pytest
 from simdevice import Device, with_wrong_rule
-from triton_cases import CASES
+from triton_cases import CASES, compiler_for
 
 
 @pytest.mark.parametrize(("target", "name"), [(target, name) for target in CASES for name in CASES[target]])
@@ -36,3 +37,15 @@ def test_kernel(target, name):
 def test_a_wrong_lane_rule_is_noticed(mutant, target, name):
     with Device(target, library=with_wrong_rule(mutant)) as device:
         assert CASES[target][name].run(device) > 0.1
+
+
+def start_compiler():
+    compiler_for("gfx950").submit(int).result()
+
+
+def test_a_benchmarks_worker_can_end_after_compiling():
+    worker = multiprocessing.get_context("spawn").Process(target=start_compiler)
+    worker.start()
+    worker.join(120)
+    worker.kill()
+    assert worker.exitcode == 0

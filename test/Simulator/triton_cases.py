@@ -5,6 +5,7 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import cache, partial
 from multiprocessing import get_context
+from multiprocessing.util import Finalize
 
 import ml_dtypes
 import numpy as np
@@ -34,7 +35,10 @@ TYPE_NAMES = {
 @cache
 def compiler_for(target):
     """A process for each chip: Triton keeps the fp8 conversions of the first chip that it compiles for."""
-    return ProcessPoolExecutor(1, get_context("spawn"))
+    pool = ProcessPoolExecutor(1, get_context("spawn"))
+    # A worker of another pool would otherwise wait for this one's process as it exits.
+    Finalize(pool, pool.shutdown, exitpriority=100)
+    return pool
 
 
 def compile_kernel(name, signature, constants, promises, target, options, to_lds):
