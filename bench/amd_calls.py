@@ -25,11 +25,19 @@ from .amd import FP8
 
 SAMPLE_FROM = 64
 """A prefill is modelled on one XCD. A decode is not, since its merge needs every partial result."""
+ODD_BATCHES = ("1x7000", 12), ("3x2500", 20), ("6x~1500", 16)
+"""With their heads. These do not fill the chip evenly, so one XCD would be no fair sample."""
 
 
 class Job(NamedTuple):
     name: str
     case: Case
+    sample_from: int = 0
+
+
+def _prefill(name: str, kernel: Spec, batch: str, sample_from: int = SAMPLE_FROM) -> Job:
+    lengths, mask = parse_lengths(batch), "causal" if kernel.causal else "full"
+    return Job(f"prefill {name} {mask} h{kernel.heads} {batch}", Case(kernel, lengths, lengths), sample_from)
 
 
 def _decode(kernel: Spec, batch: str) -> Case:
@@ -38,25 +46,20 @@ def _decode(kernel: Spec, batch: str) -> Case:
 
 
 def all_jobs(target: str) -> Iterator[Job]:
-    for size, v_dim in ("128", 0), ("192/128", 128):
+    wide = Spec(op="attention")
+    fp8 = replace(wide, kv_format=FP8[target], q_format=FP8[target], precision="fast")
+    prefills = {
+        "d128": wide,
+        "d192/128": replace(wide, head_dim=192, v_dim=128),
+        FP8[target]: fp8,
+        "mxfp4": replace(fp8, kv_format="mxfp4", q_format="same"),
+    }
+    for name, kernel in prefills.items():
         for causal in False, True:
             for batch, heads in ("16x1k", 16), ("4x4k", 16), ("1x16k", 8):
-                kernel = Spec(op="attention", heads=heads, head_dim=int(size[:3]), v_dim=v_dim, causal=causal)
-                name = f"prefill d{size} {'causal' if causal else 'full'} h{heads} {batch}"
-                yield Job(name, Case(kernel, parse_lengths(batch), parse_lengths(batch)))
-    fp8 = Spec(op="attention", kv_format=FP8[target], q_format=FP8[target], precision="fast")
-    for kernel in fp8, replace(fp8, kv_format="mxfp4", q_format="same"):
-        for causal in False, True:
-            for batch, heads in ("16x1k", 16), ("4x4k", 16), ("1x16k", 8):
-                name = f"prefill {kernel.kv_format} {'causal' if causal else 'full'} h{heads} {batch}"
-                yield Job(
-                    name,
-                    Case(
-                        replace(kernel, heads=heads, causal=causal),
-                        parse_lengths(batch),
-                        parse_lengths(batch),
-                    ),
-                )
+                yield _prefill(name, replace(kernel, heads=heads, causal=causal), batch)
+    for batch, heads in ODD_BATCHES:
+        yield _prefill("d128", replace(wide, heads=heads), batch, sample_from=0)
     gqa = Spec(op="attention", heads=64, kv_heads=8, layout="block-table", page_size=16, max_q_len=1)
     for batch in "4x8k", "32x2k", "128x512", "64x~1k":
         yield Job(f"gqa h64/8 {batch}", _decode(gqa, batch))
@@ -82,7 +85,9 @@ def _is_prefill(case: Case) -> bool:
     return case.q_lens == case.kv_lens
 
 
-def model_aiter(folder: Path, target: str, case: Case) -> float:
+def model_aiter(folder: Path, target: str, job: Job) -> float | None:
+    """None for uneven prompts, which our launcher of its kernels does not take."""
+    case = job.case
     kernel, lengths = case.kernel, list(case.kv_lens)
     width = "bf16" if kernel.kv_format == "bf16" else "fp8"
     if case.is_mla:
@@ -91,21 +96,23 @@ def model_aiter(folder: Path, target: str, case: Case) -> float:
     if not _is_prefill(case):
         theirs = GQA_KERNELS[target][f"bf16-{kernel.heads // case.kv_heads}"]
         return Aiter(folder, target).gqa_decode(theirs, case.kv_heads, lengths).microseconds
+    if len(set(lengths)) > 1:
+        return None
     sizes = case.batch, kernel.heads, case.kv_heads, lengths[0]
     prefill = PREFILL_KERNELS[target][f"{width}-{case.key_dim}"]
-    return Aiter(folder, target, SAMPLE_FROM).prefill(prefill, *sizes, causal=kernel.causal).microseconds
+    return Aiter(folder, target, job.sample_from).prefill(prefill, *sizes, causal=kernel.causal).microseconds
 
 
 def compare(folder: Path | None, target: str, job: Job) -> str:
     """A row of the table."""
-    flags = [f"--sample={SAMPLE_FROM}"] if _is_prefill(job.case) else []
+    flags = [f"--sample={job.sample_from}"] if job.sample_from else []
     launches = [launch["modelled"] for launch in simulate(target, job.case, *flags)]
     ours = sum(launch["microseconds"] for launch in launches)
     longest = max(launches, key=lambda launch: launch["microseconds"])
     cells = [job.name, f"{ours:.1f}", f"{longest['microseconds']:.1f}", longest["bound"].replace("_", " ")]
     if folder:
-        theirs = model_aiter(folder, target, job.case)
-        cells += [f"{theirs:.1f}", f"{theirs / ours:.3f}"]
+        theirs = model_aiter(folder, target, job)
+        cells += [f"{theirs:.1f}", f"{theirs / ours:.3f}"] if theirs else ["", ""]
     return f"| {' | '.join(cells)} |"
 
 

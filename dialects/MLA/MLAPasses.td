@@ -43,14 +43,16 @@ def MLASplitKV : Pass<"mla-split-kv", "::mlir::ModuleOp"> {
       workgroups takes an equal range. A gang holds several blocks of rows or several KV heads, which
       so read their tokens together. With a split count or batch invariance, each request has gangs
       of its own.
-    - Other work is dealt out in whole items, back and forth. They are split only if there are fewer
-      than workgroups, and never under batch invariance.
+    - Other work is dealt out in whole items, back and forth, from the last blocks of all requests to
+      their first. They are split only if there are fewer than workgroups, and never under batch
+      invariance.
 
     The partial results of a split item go to the workspace and are merged by their log-sum-exp, by a
     second grid or by the workgroup that arrives last. Those of a bf16 result are kept in f16, with a
     scale for each row. With one split, no merge is launched.
   }];
-  let dependentDialects = ["::mlac::host::HostDialect", "::mlir::scf::SCFDialect"];
+  let dependentDialects = ["::mlac::host::HostDialect", "::mlir::math::MathDialect",
+                           "::mlir::scf::SCFDialect"];
 }
 
 def MLATile : Pass<"mla-tile", "::mlir::ModuleOp"> {

@@ -72,3 +72,24 @@ def test_no_merge_is_launched_where_there_are_items_enough(simulate):
     kernel = replace(SMALL, heads=256)
     tensors = make_problem(kernel, [1], [260]).tensors
     assert "attention_3" not in [launch["kernel"] for launch in simulate(kernel, tensors)[1]["launches"]]
+
+
+def test_long_requests_fill_the_chip_evenly(simulate):
+    """Dealt out head by head, some workgroups would get two of the longest blocks."""
+    kernel, lengths = replace(SMALL, heads=64, kv_heads=8, head_dim=32, prefill=True), [800, 600]
+    tensors = make_problem(kernel, lengths, lengths, scores="gaussian").tensors
+    [launch] = simulate(kernel, tensors, "--no-check=all")[1]["launches"]
+    assert launch["modelled"]["utilization"]["compute_units"] > 0.8
+
+
+@pytest.mark.parametrize("requests", [1, 64, 65, 200])
+def test_every_block_is_dealt_once(tools, requests):
+    """Up to 64 requests are ordered together. A few have blocks for several turns, and many have none."""
+    rng = np.random.default_rng(requests)
+    lengths = rng.choice([0, 1, 9], requests, p=[0.7, 0.2, 0.1])
+    lengths[[0, requests // 2, -1]] = 70, 33, 101
+    kernel = replace(SMALL, heads=4, kv_heads=2, head_dim=32, prefill=True)
+    problem = make_problem(kernel, lengths.tolist(), lengths.tolist())
+    lowered = tools.lower(tools.generate(kernel), "schedule='rows = 16' stop-after=mla-split-kv")
+    check_result(problem, tools.evaluate(lowered, problem.tensors, "--units=3"))
+    tools.check(problem, options="schedule='rows = 32'")

@@ -1,5 +1,5 @@
-// Whole items over a persistent grid. The blocks of one head are neighbours, so they read its keys
-// at the same time, and the longest causal block comes first. If there are fewer items than
+// Whole items over a persistent grid. Several blocks of one head are neighbours, so they read its
+// keys at the same time, and the longest causal blocks come first. If there are fewer items than
 // workers, each is split evenly instead.
 //
 // Items are dealt back and forth. A grid with a producer draws them from a queue instead, since
@@ -95,6 +95,7 @@ private:
     partials.begin(id);
     if (counter)
       return emitQueue(id, all, items, partials);
+    mostItems = items.emitLargest();
     e.emitFor(e.i32(0), all, workers, id, [&](Value dealt, ValueRange seat) {
       Value number = e.add(dealt, seat[0]);
       e.emitIf(e.lt(number, all), [&] { emitPart(number, Value(), id, items, partials); });
@@ -123,33 +124,52 @@ private:
               });
   }
 
-  /// The head and the block of a request's item. A queue ends evenly only if its last few rounds go
-  /// from long to short, so there several heads take turns.
-  std::pair<Value, Value> emitOrder(Value offset, Value blocks) {
+  /// Dealing back and forth is even only if the lengths fall steadily. So all requests and heads
+  /// take turns, with a few blocks each, from the last blocks to the first.
+  WorkCopy emitDealtItem(Value position, PrefixSums &items) {
+    constexpr int64_t kBlocksInTurn = 4;
+    auto [index, turn, offset] =
+        items.emitSearchByLayers(position, kBlocksInTurn * work.op.getHeads(), mostItems);
+    WorkCopy request(e, work, index);
+    Value first = e.mul(turn, kBlocksInTurn);
+    Value blocks = e.min(e.sub(request.emit(work.op.getBlocks()), first), kBlocksInTurn);
+    return request.forItem(e.div(offset, blocks),
+                           e.sub(e.add(first, e.sub(blocks, 1)), e.rem(offset, blocks)));
+  }
+
+  /// A queue ends evenly if its last few rounds go from long to short, so only there do several
+  /// heads take turns.
+  WorkCopy emitDrawnItem(Value position, PrefixSums &items) {
     constexpr int64_t kLastRounds = 3;
-    if (!counter)
-      return {e.div(offset, blocks), e.sub(e.sub(blocks, 1), e.rem(offset, blocks))};
+    auto [index, start] = items.emitSearch(position);
+    WorkCopy request(e, work, index);
+    Value offset = e.sub(position, start), blocks = request.emit(work.op.getBlocks());
     int64_t heads = work.op.getHeads();
     Value most = e.min(e.ceilDiv(e.mul(workers, kLastRounds), blocks), heads);
     Value fromEnd = e.sub(e.sub(e.mul(blocks, heads), 1), offset);
     Value first = e.mul(e.div(fromEnd, e.mul(most, blocks)), most);
     Value together = e.min(e.sub(heads, first), most),
           within = e.sub(fromEnd, e.mul(first, blocks));
-    return {e.add(first, e.rem(within, together)), e.div(within, together)};
+    Value head = e.add(first, e.rem(within, together));
+    return request.forItem(head, e.div(within, together));
   }
 
   /// Items are split only if one turn deals them all, so a worker's number is its slot. All that is
   /// slow to find comes before the branch, where a producer can do it for the other roles.
   void emitPart(Value number, Value exists, Value id, PrefixSums &items, Partials &partials) {
     Value position = e.div(number, parts), part = e.rem(number, parts);
-    auto [index, start] = items.emitSearch(position);
-    WorkCopy request(e, work, index);
-    auto [head, block] = emitOrder(e.sub(position, start), request.emit(work.op.getBlocks()));
-    WorkCopy item = request.forItem(head, block);
+    WorkCopy item = counter ? emitDrawnItem(position, items) : emitDealtItem(position, items);
     Value begin = item.emit(work.attend.getBegin()), end = item.emit(work.attend.getEnd());
     Value tiles = e.ceilDiv(e.max(e.sub(end, begin), 1), schedule.getTile());
-    Value share = e.min(e.max(e.ceilDiv(tiles, parts), kShortestPart), tiles),
-          used = e.ceilDiv(tiles, share);
+    auto cut = [&] {
+      Value share = e.min(e.max(e.ceilDiv(tiles, parts), kShortestPart), tiles);
+      return SmallVector{share, e.ceilDiv(tiles, share)};
+    };
+    // Without a producer, all waves would wait for these divisions.
+    SmallVector<Value> cuts =
+        counter ? cut()
+                : e.emitChoice(e.lt(1, parts), cut, [&] { return SmallVector{tiles, e.i32(1)}; });
+    Value share = cuts[0], used = cuts[1];
     e.emitIf(e.both(exists, e.lt(part, used)), [&] {
       Value tokens = e.mul(share, schedule.getTile()), from = e.add(begin, e.mul(part, tokens));
       partials.emitPart(item, from, e.add(from, tokens), id, e.eq(used, 1),
@@ -163,6 +183,8 @@ private:
   ImplicitLocOpBuilder b;
   Emitter e;
   Value workers, mostParts, parts;
+  /// Those of the longest request.
+  Value mostItems;
   /// How many numbers have been drawn from the queue; null without one.
   Value counter;
 };

@@ -1,5 +1,7 @@
 #include "PrefixSums.h"
 
+#include "mlir/Dialect/Math/IR/Math.h"
+
 using namespace mlac;
 using namespace mlac::mla;
 using tile::Combiner;
@@ -68,4 +70,33 @@ PrefixSums::Place PrefixSums::emitSearch(Value position) {
                                 e.add(carried[2], e.reduce(Combiner::add, weights))};
                 });
   return {found[0], found[1]};
+}
+
+PrefixSums::Layer PrefixSums::emitSearchByLayers(Value position, int64_t thickness, Value largest) {
+  auto findWindow = [&] {
+    auto [index, start] = emitSearch(position);
+    Value first = e.sub(index, e.rem(e.sub(index, begin), kChunks));
+    Value indices = e.add(e.iota(kChunks), first), weights = read(indices, Value());
+    Value before = e.reduce(Combiner::add, e.select(e.lt(indices, index), weights, 0));
+    return Values{weights, first, e.add(e.sub(position, start), before)};
+  };
+  Values window =
+      e.emitChoice(e.lt(1, chunkSize), findWindow, [&] { return Values{sums, begin, position}; });
+  Value weights = window[0], within = window[2];
+  auto from = [&](Value layer) { return e.max(e.sub(weights, e.mul(layer, thickness)), 0); };
+
+  // A binary search, which also gives the sum of all higher layers.
+  Value highest = e.div(e.sub(largest, 1), thickness);
+  Value steps = e.sub(32, math::CountLeadingZerosOp::create(e.b, highest));
+  Values found = e.emitFor(
+      e.i32(0), steps, e.i32(1), {e.i32(0), e.i32(0)}, [&](Value step, ValueRange carried) {
+        Value layer = e.add(carried[0], e.shl(1, e.sub(e.sub(steps, 1), step)));
+        Value sum = e.reduce(Combiner::add, from(e.min(layer, e.add(highest, 1))));
+        Value reaches = e.lt(within, sum);
+        return Values{e.select(reaches, layer, carried[0]), e.select(reaches, carried[1], sum)};
+      });
+  Value layers = e.min(from(found[0]), thickness);
+  Place place = pass({window[1], found[1]}, layers,
+                     e.add(tile::ScanOp::create(e.b, layers), found[1]), Value(), within, 1);
+  return {place.index, found[0], e.sub(within, place.start)};
 }

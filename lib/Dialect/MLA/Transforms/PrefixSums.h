@@ -27,6 +27,14 @@ public:
   /// Finds the first weight that ends after `position`. Past the total, the index is past the last.
   Place emitSearch(Value position);
 
+  /// A weight, one of its layers, and a place within that.
+  struct Layer {
+    Value index, number, offset;
+  };
+  /// Finds `position`, which is below the total, in another order. The weights are cut into layers
+  /// of `thickness`. Of each 64 weights, all layers of one number come before any of a lower one.
+  Layer emitSearchByLayers(Value position, int64_t thickness, Value largest);
+
 private:
   Value read(Value indices, Value mask);
   SmallVector<Value> sumChunks(int64_t waves);
