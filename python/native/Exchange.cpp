@@ -1,5 +1,7 @@
 #include "Exchange.h"
 
+#include <cstring>
+
 using namespace mlac::python;
 using nb::dlpack::dltensor;
 
@@ -91,7 +93,8 @@ Buffer Exchange::allocate(Place place, size_t bytes) const {
   dltensor prototype = {.device = place, .ndim = 1, .dtype = nb::dtype<uint8_t>(), .shape = &size};
   std::string cause;
   auto report = [](void *context, const char *kind, const char *message) {
-    *static_cast<std::string *>(context) = message;
+    // PyTorch appends its C++ stack.
+    *static_cast<std::string *>(context) = std::string(message, std::strcspn(message, "\n"));
   };
   OwnedTensor *tensor = nullptr;
   if (table->allocate(&prototype, &tensor, &cause, report) == 0)
