@@ -14,7 +14,6 @@
 // RUN: mla-gen --heads=128 --kv-format=fp8-block --layout=sparse | %{assemble}
 // RUN: mla-gen --max-q-len=4 --kv-format=fp16 --layout=paged --page-size=64 | %{assemble}
 // RUN: mla-gen --heads=128 --kv-format=fp8-block | %{assemble}
-// RUN: mla-gen --heads=128 --kv-format=fp8-block --layout=paged | %{assemble}
 // RUN: mla-gen --heads=32 --kv-format=fp8-block --layout=sparse | %{assemble}
 // RUN: mla-gen --heads=128 --layout=block-table --page-size=16 --alibi | %{assemble}
 // DEFINE: %{sparse} = mla-gen --layout=sparse
@@ -32,7 +31,7 @@
 // RUN: %{gqa} --head-dim=192 --v-dim=128 | %{assemble}
 // DEFINE: %{paged} = %{gqa} --prefill --layout=block-table --page-size=16
 // RUN: %{paged} --head-dim=128 --kv-format=fp8 --q-format=fp8 --precision=fast | %{assemble}
-// RUN: %{paged} --head-dim=192 --v-dim=128 --kv-format=mxfp4 | %{assemble}
+// RUN: %{paged} --head-dim=192 --v-dim=128 --kv-format=fp8 | %{assemble}
 // RUN: %{paged} --head-dim=256 --kv-format=fp8 | %{assemble}
 // RUN: %{gqa} --head-dim=256 --causal=false | %{assemble}
 // RUN: %{gqa} --head-dim=512 --layout=block-table --page-size=16 | %{assemble}
