@@ -32,7 +32,8 @@ SmallVector<Operation *> pathFromLoad(OpOperand &operand) {
     path.insert(path.begin(), op);
     if (isa<LoadOp>(op))
       return path;
-    if (!isa<DequantOp, QuantizeOp>(op) && !op->hasTrait<OpTrait::Elementwise>())
+    bool rescales = isa<QuantizeOp>(op) && op->getOperand(0).getDefiningOp<DequantOp>();
+    if (!isa<DequantOp>(op) && !rescales && !op->hasTrait<OpTrait::Elementwise>())
       break;
   }
   return {};
