@@ -148,6 +148,7 @@ private:
       return listTokens(frame, mask.getDefiningOp<mla::BlockMaskOp>(), request.number, requests,
                         head, i, request.cached.length);
     std::vector<Candidate> all;
+    all.reserve(std::max<int64_t>(request.cached.length, 0));
     for (int64_t place = 0; place < request.cached.length; ++place)
       all.push_back({place});
     return all;
