@@ -67,6 +67,10 @@ std::optional<int64_t> mla::shapedQueries(AttentionOp op) {
   return hint <= kMaxShapedQueries ? std::optional(hint) : std::nullopt;
 }
 
+int64_t mla::mostShortQueries(AttentionOp op, tile::ScheduleAttr schedule) {
+  return std::max<int64_t>(schedule.getRows() / op.getGroup(), 1);
+}
+
 bool mla::hasTwoLoops(AttentionOp op) {
   return op.getExtra() &&
          !(EitherOp::canChoose(op.getKeys(), op.getExtra()) && op.getScore().empty());

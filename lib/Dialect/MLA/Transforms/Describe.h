@@ -12,6 +12,9 @@ namespace mlac::mla {
 /// The query tokens a request for which one grid is to be shaped, if the op asks for that.
 std::optional<int64_t> shapedQueries(AttentionOp op);
 
+/// Beside a grid for long requests, the most query tokens of a short one, which has `schedule`.
+int64_t mostShortQueries(AttentionOp op, tile::ScheduleAttr schedule);
+
 /// Whether the extra cache needs a loop of its own.
 bool hasTwoLoops(AttentionOp op);
 

@@ -46,17 +46,18 @@ auto reportSchedule(Operation *op, tile::ScheduleAttr schedule) {
 }
 
 /// Either schedule may be null. `Queries` is the count that a request is expected to have, or that
-/// parts short from long; 0 stands for as many as it has keys.
+/// parts short from long; 0 stands for as many as it has keys. `matches` are those of short and of
+/// long requests.
 void reportSchedules(AttentionOp op, tile::ScheduleAttr schedule, tile::ScheduleAttr longSchedule,
-                     function_ref<llvm::json::Object(bool)> matchOf) {
+                     std::array<llvm::json::Object, 2> matches) {
   bool both = schedule && longSchedule;
-  int64_t queries = both ? std::max<int64_t>(schedule.getRows() / op.getGroup(), 1)
-                         : shapedQueries(op).value_or(0);
+  int64_t queries = both ? mostShortQueries(op, schedule) : shapedQueries(op).value_or(0);
   for (bool isLong : {false, true})
     if (tile::ScheduleAttr own = isLong ? longSchedule : schedule)
       if (auto report = reportSchedule(op, own))
-        report << remark::metric("Match",
-                                 llvm::formatv("{0}", llvm::json::Value(matchOf(isLong))).str())
+        report << remark::metric(
+                      "Match",
+                      llvm::formatv("{0}", llvm::json::Value(std::move(matches[isLong]))).str())
                << remark::metric("Requests", std::string(!both    ? "all"
                                                          : isLong ? "long"
                                                                   : "short"))
@@ -132,7 +133,7 @@ struct MLAExpand : impl::MLAExpandBase<MLAExpand> {
            hasShort = !hasLong || !(op.getPrefill() || op.getBlockMask());
       tile::ScheduleAttr forShort = hasShort ? choose(false) : nullptr,
                          forLong = hasLong ? choose(true) : nullptr;
-      reportSchedules(op, forShort, forLong, [&](bool isLong) { return matches[isLong]; });
+      reportSchedules(op, forShort, forLong, std::move(matches));
       if (hasTwoLoops(op))
         remarkMissed(op.getLoc(), "mla-expand", "TwoLoops",
                      "the extra cache gets a loop of its own, so the pipeline drains between the "

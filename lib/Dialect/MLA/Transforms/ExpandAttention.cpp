@@ -2,6 +2,7 @@
 // head of that group, and an item is one block of them.
 
 #include "Blocking.h"
+#include "Describe.h"
 #include "Expand.h"
 #include "Share.h"
 #include "Work.h"
@@ -64,7 +65,7 @@ public:
   }
 
   void expandMixed(tile::ScheduleAttr schedule, tile::ScheduleAttr longSchedule) {
-    int64_t few = std::max<int64_t>(schedule.getRows() / group, 1);
+    int64_t few = mostShortQueries(op, schedule);
     Blocking blocking(group, schedule.getRows(), few);
     // With no more tokens than requests this is a step of decode, which is spared two launches. A
     // prefill is spared the other two.

@@ -33,6 +33,7 @@ public:
   };
   /// Finds `position`, which is below the total, in another order. The weights are cut into layers
   /// of `thickness`. Of each 64 weights, all layers of one number come before any of a lower one.
+  /// `largest` is what `emitLargest` gave, so that a loop of searches finds it once.
   Layer emitSearchByLayers(Value position, int64_t thickness, Value largest);
 
 private:
