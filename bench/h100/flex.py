@@ -122,15 +122,9 @@ def measure(
     finally:
         turns.compiled.wait()
     with turns.gpu:
-        times = ([microseconds(call) for call in each] for each in (calls, others))
-        row = Row(
-            variant,
-            shape,
-            next(times),
-            next(times),
-            error,
-            built_in_causal(case) if variant == "causal" else 0,
-        )
+        our_times, their_times = ([microseconds(call) for call in each] for each in (calls, others))
+        built_in = built_in_causal(case) if variant == "causal" else 0
+        row = Row(variant, shape, our_times, their_times, error, built_in)
         report(row)
         torch.cuda.empty_cache()
     return row

@@ -9,14 +9,12 @@ from pathlib import Path
 from .._paths import PREFIX
 from .._ptxas import find_ptxas
 from ..testing import Kernel, ToolError, Tools
-from .file import tune_file
+from .file import PLACES_SHOWN, tune_file
 from .options import parse_options
 from .space import match_of, schedules
 from .table import TableError, read_table, update_table
 from .trial import Bench, UnfitError, WrongError
 from .workload import BENCHMARK_SHAPES, cache_bytes, make_batch
-
-_PLACES_SHOWN = 5
 
 
 def _sweep(bench: Bench, candidates: list[str], options: Namespace) -> tuple[dict[str, float], int]:
@@ -60,7 +58,7 @@ def _tune(kernel: Kernel, options: Namespace, folder: Path) -> bool:
     basis = "modelled" if options.device == "sim" else "measured"
     ranking = sorted(times, key=times.__getitem__)
     print(f"{kernel}: {len(times)} passed, {wrong} wrong; {basis} at {options.batch}")
-    for schedule in ranking[:_PLACES_SHOWN]:
+    for schedule in ranking[:PLACES_SHOWN]:
         print(f"  {times[schedule]:9.2f} us  {schedule}", flush=True)
     if options.table:
         update_table(options.table, match_of(kernel, options.target), ranking[0], basis)

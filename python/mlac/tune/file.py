@@ -19,7 +19,7 @@ from .trial import first_error
 
 Entry = Mapping[str, Any]
 
-_PLACES_SHOWN = 5
+PLACES_SHOWN = 5
 
 
 @dataclass(frozen=True)
@@ -133,7 +133,7 @@ def tune_file(options: Namespace) -> bool:
 
         print(f"{name}: {len(ranking)} passed, {trials.wrong} wrong; {basis}")
         for place, result in enumerate(ranking):
-            if place < _PLACES_SHOWN or not result.changes:
+            if place < PLACES_SHOWN or not result.changes:
                 print(f"  {result.microseconds:9.2f} us  {result}", flush=True)
         sound &= not trials.wrong
         if not grid.match:
