@@ -7,8 +7,9 @@ from pathlib import Path
 
 from . import bench
 from ._files import replacing
+from ._targets import OBJECT_FORMATS
 from .bundle import save_bundle
-from .compiler import OBJECT_FORMATS, generate, has_compiler
+from .compiler import generate, has_compiler
 from .engines import command as models
 from .spec import Spec
 

@@ -29,7 +29,7 @@ def _explain_build() -> str | None:
 def find_gpu() -> torch.device:
     """PyTorch's current GPU. Raises NoGpuError if it has none, or mlac has no kernels for it."""
     from ._kernels import open_device
-    from .compiler import OBJECT_FORMATS
+    from ._targets import OBJECT_FORMATS
 
     if not torch.cuda.is_available():
         raise NoGpuError(_explain_build() or f"PyTorch {torch.__version__} finds no GPU")

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from ._files import replacing
 from ._jobs import side_by_side
-from .compiler import OBJECT_FORMATS, compile_kernel
+from ._targets import OBJECT_FORMATS
+from .compiler import compile_kernel
 from .spec import Spec
 
 _ELF_MAGIC = b"\x7fELF"

@@ -14,12 +14,10 @@ from typing import BinaryIO
 from . import __version__, _process, _ptxas
 from ._native import ArgumentError
 from ._paths import PREFIX
+from ._targets import NO_LOCATIONS, OBJECT_FORMATS
 from .cache import cached
 from .spec import Spec
 
-OBJECT_FORMATS = {"gfx942": "hsaco", "gfx950": "hsaco", "sm_90a": "cubin"}
-NO_LOCATIONS = "--mlir-print-debuginfo=false"
-"""They take a twentieth of a compilation, and generated IR has no file that a message could name."""
 _TOOLS = "mla-gen", "mla-opt", "mla-translate"
 _ALL_TOOLS = "mla-tools"
 """In a wheel, the one binary that the others start."""

@@ -2,6 +2,9 @@
 
 import json
 import math
+import os
+import subprocess
+import sys
 
 import pytest
 
@@ -246,3 +249,11 @@ def test_the_compile_phase_takes_only_what_is_selected_and_can_add_to_a_folder(e
     kernels = dict.fromkeys(case.kernel for case in select_cases(["gqa"]))
     assert list(map(objects.schedules, kernels)) == [[], [""], ["tile = 32"]]
     assert b"--op=attention" in objects.image(list(kernels)[1], "")
+
+
+def test_the_run_phase_needs_no_build(tmp_path):
+    pytest.importorskip("triton")
+    environment = os.environ | {"MLA_BUILD_DIR": str(tmp_path), "PYTHONPATH": os.pathsep.join(sys.path)}
+    program = "import bench.h100.__main__, bench.h100.run, bench.h100.sanitize"
+    done = subprocess.run([sys.executable, "-c", program], env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr

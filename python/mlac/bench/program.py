@@ -10,7 +10,7 @@ from typing import Any
 
 from .. import _process
 from .._paths import PREFIX
-from ..compiler import OBJECT_FORMATS
+from .._targets import OBJECT_FORMATS
 from ..testing import ToolError
 
 Schedule = Mapping[str, int]

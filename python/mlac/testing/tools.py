@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from .._paths import PREFIX
-from ..compiler import NO_LOCATIONS, OBJECT_FORMATS
+from .._targets import NO_LOCATIONS, OBJECT_FORMATS
 from .bounds import Error, check_result
 from .formats import Tensors, load_tensors, save_tensors
 from .kernel import Kernel

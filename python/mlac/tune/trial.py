@@ -6,7 +6,7 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..compiler import OBJECT_FORMATS
+from .._targets import OBJECT_FORMATS
 from ..testing import Kernel, Tensors, ToolError, Tools, check_result, make_problem, save_tensors
 
 
