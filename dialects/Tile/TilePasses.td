@@ -61,8 +61,8 @@ def TileStageShared : Tile_Pass<"tile-stage-shared"> {
     third of the registers, unless `tile-stage-operands` will put it there anyway.
 
     With `roles = 2` there is more for a producer to do. An lhs that is loaded before the loop is copied
-    too. An operand that is widened for an instruction that reads shared memory is written to its
-    buffer, and not copied.
+    too. An operand that is widened or transposed for an instruction that reads shared memory is written
+    to its buffer. If it has 8 bits, and two slots of everything fit, it is first copied as it is stored.
 
     With `copy = 3`, and on a target without asynchronous copies, tiles pass through registers: each is
     loaded, widened and written, and buffers that would not fit together follow each other. Scales that
@@ -80,7 +80,7 @@ def TileSpecialize : Tile_Pass<"tile-specialize"> {
     them alone. Each role computes its own scalars and addresses.
 
     Buffers become rings, which run on from one run of the loop into the next. They get `depth` slots, or
-    as many as fit. With `copy = 2`, a block of rows goes by `tile.copy_tensor`. The main role gets the
+    as many as fit; a second slot for an lhs comes before any third. With `copy = 2`, a block of rows goes by `tile.copy_tensor`. The main role gets the
     registers that the others can spare.
 
     A remark says why, if the target or the grid cannot be specialized.
@@ -127,6 +127,9 @@ def TileOverlap : Tile_Pass<"tile-overlap"> {
     skewed by one iteration. The arithmetic between the sets then needs only the newer dots, and runs
     while the older ones do. The first iteration's start and the last one's end stand outside the loop.
 
+    A producer's loop is skewed too. Its copies run an iteration ahead of its writes, and of those for the
+    later dots. One that only gathers stays as it is.
+
     A remark says why, if the loop cannot be skewed. It must leave its copies to a producer.
   }];
 }
@@ -138,7 +141,8 @@ def TileStagger : Tile_Pass<"tile-stagger"> {
     `tile.phase` after the first set and one before the second. The second set and the first set of the
     next iteration are then one phase, and the arithmetic between them is the other.
 
-    In a role, warpgroups take turns at those dots instead, and never wait for each other's arithmetic.
+    In a role, warpgroups take turns at those dots instead, and never wait for each other's arithmetic. With
+    `turn = 2` a turn lasts until the first `math.exp2` of a matrix, which keeps them further apart.
 
     A remark says why, if the target or the grid cannot be staggered.
   }];

@@ -12,6 +12,7 @@ LATENT = Kernel(heads=64, latent_dim=128, rope_dim=64)
 KERNELS = (
     PREFILL,
     replace(PREFILL, layout="block-table", page_size=16),
+    replace(PREFILL, kv_format="fp8", q_format="fp8", precision="fast"),
     LATENT,
     replace(LATENT, kv_format="fp8", layout="sparse", page_size=64),
 )

@@ -5,11 +5,12 @@ from dataclasses import replace
 
 import pytest
 
-from mlac.testing import Kernel, ToolError, check_result, make_problem
+from mlac.testing import SCORES, Kernel, ToolError, check_result, make_problem
 
 LENGTHS = (0, 1, 65, 200)
 SMALL = Kernel(heads=64, latent_dim=128, rope_dim=32)
 PREFILL = Kernel(op="attention", heads=2, kv_heads=1, head_dim=64)
+FP8 = {"kv_format": "fp8", "q_format": "fp8", "precision": "fast"}
 
 DEFAULTS = (
     *(Kernel(heads=64, kv_format=kv_format) for kv_format in ("fp16", "fp8", "mxfp4")),
@@ -22,6 +23,11 @@ DEFAULTS = (
     replace(PREFILL, head_dim=72, layout="block-table", page_size=5, window=50, alibi=True, mask=True),
     replace(PREFILL, head_dim=256, kv_format="fp16", sinks=True),
     replace(PREFILL, head_dim=512),
+    replace(SMALL, layout="sparse", page_size=64),
+    replace(PREFILL, head_dim=128, **FP8),
+    replace(PREFILL, head_dim=96, layout="block-table", page_size=16, **FP8),
+    replace(PREFILL, head_dim=128, kv_format="fp8", layout="block-table", page_size=16),
+    replace(PREFILL, head_dim=256, kv_format="int8", q_format="int8", layout="paged"),
 )
 SCHEDULES = (
     "waves = 4",
@@ -37,6 +43,7 @@ SCHEDULES = (
     "rows = 128, waves = 8, row_waves = 8, k_waves = 1, mma = 64",
 )
 VARIANTS = ({}, {"kv_format": "fp16"}, {"layout": "paged", "page_size": 16}, {"softcap": 5.0})
+NARROW_VARIANTS = ({"kv_format": "fp8"}, {"kv_format": "fp8", "layout": "paged", "page_size": 16}, FP8)
 CHOICES = {
     "rows": (64, 128),
     "tile": (32, 64, 128),
@@ -45,7 +52,7 @@ CHOICES = {
     "lead_waves": (4, 32),
     "depth": (1, 2, 3),
     "piece": (64, 512),
-    **dict.fromkeys(("copy", "overlap", "phases", "speculate", "launches"), (1, 2)),
+    **dict.fromkeys(("copy", "overlap", "phases", "speculate", "launches", "turn"), (1, 2)),
 }
 
 
@@ -83,10 +90,10 @@ def test_other_schedules(check_lanes, schedule):
     assert "lane.mma_async" in check_lanes(SMALL, schedule)
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(40))
 def test_a_random_schedule_is_right_or_refused(check_lanes, seed):
     rng = random.Random(seed)
-    kernel = replace(rng.choice((SMALL, PREFILL)), **rng.choice(VARIANTS))
+    kernel = replace(rng.choice((SMALL, PREFILL)), **rng.choice(VARIANTS if seed < 24 else NARROW_VARIANTS))
     schedule = ", ".join(f"{name} = {rng.choice(values)}" for name, values in CHOICES.items())
     try:
         check_lanes(kernel, f"{schedule}, mma = 64, k_waves = 1, roles = 2")
@@ -98,6 +105,18 @@ def test_a_random_schedule_is_right_or_refused(check_lanes, seed):
 @pytest.mark.parametrize("scores", ["ascending", "negative", "outlier"])
 def test_the_old_maximum_is_given_up_where_it_must_be(check_lanes, scores, kv_format):
     check_lanes(replace(PREFILL, kv_format=kv_format), "tile = 32, speculate = 2", scores)
+
+
+@pytest.mark.parametrize("scores", SCORES)
+def test_speculation_costs_fp8_weights_no_accuracy(sm_90a, scores):
+    problem = make_problem(replace(PREFILL, causal=False, **FP8), (1500,), (64,), scores=scores)
+
+    def error(speculate):
+        options = f"schedule='speculate = {speculate}' stop-after=tile-quantize"
+        program = sm_90a.lower(sm_90a.generate(problem.kernel), options)
+        return check_result(problem, sm_90a.evaluate(program, problem.tensors, "--splits=1")).overall
+
+    assert error(2) < 1.1 * error(1)
 
 
 def test_lead_waves_need_a_producer(check_lanes):

@@ -21,3 +21,10 @@
 // FP8:      cvt.rn.satfinite.e4m3x2.f32 [[LOW:%rs[0-9]+]]
 // FP8-NEXT: cvt.rn.satfinite.e4m3x2.f32 [[HIGH:%rs[0-9]+]]
 // FP8:      mov.b32 %r{{[0-9]+}}, {[[LOW]], [[HIGH]]};
+
+// The producer transposes V with one permutation a word, and the weights need none.
+// RUN: %{ptx} | sed -n '/entry attention_3/,/entry attention_4/p' | FileCheck %s --check-prefix=BYTES
+// BYTES:     wgmma.mma_async
+// BYTES-NOT: prmt.b32
+// BYTES:     st.global
+// BYTES:     ldmatrix.sync.aligned.m8n8.x4.trans

@@ -13,7 +13,8 @@
 // RUN: mla-gen --heads=64 --kv-format=fp8 --layout=sparse --rope-dim=0 \
 // RUN:   | mla-opt --mla-lower='target=sm_90a stop-after=tile-pipeline' | FileCheck %s --check-prefix=SLOTS
 // SLOTS:     tile.load %[[LIST:arg[0-9]+]]{{.*}} -> tensor<64xi32
-// SLOTS:     tile.load %[[POOL:arg[0-9]+]]{{.*}} -> tensor<64x512xf8E4M3FN
+// SLOTS:     tile.load %[[POOL:arg[0-9]+]]{{.*}} -> tensor<64x256xf8E4M3FN
+// SLOTS-NEXT: tile.load %[[POOL]]
 // SLOTS-NOT: tile.load
 // SLOTS:     tile.prefetch %[[POOL]]
 // SLOTS:     tile.publish

@@ -69,7 +69,7 @@ private:
     bool widensToFp8 = throughRegisters && isFast && target && suitScaledProducts(cache, *target);
     bool staysNarrow =
         throughRegisters ? (inFp8 && !isFast) || widensToFp8 : schedule.getRoles() < 2;
-    if (schedule.getSpeculate() > 1 && ((!cache.isWide() && staysNarrow) || (isFast && inFp8)))
+    if (schedule.getSpeculate() > 1 && !cache.isWide() && staysNarrow)
       remarkMissed(op.getLoc(), "convert-mla-to-tile", "NoSpeculation",
                    "the schedule's speculate is ignored, since the values are multiplied in their "
                    "narrow format");
@@ -82,7 +82,7 @@ private:
     Weights type = takesF16Weights(cache) ? Weights::f16 : Weights::bf16;
     if (isFast && inFp8)
       type = fp8 == Number::FP8 ? Weights::fp8 : Weights::fp8Fnuz;
-    if (schedule.getSpeculate() > 1 && !isFp8(type))
+    if (schedule.getSpeculate() > 1)
       return emitSpeculativeStep(e, state, scores, values, type);
     return emitStep(e, state, scores, values, type, /*inParts=*/schedule.getRoles() > 1);
   }
@@ -226,17 +226,29 @@ private:
                                    kRowAxis);
   }
 
+  /// All roles wait for a lead's softmax, so it looks for holes before it hides any. Over a narrow
+  /// cache, the producer leaves it no registers for that.
+  bool looksForHoles() {
+    tile::ScheduleAttr schedule = tile::getSchedule(op);
+    return schedule.getRoles() > 1 && schedule.getLeadWaves() < schedule.getWaves() &&
+           getCacheOf(op.getKeys()).isWide();
+  }
+
   /// Hides what lies outside the rows' bounds. If not `usual`, it applies the scale too.
   Value applyBounds(Value products, const Rows &rows, Value usual) {
-    auto masked = [&] {
+    auto masked = [&](const Rows &these) {
       Value scaled =
           usual ? applyRareFactor(products, e.select(usual, 1, op.getScale())) : products;
-      return SmallVector{hide(scaled, emitSeen(rows))};
+      return SmallVector{hide(scaled, emitSeen(these))};
     };
-    if (rows.hasHoles)
-      return masked().front();
+    if (rows.hasHoles && !looksForHoles())
+      return masked(rows).front();
     Value isEdge = emitIsEdge(usual ? e.min(run.end, e.select(usual, INT32_MAX, 0)) : run.end);
-    return e.emitChoice(isEdge, masked, [&] { return SmallVector{products}; }).front();
+    if (rows.hasHoles)
+      isEdge = e.bitOr(isEdge, e.eq(e.reduce(Combiner::min, e.select(rows.mask, 1, 0)), 0));
+    // The slots are loaded again, so that other tiles need not bring each to every thread.
+    auto atEdge = [&] { return masked(rows.hasHoles ? emitRows(b, op.getKeys(), run) : rows); };
+    return e.emitChoice(isEdge, atEdge, [&] { return SmallVector{products}; }).front();
   }
 
   Value applyKeep(Value scores, ScoreRegion &region) {

@@ -84,6 +84,11 @@ double topOf(Weights type) {
   return kTops[static_cast<int>(type)];
 }
 
+Number storedAs(Weights type) {
+  constexpr Number kNumbers[] = {Number::BF16, Number::F16, Number::FP8, Number::FP8FNUZ};
+  return kNumbers[static_cast<int>(type)];
+}
+
 Value markRoundable(Emitter &e, Value weights, Weights type) {
   return tile::RoundableOp::create(e.b, weights,
                                    isFp8(type) ? tile::Precision::fast : tile::Precision::accurate,
@@ -93,14 +98,16 @@ Value markRoundable(Emitter &e, Value weights, Weights type) {
 /// Up to here, m in base 2 is rounded by under 2^-11.
 Value isFar(Emitter &e, Value score) { return e.lt(1 << 12, math::AbsFOp::create(e.b, score)); }
 
-/// For each row, sums of at most 16 weights, which one thread holds if a matrix instruction made
-/// them.
-Value sumInParts(Emitter &e, Value weights) {
-  constexpr int64_t kTerms = 16, kFewestSums = 8;
-  auto type = cast<RankedTensorType>(weights.getType());
-  Type sums = type.clone({type.getDimSize(0), std::max(type.getDimSize(1) / kTerms, kFewestSums)});
-  return tile::ReduceOp::create(e.b, sums, Combiner::add, weights, {0, 1}, /*strided=*/true);
+/// For each row, the sums or maxima of parts of at most 16 terms, which one thread holds if a
+/// matrix instruction made them.
+Value reduceInParts(Emitter &e, Combiner combiner, Value terms) {
+  constexpr int64_t kTerms = 16, kFewestParts = 8;
+  auto type = cast<RankedTensorType>(terms.getType());
+  Type parts =
+      type.clone({type.getDimSize(0), std::max(type.getDimSize(1) / kTerms, kFewestParts)});
+  return tile::ReduceOp::create(e.b, parts, combiner, terms, {0, 1}, /*strided=*/true);
 }
+Value sumInParts(Emitter &e, Value weights) { return reduceInParts(e, Combiner::add, weights); }
 
 /// The highest scores of a tile, and the weights that follow from them.
 class Peak {
@@ -115,6 +122,16 @@ public:
   Value getLeast() const { return least; }
   Value emitRaised() { return e.select(far, least, e.add(least, headroom)); }
   Value getFar() const { return far; }
+
+  /// fp8 has no range to spare for the sum of a part above its peak. So this m is higher only in
+  /// rows that are high in all parts, and whose sum is then far above what rounding loses. It rises
+  /// by whole binades, until the lowest of the parts' peaks has a weight near 8.
+  Value emitRaisedForSums() {
+    Value peaks = reduceInParts(e, Combiner::max, scores.products), raised = emitRaised();
+    Value lowest = e.mul(e.reduce(Combiner::min, peaks, shapeOf(top), kRowAxis), scores.scale);
+    Value binades = math::CeilOp::create(e.b, e.sub(e.mul(e.sub(lowest, raised), log2e), 3.5));
+    return fma(e, e.select(far, 0, e.max(binades, 0)), e.f32(ln2), raised);
+  }
 
   /// One multiply-add gives the exponent. In a far row it only subtracts, which is exact among the
   /// products that matter, and the factor comes after. Only `rows` count as far, unless it is null.
@@ -207,10 +224,11 @@ State mla::emitStep(Emitter &e, const State &state, Scores scores, ValueRange va
 
 State mla::emitSpeculativeStep(Emitter &e, const State &state, Scores scores, ValueRange values,
                                Weights type) {
-  // Even if all the terms of a partial sum are as high as the last peak, it stays within the limit.
-  double limit = 1.25 * std::exp2(topOf(type));
+  // In 16 bits, a partial sum stays within the limit even if all its terms are as high as the last
+  // peak.
+  double limit = (isFp8(type) ? 1 : 1.25) * std::exp2(topOf(type));
   Value products = scores.products;
-  Type narrow = type == Weights::f16 ? Type(e.b.getF16Type()) : e.b.getBF16Type();
+  Type narrow = typeOf(storedAs(type), e.b.getContext());
   auto finish = [&](Value m, Value decay, Value weights) {
     return SmallVector{m, decay, sumInParts(e, weights), e.convert(weights, narrow)};
   };
@@ -223,7 +241,8 @@ State mla::emitSpeculativeStep(Emitter &e, const State &state, Scores scores, Va
   auto again = [&] {
     Value fails = e.bitOr(e.lt(limit, rowMax(e, guess[2])), wasFar);
     Peak peak(e, scores, type);
-    Value m = e.select(fails, e.max(state.m, peak.emitRaised()), state.m);
+    Value raised = isFp8(type) ? peak.emitRaisedForSums() : peak.emitRaised();
+    Value m = e.select(fails, e.max(state.m, raised), state.m);
     return finish(m, exp(e, e.sub(state.m, m)), peak.emitWeights(m, fails));
   };
   Value mayFail = e.bitOr(e.lt(limit, guess[2]), overRows(e, wasFar, guess[2]));

@@ -49,9 +49,8 @@ inline bool isFp8(Weights type) { return type >= Weights::fp8; }
 /// A sum `inParts` lets a loop put off the shuffles that finish it.
 State emitStep(Emitter &e, const State &state, Scores scores, ValueRange values, Weights type,
                bool inParts);
-/// The same for 16 bits, and waves that are too few to hide the search for a maximum. It takes the
-/// weights under the old m, and only looks for a new one, and takes them again, if their sum is too
-/// large.
+/// The same for waves that are too few to hide the search for a maximum. It takes the weights under
+/// the old m, and only looks for a new one, and takes them again, if their sum is too large.
 State emitSpeculativeStep(Emitter &e, const State &state, Scores scores, ValueRange values,
                           Weights type);
 /// For narrow values, whose weights may be rounded to fp8.

@@ -121,11 +121,17 @@ void Kernel::pinThread() {
 }
 
 LogicalResult Kernel::lowerBlock(Block &block) {
-  bool pins = role && role.getRegisters() && !block.getOps<scf::ForOp>().empty();
+  // A skewed loop stands in a branch.
+  auto hasLoop = [](Operation &op) {
+    auto branch = dyn_cast<scf::IfOp>(op);
+    return isa<scf::ForOp>(op) ||
+           (branch && branch.elseBlock() && !branch.thenBlock()->getOps<scf::ForOp>().empty());
+  };
+  bool pins = role && role.getRegisters() && llvm::any_of(block, hasLoop);
   llvm::SaveAndRestore outerThread(thread);
   OpBuilder::InsertionGuard outerEntry(roleEntry);
   for (Operation &op : block) {
-    if (pins && (!op.getPrevNode() || isa<scf::ForOp>(op.getPrevNode())))
+    if (pins && (!op.getPrevNode() || hasLoop(*op.getPrevNode())))
       pinThread();
     if (failed(lowerOp(&op)))
       return failure();

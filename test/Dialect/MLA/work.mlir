@@ -14,6 +14,11 @@
 // REUSE-NEXT: @attention_3
 // REUSE-NEXT: evict_normal
 
+// A gang of neighbours needs no tile kept. One that reads a list of slots lies apart.
+// RUN: mla-gen --heads=128 | mla-opt --mla-lower=target=sm_90a | not grep L2::evict_normal
+// RUN: mla-gen --heads=128 --layout=sparse --kv-format=fp8-block | mla-opt --mla-lower=target=sm_90a \
+// RUN:   | not grep L2::evict_first
+
 // Five query tokens fill a block of the first grid. Longer requests are for the second.
 // WORK:      mla.pad
 // WORK:      tile.grid {{.*}} <rows = 16

@@ -7,7 +7,7 @@
 
 // CHECK-LABEL: func.func @roles
 func.func @roles(%n: i32, %rows: !rows, %counters: memref<1xi32>) {
-  tile.grid %n <waves = 8, roles = 2, copy = 2, overlap = 2, piece = 64, speculate = 2> {
+  tile.grid %n <waves = 8, roles = 2, copy = 2, overlap = 2, piece = 64, speculate = 2, turn = 2> {
   ^bb0(%id: i32):
     %keys = tile.alloc : !slots
     // CHECK: %[[RING:.+]] = tile.ring %[[KEYS:.+]] at 16384 : !tile.shared<tensor<64x64xbf16>, slots = 2>

@@ -34,6 +34,17 @@
 // WAITS-NEXT: pending 1
 // WAITS-NEXT: pending 0
 
+// The producer brings the tiles in the order that they are needed: the next first rhs before this second one.
+// RUN: %{lower}='target=sm_90a stop-after=tile-overlap' | FileCheck %s --check-prefix=PRODUCER
+// PRODUCER:      tile.role waves 4 from 4
+// PRODUCER:        scf.if
+// PRODUCER:          tile.copy_tensor %arg1
+// PRODUCER:          scf.for %[[NEXT:[^ ]+]] = {{.*}} iter_args(%[[THIS:[^ ]+]] =
+// PRODUCER:            tile.copy_tensor %arg1[%[[NEXT]],
+// PRODUCER:            tile.copy_tensor %arg2[%[[THIS]],
+// PRODUCER:          }
+// PRODUCER:          tile.copy_tensor %arg2
+
 // Two warpgroups take turns at the dots, whether or not the loop is skewed.
 // REDEFINE: %{schedule} = waves = 8, roles = 2, overlap = 2, phases = 2
 // RUN: %{lower}='target=sm_90a stop-after=tile-stagger' | FileCheck %s --check-prefix=SKEWED
@@ -52,6 +63,16 @@
 // TURNS:        tile.take_turn
 // TURNS-NEXT:   tile.dot
 // TURNS:      tile.pass_turn
+
+// A long turn lasts until the exponentials, if there are any.
+// REDEFINE: %{schedule} = waves = 8, roles = 2, overlap = 2, phases = 2, turn = 2
+// RUN: %{lower}='target=sm_90a stop-after=tile-stagger' | FileCheck %s --check-prefix=SKEWED
+// RUN: sed 's/waves = 4, mma = 64, roles = 2/mma = 64, %{schedule}/; s/roundeven/exp2/' %{source} \
+// RUN:   | mla-opt --mla-lower='target=sm_90a stop-after=tile-stagger' | FileCheck %s --check-prefix=LONG
+// LONG:      tile.take_turn
+// LONG:      tile.release
+// LONG-NEXT: tile.pass_turn
+// LONG-NEXT: math.exp2
 
 // Warpgroups that share rows exchange the lhs, and cannot meet for that within a turn.
 // REDEFINE: %{schedule} = waves = 8, roles = 2, overlap = 2, phases = 2

@@ -45,10 +45,10 @@
 // DEEP: slots = 5>
 // DEEP: tile.copy_async
 
-// Rings get no more slots than fit.
+// Rings get no more slots than fit. The next item's lhs comes before any third slot.
 // REDEFINE: %{edit} = -e 's/copy = 2/depth = 16/'
 // RUN: %{specialize} | FileCheck %s --check-prefix=FULL
-// FULL: tile.alloc : !tile.shared<tensor<64x128xbf16>>
+// FULL: slots = 2>
 // FULL: slots = 6>
 // FULL: slots = 6>
 
@@ -74,7 +74,7 @@
 // REGISTERS: tile.role waves 8 from 0 registers 224
 // REGISTERS: tile.role waves 4 from 8 registers 56
 
-// The producer widens narrow rows, and has L2 fetch the next ones meanwhile. What it writes is fenced.
+// The producer copies narrow rows, and widens them while the next ones arrive. What it writes is fenced.
 // DEFINE: %{narrow} = sed -e 's/%%c: !rows/%%c: memref<?x128xf8E4M3FN>/' \
 // DEFINE:   -e '/%%second = /c %%n = tile.load %%c[%%row, %%c0 : i32, i32] rows %%left : memref<?x128xf8E4M3FN> -> tensor<64x128xf8E4M3FN> %%second = arith.extf %%n : tensor<64x128xf8E4M3FN> to !operand' \
 // DEFINE:   %{source}
@@ -83,14 +83,32 @@
 // RUN: mla-opt %t.narrow --mla-lower='target=sm_90a stop-after=lane-schedule' -o %t
 // RUN: mla-eval %t.narrow --compare-with=%t --tolerance=1e-4 --size=200
 // RUN: sed '/mbarrier_arrive/s/ fenced//' %t | not mla-eval --print --size=200 2>&1 | FileCheck %s --check-prefix=FENCE
+// RUN: mla-opt %t.narrow --mla-lower='target=sm_90a stop-after=tile-overlap' -o %t
+// RUN: mla-opt %t --tile-overlap | diff %t -
 // NARROW:      tile.role waves 4 from 4
-// NARROW:        tile.load %arg2
-// NARROW:        tile.prefetch %arg2
-// NARROW:        tile.acquire
-// NARROW-NEXT:   arith.extf
-// NARROW-NEXT:   tile.write
-// NARROW-NEXT:   tile.publish %{{.+}} fenced
+// NARROW:        tile.copy_tensor %arg2{{.+}} to %[[COPIED:[0-9]+]]
+// NARROW:        scf.for
+// NARROW:          tile.copy_tensor %arg2{{.+}} to %[[COPIED]]
+// NARROW:          tile.await
+// NARROW-NEXT:     tile.read %[[COPIED]]
+// NARROW-NEXT:     tile.release
+// NARROW-NEXT:     tile.acquire
+// NARROW-NEXT:     arith.extf
+// NARROW-NEXT:     tile.write
+// NARROW-NEXT:     tile.publish %{{.+}} fenced
 // FENCE: error: 'lane.mma_async' op {{.*}} writes with no fenced barrier between
+
+// Without room for those copies it loads the rows, and has L2 fetch the next ones.
+// RUN: sed 's/copy = 2/copy = 2, occupancy = 3/' %t.narrow > %t.tight
+// RUN: mla-opt %t.tight --mla-lower='target=sm_90a stop-after=tile-synchronize' | FileCheck %s --check-prefix=TIGHT
+// RUN: mla-opt %t.tight --mla-lower='target=sm_90a stop-after=lane-schedule' -o %t
+// RUN: mla-eval %t.narrow --compare-with=%t --tolerance=1e-4 --size=200
+// TIGHT:      tile.role waves 4 from 4
+// TIGHT:        tile.load %arg2
+// TIGHT:        tile.prefetch %arg2
+// TIGHT:        tile.acquire
+// TIGHT-NEXT:   arith.extf
+// TIGHT-NEXT:   tile.write
 
 // DEFINE: %{reason} =
 // DEFINE: %{ignored} = %{specialize} 2>&1 | FileCheck %s --check-prefix=IGNORED -DREASON='%{reason}' \

@@ -42,6 +42,12 @@ bool hasDependent(AttentionOp op, unsigned argument, function_ref<bool(Operation
   return llvm::any_of(dependents, matches);
 }
 
+bool roundsWeightsToFp8(AttentionOp op, const Target &target) {
+  CacheOp values = getCacheOf(op.getValues());
+  return op.getPrecision() != tile::Precision::accurate && !op.isLatent() && values.hasOneScale() &&
+         target.isOwnFp8(values.getRowFormat().getPlainType());
+}
+
 constexpr unsigned kScoreArgument = 0, kKeyArgument = 5;
 
 StringRef classifyScore(AttentionOp op) {
@@ -112,6 +118,7 @@ llvm::json::Object mla::describe(AttentionOp op, bool isLong, const Target &targ
                             {"gathered", !isa<RaggedOp>(op.getView())},
                             {"sparse", isa<SparseOp>(op.getView())},
                             {"narrow_q", op.getQScale() != nullptr},
+                            {"narrow_p", roundsWeightsToFp8(op, target)},
                             {"scored", !op.getScore().empty()},
                             {"score_kind", classifyScore(op)},
                             {"key_loads", loadsByKey(op)},

@@ -126,8 +126,9 @@ struct MLAExpand : impl::MLAExpandBase<MLAExpand> {
         chosen = given->complete(chosen, kernel);
         chosen = chosen.getTile() ? builtIn->complete(chosen, kernel)
                                   : fitTile(op, builtIn->complete(chosen, kernel), *chip);
-        bool manyBlocks = isLong || op.getPackedHeads() * shapedQueries(op).value_or(1) > rows;
-        return manyBlocks ? chosen.withDefaults(parseSchedule("reuse = 2", loc)) : chosen;
+        bool manyBlocks = op.getPackedHeads() * shapedQueries(op).value_or(1) > rows;
+        bool readAgain = isLong || (manyBlocks && !hasAdjacentGangs(chosen, op.getKeys()));
+        return readAgain ? chosen.withDefaults(parseSchedule("reuse = 2", loc)) : chosen;
       };
       bool hasLong = !shapedQueries(op),
            hasShort = !hasLong || !(op.getPrefill() || op.getBlockMask());

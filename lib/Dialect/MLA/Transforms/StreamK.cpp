@@ -54,6 +54,11 @@ struct Size {
   Value blocks, begin, end, rounds, steps, roundLength;
 };
 
+/// Workers with one place in their gangs have consecutive numbers.
+struct Worker {
+  Value id, gang, member;
+};
+
 class Streamer {
 public:
   Streamer(const Work &work, PadOp pad)
@@ -151,18 +156,26 @@ private:
     return {range[0], range[1], range[2], range[3], range[4]};
   }
 
-  void emitWorker(Value id, Value workers, Partials &partials) {
-    // The members of a gang lie far apart in the grid, which puts them on one die if there are
-    // several.
-    bool alone = matchPattern(members, m_One());
-    worker = {id, alone ? id : e.rem(id, gangs), alone ? e.i32(0) : e.div(id, gangs)};
+  /// The members of a gang lie far apart in the grid, which puts them on one die if there are
+  /// several, unless they are to be neighbours.
+  Worker emitSeat(Value workgroup) {
+    if (matchPattern(members, m_One()))
+      return {workgroup, workgroup, e.i32(0)};
+    if (!hasAdjacentGangs(schedule, work.attend.getKeys()))
+      return {workgroup, e.rem(workgroup, gangs), e.div(workgroup, gangs)};
+    Value gang = e.div(workgroup, members), member = e.rem(workgroup, members);
+    return {e.add(e.mul(member, gangs), gang), gang, member};
+  }
+
+  void emitWorker(Value workgroup, Value workers, Partials &partials) {
+    worker = emitSeat(workgroup);
     Range range;
     auto emitPlan = [&] { range = plan(worker.gang); };
     if (pad)
-      emitPadding(e, pad, id, workers, emitPlan);
+      emitPadding(e, pad, worker.id, workers, emitPlan);
     else
       emitPlan();
-    partials.begin(id);
+    partials.begin(worker.id);
     e.emitFor(range.first, range.end, e.i32(1), e.sub(range.from, range.start),
               [&](Value sequence, ValueRange from) {
                 return Values{
@@ -217,9 +230,7 @@ private:
   Value gangBlocks, members, gangs, mostCutRounds, mostSteps, secondSlot;
   int64_t gangHeads = 1, sequencesPerRequest;
   Pool pool;
-  struct {
-    Value id, gang, member;
-  } worker;
+  Worker worker;
 };
 } // namespace
 

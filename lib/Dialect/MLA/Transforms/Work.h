@@ -13,6 +13,12 @@ constexpr int64_t kMostInGang = 8;
 /// The most rows in a block of a grid that is shaped for short requests.
 constexpr int64_t kMostShapedRows = 64;
 
+/// Whether the members of a gang are neighbours in the grid. With a producer they then read so
+/// nearly in step that L2 need not keep a tile. A list of slots is read faster apart (measured).
+inline bool hasAdjacentGangs(tile::ScheduleAttr schedule, Value keys) {
+  return schedule.getRoles() > 1 && !keys.getDefiningOp<SparseOp>();
+}
+
 /// What the caller asks of a launch. The constructor emits host code.
 struct LaunchOptions {
   explicit LaunchOptions(Emitter &e);

@@ -242,7 +242,8 @@ LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                                    unsigned occupancy, unsigned launches, unsigned lead_waves,
                                    unsigned setup, unsigned reuse, unsigned phases, unsigned ahead,
                                    unsigned mergers, unsigned roles, unsigned copy,
-                                   unsigned overlap, unsigned piece, unsigned speculate) {
+                                   unsigned overlap, unsigned piece, unsigned speculate,
+                                   unsigned turn) {
   struct Choice {
     StringRef name;
     unsigned value, least, most;
@@ -258,7 +259,8 @@ LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError,
         {"phases", phases, 1, 2, false},     {"ahead", ahead, 1, 16, false},
         {"mergers", mergers, 1, 64, true},   {"roles", roles, 1, 2, false},
         {"copy", copy, 1, 3, false},         {"overlap", overlap, 1, 2, false},
-        {"piece", piece, 64, 512, true},     {"speculate", speculate, 1, 2, false}}) {
+        {"piece", piece, 64, 512, true},     {"speculate", speculate, 1, 2, false},
+        {"turn", turn, 1, 2, false}}) {
     if (choice.value && (choice.value < choice.least || choice.value > choice.most ||
                          (choice.powerOfTwo && !llvm::isPowerOf2_32(choice.value))))
       return emitError() << "the schedule's " << choice.name << " is " << choice.value
@@ -271,7 +273,7 @@ LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError,
 
 ScheduleAttr ScheduleAttr::forRows(MLIRContext *context, unsigned rows, unsigned waves,
                                    unsigned occupancy) {
-  return get(context, rows, 0, waves, 0, 0, 0, 0, occupancy, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0);
+  return get(context, rows, 0, waves, 0, 0, 0, 0, occupancy, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0);
 }
 
 ScheduleAttr ScheduleAttr::withDefaults(ScheduleAttr defaults) const {
@@ -284,16 +286,16 @@ ScheduleAttr ScheduleAttr::withDefaults(ScheduleAttr defaults) const {
              pick(&S::getOccupancy), pick(&S::getLaunches), pick(&S::getLeadWaves),
              pick(&S::getSetup), pick(&S::getReuse), pick(&S::getPhases), pick(&S::getAhead),
              pick(&S::getMergers), pick(&S::getRoles), pick(&S::getCopy), pick(&S::getOverlap),
-             pick(&S::getPiece), pick(&S::getSpeculate));
+             pick(&S::getPiece), pick(&S::getSpeculate), pick(&S::getTurn));
 }
 
 ScheduleAttr tile::getSchedule(Operation *op) {
-  auto defaults =
-      ScheduleAttr::get(op->getContext(), /*rows=*/16, /*tile=*/64, /*waves=*/4,
-                        /*row_waves=*/1, /*k_waves=*/1, /*depth=*/2, /*mma=*/16,
-                        /*occupancy=*/1, /*launches=*/2, /*lead_waves=*/32, /*setup=*/0,
-                        /*reuse=*/1, /*phases=*/1, /*ahead=*/1, /*mergers=*/64,
-                        /*roles=*/1, /*copy=*/1, /*overlap=*/1, /*piece=*/0, /*speculate=*/1);
+  auto defaults = ScheduleAttr::get(op->getContext(), /*rows=*/16, /*tile=*/64, /*waves=*/4,
+                                    /*row_waves=*/1, /*k_waves=*/1, /*depth=*/2, /*mma=*/16,
+                                    /*occupancy=*/1, /*launches=*/2, /*lead_waves=*/32, /*setup=*/0,
+                                    /*reuse=*/1, /*phases=*/1, /*ahead=*/1, /*mergers=*/64,
+                                    /*roles=*/1, /*copy=*/1, /*overlap=*/1, /*piece=*/0,
+                                    /*speculate=*/1, /*turn=*/1);
   auto grid = isa<GridOp>(op) ? cast<GridOp>(op) : op->getParentOfType<GridOp>();
   ScheduleAttr schedule = grid ? grid.getSchedule().withDefaults(defaults) : defaults;
   if (auto role = dyn_cast_or_null<RoleOp>(getCrew(op)))

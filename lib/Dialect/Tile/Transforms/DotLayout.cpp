@@ -202,6 +202,12 @@ Layout DotMapping::layoutFor(const DotOperand &operand) const {
   layout.waves = waves;
   layout = layout.map(operand.place);
   layout.fillRegisters(shapeOf(operand.operand->get()));
+  // Sums that are rounded to bytes fill the words of an lhs if those of a row are neighbours.
+  if (atom->needsTransposed && shapeOf(operand.operand->get()).size() == 2) {
+    auto *row = llvm::find_if(layout.registers, [](Coord bit) { return positionOf(bit, 0) != 0; });
+    if (row != layout.registers.end())
+      std::rotate(row, row + 1, layout.registers.end());
+  }
   return layout;
 }
 

@@ -137,7 +137,7 @@ LogicalResult LayoutAnalysis::seedDot(DotOp dot) {
 /// Each thread loads 16 bytes, which take more room once they are widened. So that lanes still
 /// write to different banks, the first few of them take neighbouring rows of one line of the
 /// buffer.
-Layout LayoutAnalysis::layoutOfWidened(LoadOp load, unsigned wideBits) const {
+Layout LayoutAnalysis::layoutOfWidened(Value load, unsigned wideBits) const {
   ArrayRef<int64_t> shape = shapeOf(load);
   unsigned bits = bitsPerElement(load.getType()),
            lineBits = 32 * target.getBankRule(kAccessBytes, /*write=*/true).banks;
@@ -187,7 +187,40 @@ Layout LayoutAnalysis::layoutOfRescaled(LoadOp load) const {
   return layout;
 }
 
+/// A transposing read leaves each lane two columns of many rows, so each word takes one
+/// permutation. Of the lanes that write together, two bits go to runs of a line that the swizzle
+/// keeps apart.
+Layout LayoutAnalysis::layoutOfTransposed(ReadOp read) const {
+  ArrayRef<int64_t> shape = shapeOf(read);
+  Bases runs = bitsAlong(0, kAccessBytes, shape[0]);
+  if (runs.size() > 2)
+    std::swap(runs[1], runs[2]);
+  while (runs.size() < 2)
+    runs.push_back(along(0, 4 >> runs.size()));
+  Layout layout{{}, takeFront(runs, 2), {}};
+  Bases rest = bitsAlong(1, 2, shape[1]);
+  layout.lanes.append(takeFront(rest, llvm::Log2_32(target.lanes) - layout.lanes.size()));
+  runs.append(rest);
+  layout.waves = takeFront(runs, llvm::Log2_32(getSchedule(crew).getWaves()));
+  layout.registers = {along(1, 1), along(0, 1), along(0, 8)};
+  layout.fillRegisters(shape);
+  return layout;
+}
+
+/// A producer converts bytes that it has copied.
+void LayoutAnalysis::seedWrite(WriteOp write, ReadOp read) {
+  if (!RingOp::of(write.getBuffer()) || shapeOf(read).size() != 2 ||
+      bitsPerElement(read.getType()) != 8)
+    return;
+  if (write.getBuffer().getType().isTransposed())
+    fix(read, layoutOfTransposed(read));
+  else if (unsigned wideBits = bitsPerElement(write.getValue().getType()); wideBits == 16)
+    fix(read, layoutOfWidened(read, wideBits));
+}
+
 void LayoutAnalysis::seedWrite(WriteOp write) {
+  if (auto read = originOf(write.getValue()).getDefiningOp<ReadOp>())
+    return seedWrite(write, read);
   auto load = originOf(write.getValue()).getDefiningOp<LoadOp>();
   if (!load || shapeOf(load).size() != 2 || !hasRuns(load))
     return;

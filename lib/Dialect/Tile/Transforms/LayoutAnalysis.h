@@ -29,9 +29,11 @@ private:
   bool decideOneMore();
   std::optional<Layout> findWish(Value value, DenseSet<Value> &visited) const;
   Layout layoutOfTransposed(LoadOp load) const;
-  Layout layoutOfWidened(LoadOp load, unsigned wideBits) const;
+  Layout layoutOfTransposed(ReadOp read) const;
+  Layout layoutOfWidened(Value load, unsigned wideBits) const;
   Layout layoutOfRescaled(LoadOp load) const;
   void seedWrite(WriteOp write);
+  void seedWrite(WriteOp write, ReadOp read);
   Layout layoutOfLoad(LoadOp load) const;
   Layout layoutOfStored(Operation *op) const;
   Layout layoutOfSum(ReduceOp reduce, const Layout &source) const;

@@ -1,13 +1,15 @@
 // The tile-overlap pass. The chained dots, with the ops that only they need, are the *late* stage
-// of an iteration, and move to the next one. They stand just behind its first dots there.
+// of an iteration, and move to the next one. They stand just behind its first dots there. The
+// producer's loop is skewed to match.
 
 #include "mla/Dialect/Tile/Transforms/Passes.h"
 #include "mla/Dialect/Tile/Utils/Slice.h"
 #include "mla/Support/Remarks.h"
 
-#include "DotSets.h"
+#include "Skew.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 namespace mlac::tile {
 #define GEN_PASS_DEF_TILEOVERLAP
@@ -15,7 +17,6 @@ namespace mlac::tile {
 
 namespace {
 using Ops = SmallVector<Operation *>;
-using Values = SmallVector<Value>;
 
 OpSet findLateOps(scf::ForOp loop, const DotSets &dots) {
   OpSet late = dependentsOf(loop, dots.chained);
@@ -50,190 +51,129 @@ StringRef whyNoOverlap(scf::ForOp loop, const DotSets &dots, const OpSet &late) 
   return "";
 }
 
-class Skewer {
-public:
-  Skewer(scf::ForOp loop, const DotSets &dots, const OpSet &late)
-      : loop(loop), b(loop.getLoc(), loop), e(b), late(late) {
-    for (Operation &op : loop.getBody()->without_terminator()) {
-      auto isOver = [&](ArrayRef<Operation *> set) { return set.back()->isBeforeInBlock(&op); };
-      auto onlyFeedsDots = [&](Operation *user) { return llvm::is_contained(dots.chained, user); };
-      if (late.contains(&op))
-        (isOver(dots.chained) ? lateEnd : lateStart).push_back(&op);
-      else if (!isOver(dots.first))
-        earlyStart.push_back(&op);
-      else
-        (!op.use_empty() && llvm::all_of(op.getUsers(), onlyFeedsDots) ? operands : earlyEnd)
-            .push_back(&op);
-    }
-    deferScalarLoads(dots);
-    for (Operation *op : llvm::concat<Operation *>(lateStart, lateEnd))
+/// A wave waits at once for a load that it turns into a scalar. Unless the first dots need that, it
+/// waits while they run. Takes what can wait out of the ops that `start` the loop.
+Ops takeScalarLoads(Ops &start, scf::ForOp loop, const DotSets &dots) {
+  auto isLoadedScalar = [&](Operation *op) {
+    return isa<ReduceOp>(op) && !isTile(op->getResult(0).getType()) &&
+           llvm::any_of(sliceOf(op->getResults(), loop.getBody()), llvm::IsaPred<LoadOp>);
+  };
+  if (llvm::none_of(start, isLoadedScalar))
+    return {};
+  OpSet needed(llvm::from_range, dots.first);
+  for (Operation *op : llvm::reverse(start))
+    if (needed.contains(op) || !wouldOpBeTriviallyDead(op)) {
+      needed.insert(op);
       op->walk([&](Operation *inner) {
-        for (Value value : inner->getOperands())
-          if (value.getParentBlock() == loop.getBody() && !isLate(value))
-            handed.insert(value);
+        needed.insert_range(sliceOf(inner->getOperands(), loop.getBody()));
       });
-  }
-
-  void run() {
-    Ops releases = findEarlyReleases();
-    auto release = [&] {
-      for (Operation *op : releases)
-        b.clone(*op);
-    };
-    auto emitSkewed = [&] {
-      Values carried = emitSteadyState(emitPrologue());
-      release();
-      return emitEpilogue(carried);
-    };
-    auto emitNothing = [&] {
-      release();
-      return Values(loop.getInitArgs());
-    };
-    loop.replaceAllUsesWith(e.emitChoice(
-        arith::CmpIOp::create(
-            b, loop.getUnsignedCmp() ? arith::CmpIPredicate::ult : arith::CmpIPredicate::slt,
-            loop.getLowerBound(), loop.getUpperBound()),
-        emitSkewed, emitNothing));
-    loop.erase();
-    for (Operation *op : releases)
-      op->erase();
-  }
-
-private:
-  /// A wave waits at once for a load that it turns into a scalar. Unless the first dots need that,
-  /// it waits while they run.
-  void deferScalarLoads(const DotSets &dots) {
-    auto isLoadedScalar = [&](Operation *op) {
-      return isa<ReduceOp>(op) && !isTile(op->getResult(0).getType()) &&
-             llvm::any_of(sliceOf(op->getResults(), loop.getBody()), llvm::IsaPred<LoadOp>);
-    };
-    if (llvm::none_of(earlyStart, isLoadedScalar))
-      return;
-    OpSet needed(llvm::from_range, dots.first);
-    for (Operation *op : llvm::reverse(earlyStart))
-      if (needed.contains(op) || !wouldOpBeTriviallyDead(op)) {
-        needed.insert(op);
-        op->walk([&](Operation *inner) {
-          needed.insert_range(sliceOf(inner->getOperands(), loop.getBody()));
-        });
-      }
-    auto isDeferred = [&](Operation *op) { return !needed.contains(op); };
-    Ops deferred = llvm::filter_to_vector(earlyStart, isDeferred);
-    earlyEnd.insert(earlyEnd.begin(), deferred.begin(), deferred.end());
-    llvm::erase_if(earlyStart, isDeferred);
-  }
-
-  /// Whether the late stage makes `value`, or carries it.
-  bool isLate(Value value) {
-    if (auto argument = dyn_cast<BlockArgument>(value)) {
-      OpOperand *next = loop.getTiedLoopYieldedValue(argument);
-      return next && late.contains(next->get().getDefiningOp());
     }
-    return late.contains(value.getDefiningOp());
-  }
+  auto isDeferred = [&](Operation *op) { return !needed.contains(op); };
+  Ops deferred = llvm::filter_to_vector(start, isDeferred);
+  llvm::erase_if(start, isDeferred);
+  return deferred;
+}
 
-  /// The releases just after the loop, of slots that the late stage does not read.
-  Ops findEarlyReleases() {
-    Ops releases;
-    for (Operation *op = loop->getNextNode(); isa_and_nonnull<ReleaseOp>(op);
-         op = op->getNextNode())
-      if (llvm::none_of(op->getOperand(1).getUsers(), [&](Operation *user) {
-            return late.contains(loop.getBody()->findAncestorOpInBlock(*user));
-          }))
-        releases.push_back(op);
-    return releases;
-  }
-
-  void emit(ArrayRef<Operation *> ops, IRMapping &mapping) {
-    for (Operation *op : ops)
-      b.clone(*op, mapping);
-  }
-
-  /// What is carried is the loop's own values, and then those that are handed to the late stage.
-  IRMapping bind(ValueRange carried, Value index = {}) {
-    IRMapping mapping;
-    mapping.map(loop.getRegionIterArgs(), carried);
-    if (index)
-      mapping.map(loop.getInductionVar(), index);
+/// Each stage up to its last dot, and then the rest of each. The next operands of the chained dots
+/// are made last, since they take the registers of those in use.
+Ops orderOverlapped(scf::ForOp loop, const DotSets &dots, const OpSet &late) {
+  Ops earlyStart, lateStart, earlyEnd, lateEnd, operands;
+  for (Operation &op : loop.getBody()->without_terminator()) {
+    auto isOver = [&](ArrayRef<Operation *> set) { return set.back()->isBeforeInBlock(&op); };
+    auto onlyFeedsDots = [&](Operation *user) { return llvm::is_contained(dots.chained, user); };
+    if (late.contains(&op))
+      (isOver(dots.chained) ? lateEnd : lateStart).push_back(&op);
+    else if (!isOver(dots.first))
+      earlyStart.push_back(&op);
     else
-      mapping.map(handed, carried.take_back(handed.size()));
-    return mapping;
+      (!op.use_empty() && llvm::all_of(op.getUsers(), onlyFeedsDots) ? operands : earlyEnd)
+          .push_back(&op);
   }
+  Ops deferred = takeScalarLoads(earlyStart, loop, dots);
+  return llvm::to_vector(
+      llvm::concat<Operation *>(earlyStart, lateStart, deferred, earlyEnd, lateEnd, operands));
+}
 
-  /// A stage that has not run leaves its values as they are.
-  Values collect(ValueRange before, IRMapping *early, IRMapping *later) {
-    Values after;
-    for (auto [inside, next, old] :
-         llvm::zip(loop.getRegionIterArgs(), loop.getYieldedValues(), before)) {
-      IRMapping *stage = isLate(inside) ? later : early;
-      after.push_back(stage ? stage->lookupOrDefault(next) : old);
+/// Returns the rings whose slots the late stage gives back.
+DenseSet<Value> overlapDots(scf::ForOp loop) {
+  constexpr StringLiteral kPass = "tile-overlap";
+  DotSets dots = DotSets::of(loop);
+  if (!dots.areInOrder()) {
+    remarkMissed(loop.getLoc(), kPass, "NoOverlap",
+                 "the schedule's overlap is ignored, since no dot makes the lhs of a later one");
+    return {};
+  }
+  OpSet late = findLateOps(loop, dots);
+  if (StringRef reason = whyNoOverlap(loop, dots, late); !reason.empty()) {
+    remarkAlways(loop.getLoc(), kPass, "NoOverlap",
+                 "the schedule's overlap is ignored, since " + reason);
+    return {};
+  }
+  DenseSet<Value> rings;
+  for (ReleaseOp release : loop.getOps<ReleaseOp>())
+    if (late.contains(release))
+      rings.insert(release.getRing());
+  skew(loop, orderOverlapped(loop, dots, late), late);
+  return rings;
+}
+
+/// Whether the slot is only copied to, in a ring with a slot to spare that nothing else fills.
+bool canFillEarly(AcquireOp acquire) {
+  auto ring = acquire.getRing().getDefiningOp<RingOp>();
+  return ring.getSlots() > 1 && llvm::count_if(ring->getUsers(), llvm::IsaPred<AcquireOp>) == 1 &&
+         llvm::none_of(acquire->getUsers(), llvm::IsaPred<WriteOp>);
+}
+
+bool canMoveEarly(Operation *op) {
+  if (isa<GlobalAccess, memref::LoadOp>(op))
+    return !mayChange(op->getOperand(0));
+  return isa<AcquireOp, PublishOp>(op) || (isMemoryEffectFree(op) && !op->getNumRegions());
+}
+
+/// A producer's copies run an iteration ahead of its writes, and of what fills `lateRings`. It then
+/// converts one tile while the next arrives, and meets the slots in the order that they come free.
+/// One that does nothing but gather loses more by holding its rows' addresses.
+void skewProducer(scf::ForOp loop, const DenseSet<Value> &lateRings) {
+  OpSet early;
+  bool readsOwnCopies = false, fillsLate = false;
+  for (AcquireOp acquire : loop.getOps<AcquireOp>()) {
+    fillsLate |= lateRings.contains(acquire.getRing());
+    if (lateRings.contains(acquire.getRing()) || !canFillEarly(acquire))
+      continue;
+    readsOwnCopies |= llvm::any_of(loop.getOps<AwaitOp>(), [&](AwaitOp await) {
+      return await.getRing() == acquire.getRing();
+    });
+    for (Operation *op : acquire->getUsers()) {
+      early.insert(loop.getBody()->findAncestorOpInBlock(*op));
+      early.insert_range(sliceOf(op->getOperands(), loop.getBody()));
     }
-    for (Value value : early ? handed.getArrayRef() : ArrayRef<Value>())
-      after.push_back(early->lookup(value));
-    return after;
   }
-
-  Values emitPrologue() {
-    IRMapping early = bind(loop.getInitArgs(), loop.getLowerBound());
-    for (const Ops &ops : {earlyStart, earlyEnd, operands})
-      emit(ops, early);
-    return collect(loop.getInitArgs(), &early, nullptr);
-  }
-
-  /// The next operands are made last, since they take the registers of those in use.
-  Values emitSteadyState(ValueRange initial) {
-    auto emitStep = [&](Value index, ValueRange carried) {
-      IRMapping early = bind(carried, index), later = bind(carried);
-      emit(earlyStart, early);
-      emit(lateStart, later);
-      emit(earlyEnd, early);
-      emit(lateEnd, later);
-      emit(operands, early);
-      return collect(carried, &early, &later);
-    };
-    Values last = e.emitFor(e.add(loop.getLowerBound(), loop.getStep()), loop.getUpperBound(),
-                            loop.getStep(), initial, emitStep);
-    last.front().getDefiningOp<scf::ForOp>().setUnsignedCmp(loop.getUnsignedCmp());
-    return last;
-  }
-
-  Values emitEpilogue(ValueRange carried) {
-    IRMapping later = bind(carried);
-    emit(lateStart, later);
-    emit(lateEnd, later);
-    return collect(carried, nullptr, &later);
-  }
-
-  scf::ForOp loop;
-  ImplicitLocOpBuilder b;
-  Emitter e;
-  const OpSet &late;
-  /// Each stage up to its last dot, and after. `operands` make the chained dots' lhs.
-  Ops earlyStart, earlyEnd, operands, lateStart, lateEnd;
-  llvm::SetVector<Value> handed;
-};
+  bool onlyGathers = loop.getOps<CopyTensorOp>().empty() && loop.getOps<WriteOp>().empty();
+  if (early.empty() || loop.getNumResults() || !llvm::all_of(early, canMoveEarly) ||
+      (!readsOwnCopies && (!fillsLate || onlyGathers)))
+    return;
+  Ops order, late;
+  for (Operation &op : loop.getBody()->without_terminator())
+    (early.contains(&op) ? order : late).push_back(&op);
+  order.append(late);
+  skew(loop, order, OpSet(llvm::from_range, late));
+}
 
 struct TileOverlap : impl::TileOverlapBase<TileOverlap> {
   void runOnOperation() override {
-    SmallVector<scf::ForOp> loops;
-    getOperation().walk([&](scf::ForOp loop) { loops.push_back(loop); });
-    for (scf::ForOp loop : loops) {
-      DotSets dots = DotSets::of(loop);
-      if (getSchedule(loop).getOverlap() < 2 || loop.getOps<DotOp>().empty())
-        continue;
-      if (!dots.areInOrder()) {
-        remarkMissed(
-            loop.getLoc(), getArgument(), "NoOverlap",
-            "the schedule's overlap is ignored, since no dot makes the lhs of a later one");
-        continue;
-      }
-      OpSet late = findLateOps(loop, dots);
-      if (StringRef reason = whyNoOverlap(loop, dots, late); reason.empty())
-        Skewer(loop, dots, late).run();
-      else
-        remarkAlways(loop.getLoc(), getArgument(), "NoOverlap",
-                     "the schedule's overlap is ignored, since " + reason);
-    }
+    SmallVector<scf::ForOp> ofDots, ofProducers;
+    getOperation().walk([&](scf::ForOp loop) {
+      if (!loop.getOps<DotOp>().empty() && getSchedule(loop).getOverlap() > 1)
+        ofDots.push_back(loop);
+      else if (loop.getOps<DotOp>().empty() && !loop.getOps<PublishOp>().empty() &&
+               loop->getParentOfType<RoleOp>())
+        ofProducers.push_back(loop);
+    });
+    DenseSet<Value> lateRings;
+    for (scf::ForOp loop : ofDots)
+      lateRings.insert_range(overlapDots(loop));
+    for (scf::ForOp loop : ofProducers)
+      skewProducer(loop, lateRings);
   }
 };
 } // namespace

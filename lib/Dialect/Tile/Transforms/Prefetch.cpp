@@ -1,5 +1,6 @@
 #include "Prefetch.h"
 
+#include "mla/Dialect/Tile/Transforms/SharedOperands.h"
 #include "mla/Dialect/Tile/Utils/Slice.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -16,14 +17,6 @@ static bool isKnownAhead(LoadOp load, scf::ForOp loop) {
            !op->getNumRegions() && llvm::none_of(op->getOperands(), [&](Value value) {
              return llvm::is_contained(loop.getRegionIterArgs(), value);
            });
-  });
-}
-
-/// Such a load takes a few bytes of many lines at once, so asking twice costs more than the wait.
-static bool isTransposed(LoadOp load) {
-  return llvm::any_of(load->getUsers(), [](Operation *user) {
-    auto write = dyn_cast<WriteOp>(user);
-    return write && write.getBuffer().getType().isTransposed();
   });
 }
 
@@ -51,7 +44,7 @@ static bool comesWith(LoadOp load, LoadOp earlier) {
 
 void tile::prefetchForProducer(scf::ForOp loop) {
   SmallVector<LoadOp> loads = llvm::filter_to_vector(loop.getOps<LoadOp>(), [&](LoadOp load) {
-    return load.getType().getRank() > 1 && !isTransposed(load) && isKnownAhead(load, loop);
+    return load.getType().getRank() > 1 && !isTransposedByWrite(load) && isKnownAhead(load, loop);
   });
   if (loads.empty() || loop.getOps<PublishOp>().empty() || !loop.getOps<DotOp>().empty() ||
       !loop.getOps<PrefetchOp>().empty())

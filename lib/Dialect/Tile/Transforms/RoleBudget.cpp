@@ -35,28 +35,29 @@ static bool isHeldInLoop(const Channel &channel, scf::ForOp loop) {
 }
 
 void tile::chooseSlots(RolePlan &plan, const Target &target) {
-  // For the barriers, and for sums across waves.
-  constexpr int64_t kReserve = 2048;
   ScheduleAttr schedule = getSchedule(plan.grid);
   auto bytesOf = [](const Channel &channel) {
     return llvm::sum_of(llvm::map_range(
         channel.fills, [](Operation *fill) { return bufferOf(fill).getType().getBytes(); }));
   };
-  int64_t room = target.sharedBytes / schedule.getOccupancy() - kReserve -
-                 countOwnBytes(plan, target) -
+  int64_t room = roomForBuffers(plan.grid, target) - countOwnBytes(plan, target) -
                  llvm::sum_of(llvm::map_range(plan.channels, bytesOf));
-  auto deepen = [&](unsigned slots, function_ref<bool(const Channel &)> takes) {
-    for (Channel &channel : plan.channels) {
+  auto deepen = [&](auto &&channels, unsigned slots, function_ref<bool(const Channel &)> takes) {
+    for (Channel &channel : channels) {
       if (takes(channel) && channel.slots + 1 == slots && bytesOf(channel) <= room) {
         channel.slots = slots;
         room -= bytesOf(channel);
       }
     }
   };
-  for (unsigned slots = 2; slots <= schedule.getDepth(); ++slots)
-    deepen(slots, [](const Channel &any) { return any.filler == kProducer && any.isInLoop; });
+  auto isStreamed = [](const Channel &any) { return any.filler == kProducer && any.isInLoop; };
+  if (schedule.getDepth() > 1)
+    deepen(plan.channels, 2, isStreamed);
   // A second slot lets the next item's operand arrive, or the lead go on, while the first is read.
-  deepen(2, [&](const Channel &any) { return isHeldInLoop(any, plan.loop); });
+  deepen(plan.channels, 2, [&](const Channel &any) { return isHeldInLoop(any, plan.loop); });
+  // The last tiles of an iteration are held longest.
+  for (unsigned slots = 3; slots <= schedule.getDepth(); ++slots)
+    deepen(llvm::reverse(plan.channels), slots, isStreamed);
 }
 
 /// The registers of each of a role's threads for the blocks of rows that some ops of the loop give.
@@ -88,18 +89,40 @@ static int64_t countOperandRegisters(RolePlan &plan, const Target &target) {
   return llvm::sum_of(llvm::map_range(held, wordsOf), int64_t{0}) / (apart * target.lanes);
 }
 
-/// Whether the address of another load in `loop` is made from `list`.
+/// Whether the address of another access in `loop` is made from `list`.
 static bool namesRows(LoadOp list, scf::ForOp loop) {
-  return llvm::any_of(loop.getOps<LoadOp>(), [&](LoadOp load) {
-    return llvm::is_contained(sliceOf(load.getIndices(), loop.getBody()), list);
+  return llvm::any_of(loop.getOps<GlobalAccess>(), [&](GlobalAccess access) {
+    return llvm::is_contained(sliceOf(access.getIndices(), loop.getBody()), list);
   });
 }
 
+namespace {
+/// What a role needs beside its tiles, and what is plenty.
+constexpr int64_t kBesideSums = 32, kBesideSoftmax = 40, kBesidePages = 72, kBesideBlocks = 56,
+                  kForTensors = 40, kPlentyForTensors = 56, kPlentyForPlanning = 64,
+                  kPlentyForGathers = 104, kPlenty = 240;
+
+/// What the producer's loop needs registers for.
+struct ProducerNeeds {
+  ProducerNeeds(RolePlan &plan, const Target &target)
+      : loads(countRegisters(plan, kProducer, target, llvm::IsaPred<LoadOp>)),
+        gathers(llvm::any_of(plan.channels, [](const Channel &channel) {
+          return channel.filler == kProducer && channel.isInLoop && !channel.copiesTensors;
+        })) {
+    int64_t tiles = 2 * loads + countRegisters(plan, kProducer, target, llvm::IsaPred<ReadOp>);
+    bool pages = llvm::any_of(plan.loop.getOps<LoadOp>(),
+                              [&](LoadOp load) { return namesRows(load, plan.loop); });
+    toConvert = tiles ? tiles + (pages ? kBesidePages : kBesideBlocks) : 0;
+  }
+
+  /// Those for rows that it loads, and all that it needs if it converts any.
+  int64_t loads, toConvert;
+  /// Whether its threads work out addresses.
+  bool gathers;
+};
+} // namespace
+
 void tile::chooseRegisters(RolePlan &plan, const Target &target) {
-  // What a role needs beside its tiles, and what is plenty.
-  constexpr int64_t kBesideSums = 32, kBesideSoftmax = 40, kBesidePages = 72, kForTensors = 40,
-                    kPlentyForTensors = 56, kPlentyForPlanning = 64, kPlentyForGathers = 104,
-                    kPlenty = 240;
   const Specialization &offer = *target.specialization;
   auto roundUp = [&](int64_t count) -> int64_t { return llvm::alignTo(count, offer.registerStep); };
   ScheduleAttr schedule = getSchedule(plan.grid);
@@ -114,9 +137,7 @@ void tile::chooseRegisters(RolePlan &plan, const Target &target) {
   };
 
   int64_t sums = countRegisters(plan, kMain, target, endsChain);
-  int64_t loads = countRegisters(plan, kProducer, target, llvm::IsaPred<LoadOp>);
-  // A speculative softmax keeps its scores beside their 16-bit weights, and with overlap beside the
-  // last weights too.
+  auto [loads, toConvert, gathers] = ProducerNeeds(plan, target);
   bool speculates = schedule.getSpeculate() > 1;
   if (plan.waves[kLead]) {
     int64_t scores = countRegisters(plan, kLead, target, endsChain);
@@ -129,18 +150,15 @@ void tile::chooseRegisters(RolePlan &plan, const Target &target) {
     counts[kLead] = roundUp(speculates ? kBesideSums + scores + scores / 2 : beside + scores);
     counts[kMain] = roundUp(kBesideSums + sums + (loads ? 0 : countOperandRegisters(plan, target)));
   } else {
-    int64_t copies = speculates ? schedule.getOverlap() : 1;
+    // A speculative softmax keeps its scores beside their weights, and overlap adds the last
+    // weights. Without either, only a producer that converts gets the room for those.
+    int64_t copies = std::max<int64_t>(speculates + schedule.getOverlap() - 1, !toConvert);
     counts[kMain] = roundUp(kBesideSoftmax + sums + copies * countOperandRegisters(plan, target));
   }
-  bool gathers = llvm::any_of(plan.channels, [](const Channel &channel) {
-    return channel.filler == kProducer && channel.isInLoop && !channel.copiesTensors;
-  });
   // What is left is shared with the softmax, whose score region may need any number.
   int64_t margin = gathers && !plan.waves[kLead] ? 2 * offer.registerStep : 0;
-  // But a producer that loads pages needs an address for each row beside its tiles.
-  if (loads && llvm::any_of(plan.loop.getOps<LoadOp>(),
-                            [&](LoadOp load) { return namesRows(load, plan.loop); }))
-    margin = std::clamp<int64_t>(leftFor(kProducer) - roundUp(kBesidePages + 2 * loads), 0, margin);
+  if (toConvert)
+    margin = std::clamp<int64_t>(leftFor(kProducer) - roundUp(toConvert), 0, margin);
   counts[kProducer] = std::clamp(leftFor(kProducer) - margin, kForTensors,
                                  loads               ? kPlenty
                                  : gathers           ? kPlentyForGathers

@@ -274,13 +274,17 @@ StringRef tile::whyNoRoles(GridOp grid, const Target &target) {
   for (Operation *fill : fills)
     producer.add(fill);
   bool isFree = llvm::all_of(producer.getOps(), [&](Operation *op) {
-    return fills.contains(op) || isDraw(op) || (isRepeatable(op) && !isa<DotOp, ReadOp>(op));
+    if (auto read = dyn_cast<ReadOp>(op))
+      return llvm::any_of(read.getBuffer().getUsers(), llvm::IsaPred<CopyAsyncOp>);
+    return fills.contains(op) || isDraw(op) || (isRepeatable(op) && !isa<DotOp>(op));
   });
   return isFree ? "" : "a copy depends on what the grid computes";
 }
 
 StringRef tile::whyNoTensorCopy(CopyAsyncOp copy, const Target &target) {
   RankedTensorType tile = copy.getTileType();
+  if (llvm::any_of(copy.getBuffer().getUsers(), isTransposedByWrite))
+    return "the producer transposes it, which takes another swizzle";
   if (cast<GlobalAccess>(*copy).getIndexRank())
     return "its rows are gathered, as from pages that are no multiple of the tile";
   if (!isa<BlockArgument>(copy.getMemref()))

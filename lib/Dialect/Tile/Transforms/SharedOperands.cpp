@@ -42,8 +42,20 @@ bool tile::hasLeadRole(Operation *op) {
   return target && schedulesSharedAtom(op, *target);
 }
 
+int64_t tile::roomForBuffers(Operation *op, const Target &target) {
+  constexpr int64_t kReserve = 2048;
+  return target.sharedBytes / getSchedule(op).getOccupancy() - kReserve;
+}
+
 bool tile::transposesRhs(DotLike dot, const Atom &atom) {
   return atom.needsTransposed && !dot.getTransposed();
+}
+
+bool tile::isTransposedByWrite(Operation *op) {
+  return llvm::any_of(op->getUsers(), [](Operation *user) {
+    auto write = dyn_cast<WriteOp>(user);
+    return write && write.getBuffer().getType().isTransposed();
+  });
 }
 
 Layout tile::lhsFragmentOf(DotLike dot, const Atom &atom) {

@@ -134,6 +134,8 @@ void hoistConstantLoads(GridOp grid) {
 void remarkOnPlan(const RolePlan &plan, const Target &target) {
   constexpr StringLiteral kPass = "tile-specialize";
   ScheduleAttr schedule = getSchedule(plan.grid);
+  bool reachesDepth = llvm::any_of(
+      plan.channels, [&](const Channel &channel) { return channel.slots == schedule.getDepth(); });
   for (const Channel &channel : plan.channels) {
     if (channel.filler != kProducer || !channel.isInLoop)
       continue;
@@ -146,7 +148,7 @@ void remarkOnPlan(const RolePlan &plan, const Target &target) {
                                  copy
                                      ? whyNoTensorCopy(copy, target)
                                      : "the producer widens, transposes or loads it in registers"));
-    if (channel.slots < schedule.getDepth())
+    if (channel.slots < (reachesDepth ? std::min(schedule.getDepth(), 2U) : schedule.getDepth()))
       remarkMissed(fill->getLoc(), kPass, "FewerSlots",
                    llvm::formatv("the ring of '{0}' has a depth of {1} and not {2}, since shared "
                                  "memory is full",

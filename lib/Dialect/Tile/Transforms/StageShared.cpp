@@ -63,19 +63,54 @@ void readBeside(OpOperand &use, Value buffer) {
   use.set(ReadOp::create(b, use.get().getType(), buffer, Value()));
 }
 
+/// Has a copy bring the tile of `load` to a buffer, and reads it there.
+void stageLoad(LoadOp load, scf::ForOp loop) {
+  ImplicitLocOpBuilder b(load.getLoc(), loop);
+  Value buffer = allocate(b, load);
+  b.setInsertionPoint(load);
+  copyInstead(b, load, buffer);
+  CommitOp::create(b);
+  WaitOp::create(b, 0);
+  load.replaceAllUsesWith(ReadOp::create(b, load.getType(), buffer, Value()).getResult());
+  load.erase();
+}
+
+/// Whether shared memory holds the dots' operands, with two slots for each rhs, and for each of
+/// `loads` too.
+bool fitTwice(ArrayRef<LoadOp> loads, scf::ForOp loop, const Target &target) {
+  int64_t words = 0;
+  for (LoadOp load : loads)
+    words += 2 * wordsOf(load);
+  DenseSet<Value> counted;
+  for (DotOp dot : loop.getOps<DotOp>()) {
+    auto read = dot.getRhs().getDefiningOp<ReadOp>();
+    if (counted.insert(read ? Value(read.getBuffer()) : dot.getRhs()).second)
+      words += 2 * wordsOf(dot.getRhs());
+    if (loop.isDefinedOutsideOfLoop(dot.getLhs()) || hasLeadRole(loop))
+      words += wordsOf(dot.getLhs());
+  }
+  return 4 * words <= roomForBuffers(loop, target);
+}
+
 /// An instruction that reads shared memory needs its operands there as it takes them. What a copy
-/// cannot bring so, a producer writes.
+/// cannot bring so, a producer writes. If there is room, it reads that from a copy, and so never
+/// waits for memory with a tile in its registers.
 void writeOperands(scf::ForOp loop, const Target &target) {
   DenseMap<Value, Value> buffers;
+  llvm::SetVector<LoadOp> converted;
   for (DotOp dot : loop.getOps<DotOp>()) {
     for (OpOperand *operand : {&dot.getLhsMutable(), &dot.getRhsMutable()}) {
       SmallVector<Operation *> path = pathFromLoad(*operand);
       const Atom *atom = willReadShared(dot, target);
       if (path.empty() || !atom || shapeOf(operand->get()).size() != 2)
         continue;
+      auto load = cast<LoadOp>(path.front());
       bool reorders = transposesRhs(dot, *atom) && dot.getK() >= atom->k;
-      if (!reorders && path.size() == 1 && isCopyable(cast<LoadOp>(path.front()), target))
+      if (!reorders && path.size() == 1 && isCopyable(load, target))
         continue;
+      // Widening nibbles keeps a producer too busy for a second pass through shared memory.
+      if (isCopyable(load, target) && bitsPerElement(load.getType()) == 8)
+        converted.insert(load);
       Value &buffer = buffers[operand->get()];
       if (!buffer) {
         ImplicitLocOpBuilder b(dot.getLoc(), loop);
@@ -88,6 +123,9 @@ void writeOperands(scf::ForOp loop, const Target &target) {
       readBeside(*operand, buffer);
     }
   }
+  if (fitTwice(converted.getArrayRef(), loop, target))
+    for (LoadOp load : converted)
+      stageLoad(load, loop);
 }
 
 /// Whether no two waves need the same part of an operand, and each lane takes it in whole accesses.

@@ -42,6 +42,19 @@ bool stagger(scf::ForOp loop) {
   return true;
 }
 
+/// A long turn ends where the first exponentials of the dots' results start, unless a wait for
+/// another role comes sooner. That role may be waiting for the next warpgroup.
+Operation *findEndOfTurn(scf::ForOp loop, const DotSets &dots) {
+  Operation *last = dots.first.back();
+  if (getSchedule(loop).getTurn() < 2)
+    return last;
+  for (Operation *op = last->getNextNode(); op && !isa<AwaitOp, AcquireOp, DotOp>(op);
+       op = op->getNextNode())
+    if (isa<math::Exp2Op>(op) && shapeOf(op->getResult(0)).size() > 1)
+      return op->getPrevNode();
+  return last;
+}
+
 /// A turn is one run of dots. Unless the loop is skewed, that goes on into the next iteration.
 bool takeTurns(scf::ForOp loop) {
   DotSets dots = DotSets::of(loop);
@@ -55,7 +68,7 @@ bool takeTurns(scf::ForOp loop) {
   }
   b.setInsertionPoint(dots.areInOrder() ? dots.chained.front() : dots.first.front());
   TakeTurnOp::create(b);
-  b.setInsertionPointAfter(dots.first.back());
+  b.setInsertionPointAfter(findEndOfTurn(loop, dots));
   PassTurnOp::create(b);
   return true;
 }

@@ -20,10 +20,15 @@ bool schedulesSharedAtom(Operation *op, const Target &target);
 bool widensOnce(Operation *op, const Target &target);
 /// Whether the schedule gives the first of such dots to a role of their own.
 bool hasLeadRole(Operation *op);
+/// The bytes of shared memory that a workgroup with roles has beside its barriers and its sums
+/// across waves.
+int64_t roomForBuffers(Operation *op, const Target &target);
 
 /// Whether the rhs is [k, n], and must be transposed as it is written to its buffer. The bits of k
 /// are then relabelled too, so that the sum of another dot is an lhs as it lies in registers.
 bool transposesRhs(DotLike dot, const Atom &atom);
+/// Whether the tile that `op` gives is written to a buffer that holds it transposed.
+bool isTransposedByWrite(Operation *op);
 /// One instruction's lhs in registers.
 Layout lhsFragmentOf(DotLike dot, const Atom &atom);
 /// The layout in which the atom takes the lhs from registers, beside a sum in `acc`. None if the
