@@ -25,6 +25,7 @@ KERNELS = (
     Kernel(heads=64, layout="sparse", page_size=64),
     Kernel(heads=128, kv_format="fp8-block", layout="sparse", page_size=64),
     replace(_GQA, kv_format="fp8", q_format="fp8", precision="fast"),
+    replace(_GQA, kv_format="fp8", layout="block-table", page_size=16),
     Kernel(heads=64, kv_format="deepseek-v4", rope_dim=0, layout="sparse", page_size=64),
 )
 

@@ -1,6 +1,6 @@
 """Softmax scales, scores, sinks, soft caps and sums far from the usual, in short requests and long ones."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
@@ -18,16 +18,19 @@ LARGEST = float(np.finfo(np.float32).max)
 each_kernel = pytest.mark.parametrize("kernel", KERNELS, ids=["decode", "attention"])
 
 
+@dataclass(frozen=True)
 class InterpretedSm90a(Tools):
+    schedule: str = ""
+
     def solve(self, problem, *flags, options=""):
-        lanes = self.lower(self.generate(problem.kernel), f"{options} stop-after=convert-tile-to-lane")
-        return self.evaluate(lanes, problem.tensors, *flags)
+        options = f"schedule='{self.schedule}' {options} stop-after=convert-tile-to-lane"
+        return self.evaluate(self.lower(self.generate(problem.kernel), options), problem.tensors, *flags)
 
 
-@pytest.fixture(params=["device", "sm_90a under mla-eval"])
+@pytest.fixture(params=["device", "", "speculate = 3"], ids=["device", "sm_90a", "sm_90a lazy"])
 def tools(tools, request):
-    """Only sm_90a's long requests take the speculative softmax."""
-    return tools if request.param == "device" else InterpretedSm90a(target="sm_90a")
+    """By default only sm_90a's long requests take the speculative softmax. It runs under mla-eval."""
+    return tools if request.param == "device" else InterpretedSm90a(target="sm_90a", schedule=request.param)
 
 
 def with_far_lse(precision, expected):

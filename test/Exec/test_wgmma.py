@@ -3,6 +3,7 @@
 import random
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from mlac.testing import SCORES, Kernel, ToolError, check_result, make_problem
@@ -52,7 +53,8 @@ CHOICES = {
     "lead_waves": (4, 32),
     "depth": (1, 2, 3),
     "piece": (64, 512),
-    **dict.fromkeys(("copy", "overlap", "phases", "speculate", "launches", "turn"), (1, 2)),
+    **dict.fromkeys(("copy", "overlap", "phases", "launches", "turn"), (1, 2)),
+    "speculate": (1, 2, 3),
 }
 
 
@@ -103,8 +105,20 @@ def test_a_random_schedule_is_right_or_refused(check_lanes, seed):
 
 @pytest.mark.parametrize("kv_format", ["bf16", "fp16"])
 @pytest.mark.parametrize("scores", ["ascending", "negative", "outlier"])
-def test_the_old_maximum_is_given_up_where_it_must_be(check_lanes, scores, kv_format):
-    check_lanes(replace(PREFILL, kv_format=kv_format), "tile = 32, speculate = 2", scores)
+@pytest.mark.parametrize("speculate", [2, 3])
+def test_the_old_maximum_is_given_up_where_it_must_be(check_lanes, scores, kv_format, speculate):
+    check_lanes(replace(PREFILL, kv_format=kv_format), f"tile = 32, speculate = {speculate}", scores)
+
+
+@pytest.mark.parametrize("speculate", [2, 3])
+@pytest.mark.parametrize(("kv_format", "size"), [("bf16", 2.0**100), ("fp16", 60000)])
+def test_weights_under_the_old_maximum_leave_room_for_large_values(sm_90a, kv_format, size, speculate):
+    problem = make_problem(replace(PREFILL, kv_format=kv_format), (700,), (40,), scores="ascending")
+    v = problem.tensors["v"]
+    problem = problem.with_tensors(v=(v.astype(np.float32) * (size / 8)).astype(v.dtype))
+    options = f"schedule='tile = 32, speculate = {speculate}' stop-after=tile-quantize"
+    program = sm_90a.lower(sm_90a.generate(problem.kernel), options)
+    check_result(problem, sm_90a.evaluate(program, problem.tensors, "--splits=1"))
 
 
 @pytest.mark.parametrize("scores", SCORES)
@@ -116,7 +130,7 @@ def test_speculation_costs_fp8_weights_no_accuracy(sm_90a, scores):
         program = sm_90a.lower(sm_90a.generate(problem.kernel), options)
         return check_result(problem, sm_90a.evaluate(program, problem.tensors, "--splits=1")).overall
 
-    assert error(2) < 1.1 * error(1)
+    assert error(3) < 1.1 * error(1)
 
 
 def test_lead_waves_need_a_producer(check_lanes):

@@ -28,15 +28,14 @@
 // RUN: %{gqa} --head-dim=128 --layout=block-table --page-size=16 | %{assemble}
 // RUN: %{gqa} --head-dim=128 --kv-format=fp8 --q-format=fp8 --precision=fast | %{assemble}
 // RUN: %{gqa} --head-dim=128 --kv-format=int8 --q-format=int8 | %{assemble}
-// DEFINE: %{paged} = %{gqa} --layout=block-table --page-size=16
-// RUN: %{paged} --head-dim=128 --kv-format=fp8 | %{assemble}
-// RUN: %{paged} --head-dim=256 --kv-format=fp8 --q-format=fp8 --precision=fast | %{assemble}
-// RUN: %{paged} --head-dim=256 --kv-format=mxfp4 | %{assemble}
 // RUN: %{gqa} --head-dim=192 --v-dim=128 | %{assemble}
 // DEFINE: %{paged} = %{gqa} --prefill --layout=block-table --page-size=16
 // RUN: %{paged} --head-dim=128 --kv-format=fp8 --q-format=fp8 --precision=fast | %{assemble}
 // RUN: %{paged} --head-dim=192 --v-dim=128 --kv-format=fp8 | %{assemble}
 // RUN: %{paged} --head-dim=256 --kv-format=fp8 | %{assemble}
+// RUN: %{paged} --head-dim=128 --kv-format=fp8 | %{assemble}
+// RUN: %{paged} --head-dim=256 --kv-format=fp8 --q-format=fp8 --precision=fast | %{assemble}
+// RUN: %{paged} --head-dim=256 --kv-format=mxfp4 | %{assemble}
 // RUN: %{gqa} --head-dim=256 --causal=false | %{assemble}
 // RUN: %{gqa} --head-dim=512 --layout=block-table --page-size=16 | %{assemble}
 

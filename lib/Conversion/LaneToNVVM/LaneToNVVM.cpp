@@ -88,24 +88,24 @@ Value Sm90aSelector::select(AtomicAddOp op) {
       op.getRelaxed() ? LLVM::AtomicOrdering::monotonic : LLVM::AtomicOrdering::acq_rel, "device");
 }
 
-/// The words of narrow numbers that the branch on `vote` keeps if it is not taken.
-static SmallVector<OpOperand *> findKeptWords(AnyOp vote) {
+/// The pairs of 16-bit numbers that the branch on `vote` keeps if it is not taken.
+static SmallVector<OpOperand *> findKeptPairs(AnyOp vote) {
   auto branch = vote->hasOneUse() ? dyn_cast<scf::IfOp>(*vote->user_begin()) : scf::IfOp();
   if (!branch || !branch.elseBlock())
     return {};
   return llvm::filter_to_vector(
       llvm::make_pointer_range(branch.elseYield()->getOpOperands()), [&](OpOperand *use) {
         Operation *source = use->get().getDefiningOp();
-        return source && isa<VectorType>(use->get().getType()) &&
+        return isa_and_nonnull<arith::TruncFOp>(source) &&
                bitsOfValue(use->get().getType()) == 32 && source->getBlock() == vote->getBlock() &&
                source->isBeforeInBlock(vote);
       });
 }
 
-/// LLVM would round those numbers after the branch, and so hold twice the registers. They pass
+/// LLVM would round those pairs after the branch, and so hold twice the registers. They pass
 /// through the vote, which goes with them if the condition turns out to be a constant.
 Value Sm90aSelector::select(AnyOp op) {
-  SmallVector<OpOperand *> kept = findKeptWords(op);
+  SmallVector<OpOperand *> kept = findKeptPairs(op);
   Value own = op.getCondition();
   if (kept.empty())
     return intrinsic("nvvm.vote.any.sync", b.getI1Type(), {e.i32(-1), own});
@@ -265,7 +265,7 @@ void delayLoadsForNextIteration(scf::ForOp loop) {
       load->moveAfter(barrier);
 }
 
-/// Words that a branch gives before the loop's last wait are the next iteration's lhs. Unless an
+/// Pairs that a branch gives before the loop's last wait are the next iteration's lhs. Unless an
 /// instruction copies them after that wait, ptxas gives them the registers of the lhs in flight,
 /// and then waits for each product in turn. This one changes nothing but one NaN for another. It
 /// stands where they are used, so that the products which start before it hide it.
@@ -276,7 +276,7 @@ void copyOperandsAfterWait(scf::ForOp loop) {
   for (auto [carried, next] : llvm::zip_equal(loop.getRegionIterArgs(), loop.getYieldedValues())) {
     auto branch = next.getDefiningOp<scf::IfOp>();
     auto type = dyn_cast<VectorType>(next.getType());
-    if (!branch || !type || bitsOfValue(type) != 32 || type.getNumElements() < 2 ||
+    if (!branch || !type || bitsOfValue(type) != 32 || type.getNumElements() != 2 ||
         !type.getElementType().isFloat() || branch->getBlock() != loop.getBody() ||
         !branch->isBeforeInBlock(waits.back()))
       continue;

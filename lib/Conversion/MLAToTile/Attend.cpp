@@ -82,8 +82,11 @@ private:
     Weights type = takesF16Weights(cache) ? Weights::f16 : Weights::bf16;
     if (isFast && inFp8)
       type = fp8 == Number::FP8 ? Weights::fp8 : Weights::fp8Fnuz;
-    if (schedule.getSpeculate() > 1)
+    // The range of fp8 is so short that its weights would often be taken twice.
+    if (schedule.getSpeculate() == 2 && !isFp8(type))
       return emitSpeculativeStep(e, state, scores, values, type);
+    if (schedule.getSpeculate() > 1)
+      return emitLazyStep(e, state, scores, values, type);
     return emitStep(e, state, scores, values, type, /*inParts=*/schedule.getRoles() > 1);
   }
 

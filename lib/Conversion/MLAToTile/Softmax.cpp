@@ -84,9 +84,11 @@ double topOf(Weights type) {
   return kTops[static_cast<int>(type)];
 }
 
-Number storedAs(Weights type) {
-  constexpr Number kNumbers[] = {Number::BF16, Number::F16, Number::FP8, Number::FP8FNUZ};
-  return kNumbers[static_cast<int>(type)];
+/// The most that a step accepts of a weight or a partial sum, if it keeps the old m where it can.
+/// bf16 could take more, but the values need room too.
+double limitOf(Weights type) {
+  constexpr double kLimits[] = {0x1p12, 60000, 448, 240};
+  return kLimits[static_cast<int>(type)];
 }
 
 Value markRoundable(Emitter &e, Value weights, Weights type) {
@@ -112,44 +114,54 @@ Value sumInParts(Emitter &e, Value weights) { return reduceInParts(e, Combiner::
 /// The highest scores of a tile, and the weights that follow from them.
 class Peak {
 public:
-  Peak(Emitter &e, Scores scores, Weights type)
-      : e(e), scores(scores), top(rowMax(e, scores.products)), peak(e.mul(top, scores.scale)),
+  /// `peaks` are the maxima of the products' parts. Only `emitAfter` for fp8 needs them.
+  Peak(Emitter &e, Scores scores, Weights type, Value peaks = {})
+      : e(e), scores(scores), type(type), peaks(peaks),
+        top(rowMax(e, peaks ? peaks : scores.products)), peak(e.mul(top, scores.scale)),
         far(isFar(e, peak)),
-        least(topOf(type) ? e.select(far, peak, e.sub(peak, topOf(type) * ln2)) : peak),
-        headroom(isFp8(type) ? 1.75 * ln2 : kHeadroom) {}
+        least(topOf(type) ? e.select(far, peak, e.sub(peak, topOf(type) * ln2)) : peak) {}
 
+  Value getPeak() const { return peak; }
   /// The lowest m under which the weights are in range.
   Value getLeast() const { return least; }
-  Value emitRaised() { return e.select(far, least, e.add(least, headroom)); }
   Value getFar() const { return far; }
+  Value emitRaised() {
+    return e.select(far, least, e.add(least, isFp8(type) ? 1.75 * ln2 : kHeadroom));
+  }
 
-  /// fp8 has no range to spare for the sum of a part above its peak. So this m is higher only in
-  /// rows that are high in all parts, and whose sum is then far above what rounding loses. It rises
-  /// by whole binades, until the lowest of the parts' peaks has a weight near 8.
-  Value emitRaisedForSums() {
-    Value peaks = reduceInParts(e, Combiner::max, scores.products), raised = emitRaised();
-    Value lowest = e.mul(e.reduce(Combiner::min, peaks, shapeOf(top), kRowAxis), scores.scale);
-    Value binades = math::CeilOp::create(e.b, e.sub(e.mul(e.sub(lowest, raised), log2e), 3.5));
-    return fma(e, e.select(far, 0, e.max(binades, 0)), e.f32(ln2), raised);
+  /// The m of a step that should seldom find it too low, and did so in `rows`.
+  Value emitAfter(Value m, Value rows) {
+    return e.select(rows, e.max(m, isFp8(type) ? emitRaisedFurther() : emitRaised()), m);
   }
 
   /// One multiply-add gives the exponent. In a far row it only subtracts, which is exact among the
   /// products that matter, and the factor comes after. Only `rows` count as far, unless it is null.
-  Value emitWeights(Value m, Value rows = {}) {
+  Value emitExponents(Value m, Value rows = {}) {
     auto [products, scale] = scores;
     Value isFar = e.both(far, rows), factor = e.mul(scale, log2e);
     Value farShift = fma(e, e.sub(m, peak), e.div(1, scale), top);
     Value shift = arith::NegFOp::create(e.b, e.select(isFar, farShift, e.mul(m, log2e)));
     Value exponents = fma(e, products, overRows(e, e.select(isFar, 1, factor), products),
                           overRows(e, shift, products));
-    return exp2(e, tile::RescaleOp::create(e.b, exponents, e.select(isFar, factor, 1), kRowAxis));
+    return tile::RescaleOp::create(e.b, exponents, e.select(isFar, factor, 1), kRowAxis);
   }
+  Value emitWeights(Value m, Value rows = {}) { return exp2(e, emitExponents(m, rows)); }
 
 private:
+  /// fp8 has range to spare only in rows that are high in all parts, whose sum is then far above
+  /// what rounding loses. There m rises by whole binades, until the lowest of the parts' peaks has
+  /// a weight near 8.
+  Value emitRaisedFurther() {
+    Value lowest = e.mul(e.reduce(Combiner::min, peaks, shapeOf(top), kRowAxis), scores.scale);
+    Value raised = emitRaised();
+    Value binades = math::CeilOp::create(e.b, e.sub(e.mul(e.sub(lowest, raised), log2e), 3.5));
+    return fma(e, e.select(far, 0, e.max(binades, 0)), e.f32(ln2), raised);
+  }
+
   Emitter &e;
   Scores scores;
-  Value top, peak, far, least;
-  double headroom;
+  Weights type;
+  Value peaks, top, peak, far, least;
 };
 } // namespace
 
@@ -222,13 +234,37 @@ State mla::emitStep(Emitter &e, const State &state, Scores scores, ValueRange va
   return accumulate(e, state, m, weights, sum, values);
 }
 
+State mla::emitLazyStep(Emitter &e, const State &state, Scores scores, ValueRange values,
+                        Weights type) {
+  auto [products, scale] = scores;
+  Value peaks = reduceInParts(e, Combiner::max, products), one = e.constant(state.m.getType(), 1);
+  Value bound = e.select(isFar(e, state.m), -std::numeric_limits<double>::infinity(),
+                         e.add(state.m, std::log(limitOf(type))));
+  // Each gives m, the decay, and the three operands of the exponents' multiply-add.
+  auto rise = [&] {
+    Peak peak(e, scores, type, peaks);
+    Value rises = e.le(bound, peak.getPeak()), m = peak.emitAfter(state.m, rises);
+    return SmallVector{m, exp(e, e.sub(state.m, m)), peak.emitExponents(m, rises), one,
+                       e.constant(one.getType(), 0)};
+  };
+  auto stay = [&] {
+    return SmallVector{state.m, one, products, e.mul(one, e.mul(scale, log2e)),
+                       e.mul(state.m, -log2e)};
+  };
+  Value mayRise = e.le(overRows(e, bound, peaks), e.mul(peaks, scale));
+  SmallVector<Value> step = e.emitChoice(tile::AnyOp::create(e.b, mayRise), rise, stay);
+
+  Value weights =
+      exp2(e, fma(e, step[2], overRows(e, step[3], products), overRows(e, step[4], products)));
+  Value sum = e.reduce(Combiner::add, sumInParts(e, weights), shapeOf(one), kRowAxis);
+  return accumulate(e, state, step[0], markRoundable(e, weights, type), sum, values, step[1]);
+}
+
 State mla::emitSpeculativeStep(Emitter &e, const State &state, Scores scores, ValueRange values,
                                Weights type) {
-  // In 16 bits, a partial sum stays within the limit even if all its terms are as high as the last
-  // peak.
-  double limit = (isFp8(type) ? 1 : 1.25) * std::exp2(topOf(type));
+  double limit = limitOf(type);
   Value products = scores.products;
-  Type narrow = typeOf(storedAs(type), e.b.getContext());
+  Type narrow = type == Weights::f16 ? Type(e.b.getF16Type()) : e.b.getBF16Type();
   auto finish = [&](Value m, Value decay, Value weights) {
     return SmallVector{m, decay, sumInParts(e, weights), e.convert(weights, narrow)};
   };
@@ -241,8 +277,7 @@ State mla::emitSpeculativeStep(Emitter &e, const State &state, Scores scores, Va
   auto again = [&] {
     Value fails = e.bitOr(e.lt(limit, rowMax(e, guess[2])), wasFar);
     Peak peak(e, scores, type);
-    Value raised = isFp8(type) ? peak.emitRaisedForSums() : peak.emitRaised();
-    Value m = e.select(fails, e.max(state.m, raised), state.m);
+    Value m = peak.emitAfter(state.m, fails);
     return finish(m, exp(e, e.sub(state.m, m)), peak.emitWeights(m, fails));
   };
   Value mayFail = e.bitOr(e.lt(limit, guess[2]), overRows(e, wasFar, guess[2]));

@@ -49,10 +49,14 @@ inline bool isFp8(Weights type) { return type >= Weights::fp8; }
 /// A sum `inParts` lets a loop put off the shuffles that finish it.
 State emitStep(Emitter &e, const State &state, Scores scores, ValueRange values, Weights type,
                bool inParts);
-/// The same for waves that are too few to hide the search for a maximum. It takes the weights under
-/// the old m, and only looks for a new one, and takes them again, if their sum is too large.
+/// The same for 16 bits, and waves that are too few to hide the search for a maximum. It takes the
+/// weights under the old m, and only looks for a new one, and takes them again, if their sum is too
+/// large.
 State emitSpeculativeStep(Emitter &e, const State &state, Scores scores, ValueRange values,
                           Weights type);
+/// Between those two: each thread holds its own highest scores against the old m, and a wave
+/// exchanges them only if one is too high. It needs no more registers than `emitStep`.
+State emitLazyStep(Emitter &e, const State &state, Scores scores, ValueRange values, Weights type);
 /// For narrow values, whose weights may be rounded to fp8.
 State emitNarrowStep(Emitter &e, const State &state, Scores scores, ValueRange values,
                      tile::Precision precision);

@@ -1,5 +1,5 @@
 // A ring as two barriers in memory for each slot, and a position for each role that uses it. The
-// position counts through the slots twice, which gives the parity of a barrier's phase too.
+// low bits of the position are a slot, and the next is the parity of its barriers' phase.
 
 #include "Kernel.h"
 
@@ -61,11 +61,13 @@ RingOp ringOf(Operation *op) { return op->getOperand(0).getDefiningOp<RingOp>();
 
 /// Gives `op` its slot, and returns the parity of that slot's use.
 Value advance(Kernel &k, Operation *op) {
-  unsigned slots = ringOf(op).getSlots();
-  Value position = k.getPosition(Kernel::endOf(op));
-  k.define(op->getResult(0), k.e.rem(position, slots));
-  k.setPosition(Kernel::endOf(op), k.e.rem(k.e.add(position, 1), 2 * slots));
-  return k.e.div(position, slots);
+  Emitter &e = k.e;
+  unsigned slots = ringOf(op).getSlots(), round = llvm::PowerOf2Ceil(slots);
+  Value position = k.getPosition(Kernel::endOf(op)), slot = e.rem(position, round);
+  k.define(op->getResult(0), slot);
+  Value step = slots == round ? e.i32(1) : e.select(e.eq(slot, slots - 1), round - slots + 1, 1);
+  k.setPosition(Kernel::endOf(op), e.rem(e.add(position, step), 2 * round));
+  return e.div(position, round);
 }
 
 void arrive(Kernel &k, Operation *op, Side side, Value slot, bool fenced) {

@@ -2,7 +2,6 @@
 
 import argparse
 import shlex
-import sys
 from dataclasses import fields
 
 from .._flags import CHOICES, OPS
@@ -86,15 +85,10 @@ def run(arguments: argparse.Namespace) -> int:
     refuse_given(arguments, [*FILE_FLAGS, "shape", "table", "remarks"], "needs an IR file")
     case = read_case(arguments)
     require_torch()
-    from .._devices import NoGpuError, find_gpu
-    from .devices import measure, simulate
+    from .devices import choose_gpu, measure, simulate
     from .report import describe
 
-    try:
-        gpu = None if arguments.simulate else find_gpu()
-    except NoGpuError as reason:
-        print(f"mlac bench: using the simulator, because {reason}", file=sys.stderr)
-        gpu = None
+    gpu = None if arguments.simulate else choose_gpu()
     found = simulate(case, splits) if gpu is None else measure(case, splits, gpu)
     print(describe(case, found.device, found.ours, found.pytorch))
     return int(found.ours.status != "right")

@@ -1,6 +1,7 @@
 """Runs a case with our kernel: measured on a GPU, modelled in the simulator."""
 
 import json
+import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 import torch
 from safetensors.torch import load_file, save_file
 
+from .._devices import NoGpuError, find_gpu
 from .._kernels import open_device
 from .._native import Kernel
 from .._paths import PREFIX
@@ -73,3 +75,12 @@ def simulate(case: Case, splits: int) -> Run:
     if not error.within(BOUNDS[case.kernel.precision]):
         return Run(device.name, Outcome("wrong", error=error, reason=str(error)), None)
     return Run(device.name, Outcome("right", microseconds, error), None)
+
+
+def choose_gpu() -> torch.device | None:
+    """Says why, if there is none."""
+    try:
+        return find_gpu()
+    except NoGpuError as reason:
+        print(f"mlac bench: using the simulator, because {reason}", file=sys.stderr)
+        return None

@@ -25,14 +25,12 @@ def _choose_device(simulate: bool) -> tuple[str, str, str]:
         require_torch()
         import torch
 
-        from .._devices import NoGpuError, find_gpu
         from .._kernels import open_device
+        from .devices import choose_gpu
 
-        try:
-            gpu = open_device(find_gpu())
+        if (found := choose_gpu()) is not None:
+            gpu = open_device(found)
             return gpu.name, gpu.target, "hip" if torch.version.hip else "cuda"
-        except NoGpuError as reason:
-            print(f"mlac bench: using the simulator, because {reason}", file=sys.stderr)
     target = os.environ.get("MLAC_SIM_TARGET") or "gfx950"
     return f"{target} simulator", target, "sim"
 

@@ -14,7 +14,9 @@ _ON_AMD = _WAVES | {"mma": (16, 32), "depth": (2, 3, 4), "phases": (1, 2), "ahea
 _FURTHER: dict[str, Choices] = {
     "gfx942": _ON_AMD,
     "gfx950": _ON_AMD | {"occupancy": (1, 2), "copy": (1, 3)},
-    "sm_90a": _WAVES | dict.fromkeys(("roles", "copy", "overlap", "phases", "speculate", "turn"), (1, 2)),
+    "sm_90a": _WAVES
+    | dict.fromkeys(("roles", "copy", "overlap", "phases", "turn"), (1, 2))
+    | {"speculate": (1, 2, 3)},
 }
 _TOGETHER: list[Schedule] = [
     {"waves": 4, "row_waves": 4},

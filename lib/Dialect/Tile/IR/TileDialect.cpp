@@ -259,7 +259,7 @@ LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError,
         {"phases", phases, 1, 2, false},     {"ahead", ahead, 1, 16, false},
         {"mergers", mergers, 1, 64, true},   {"roles", roles, 1, 2, false},
         {"copy", copy, 1, 3, false},         {"overlap", overlap, 1, 2, false},
-        {"piece", piece, 64, 512, true},     {"speculate", speculate, 1, 2, false},
+        {"piece", piece, 64, 512, true},     {"speculate", speculate, 1, 3, false},
         {"turn", turn, 1, 2, false}}) {
     if (choice.value && (choice.value < choice.least || choice.value > choice.most ||
                          (choice.powerOfTwo && !llvm::isPowerOf2_32(choice.value))))

@@ -112,11 +112,17 @@ struct ProducerNeeds {
     int64_t tiles = 2 * loads + countRegisters(plan, kProducer, target, llvm::IsaPred<ReadOp>);
     bool pages = llvm::any_of(plan.loop.getOps<LoadOp>(),
                               [&](LoadOp load) { return namesRows(load, plan.loop); });
-    toConvert = tiles ? tiles + (pages ? kBesidePages : kBesideBlocks) : 0;
+    // Tiles of another width give a thread other rows.
+    DenseSet<int64_t> widths;
+    for (CopyAsyncOp copy : plan.loop.getOps<CopyAsyncOp>())
+      widths.insert(copy.getTileType().getDimSize(1));
+    least = tiles                        ? tiles + (pages ? kBesidePages : kBesideBlocks)
+            : pages && widths.size() > 1 ? kPlentyForGathers
+                                         : 0;
   }
 
-  /// Those for rows that it loads, and all that it needs if it converts any.
-  int64_t loads, toConvert;
+  /// Those for rows that it loads, and all that it needs if it has much to hold.
+  int64_t loads, least;
   /// Whether its threads work out addresses.
   bool gathers;
 };
@@ -137,8 +143,8 @@ void tile::chooseRegisters(RolePlan &plan, const Target &target) {
   };
 
   int64_t sums = countRegisters(plan, kMain, target, endsChain);
-  auto [loads, toConvert, gathers] = ProducerNeeds(plan, target);
-  bool speculates = schedule.getSpeculate() > 1;
+  auto [loads, least, gathers] = ProducerNeeds(plan, target);
+  bool speculates = schedule.getSpeculate() == 2;
   if (plan.waves[kLead]) {
     int64_t scores = countRegisters(plan, kLead, target, endsChain);
     // A producer that loads takes all that is left, so room for the lead's own loads comes first.
@@ -151,14 +157,14 @@ void tile::chooseRegisters(RolePlan &plan, const Target &target) {
     counts[kMain] = roundUp(kBesideSums + sums + (loads ? 0 : countOperandRegisters(plan, target)));
   } else {
     // A speculative softmax keeps its scores beside their weights, and overlap adds the last
-    // weights. Without either, only a producer that converts gets the room for those.
-    int64_t copies = std::max<int64_t>(speculates + schedule.getOverlap() - 1, !toConvert);
+    // weights. Without either, only a producer with much to hold gets the room for those.
+    int64_t copies = std::max<int64_t>(speculates + schedule.getOverlap() - 1, !least);
     counts[kMain] = roundUp(kBesideSoftmax + sums + copies * countOperandRegisters(plan, target));
   }
   // What is left is shared with the softmax, whose score region may need any number.
   int64_t margin = gathers && !plan.waves[kLead] ? 2 * offer.registerStep : 0;
-  if (toConvert)
-    margin = std::clamp<int64_t>(leftFor(kProducer) - roundUp(toConvert), 0, margin);
+  if (least)
+    margin = std::clamp<int64_t>(leftFor(kProducer) - roundUp(least), 0, margin);
   counts[kProducer] = std::clamp(leftFor(kProducer) - margin, kForTensors,
                                  loads               ? kPlenty
                                  : gathers           ? kPlentyForGathers
