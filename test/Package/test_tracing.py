@@ -1,5 +1,6 @@
 """Every function and stand-in under torch.compile and torch.jit.trace."""
 
+from contextlib import nullcontext
 from functools import partial
 
 import pytest
@@ -105,15 +106,21 @@ NAMES = list(calls(torch.device("cpu")))
 
 
 @pytest.mark.filterwarnings("ignore:work_meta_data")
-@pytest.mark.parametrize("dynamic", [False, True])
-def test_torch_compile(dynamic, device):
+@pytest.mark.parametrize(("dynamic", "default_device"), [(False, True), (True, False)])
+def test_torch_compile(dynamic, default_device, device):
+    """Under a default device, Dynamo cannot trace `Tensor.unflatten`, which is written in Python."""
+
     def step(made):
         return {name: function(*arguments) for name, (function, *arguments) in made.items()}
 
     # Each call gets tensors of its own, since some are written.
     eager, ours = ({name: calls(device)[name] for name in NAMES} for _ in range(2))
     backend = "inductor" if device.type == "cuda" else "aot_eager"
-    found, expected = torch.compile(step, fullgraph=True, dynamic=dynamic, backend=backend)(ours), step(eager)
+    with device if default_device else nullcontext():
+        found, expected = (
+            torch.compile(step, fullgraph=True, dynamic=dynamic, backend=backend)(ours),
+            step(eager),
+        )
     for name in NAMES:  # Two pools in place of one may round differently.
         pair = tensors_of(found[name], ours[name]), tensors_of(expected[name], eager[name])
         torch.testing.assert_close(*pair, atol=0.01 * (name == "flashinfer"), rtol=0, msg=name)

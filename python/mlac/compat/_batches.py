@@ -107,7 +107,7 @@ def attend_tokens(
 def unflatten_results(results: Results, batch: int, length: int) -> Results:
     """`out` [B, S, H, Dv] and `lse` [B, H, S]."""
     out, lse = results
-    return out.unflatten(0, (batch, length)), lse.unflatten(0, (batch, length)).transpose(1, 2)
+    return torch.unflatten(out, 0, (batch, length)), torch.unflatten(lse, 0, (batch, length)).transpose(1, 2)
 
 
 @forward_only

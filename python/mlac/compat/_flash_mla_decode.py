@@ -142,5 +142,5 @@ def attend_pages(
     except ArgumentError as error:
         raise renamed(error, **_NAMES, kv_len="cache_seqlens" if indices is None else "topk_length") from None
     if out is None:
-        out = rows.unflatten(0, (batch, tokens))
-    return out, lse.unflatten(0, (batch, tokens)).transpose(1, 2)
+        out = torch.unflatten(rows, 0, (batch, tokens))
+    return out, torch.unflatten(lse, 0, (batch, tokens)).transpose(1, 2)

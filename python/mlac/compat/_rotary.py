@@ -21,6 +21,6 @@ def rotate(x: Tensor, cos: Tensor, sin: Tensor, positions: Tensor, interleaved: 
     cos, sin = (table[positions].float().unsqueeze(1) for table in (cos, sin))
     turning = x[..., : 2 * half].float()
     axis = -1 if interleaved else -2
-    real, imaginary = turning.unflatten(-1, (half, 2) if interleaved else (2, half)).unbind(axis)
+    real, imaginary = torch.unflatten(turning, -1, (half, 2) if interleaved else (2, half)).unbind(axis)
     turned = torch.stack([real * cos - imaginary * sin, real * sin + imaginary * cos], axis).flatten(-2)
     return torch.cat([turned.to(x.dtype), x[..., 2 * half :]], -1)

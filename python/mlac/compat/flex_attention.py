@@ -68,7 +68,7 @@ def _share_keys(q: Tensor, k: Tensor, v: Tensor) -> dict[str, Any]:
     """Every request gets all pages of the one sequence."""
     batch, keys = q.shape[0], k.shape[1]
     size = math.gcd(keys, _PAGE_SIZE)
-    pools = {name: conform(x[0]).unflatten(0, (-1, size)) for name, x in (("k", k), ("v", v))}
+    pools = {name: torch.unflatten(conform(x[0]), 0, (-1, size)) for name, x in (("k", k), ("v", v))}
     table = even_offsets(keys // size - 1, 1, q).expand(batch, -1)
     return pools | {"block_table": table, "kv_len": repeated(keys, batch, q)}
 
