@@ -106,7 +106,7 @@ NAMES = list(calls(torch.device("cpu")))
 
 
 @pytest.mark.filterwarnings("ignore:work_meta_data")
-@pytest.mark.parametrize(("dynamic", "default_device"), [(False, True), (True, False)])
+@pytest.mark.parametrize(("dynamic", "default_device"), [(False, False), (True, False), (False, True)])
 def test_torch_compile(dynamic, default_device, device):
     """Under a default device, Dynamo cannot trace `Tensor.unflatten`, which is written in Python."""
 
@@ -117,10 +117,8 @@ def test_torch_compile(dynamic, default_device, device):
     eager, ours = ({name: calls(device)[name] for name in NAMES} for _ in range(2))
     backend = "inductor" if device.type == "cuda" else "aot_eager"
     with device if default_device else nullcontext():
-        found, expected = (
-            torch.compile(step, fullgraph=True, dynamic=dynamic, backend=backend)(ours),
-            step(eager),
-        )
+        found = torch.compile(step, fullgraph=True, dynamic=dynamic, backend=backend)(ours)
+    expected = step(eager)
     for name in NAMES:  # Two pools in place of one may round differently.
         pair = tensors_of(found[name], ours[name]), tensors_of(expected[name], eager[name])
         torch.testing.assert_close(*pair, atol=0.01 * (name == "flashinfer"), rtol=0, msg=name)

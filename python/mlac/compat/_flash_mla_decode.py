@@ -9,6 +9,7 @@ from .._decode import decode
 from .._native import ArgumentError
 from .._replay import replayed
 from .._shapes import channels_of, refusal, shape_of
+from ._batches import unflatten_results
 from ._refusals import renamed
 from ._views import check_axes, view_as_tokens
 
@@ -141,6 +142,5 @@ def attend_pages(
         )
     except ArgumentError as error:
         raise renamed(error, **_NAMES, kv_len="cache_seqlens" if indices is None else "topk_length") from None
-    if out is None:
-        out = torch.unflatten(rows, 0, (batch, tokens))
-    return out, torch.unflatten(lse, 0, (batch, tokens)).transpose(1, 2)
+    rows, lse = unflatten_results((rows, lse), batch, tokens)
+    return rows if out is None else out, lse

@@ -21,15 +21,14 @@ public:
         });
   }
 
-  scf::ForOp run() {
+  void run() {
     SmallVector<Operation *> releases = findEarlyReleases();
     auto release = [&] {
       for (Operation *op : releases)
         b.clone(*op);
     };
-    scf::ForOp steady;
     auto emitSkewed = [&] {
-      steady = emitSteadyState(emitPrologue());
+      scf::ForOp steady = emitSteadyState(emitPrologue());
       release();
       return emitEpilogue(steady.getResults());
     };
@@ -45,7 +44,6 @@ public:
     loop.erase();
     for (Operation *op : releases)
       op->erase();
-    return steady;
   }
 
 private:
@@ -127,6 +125,6 @@ private:
 };
 } // namespace
 
-scf::ForOp tile::skew(scf::ForOp loop, ArrayRef<Operation *> order, const OpSet &late) {
-  return Skewer(loop, order, late).run();
+void tile::skew(scf::ForOp loop, ArrayRef<Operation *> order, const OpSet &late) {
+  Skewer(loop, order, late).run();
 }

@@ -7,9 +7,9 @@
 
 namespace mlac::tile {
 
-/// Replaces `loop` by a prologue, a loop and an epilogue, and returns the new loop. Its body has
-/// all the old ops in the given `order`. No other op may depend on a `late` one.
-scf::ForOp skew(scf::ForOp loop, ArrayRef<Operation *> order, const OpSet &late);
+/// Replaces `loop` by a prologue, a loop and an epilogue. The new body has all the old ops in the
+/// given `order`. No other op may depend on a `late` one.
+void skew(scf::ForOp loop, ArrayRef<Operation *> order, const OpSet &late);
 
 } // namespace mlac::tile
 

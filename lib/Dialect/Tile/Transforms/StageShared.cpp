@@ -49,6 +49,13 @@ void copyInstead(ImplicitLocOpBuilder &b, LoadOp load, Value buffer) {
                       buffer, Value(), load.getColumns(), load.getAlong());
 }
 
+/// As `copyInstead`, in a group of its own that is waited for at once.
+void copyAndWait(ImplicitLocOpBuilder &b, LoadOp load, Value buffer) {
+  copyInstead(b, load, buffer);
+  CommitOp::create(b);
+  WaitOp::create(b, 0);
+}
+
 /// Clones the ops of `path` after its load, with `tile` in that one's place.
 Value convertAgain(OpBuilder &b, ArrayRef<Operation *> path, Value tile) {
   IRMapping mapping;
@@ -68,9 +75,7 @@ void stageLoad(LoadOp load, scf::ForOp loop) {
   ImplicitLocOpBuilder b(load.getLoc(), loop);
   Value buffer = allocate(b, load);
   b.setInsertionPoint(load);
-  copyInstead(b, load, buffer);
-  CommitOp::create(b);
-  WaitOp::create(b, 0);
+  copyAndWait(b, load, buffer);
   load.replaceAllUsesWith(ReadOp::create(b, load.getType(), buffer, Value()).getResult());
   load.erase();
 }
@@ -259,13 +264,10 @@ void stageInvariants(scf::ForOp loop, const Target &target) {
     if (!copies && (!crowds || willReadShared(dot, target)))
       continue;
     Value buffer = allocate(b, dot.getLhs());
-    if (copies) {
-      copyInstead(b, load, buffer);
-      CommitOp::create(b);
-      WaitOp::create(b, 0);
-    } else {
+    if (copies)
+      copyAndWait(b, load, buffer);
+    else
       WriteOp::create(b, dot.getLhs(), buffer);
-    }
     if (crowds && !schedulesSharedAtom(loop, target))
       remarkMissed(
           dot.getLoc(), "tile-stage-shared", "LhsInSharedMemory",
