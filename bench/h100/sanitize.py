@@ -20,6 +20,8 @@ KERNELS = (
     replace(_GQA, head_dim=256, mask=True),
     Kernel(kv_format="mxfp4"),
     Kernel(heads=32, kv_format="fp8", layout="paged", page_size=16),
+    Kernel(heads=16, max_q_len=2, kv_format="mxfp4"),
+    replace(_GQA, head_dim=64, causal=False),
     Kernel(heads=128, max_q_len=2, layout="block-table", page_size=64),
     Kernel(heads=64, kv_format="fp8"),
     Kernel(heads=64, layout="sparse", page_size=64),

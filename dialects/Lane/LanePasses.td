@@ -10,6 +10,9 @@ def LaneInterleave : Pass<"lane-interleave", "::mlir::ModuleOp"> {
     puts each op just before its first use, except that reads go in batches as large as the target's
     description allows, so that their latencies overlap. No op crosses a barrier, a write or a region.
 
+    Where asynchronous products go in batches, the arithmetic for a batch's operands moves down to its
+    `lane.mma_fence`. A `late` signal moves behind three eighths of the exponentials that follow it.
+
     A kernel with `lane.ahead` is *woven* instead: each read goes that many matrix instructions before
     its use, so that the matrix unit never waits for a batch. Copies through a window, and the conversions
     and addresses of tiles that pass through registers, are spread among those instructions. The last few

@@ -49,6 +49,12 @@ def Tile_TakeTurnOp : Tile_TurnOp<"take_turn"> {
 
 def Tile_PassTurnOp : Tile_TurnOp<"pass_turn"> {
   let summary = "Give the turn to the next warpgroup of the role, without waiting";
+  let description = [{
+    A back end may move this op across arithmetic. If it is `late`, each thread first does some of the
+    exponentials that follow it.
+  }];
+  let arguments = (ins UnitAttr:$late);
+  let assemblyFormat = "(`late` $late^)? attr-dict";
 }
 
 //===- Rings ------------------------------------------------------------------------------------===
@@ -128,11 +134,15 @@ def Tile_CopyTensorOp : Tile_CopyOp<"copy_tensor"> {
 
 def Tile_DotAsyncOp : Tile_Op<"dot_async", [AttrSizedOperandSegments, Tile_DotLike,
     DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
-  let summary = "Start a `tile.dot_shared`, whose lhs may also be a tile";
+  let summary = "Start a `tile.dot_shared`, one of whose operands may also be a tile";
   let description = [{
     It may read its buffers at any time until a `tile.dot_wait` covers it. The result has one use, in
-    the same block: that wait, or the `acc` of another such dot. An lhs that is a tile has the layout
-    of the instruction.
+    the same block: that wait, or the `acc` of another such dot. An operand that is a tile has the
+    layout of the instruction.
+
+    That is the rhs if the atom is *swapped*: the instruction then multiplies the transposes, in the
+    other order, so the lhs may have few rows. The rhs may relabel k and n as for `tile.dot`, and the
+    buffer of the lhs has its k in that order.
 
     ```mlir
     %sum = tile.dot_async %p, %values[%slot], %acc atom "wgmma_64x128x16"
@@ -142,18 +152,18 @@ def Tile_DotAsyncOp : Tile_Op<"dot_async", [AttrSizedOperandSegments, Tile_DotLi
   }];
   let arguments = (ins AnyTypeOf<[Tile_Tile, Tile_PendingType]>:$acc,
                        AnyTypeOf<[Tile_Tile, Tile_SharedType]>:$lhs, Optional<I32>:$lhs_slot,
-                       Tile_SharedType:$rhs, Optional<I32>:$rhs_slot,
+                       AnyTypeOf<[Tile_Tile, Tile_SharedType]>:$rhs, Optional<I32>:$rhs_slot,
                        UnitAttr:$transposed, StrAttr:$atom);
   let results = (outs Tile_PendingType:$result);
   let assemblyFormat = [{
     $lhs (`[` $lhs_slot^ `]`)? `,` (`transposed` $transposed^)? $rhs (`[` $rhs_slot^ `]`)? `,` $acc
-    `atom` $atom attr-dict `:` type($lhs) `,` qualified(type($rhs)) `,` type($acc) `->`
+    `atom` $atom attr-dict `:` type($lhs) `,` type($rhs) `,` type($acc) `->`
     qualified(type($result))
   }];
   let hasVerifier = 1;
   let extraClassDeclaration = [{
     ::mlir::RankedTensorType getLhsTile();
-    ::mlir::RankedTensorType getRhsTile() { return getRhs().getType().getTile(); }
+    ::mlir::RankedTensorType getRhsTile();
     ::mlir::RankedTensorType getAccTile() { return getType().getTile(); }
   }];
 }

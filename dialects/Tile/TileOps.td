@@ -111,7 +111,8 @@ def Tile_AnyOp : Tile_Op<"any", [NoMemoryEffect]> {
   let description = [{
     True if any element of `mask` is, and perhaps if none is. Its one use is an `scf.if` that gives
     tiles with the mask's first axis as theirs. Both branches must give the same in each row where
-    the mask is all false. A wave that holds whole rows then decides for itself.
+    the mask is all false. A wave that holds whole rows then decides for itself. Waves that share
+    rows take a vote, where the target has a barrier for that.
 
     ```mlir
     %needed = tile.any %overflows : tensor<128x8xi1>
@@ -189,6 +190,9 @@ def Tile_DotLike : OpInterface<"DotLike"> {
     InterfaceMethod<"", "::mlir::RankedTensorType", "getAccTile">,
     InterfaceMethod<"", "::mlir::Value", "getAcc">,
     InterfaceMethod<"", "bool", "getTransposed">,
+    InterfaceMethod<"", "::mlir::OpOperand &", "getLhsMutable">,
+    InterfaceMethod<"", "::mlir::OpOperand &", "getRhsMutable">,
+    InterfaceMethod<"", "::mlir::OpOperand &", "getAccMutable">,
   ];
   let extraSharedClassDeclaration = [{
     int64_t getM() { return $_op.getAccTile().getShape().take_back(2).front(); }
@@ -214,7 +218,7 @@ def Tile_DotOp : Tile_Op<"dot", [Pure, AttrSizedOperandSegments, Tile_DotLike,
     `atom` names the instruction once layouts are assigned. The first registers and all lanes of each
     layout are then the instruction's, up to a relabelling of m, n or k that all operands share. A
     contraction shorter than the instruction's is padded with zeros. For an instruction that reads
-    shared memory, the lhs and rhs may have any layout; see `tile.dot_shared`.
+    shared memory, an operand that it reads there may have any layout; see `tile.dot_async`.
   }];
   let arguments = (ins Tile_Tile:$lhs, Tile_Tile:$rhs, Tile_Tile:$acc,
                        Optional<Tile_Tile>:$lhs_scale, Optional<Tile_Tile>:$rhs_scale,

@@ -63,6 +63,8 @@ def TileStageShared : Tile_Pass<"tile-stage-shared"> {
     With `roles = 2` there is more for a producer to do. An lhs that is loaded before the loop is copied
     too. An operand that is widened or transposed for an instruction that reads shared memory is written
     to its buffer. If it has 8 bits, and two slots of everything fit, it is first copied as it is stored.
+    With `swap = 2` the dots widen their own rhs. Then its scales are written, and so is an lhs that they
+    need in another order.
 
     With `copy = 3`, and on a target without asynchronous copies, tiles pass through registers: each is
     loaded, widened and written, and buffers that would not fit together follow each other. Scales that
@@ -80,8 +82,8 @@ def TileSpecialize : Tile_Pass<"tile-specialize"> {
     them alone. Each role computes its own scalars and addresses.
 
     Buffers become rings, which run on from one run of the loop into the next. They get `depth` slots, or
-    as many as fit; a second slot for an lhs comes before any third. With `copy = 2`, a block of rows goes by `tile.copy_tensor`. The main role gets the
-    registers that the others can spare.
+    as many as fit; a second slot for an lhs comes before any third. With `copy = 2`, a block of rows goes
+    by `tile.copy_tensor`. The main role gets the registers that the others can spare.
 
     A remark says why, if the target or the grid cannot be specialized.
   }];
@@ -142,7 +144,8 @@ def TileStagger : Tile_Pass<"tile-stagger"> {
     next iteration are then one phase, and the arithmetic between them is the other.
 
     In a role, warpgroups take turns at those dots instead, and never wait for each other's arithmetic. With
-    `turn = 2` a turn lasts until the first `math.exp2` of a matrix, which keeps them further apart.
+    `turn = 2` a turn lasts until the first `math.exp2` of a matrix, which keeps them further apart. With
+    `turn = 3` it is passed `late`.
 
     A remark says why, if the target or the grid cannot be staggered.
   }];
@@ -175,9 +178,9 @@ def TileStageOperands : Tile_Pass<"tile-stage-operands"> {
   let summary = "Hand buffers to the dots whose instruction reads shared memory";
   let description = [{
     Such a `tile.dot` becomes a `tile.dot_async`. An operand that was just read from a buffer stays
-    there, and an lhs in the instruction's layout stays in registers. Any other is written to a new
-    buffer, once for all its dots and outside the loops that it does not depend on. These buffers get the
-    swizzle that the instruction needs.
+    there, and an lhs in the instruction's layout stays in registers, as the rhs of a swapped one does.
+    Any other is written to a new buffer, once for all its dots and outside the loops that it does not
+    depend on. These buffers get the swizzle that the instruction needs.
 
     Each `tile.dot_wait` goes as late as possible: before the first use of the sum, or the first op that
     gives up or may overwrite an operand.
@@ -191,10 +194,13 @@ def TileSynchronize : Tile_Pass<"tile-synchronize"> {
   let description = [{
     Buffers share space only if they would not fit otherwise, and those of a block with dots last of
     all. A barrier goes as late as possible: before a read of what was written or has landed, and
-    before a write or copy over what was read or written. Two of `tile.phase` count as a barrier, and
-    two slots between which a loop alternates count as two buffers. Each role is treated by itself, and the buffers of a ring need no barrier. If an operand that a dot reads in
-    place has changed since the last fence, the barrier before that dot is `fenced`, or in a ring the
-    `tile.publish`. A role that needs a barrier within a turn loses its turns, with a remark.
+    before a write or copy over what was read or written. One that a dot needs only once goes before its
+    loop. Two of `tile.phase` count as a barrier, and so does a `tile.any` that takes a vote. Two slots
+    between which a loop alternates count as two buffers.
+
+    Each role is treated by itself, and the buffers of a ring need no barrier. If an operand that a dot
+    reads in place has changed since the last fence, the barrier before that dot is `fenced`, or in a ring
+    the `tile.publish`. A role that needs a barrier within a turn loses its turns, with a remark.
 
     On a target without barriers in memory, a ring becomes groups of copies, waits and barriers.
 

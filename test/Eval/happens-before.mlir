@@ -28,11 +28,11 @@ module attributes {tile.target = "sm_90a"} {
       %same = arith.cmpi eq, %waves, %pair : vector<2xi32>
       %is:2 = vector.to_elements %same : vector<2xi1>
       %which = lane.load %p[%start + 0] : i32
-      %all = vector.broadcast %which : i32 to vector<23xi32>
-      %numbers = arith.constant dense<[0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22]>
-          : vector<23xi32>
-      %chosen = arith.cmpi eq, %all, %numbers : vector<23xi32>
-      %case:23 = vector.to_elements %chosen : vector<23xi1>
+      %all = vector.broadcast %which : i32 to vector<24xi32>
+      %numbers = arith.constant dense<[0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23]>
+          : vector<24xi32>
+      %chosen = arith.cmpi eq, %all, %numbers : vector<24xi32>
+      %case:24 = vector.to_elements %chosen : vector<24xi1>
       scf.if %is#0 {
         lane.mbarrier_init [%mbarrier] arrivals 1
         lane.mbarrier_init [%lanes] arrivals 32
@@ -123,6 +123,18 @@ module attributes {tile.target = "sm_90a"} {
       // CASE7: wave 0 waits at 'lane.group_barrier' for barrier 1, which has 1 of 2 waves
       scf.if %case#7 {
         scf.if %is#0 {
+          lane.group_barrier %c1 waves 2
+        }
+      }
+
+      // REDEFINE: %{case} = 23
+      // RUN: %{refuse}
+      // CASE23: comes to barrier 1, where only some waves vote
+      scf.if %case#23 {
+        scf.if %is#0 {
+          %any = lane.group_barrier %c1 waves 2 any %is#0 -> i1
+        }
+        scf.if %is#1 {
           lane.group_barrier %c1 waves 2
         }
       }

@@ -1,10 +1,11 @@
 import json
 import os
+from dataclasses import replace
 
 import pytest
 from caller import Caller
 
-from mlac.testing import Tools
+from mlac.testing import Tools, check_result, make_problem
 
 
 class AlsoForSm90a(Tools):
@@ -40,3 +41,25 @@ def simulate(tools, tmp_path):
         return result, json.loads(report.read_text())
 
     return run
+
+
+@pytest.fixture
+def sm_90a(tools):
+    return replace(tools, target="sm_90a")
+
+
+@pytest.fixture
+def check_lanes(sm_90a):
+    """Checks a kernel's results, with the waves in either order, and gives its IR."""
+
+    def check(kernel, schedule="", scores="blocky"):
+        q_lens = [min(count, kernel.max_q_len) for count in (1, 1, 8, 3)]
+        problem = make_problem(
+            kernel, (0, 1, 65, 200), q_lens if kernel.is_latent else (40, 1, 65, 70), scores=scores
+        )
+        lanes = sm_90a.lower(sm_90a.generate(kernel), f"schedule='{schedule}' stop-after=lane-schedule")
+        for flags in (("--units=2",), ("--reverse", "--splits=2")):
+            check_result(problem, sm_90a.evaluate(lanes, problem.tensors, *flags))
+        return lanes
+
+    return check

@@ -15,6 +15,7 @@ KERNELS = (
     replace(PREFILL, kv_format="fp8", q_format="fp8", precision="fast"),
     LATENT,
     replace(LATENT, kv_format="fp8", layout="sparse", page_size=64),
+    Kernel(heads=32, kv_format="mxfp4"),
 )
 
 # For each stage, what to delete and what to leave in its place.
@@ -25,7 +26,8 @@ DELETIONS = {
     ),
     "lane-schedule": (
         (r"lane\.mbarrier_(wait|arrive|expect).*", ""),
-        (r"lane\.mma_wait pending \d+", "lane.mma_wait pending 99"),
+        # A wait for no sum only frees registers. dot-swapped.mlir counts those.
+        (r"lane\.mma_wait pending \d+(?=.*%)", "lane.mma_wait pending 99"),
     ),
 }
 
@@ -60,4 +62,4 @@ def test_each_deletion_is_an_error(tools, tmp_path, kernel, stage):
     unnoticed = [deleted.partition("[")[0] for deleted, ran in outcomes if ran]
     # The weights that the main role awaits were made from the same keys, so it could not race without its
     # own wait for those. Only the tile stage insists on that one.
-    assert unnoticed == (["lane.mbarrier_wait"] if kernel.is_latent and stage == "lane-schedule" else [])
+    assert unnoticed == (["lane.mbarrier_wait"] if kernel.heads == 64 and stage == "lane-schedule" else [])

@@ -8,7 +8,6 @@ import pytest
 
 from mlac.testing import SCORES, Kernel, ToolError, check_result, make_problem
 
-LENGTHS = (0, 1, 65, 200)
 SMALL = Kernel(heads=64, latent_dim=128, rope_dim=32)
 PREFILL = Kernel(op="attention", heads=2, kv_heads=1, head_dim=64)
 FP8 = {"kv_format": "fp8", "q_format": "fp8", "precision": "fast"}
@@ -20,6 +19,7 @@ DEFAULTS = (
     Kernel(heads=5, max_q_len=8, layout="block-table", page_size=5, window=70, alibi=True, sinks=True),
     replace(SMALL, kv_format="fp8", q_format="fp8", softcap=2),
     PREFILL,
+    replace(PREFILL, causal=False),
     replace(PREFILL, head_dim=192, v_dim=128, layout="paged", page_size=128, causal=False),
     replace(PREFILL, head_dim=72, layout="block-table", page_size=5, window=50, alibi=True, mask=True),
     replace(PREFILL, head_dim=256, kv_format="fp16", sinks=True),
@@ -53,31 +53,10 @@ CHOICES = {
     "lead_waves": (4, 32),
     "depth": (1, 2, 3),
     "piece": (64, 512),
-    **dict.fromkeys(("copy", "overlap", "phases", "launches", "turn"), (1, 2)),
+    **dict.fromkeys(("copy", "overlap", "phases", "launches"), (1, 2)),
+    "turn": (1, 2, 3),
     "speculate": (1, 2, 3),
 }
-
-
-@pytest.fixture
-def sm_90a(tools):
-    return replace(tools, target="sm_90a")
-
-
-@pytest.fixture
-def check_lanes(sm_90a):
-    """Checks a kernel's results, with the waves in either order, and gives its IR."""
-
-    def check(kernel, schedule="", scores="blocky"):
-        q_lens = [min(count, kernel.max_q_len) for count in (1, 1, 8, 3)]
-        problem = make_problem(
-            kernel, LENGTHS, q_lens if kernel.is_latent else (40, 1, 65, 70), scores=scores
-        )
-        lanes = sm_90a.lower(sm_90a.generate(kernel), f"schedule='{schedule}' stop-after=lane-schedule")
-        for flags in (("--units=2",), ("--reverse", "--splits=2")):
-            check_result(problem, sm_90a.evaluate(lanes, problem.tensors, *flags))
-        return lanes
-
-    return check
 
 
 @pytest.mark.parametrize("kernel", DEFAULTS, ids=str)
@@ -131,6 +110,14 @@ def test_speculation_costs_fp8_weights_no_accuracy(sm_90a, scores):
         return check_result(problem, sm_90a.evaluate(program, problem.tensors, "--splits=1")).overall
 
     assert error(3) < 1.1 * error(1)
+
+
+@pytest.mark.parametrize(("schedule", "rows"), [("", 64), ("depth = 2", 32)])
+def test_sparse_attention_takes_more_rows_unless_a_choice_was_made(check_lanes, sm_90a, schedule, rows):
+    kernel = Kernel(heads=32, kv_format="fp8-block", layout="sparse", page_size=64)
+    expanded = sm_90a.lower(sm_90a.generate(kernel), f"schedule='{schedule}' stop-after=mla-expand")
+    assert f"<rows = {rows}," in expanded
+    check_lanes(kernel, schedule)
 
 
 def test_lead_waves_need_a_producer(check_lanes):

@@ -53,7 +53,11 @@ struct Atom {
 
   /// Whether an rhs in shared memory must be [n, k].
   bool needsTransposed = false;
+  /// Set for the *swapped* form of the instruction with this name, which multiplies the transposes
+  /// in the other order. It takes the rhs from registers, and reads the lhs from shared memory.
+  StringRef original = {};
 
+  bool isSwapped() const { return !original.empty(); }
   unsigned getWarpgroupSize() const { return 1U << acc.waves.size(); }
 };
 
@@ -163,8 +167,10 @@ struct Target {
   /// Set if the target has the ops of LaneAsyncOps.td, which roles need in order to meet.
   std::optional<Specialization> specialization = std::nullopt;
 
-  /// The atom for these types that has `m` rows, or the smallest if `m` is 0.
+  /// The atom for these types that has `m` rows, or the smallest if `m` is 0. It is not swapped.
   const Atom *findAtom(Type lhs, Type rhs, unsigned m) const;
+  /// The swapped form of an atom like that, with the most rows within `rows`, or else the fewest.
+  const Atom *findSwappedAtom(Type lhs, Type rhs, unsigned m, int64_t rows) const;
   bool isOwnFp8(Type type) const { return type && numberOf(type) == ownFp8; }
   /// Whether an atom multiplies fp8 by `rhs`, and applies block scales to both.
   bool scalesBlocksOf(Type rhs) const;

@@ -19,12 +19,24 @@ Value Sm90aSelector::inShared(Value address) { return shared ? e.add(shared, add
 
 void Sm90aSelector::fenceProxy() { assembly("fence.proxy.async.shared::cta;", "~{memory}"); }
 
-void Sm90aSelector::select(GroupBarrierOp op) {
+SmallVector<Value> Sm90aSelector::select(GroupBarrierOp op) {
   if (op.getFenced())
     fenceProxy();
-  intrinsic(op.getSignal() ? "nvvm.barrier.cta.arrive.aligned.count"
-                           : "nvvm.barrier.cta.sync.aligned.count",
-            Type(), {op.getNumber(), e.i32(op.getWaves() * target.lanes)});
+  Value count = e.i32(op.getWaves() * target.lanes);
+  if (op.getVote())
+    return {intrinsic("nvvm.barrier.cta.red.or.aligned.count", b.getI1Type(),
+                      {op.getNumber(), count, op.getVote()})};
+  // ptxas orders only within a block, and cannot know that this loop never repeats.
+  if (op.getSignal() && op.getLate())
+    assembly(
+        "{ .reg .pred never; .reg .b32 zero; mov.u32 zero, %ctaid.y; setp.ne.u32 never, zero, 0;\n"
+        "again:\n\tbar.arrive $0, $1; @never bra.uni again; }",
+        "r,n,~{memory}", {op.getNumber(), count});
+  else
+    intrinsic(op.getSignal() ? "nvvm.barrier.cta.arrive.aligned.count"
+                             : "nvvm.barrier.cta.sync.aligned.count",
+              Type(), {op.getNumber(), count});
+  return {};
 }
 
 void Sm90aSelector::select(RegistersOp op) {

@@ -172,8 +172,9 @@ SmallVector<Value> Sm90aSelector::selectAsynchronous(Operation *any) {
         return handOver(startProduct(op, handOver(op.getAcc(), kFence).front()),
                         kCommit + "\n\t" + waitFor(0));
       })
-      .Case<GroupBarrierOp, RegistersOp, MbarrierInitOp, MbarrierArriveOp, MbarrierExpectOp,
-            MbarrierWaitOp, CopyTensorOp>([&](auto op) {
+      .Case([&](GroupBarrierOp op) { return select(op); })
+      .Case<RegistersOp, MbarrierInitOp, MbarrierArriveOp, MbarrierExpectOp, MbarrierWaitOp,
+            CopyTensorOp>([&](auto op) {
         select(op);
         return Values();
       });

@@ -60,7 +60,7 @@ private:
   SmallVector<Value> selectAsynchronous(Operation *any) override;
 
   // Sm90aAsync.cpp
-  void select(GroupBarrierOp op);
+  SmallVector<Value> select(GroupBarrierOp op);
   void select(RegistersOp op);
   void select(MbarrierInitOp op);
   void select(MbarrierArriveOp op);

@@ -62,13 +62,13 @@ private:
     Number fp8 = target ? target->ownFp8 : Number::FP8;
     Type plain = findUnscaledType(cache);
     bool rounds = op.getPrecision() != tile::Precision::accurate;
-    bool inFp8 = rounds && plain && numberOf(plain) == fp8;
+    bool inFp8 = rounds && !tile::swapsOperands(op) && plain && numberOf(plain) == fp8;
     bool isFast = rounds && cache != getCacheOf(op.getKeys());
     // Values that are widened on their way to shared memory take weights of their new width.
     bool throughRegisters = tile::copiesThroughRegisters(schedule, target);
     bool widensToFp8 = throughRegisters && isFast && target && suitScaledProducts(cache, *target);
-    bool staysNarrow =
-        throughRegisters ? (inFp8 && !isFast) || widensToFp8 : schedule.getRoles() < 2;
+    bool staysNarrow = throughRegisters ? (inFp8 && !isFast) || widensToFp8
+                                        : schedule.getRoles() < 2 && !tile::swapsOperands(op);
     if (schedule.getSpeculate() > 1 && !cache.isWide() && staysNarrow)
       remarkMissed(op.getLoc(), "convert-mla-to-tile", "NoSpeculation",
                    "the schedule's speculate is ignored, since the values are multiplied in their "
@@ -111,12 +111,12 @@ private:
            });
   }
 
-  /// Rows that are also keys are widened once, to the type of Q. For other values, f16 is cheaper
-  /// than bf16, if no scale takes them out of its range.
+  /// Rows that are also keys may be widened once, to the type of Q. For other values, f16 is
+  /// cheaper than bf16, if no scale takes them out of its range.
   bool takesF16Weights(CacheOp values) {
     if (values.isWide())
       return values.getRowFormat().getPlainType().isF16();
-    if (values == getCacheOf(op.getKeys()))
+    if (values == getCacheOf(op.getKeys()) && !tile::swapsOperands(op))
       return getElementTypeOrSelf(op.getQueries().front()).isF16();
     return static_cast<bool>(findUnscaledType(values));
   }
@@ -278,7 +278,10 @@ private:
       usual = isUsualScale(e, op.getScale());
       scale = e.select(usual, op.getScale(), 1);
     }
-    return {applyKeep(applyBounds(products, rows, usual), region), scale};
+    constexpr int64_t kFewestParts = 8;
+    int64_t inThread = tile::swapsOperands(op) ? 2 : 16;
+    return {applyKeep(applyBounds(products, rows, usual), region), scale,
+            std::max(run.size / inThread, kFewestParts)};
   }
 
   Emitter &e;

@@ -100,16 +100,15 @@ Value markRoundable(Emitter &e, Value weights, Weights type) {
 /// Up to here, m in base 2 is rounded by under 2^-11.
 Value isFar(Emitter &e, Value score) { return e.lt(1 << 12, math::AbsFOp::create(e.b, score)); }
 
-/// For each row, the sums or maxima of parts of at most 16 terms, which one thread holds if a
-/// matrix instruction made them.
-Value reduceInParts(Emitter &e, Combiner combiner, Value terms) {
-  constexpr int64_t kTerms = 16, kFewestParts = 8;
+/// For each row, the sums or maxima of the scores' parts. `terms` has one for each score.
+Value reduceInParts(Emitter &e, Combiner combiner, Value terms, Scores scores) {
   auto type = cast<RankedTensorType>(terms.getType());
-  Type parts =
-      type.clone({type.getDimSize(0), std::max(type.getDimSize(1) / kTerms, kFewestParts)});
-  return tile::ReduceOp::create(e.b, parts, combiner, terms, {0, 1}, /*strided=*/true);
+  return tile::ReduceOp::create(e.b, type.clone({type.getDimSize(0), scores.parts}), combiner,
+                                terms, {0, 1}, /*strided=*/true);
 }
-Value sumInParts(Emitter &e, Value weights) { return reduceInParts(e, Combiner::add, weights); }
+Value sumInParts(Emitter &e, Value weights, Scores scores) {
+  return reduceInParts(e, Combiner::add, weights, scores);
+}
 
 /// The highest scores of a tile, and the weights that follow from them.
 class Peak {
@@ -137,7 +136,7 @@ public:
   /// One multiply-add gives the exponent. In a far row it only subtracts, which is exact among the
   /// products that matter, and the factor comes after. Only `rows` count as far, unless it is null.
   Value emitExponents(Value m, Value rows = {}) {
-    auto [products, scale] = scores;
+    Value products = scores.products, scale = scores.scale;
     Value isFar = e.both(far, rows), factor = e.mul(scale, log2e);
     Value farShift = fma(e, e.sub(m, peak), e.div(1, scale), top);
     Value shift = arith::NegFOp::create(e.b, e.select(isFar, farShift, e.mul(m, log2e)));
@@ -228,16 +227,17 @@ State mla::emitStep(Emitter &e, const State &state, Scores scores, ValueRange va
   Peak peak(e, scores, type);
   Value mustRise = e.lt(state.m, peak.getLeast());
   Value m = e.select(mustRise, peak.emitRaised(), state.m), weights = peak.emitWeights(m);
-  Value sum =
-      e.reduce(Combiner::add, inParts ? sumInParts(e, weights) : weights, shapeOf(m), kRowAxis);
+  Value sum = e.reduce(Combiner::add, inParts ? sumInParts(e, weights, scores) : weights,
+                       shapeOf(m), kRowAxis);
   weights = markRoundable(e, weights, type);
   return accumulate(e, state, m, weights, sum, values);
 }
 
 State mla::emitLazyStep(Emitter &e, const State &state, Scores scores, ValueRange values,
                         Weights type) {
-  auto [products, scale] = scores;
-  Value peaks = reduceInParts(e, Combiner::max, products), one = e.constant(state.m.getType(), 1);
+  Value products = scores.products, scale = scores.scale;
+  Value peaks = reduceInParts(e, Combiner::max, products, scores),
+        one = e.constant(state.m.getType(), 1);
   Value bound = e.select(isFar(e, state.m), -std::numeric_limits<double>::infinity(),
                          e.add(state.m, std::log(limitOf(type))));
   // Each gives m, the decay, and the three operands of the exponents' multiply-add.
@@ -256,7 +256,7 @@ State mla::emitLazyStep(Emitter &e, const State &state, Scores scores, ValueRang
 
   Value weights =
       exp2(e, fma(e, step[2], overRows(e, step[3], products), overRows(e, step[4], products)));
-  Value sum = e.reduce(Combiner::add, sumInParts(e, weights), shapeOf(one), kRowAxis);
+  Value sum = e.reduce(Combiner::add, sumInParts(e, weights, scores), shapeOf(one), kRowAxis);
   return accumulate(e, state, step[0], markRoundable(e, weights, type), sum, values, step[1]);
 }
 
@@ -266,7 +266,7 @@ State mla::emitSpeculativeStep(Emitter &e, const State &state, Scores scores, Va
   Value products = scores.products;
   Type narrow = type == Weights::f16 ? Type(e.b.getF16Type()) : e.b.getBF16Type();
   auto finish = [&](Value m, Value decay, Value weights) {
-    return SmallVector{m, decay, sumInParts(e, weights), e.convert(weights, narrow)};
+    return SmallVector{m, decay, sumInParts(e, weights, scores), e.convert(weights, narrow)};
   };
 
   Value shift = arith::NegFOp::create(e.b, e.mul(state.m, log2e));
@@ -291,7 +291,7 @@ State mla::emitSpeculativeStep(Emitter &e, const State &state, Scores scores, Va
 
 State mla::emitNarrowStep(Emitter &e, const State &state, Scores scores, ValueRange values,
                           tile::Precision precision) {
-  auto [products, scale] = scores;
+  Value products = scores.products, scale = scores.scale;
   Value top = rowMax(e, products), peak = e.mul(top, scale);
   Value m = e.select(e.lt(state.m, peak), e.add(peak, kHeadroom), state.m);
 

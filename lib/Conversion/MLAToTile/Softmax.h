@@ -36,6 +36,9 @@ State emitSinks(Emitter &e, const State &state, Value sinks);
 /// scalar for which `isUsualScale` holds.
 struct Scores {
   Value products, scale;
+  /// The scores of a row that lie this far apart are in one thread, if a matrix instruction made
+  /// them.
+  int64_t parts;
 };
 Value isUsualScale(Emitter &e, Value scale);
 

@@ -10,22 +10,6 @@ using tile::DotMapping;
 using tile::DotOperand;
 
 namespace {
-/// The bits of the iteration space that repeat the instruction. Those of k come last, so that
-/// consecutive instructions are independent.
-Bases findRepeats(tile::DotOp op, const DotMapping &mapping) {
-  Coord covered = combine(mapping.waves, ~0ULL);
-  for (auto [basis, bit] : mapping.ofAtom)
-    covered |= bit;
-  Bases repeats = bitsAlong(tile::M, 1, op.getM());
-  repeats.append(bitsAlong(tile::N, 1, op.getN()));
-  // In the order of the registers, which is that of the reads.
-  Layout rhs = *tile::layoutOf(op.getRhs().getType());
-  for (Coord basis : rhs.registers)
-    repeats.push_back(along(tile::K, positionOf(basis, op.getTransposed())));
-  llvm::erase_if(repeats, [&](Coord bit) { return !bit || (bit & covered); });
-  return repeats;
-}
-
 /// The atom's registers of one operand at a point of the iteration space. Padding is zero.
 Elements registersAt(Coord point, const Fragment &fragment, const DotOperand &operand,
                      const DotMapping &mapping) {
@@ -67,7 +51,7 @@ LogicalResult lane::lower(Kernel &k, tile::DotOp op) {
   Bases accBits = llvm::map_to_vector<8>(acc.atomLayout.registers, [&](Coord basis) {
     return acc.place(mapping->ofAtom.lookup(basis));
   });
-  Bases repeats = findRepeats(op, *mapping);
+  Bases repeats = mapping->findRepeats(op);
   llvm::MapVector<Coord, Value> sums;
   for (unsigned number = 0; number < 1U << repeats.size(); ++number) {
     Coord point = combine(repeats, number);

@@ -1,5 +1,5 @@
 // A dot that reads shared memory, as one chain of `lane.mma_async` along k for each fragment of the
-// accumulator. Each dot that is waited for closes a group.
+// accumulator. Each dot that is waited for closes a group; a swapped one closes several.
 
 #include "mla/Dialect/Tile/Transforms/DotLayout.h"
 #include "mla/Dialect/Tile/Transforms/SharedOperands.h"
@@ -20,10 +20,11 @@ class Operand {
 public:
   /// `rows` and `columns` are the axes of the iteration space that the buffer's stand for, and
   /// `warpgroups` is what each bit of the wave number adds in that space.
-  Operand(Kernel &k, TypedValue<tile::SharedType> buffer, Value slot, tile::DotAxis rows,
-          tile::DotAxis columns, ArrayRef<Coord> warpgroups)
-      : plain(tile::sharedLayoutOf(buffer.getType())), rows(rows), columns(columns),
-        elementBits(tile::bitsPerElement(buffer.getType().getTile())) {
+  Operand(Kernel &k, Value buffer, Value slot, tile::DotAxis rows, tile::DotAxis columns,
+          ArrayRef<Coord> warpgroups)
+      : plain(tile::sharedLayoutOf(cast<tile::SharedType>(buffer.getType()))), rows(rows),
+        columns(columns),
+        elementBits(tile::bitsPerElement(cast<tile::SharedType>(buffer.getType()).getTile())) {
     plain.masks.clear();
     SmallVector<unsigned> weights =
         llvm::map_to_vector(warpgroups, [&](Coord basis) { return bytesTo(basis); });
@@ -61,11 +62,15 @@ struct Fragments {
       : stacked(dot.getAccTile().getRank() - 2), partLength(dot.getK() / dot.getParts()),
         whole(*tile::layoutOf(dot.getAccTile())),
         one(atom.acc.map([&](Coord c) { return along(stacked, c); })), repeats(whole.registers) {
+    // A swapped atom relabels its columns.
+    if (atom.isSwapped())
+      one.registers = Bases(ArrayRef(repeats).take_front(one.registers.size()));
     llvm::erase_if(repeats, [&](Coord bit) { return one.registerOf(bit) != 0; });
   }
 
   unsigned size() const { return 1U << repeats.size(); }
   Coord startOf(unsigned number) const { return combine(repeats, number); }
+  unsigned numberOf(Coord start) const { return Layout{repeats, {}, {}}.registerOf(start); }
   /// From the accumulator's coordinates to those of the iteration space.
   Coord pointOf(Coord c) const {
     return along(M, positionOf(c, stacked)) | along(N, positionOf(c, stacked + 1)) |
@@ -79,11 +84,21 @@ struct Fragments {
   Bases repeats;
 };
 
+LogicalResult checkRole(Kernel &k, Operation *op, const Atom &atom) {
+  if (k.getRole() && k.getRole().getFirst() % atom.getWarpgroupSize())
+    return op->emitOpError() << "is in a role that starts at no multiple of "
+                             << atom.getWarpgroupSize() << " waves";
+  return success();
+}
+
 template <typename Op>
 LogicalResult check(Kernel &k, Op op, const Atom *atom) {
   if (!atom)
     return op.emitOpError() << "names no instruction of " << k.target.name
                             << " that reads its types from shared memory";
+  if (tile::isTile(op.getRhs().getType()))
+    return op.emitOpError() << "has an rhs in registers, but instruction " << atom->name
+                            << " is not swapped";
   auto checkBuffer = [&](StringRef name, Value operand) {
     return tile::isTile(operand.getType()) ||
            succeeded(checkLaidOut(op, name, operand, *atom->shared,
@@ -98,9 +113,8 @@ LogicalResult check(Kernel &k, Op op, const Atom *atom) {
     return op.emitOpError() << "acc is " << op.getAccTile()
                             << ", which does not extend the layout of "
                             << "instruction " << atom->name;
-  if (k.getRole() && k.getRole().getFirst() % atom->getWarpgroupSize())
-    return op.emitOpError() << "is in a role that starts at no multiple of "
-                            << atom->getWarpgroupSize() << " waves";
+  if (failed(checkRole(k, op, *atom)))
+    return failure();
   std::optional<Layout> held = tile::layoutOf(op.getLhs().getType()),
                         wanted = tile::lhsLayoutFor(op, *atom, op.getAccTile());
   if (held && !(wanted && wanted->sameThreads(*held)))
@@ -160,8 +174,66 @@ void handOver(Kernel &k, MutableArrayRef<Value> sums, LhsVectors &lhs) {
 }
 
 template <typename Op>
+FailureOr<tile::DotMapping> checkSwapped(Kernel &k, Op op, const Atom &atom) {
+  if (!tile::isTile(op.getRhs().getType()))
+    return op.emitOpError() << "has an rhs in a buffer, but instruction " << atom.name
+                            << " takes it from registers";
+  if (failed(tile::checkSharedFit(op, atom)) || failed(checkRole(k, op, atom)))
+    return failure();
+  FailureOr<tile::DotMapping> mapping = tile::recoverDotMapping(op, atom);
+  if (failed(mapping) || failed(checkLaidOut(op, "lhs", op.getLhs(), *atom.shared,
+                                             mapping->lhsSwizzle(op), "instruction " + atom.name)))
+    return failure();
+  if (tile::isLoopInvariant(op.getRhs(), op))
+    return op.emitOpError("has an rhs in registers from outside its loop, which ptxas miscompiles");
+  return mapping;
+}
+
+/// An instruction holds its operand's registers until it has finished. So they go in pairs, and
+/// each pair is made while the one before it runs. ptxas serializes a deeper queue, and spills with
+/// longer batches.
+template <typename Op>
+FailureOr<SmallVector<Value>> startSwapped(Kernel &k, Op op, const Atom &atom) {
+  FailureOr<tile::DotMapping> mapping = checkSwapped(k, op, atom);
+  if (failed(mapping))
+    return failure();
+  std::vector<tile::DotOperand> operands = tile::getDotOperands(op, atom);
+  auto inRhs = operands[1].place, inAcc = operands[2].place;
+  Operand lhs(k, op.getLhs(), op.getLhsSlot(), M, K, mapping->waves);
+  Fragment rhs = k.fragment(op.getRhs());
+  ArrayRef<Coord> inVector = ArrayRef(rhs.layout.registers).take_front(atom.rhs.registers.size());
+  Bases repeats = mapping->findRepeats(op);
+  Bases inBatch = takeFront(repeats, repeats.empty() ? 0 : 1);
+
+  Fragments fragments(op, atom);
+  SmallVector<Value> sums = startingSums(k, op.getAcc(), fragments);
+  bool continues = isa<tile::PendingType>(Value(op.getAcc()).getType());
+  auto type = VectorType::get(atom.acc.size(), op.getAccTile().getElementType());
+  for (unsigned batch = 0; batch < 1U << repeats.size(); ++batch) {
+    auto points = llvm::map_to_vector(llvm::seq(1U << inBatch.size()), [&](unsigned number) {
+      return combine(repeats, batch) | combine(inBatch, number);
+    });
+    LhsVectors vectors;
+    for (Coord point : points)
+      vectors[inRhs(point)] = pack(k.e, rhs.gather(inRhs(point), inVector), rhs.type);
+    handOver(k, continues || batch ? MutableArrayRef<Value>() : sums, vectors);
+    for (Coord point : points) {
+      Value &sum = sums[fragments.numberOf(inAcc(point))];
+      sum = MmaAsyncOp::create(k.b, type, atom.original, rhs.type, vectors[inRhs(point)], 0, 0,
+                               lhs.getAddress(), lhs.bytesTo(point), lhs.getPitch(), 0,
+                               op.getTransposed(), sum);
+    }
+    MmaCommitOp::create(k.b);
+    MmaWaitOp::create(k.b, TypeRange(), 1, ValueRange());
+  }
+  return sums;
+}
+
+template <typename Op>
 FailureOr<SmallVector<Value>> start(Kernel &k, Op op) {
   const Atom *atom = tile::findSharedAtom(op, op.getAtom(), k.target);
+  if (atom && atom->isSwapped())
+    return startSwapped(k, op, *atom);
   if (failed(check(k, op, atom)))
     return failure();
   Fragments fragments(op, *atom);
@@ -171,8 +243,8 @@ FailureOr<SmallVector<Value>> start(Kernel &k, Op op) {
               op.getTransposed() ? K : N, warpgroups);
   bool transposed = op.getTransposed() || tile::transposesRhs(op, *atom);
   std::optional<Operand> lhs;
-  if (auto buffer = dyn_cast<TypedValue<tile::SharedType>>(Value(op.getLhs())))
-    lhs.emplace(k, buffer, op.getLhsSlot(), M, K, warpgroups);
+  if (!tile::isTile(op.getLhs().getType()))
+    lhs.emplace(k, op.getLhs(), op.getLhsSlot(), M, K, warpgroups);
 
   SmallVector<Value> sums = startingSums(k, op.getAcc(), fragments);
   LhsVectors vectors = packLhs(k, op.getLhs(), tile::lhsFragmentOf(op, *atom));
@@ -225,7 +297,7 @@ LogicalResult lane::lower(Kernel &k, tile::DotAsyncOp op) {
   if (failed(sums))
     return failure();
   k.sumsOf(op) = *sums;
-  if (closesGroup(*op))
+  if (closesGroup(*op) && !tile::isTile(op.getRhs().getType()))
     MmaCommitOp::create(k.b);
   return success();
 }

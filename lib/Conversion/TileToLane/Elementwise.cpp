@@ -48,13 +48,18 @@ Fragment uniformFragment(const Layout &layout, Value value) {
 }
 
 /// The registers that one instruction converts together. Nibbles are costly to move, so those of a
-/// word are widened where they lie.
-SmallVector<SmallVector<unsigned, 8>> groupByWord(const Fragment &source, unsigned perWord) {
+/// word are widened where they lie. So are bytes that lie in the pairs that widening gives.
+SmallVector<SmallVector<unsigned, 8>> groupByWord(const Fragment &source, unsigned perWord,
+                                                  unsigned pairDistance) {
   SmallVector<SmallVector<unsigned, 8>> groups;
   constexpr unsigned kAbsent = ~0U;
   DenseMap<Value, size_t> groupOfPacked;
+  Element first = source.elements.front();
+  bool hasPairs = first.packedSize() == perWord && bitsPerElement(source.type) == 8 &&
+                  source.elements.size() > 1 &&
+                  source.elements[1] == Element{first.packed, pairDistance};
   for (auto [number, element] : llvm::enumerate(source.elements)) {
-    bool inPlace = bitsPerElement(source.type) == 4 && element.packedSize() > 1;
+    bool inPlace = (bitsPerElement(source.type) == 4 || hasPairs) && element.packedSize() > 1;
     size_t group = inPlace ? groupOfPacked.try_emplace(element.packed, groups.size()).first->second
                            : number / perWord;
     unsigned place = inPlace ? element.index : number % perWord;
@@ -88,7 +93,7 @@ Elements unpackConverted(Kernel &k, Value converted, Type from) {
 std::optional<Fragment> convertWords(Kernel &k, const Fragment &source, const Fragment &scale,
                                      Type type) {
   unsigned perWord = kWordBits / std::min(bitsPerElement(source.type), bitsPerElement(type));
-  auto groups = groupByWord(source, perWord);
+  auto groups = groupByWord(source, perWord, k.target.getWidening(source.type).pairDistance);
   auto present = [&](unsigned number) { return number < source.elements.size(); };
   auto scaleOf = [&](ArrayRef<unsigned> group) {
     return scale.elements[*llvm::find_if(group, present)];

@@ -252,7 +252,12 @@ LogicalResult lane::lower(Kernel &k, tile::PrefetchOp op) {
   FailureOr<tile::AccessPlan> plan = planRuns(op, *layout);
   if (failed(plan))
     return failure();
+  // The first of a few narrow pieces brings the others.
+  unsigned minor = op.getTile().getRank() - 1;
   Addresser addresser(k, op, *layout);
+  for (Coord bit : bitsAlong(
+           minor, 1, addresser.hasRuns() ? 8 * kAccessBytes / tile::storedBits(op.getTile()) : 1))
+    llvm::erase(plan->addresses.registers, bit);
   for (unsigned number = 0; number < plan->addresses.size(); ++number) {
     Address at = addresser.forRead(combine(plan->addresses.registers, number));
     PrefetchOp::create(k.b, at.base, at.offset, at.immediate, at.mask, at.position, at.limit);

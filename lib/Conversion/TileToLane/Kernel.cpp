@@ -113,8 +113,8 @@ unsigned lane::copyBits(ArrayRef<Coord> bases) {
   return bits;
 }
 
-/// A role has no registers for what LLVM would hoist out of the loop over its items. So each
-/// stretch between its loops works out the thread's addresses anew.
+/// ptxas would rather spill than recompute what LLVM hoists out of the loop over the items. So each
+/// stretch between loops works out the thread's addresses anew.
 void Kernel::pinThread() {
   thread = PinOp::create(b, thread);
   roleEntry.setInsertionPoint(WorkgroupOp::create(b));
@@ -127,7 +127,7 @@ LogicalResult Kernel::lowerBlock(Block &block) {
     return isa<scf::ForOp>(op) ||
            (branch && branch.elseBlock() && !branch.thenBlock()->getOps<scf::ForOp>().empty());
   };
-  bool pins = role && role.getRegisters() && llvm::any_of(block, hasLoop);
+  bool pins = target.family == Family::NVPTX && llvm::any_of(block, hasLoop);
   llvm::SaveAndRestore outerThread(thread);
   OpBuilder::InsertionGuard outerEntry(roleEntry);
   for (Operation &op : block) {

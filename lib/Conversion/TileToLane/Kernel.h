@@ -146,6 +146,8 @@ LogicalResult lower(Kernel &k, tile::TakeTurnOp op);
 LogicalResult lower(Kernel &k, tile::PassTurnOp op);
 /// For the waves that run `op`.
 LogicalResult emitBarrier(Kernel &k, Operation *op, bool global, bool fenced);
+/// Whether `vote` holds in any of their threads.
+Value emitVote(Kernel &k, Operation *op, Value vote);
 
 LogicalResult initializeRings(Kernel &k, tile::GridOp grid);
 LogicalResult lower(Kernel &k, tile::AcquireOp op);

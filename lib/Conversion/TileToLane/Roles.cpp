@@ -23,10 +23,11 @@ unsigned countWarpgroups(Kernel &k) {
 }
 
 /// Two warpgroups meet: the one whose turn it is, and the one before it.
-void meetForTurn(Kernel &k, Value warpgroup, bool passes) {
+GroupBarrierOp meetForTurn(Kernel &k, Value warpgroup, bool passes) {
   unsigned size = k.target.specialization->warpgroupSize;
-  GroupBarrierOp::create(k.b, k.e.add(warpgroup, kFirstTurnBarrier + k.getRole().getFirst() / size),
-                         2 * size, passes, /*fenced=*/false);
+  return GroupBarrierOp::create(
+      k.b, k.e.add(warpgroup, kFirstTurnBarrier + k.getRole().getFirst() / size), 2 * size, passes,
+      /*fenced=*/false);
 }
 
 Value ownWarpgroup(Kernel &k) {
@@ -120,6 +121,13 @@ LogicalResult lane::emitBarrier(Kernel &k, Operation *op, bool global, bool fenc
   return success();
 }
 
+Value lane::emitVote(Kernel &k, Operation *op, Value vote) {
+  return GroupBarrierOp::create(
+             k.b, k.e.i32(kFirstRoleBarrier + (k.getRole() ? placeOf(k.getRole()) : 0)),
+             tile::getSchedule(op).getWaves(), /*signal=*/false, /*fenced=*/false, vote)
+      .getAny();
+}
+
 LogicalResult lane::lower(Kernel &k, tile::TakeTurnOp) {
   meetForTurn(k, ownWarpgroup(k), /*passes=*/false);
   return success();
@@ -128,6 +136,7 @@ LogicalResult lane::lower(Kernel &k, tile::TakeTurnOp) {
 LogicalResult lane::lower(Kernel &k, tile::PassTurnOp op) {
   if (!takesTurns(k.getRole()))
     return op.emitOpError("is in a role that takes no turn");
-  meetForTurn(k, k.e.rem(k.e.add(ownWarpgroup(k), 1), countWarpgroups(k)), /*passes=*/true);
+  meetForTurn(k, k.e.rem(k.e.add(ownWarpgroup(k), 1), countWarpgroups(k)), /*passes=*/true)
+      .setLate(op.getLate());
   return success();
 }

@@ -1,5 +1,7 @@
 // Work that is seldom needed, behind a branch that each wave takes or not.
 
+#include "mla/Dialect/Tile/Transforms/SharedOperands.h"
+
 #include "Kernel.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -102,9 +104,10 @@ LogicalResult lane::lower(Kernel &k, tile::AnyOp op) {
       llvm::all_of(op->getUsers(), [&](Operation *branch) {
         return isMemoryEffectFree(branch) && llvm::all_of(branch->getResultTypes(), hasSameRows);
       });
-  Value holds = k.e.constant(mask.type, !isOwn);
+  bool votes = tile::takesVote(op);
+  Value holds = k.e.constant(mask.type, !isOwn && !votes);
   for (Element element : mask.elements)
     holds = k.e.bitOr(holds, pack(k.e, element, mask.type));
-  k.define(op, AnyOp::create(k.b, holds));
+  k.define(op, votes ? emitVote(k, op, holds) : AnyOp::create(k.b, holds));
   return success();
 }

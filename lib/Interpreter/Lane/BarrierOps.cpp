@@ -31,6 +31,8 @@ LogicalResult checkArrival(lane::GroupBarrierOp op, const Wave &wave, int64_t nu
     if (unsigned waves = cast<lane::GroupBarrierOp>(other.op).getWaves(); waves != op.getWaves())
       return refuse(other,
                     " for " + Twine(op.getWaves()) + " waves, but it counts " + Twine(waves));
+    if (other.op->getNumResults() != op->getNumResults())
+      return refuse(other, ", where only some waves vote");
   }
   for (const Epoch &other : barrier.lastArrivals)
     if (!wave.clock.covers(other))
@@ -58,8 +60,13 @@ LogicalResult groupBarrier(lane::GroupBarrierOp op, Frame &frame) {
   barrier.gathered.join(wave.clock);
   barrier.arrivals.push_back(wave.now(op, Track::Progress));
   wave.tick();
+  barrier.any |= op.getVote() && llvm::is_contained(frame.get(op.getVote()), 1U);
   if (!op.getSignal()) {
-    frame.wait = {[&barrier, before = barrier.openings] { return barrier.openings > before; },
+    frame.wait = {[&barrier, &frame, any = op.getAny(), before = barrier.openings] {
+                    if (any)
+                      frame.fill(any, barrier.lastAny);
+                    return barrier.openings > before;
+                  },
                   [&barrier, number = *number, waves](Diagnostic &out) {
                     out << "barrier " << number << ", which has " << barrier.arrivals.size()
                         << " of " << waves << " waves";
@@ -78,6 +85,7 @@ LogicalResult groupBarrier(lane::GroupBarrierOp op, Frame &frame) {
   }
   barrier.lastArrivals = std::exchange(barrier.arrivals, {});
   barrier.gathered = {};
+  barrier.lastAny = std::exchange(barrier.any, false);
   ++barrier.openings;
   return success();
 }

@@ -61,6 +61,8 @@ struct NamedBarrier {
   SmallVector<Epoch> arrivals, lastArrivals;
   Clock gathered;
   uint64_t openings = 0;
+  /// Whether any lane has voted true since it last opened, and before that.
+  bool any = false, lastAny = false;
 };
 
 struct Workgroup {

@@ -135,15 +135,17 @@ void dot(tile::DotOp op, Frame &frame) {
            operandOf(frame, op.getRhs(), op.getRhsScale()));
 }
 
-/// The lhs may be a tile or a buffer.
+/// Each operand may be a tile or a buffer.
 template <typename Op>
 LogicalResult dotShared(Op op, Frame &frame) {
-  FailureOr<std::vector<Bits>> lhs = isa<tile::SharedType>(op.getLhs().getType())
-                                         ? readSlot(op, frame, op.getLhs(), op.getLhsSlot())
-                                         : frame.get(op.getLhs()).vec();
+  auto fetch = [&](Value operand, Value slot) -> FailureOr<std::vector<Bits>> {
+    return tile::isTile(operand.getType()) ? frame.get(operand).vec()
+                                           : readSlot(op, frame, operand, slot);
+  };
+  FailureOr<std::vector<Bits>> lhs = fetch(op.getLhs(), op.getLhsSlot());
   if (failed(lhs))
     return failure();
-  FailureOr<std::vector<Bits>> rhs = readSlot(op, frame, op.getRhs(), op.getRhsSlot());
+  FailureOr<std::vector<Bits>> rhs = fetch(op.getRhs(), op.getRhsSlot());
   if (failed(rhs))
     return failure();
   multiply(op, frame, NumberCodec::of(op.getLhsTile()).decode(*lhs),
@@ -155,9 +157,11 @@ LogicalResult dotShared(Op op, Frame &frame) {
 LogicalResult dotAsync(tile::DotAsyncOp op, Frame &frame) {
   if (failed(dotShared(op, frame)))
     return failure();
-  SharedTiles::Dot dot{op, {*findSlot(op, frame, Access::Read, op.getRhs(), op.getRhsSlot())}};
-  if (isa<tile::SharedType>(op.getLhs().getType()))
-    dot.slots.push_back(*findSlot(op, frame, Access::Read, op.getLhs(), op.getLhsSlot()));
+  SharedTiles::Dot dot{op, {}};
+  for (auto [operand, slot] :
+       {std::pair<Value, Value>{op.getRhs(), op.getRhsSlot()}, {op.getLhs(), op.getLhsSlot()}})
+    if (!tile::isTile(operand.getType()))
+      dot.slots.push_back(*findSlot(op, frame, Access::Read, operand, slot));
   frame.tiles.getRole(op).dots.push_back(std::move(dot));
   return success();
 }

@@ -44,12 +44,32 @@ Atom wgmma(StringRef name, unsigned n, Number type) {
           {},   one.acc, {}, {},    kSwizzledRows, isByte(type)};
 }
 
+Atom swapOperands(StringRef name, const Atom &atom) {
+  auto transpose = [](Coord c) { return row(positionOf(c, 1)) | column(positionOf(c, 0)); };
+  return {name,
+          atom.n,
+          atom.m,
+          atom.k,
+          atom.rhsType,
+          atom.lhsType,
+          {},
+          atom.lhs.map(transpose),
+          atom.acc.map(transpose),
+          {},
+          {},
+          atom.shared,
+          false,
+          atom.name};
+}
+
 std::vector<Atom> listAtoms() {
   constexpr StringLiteral kWgmmaNames[][6] = {
       {"wgmma_64x8x16", "wgmma_64x16x16", "wgmma_64x32x16", "wgmma_64x64x16", "wgmma_64x128x16",
        "wgmma_64x256x16"},
       {"wgmma_64x8x32", "wgmma_64x16x32", "wgmma_64x32x32", "wgmma_64x64x32", "wgmma_64x128x32",
        "wgmma_64x256x32"}};
+  constexpr StringLiteral kSwappedNames[] = {"wgmma_64x16x16_swapped", "wgmma_64x32x16_swapped",
+                                             "wgmma_64x64x16_swapped"};
   std::vector<Atom> atoms;
   for (Number type : {Number::BF16, Number::F16, Number::FP8, Number::I8}) {
     // For fp8, ptxas makes that instruction of conversions and 16-bit ones.
@@ -58,6 +78,9 @@ std::vector<Atom> listAtoms() {
     for (auto [doublings, name] : llvm::enumerate(kWgmmaNames[isByte(type)]))
       atoms.push_back(wgmma(name, 8U << doublings, type));
   }
+  for (Number type : {Number::BF16, Number::F16})
+    for (auto [number, name] : llvm::enumerate(kSwappedNames))
+      atoms.push_back(swapOperands(name, wgmma(kWgmmaNames[0][number + 1], 16U << number, type)));
   return atoms;
 }
 

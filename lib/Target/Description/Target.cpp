@@ -59,8 +59,17 @@ static bool takes(const Atom &atom, Type lhs, Type rhs) {
 }
 
 const Atom *Target::findAtom(Type lhs, Type rhs, unsigned m) const {
-  return findIn(atoms,
-                [&](const Atom &atom) { return takes(atom, lhs, rhs) && (!m || atom.m == m); });
+  return findIn(atoms, [&](const Atom &atom) {
+    return takes(atom, lhs, rhs) && !atom.isSwapped() && (!m || atom.m == m);
+  });
+}
+
+const Atom *Target::findSwappedAtom(Type lhs, Type rhs, unsigned m, int64_t rows) const {
+  const Atom *found = nullptr;
+  for (const Atom &atom : atoms)
+    if (takes(atom, lhs, rhs) && atom.isSwapped() && atom.n == m && (!found || atom.m <= rows))
+      found = &atom;
+  return found;
 }
 
 bool Target::scalesBlocksOf(Type rhs) const {
@@ -74,7 +83,9 @@ const Atom *Target::findAtom(StringRef atomName, Type lhs, Type rhs) const {
 }
 
 const Atom &Target::widen(const Atom &atom, int64_t columns) const {
-  auto kindOf = [](const Atom &any) { return std::tie(any.m, any.k, any.lhsType, any.rhsType); };
+  auto kindOf = [](const Atom &any) {
+    return std::tuple(any.m, any.k, any.lhsType, any.rhsType, any.isSwapped());
+  };
   const Atom *widest = &atom;
   for (const Atom &other : atoms)
     if (kindOf(other) == kindOf(atom) && widest->n < other.n && other.n <= columns)

@@ -46,7 +46,7 @@ CHOICES: dict[str, Choices] = {
 }
 """The values that a sweep tries, for each target."""
 
-UNSWEPT = "phases", "ahead", "mergers", "roles", "copy", "overlap", "piece", "speculate", "turn"
+UNSWEPT = "phases", "ahead", "mergers", "roles", "copy", "overlap", "piece", "speculate", "turn", "swap"
 """Further choices, which keep their built-in values unless they are varied."""
 
 _ROWS = (16, 32, 64)

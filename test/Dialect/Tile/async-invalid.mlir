@@ -174,6 +174,16 @@ func.func @slot_of_a_tile(%a: tensor<16x16xbf16>, %b: !buffer, %acc: !sum, %i: i
 
 // -----
 
+!sum = tensor<16x16xf32>
+func.func @two_tiles(%a: tensor<16x16xbf16>, %acc: !sum) {
+  // expected-error @+1 {{has an rhs that is no buffer, so it needs an lhs that is}}
+  %0 = tile.dot_async %a, %a, %acc atom "any" : tensor<16x16xbf16>, tensor<16x16xbf16>, !sum -> !tile.pending<!sum>
+  %1 = tile.dot_wait %0 : !tile.pending<!sum>
+  return
+}
+
+// -----
+
 func.func @any_as_a_value(%mask: tensor<16x8xi1>) -> i1 {
   // expected-error @+1 {{may only be the condition of an 'scf.if' that gives tiles of 16 rows}}
   %0 = tile.any %mask : tensor<16x8xi1>

@@ -74,6 +74,14 @@
 // LONG-NEXT: tile.pass_turn
 // LONG-NEXT: math.exp2
 
+// A longer one ends when three eighths of them are done.
+// RUN: mla-gen --op=attention --prefill --head-dim=64 \
+// RUN:   | mla-opt --mla-lower="target=sm_90a schedule='turn = 3' stop-after=lane-schedule" \
+// RUN:   | grep -o 'exp2\|signal late\|lane.any' | uniq -c | grep -C1 late | FileCheck %s --check-prefix=LATE
+// LATE:      24 exp2
+// LATE-NEXT:  1 signal late
+// LATE-NEXT: 40 exp2
+
 // Warpgroups that share rows exchange the lhs, and cannot meet for that within a turn.
 // REDEFINE: %{schedule} = waves = 8, roles = 2, overlap = 2, phases = 2
 // RUN: %{lower}='target=sm_90a stop-after=tile-synchronize' 2>&1 | FileCheck %s --check-prefix=MEET --implicit-check-not=_turn

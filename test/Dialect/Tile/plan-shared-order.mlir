@@ -13,5 +13,5 @@ func.func private @repeats(!tile.shared<tensor<2x4xf32>, swizzle = #tile.swizzle
 
 // -----
 
-// INVALID: an order may move only the bits below those of its masks
+// INVALID: beside masks, an order may move only the bits of the minor axis
 func.func private @masks(!tile.shared<tensor<2x4xf32>, swizzle = #tile.swizzle<minor = 1, panel = 4, masks = [1] order = [2, 0, 1]>>)

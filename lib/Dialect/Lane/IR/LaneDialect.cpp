@@ -47,10 +47,17 @@ LogicalResult ConvertOp::verify() {
   return success();
 }
 
+LogicalResult GroupBarrierOp::verify() {
+  if (static_cast<bool>(getVote()) != static_cast<bool>(getAny()) || (getVote() && getSignal()))
+    return emitOpError("needs a result if and only if it votes, and cannot vote in a signal");
+  return success();
+}
+
 const Atom *SharedProduct::findAtom(const Target &target) {
   const Atom *atom = target.findAtom(getAtom(), getElement(), getElement());
   auto sum = cast<VectorType>(getOperation()->getResultTypes().front());
-  if (!atom || !atom->shared || sum != VectorType::get(atom->acc.size(), sumTypeOf(getElement()))) {
+  if (!atom || !atom->shared || atom->isSwapped() ||
+      sum != VectorType::get(atom->acc.size(), sumTypeOf(getElement()))) {
     emitOpError() << target.name << " has no instruction '" << getAtom() << "' that reads "
                   << getElement() << " from shared memory and gives " << sum;
     return nullptr;

@@ -2,6 +2,8 @@
 
 #include "Runs.h"
 
+#include "mlir/Dialect/Math/IR/Math.h"
+
 namespace mlac::lane {
 #define GEN_PASS_DEF_LANEINTERLEAVE
 #include "mla/Dialect/Lane/Transforms/Passes.h.inc"
@@ -29,6 +31,46 @@ void batchReads(ArrayRef<Operation *> run, const Target &target) {
   reorder(leaders, run);
 }
 
+/// A wait for no sum frees the operands of a batch of asynchronous products. Each such batch then
+/// makes its own just before it starts.
+void sinkOperands(Block &block) {
+  if (llvm::none_of(block.getOps<MmaWaitOp>(),
+                    [](MmaWaitOp wait) { return wait.getValues().empty(); }))
+    return;
+  // For each op, the first that needs it: a fence, or one that stays.
+  DenseMap<Operation *, Operation *> places;
+  for (Operation &op : llvm::reverse(block)) {
+    Operation *&place = places[&op];
+    place = isa_and_nonnull<MmaFenceOp>(place) && isMovable(&op) && !isa<ReadOp>(op) ? place : &op;
+    op.walk([&, place = place](Operation *user) {
+      for (Value operand : user->getOperands())
+        if (Operation *&first = places[operand.getDefiningOp()];
+            !first || place->isBeforeInBlock(first))
+          first = place;
+    });
+  }
+  for (Operation *op : llvm::to_vector(llvm::make_pointer_range(block)))
+    if (places[op] != op)
+      op->moveBefore(places[op]);
+}
+
+/// Puts the signal behind three eighths of the exponentials that follow it, and all that needs only
+/// those.
+void delaySignal(GroupBarrierOp signal) {
+  Run run;
+  for (Operation *op = signal->getNextNode(); isMovable(op); op = op->getNextNode())
+    run.push_back(op);
+  Run powers = llvm::filter_to_vector(run, llvm::IsaPred<math::Exp2Op>);
+  DenseSet<Operation *> later(llvm::from_range, ArrayRef(powers).drop_front(powers.size() * 3 / 8));
+  auto comesLater = [&](Value value) { return later.contains(value.getDefiningOp()); };
+  for (Operation *op : run) {
+    if (later.contains(op) || isa<ReadOp>(op) || llvm::any_of(op->getOperands(), comesLater))
+      later.insert(op);
+    else
+      op->moveBefore(signal);
+  }
+}
+
 struct LaneInterleave : impl::LaneInterleaveBase<LaneInterleave> {
   void runOnOperation() override {
     const Target *target = tile::getTarget(getOperation());
@@ -37,6 +79,10 @@ struct LaneInterleave : impl::LaneInterleaveBase<LaneInterleave> {
     SmallVector<Block *> blocks;
     getOperation().walk([&](Block *block) { blocks.push_back(block); });
     for (Block *block : blocks) {
+      sinkOperands(*block);
+      for (GroupBarrierOp barrier : llvm::to_vector(block->getOps<GroupBarrierOp>()))
+        if (barrier.getLate())
+          delaySignal(barrier);
       if (unsigned ahead = getAhead(block)) {
         weave(block, ahead, *target);
         continue;

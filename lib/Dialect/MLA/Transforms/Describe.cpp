@@ -94,7 +94,7 @@ llvm::json::Object mla::describe(AttentionOp op, bool isLong, const Target &targ
   int64_t mostShaped = takesFewer ? kMostShapedRows / 2 : kMostShapedRows;
   int64_t rows = std::clamp<int64_t>(
       std::max<int64_t>(llvm::PowerOf2Ceil(op.getPackedHeads() * shapedQueries(op).value_or(1)),
-                        chosen.getMma()),
+                        tile::swapsOperands(chosen, &target) ? 0 : chosen.getMma()),
       kFewestRows, mostShaped);
   if (isLong)
     rows = op.isLatent() || headDim == kMaxHeadDim ? mostShaped : kPrefillRows;
@@ -116,6 +116,8 @@ llvm::json::Object mla::describe(AttentionOp op, bool isLong, const Target &targ
                             {"head_dim", headDim},
                             {"v_dim", llvm::PowerOf2Ceil(std::max(latent, kLeastHeadDim))},
                             {"gathered", !isa<RaggedOp>(op.getView())},
+                            {"two_loops", hasTwoLoops(op)},
+                            {"causal", op.getCausal()},
                             {"sparse", isa<SparseOp>(op.getView())},
                             {"narrow_q", op.getQScale() != nullptr},
                             {"narrow_p", roundsWeightsToFp8(op, target)},

@@ -121,6 +121,11 @@ struct MLAExpand : impl::MLAExpandBase<MLAExpand> {
       auto choose = [&](bool isLong) {
         tile::ScheduleAttr chosen = forced.withDefaults(op.getScheduleAttr());
         const llvm::json::Object &kernel = matches[isLong] = describe(op, isLong, *chip, chosen);
+        // Any choice that the user has made was made for the usual rows.
+        auto none = tile::ScheduleAttr::forRows(&getContext(), 0, 0);
+        if (unsigned more = builtIn->complete(none, kernel).getRows();
+            more && given->complete(chosen, kernel) == none)
+          matches[isLong]["rows"] = more;
         int64_t rows = *kernel.getInteger("rows");
         chosen = chosen.withDefaults(tile::ScheduleAttr::forRows(&getContext(), rows, 0));
         chosen = given->complete(chosen, kernel);

@@ -102,10 +102,13 @@ LogicalResult RingOp::verify() {
   return success();
 }
 
-RankedTensorType DotAsyncOp::getLhsTile() {
-  auto buffer = dyn_cast<SharedType>(getLhs().getType());
-  return buffer ? buffer.getTile() : cast<RankedTensorType>(getLhs().getType());
+static RankedTensorType tileOf(Value operand) {
+  auto buffer = dyn_cast<SharedType>(operand.getType());
+  return buffer ? buffer.getTile() : cast<RankedTensorType>(operand.getType());
 }
+
+RankedTensorType DotAsyncOp::getLhsTile() { return tileOf(getLhs()); }
+RankedTensorType DotAsyncOp::getRhsTile() { return tileOf(getRhs()); }
 
 void DotAsyncOp::getEffects(SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
   for (OpOperand &operand : (*this)->getOpOperands())

@@ -207,10 +207,11 @@ LogicalResult SharedType::verify(function_ref<InFlightDiagnostic()> emitError,
   auto bits = llvm::to_vector(llvm::seq(llvm::Log2_64(tile.getNumElements())));
   if (!swizzle.getOrder().empty() && !std::ranges::is_permutation(swizzle.getOrder(), bits))
     return emitError() << "an order must have each number below " << bits.size() << " once";
-  for (unsigned mask : swizzle.getMasks())
-    for (auto [bit, source] : llvm::enumerate(swizzle.getOrder()))
-      if (bit != source && mask && bit >= static_cast<unsigned>(llvm::countr_zero(mask)))
-        return emitError() << "an order may move only the bits below those of its masks";
+  unsigned firstRow = llvm::Log2_32(swizzle.getPanel()),
+           rows = llvm::Log2_64(tile.getNumElements() / width);
+  if (llvm::sum_of(swizzle.getMasks(), 0U) && !swizzle.getOrder().empty() &&
+      swizzle.getOrder().slice(firstRow, rows) != ArrayRef(bits).slice(firstRow, rows))
+    return emitError() << "beside masks, an order may move only the bits of the minor axis";
   return success();
 }
 
@@ -243,7 +244,7 @@ LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                                    unsigned setup, unsigned reuse, unsigned phases, unsigned ahead,
                                    unsigned mergers, unsigned roles, unsigned copy,
                                    unsigned overlap, unsigned piece, unsigned speculate,
-                                   unsigned turn) {
+                                   unsigned turn, unsigned swap) {
   struct Choice {
     StringRef name;
     unsigned value, least, most;
@@ -260,7 +261,7 @@ LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError,
         {"mergers", mergers, 1, 64, true},   {"roles", roles, 1, 2, false},
         {"copy", copy, 1, 3, false},         {"overlap", overlap, 1, 2, false},
         {"piece", piece, 64, 512, true},     {"speculate", speculate, 1, 3, false},
-        {"turn", turn, 1, 2, false}}) {
+        {"turn", turn, 1, 3, false},         {"swap", swap, 1, 2, false}}) {
     if (choice.value && (choice.value < choice.least || choice.value > choice.most ||
                          (choice.powerOfTwo && !llvm::isPowerOf2_32(choice.value))))
       return emitError() << "the schedule's " << choice.name << " is " << choice.value
@@ -273,7 +274,8 @@ LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError,
 
 ScheduleAttr ScheduleAttr::forRows(MLIRContext *context, unsigned rows, unsigned waves,
                                    unsigned occupancy) {
-  return get(context, rows, 0, waves, 0, 0, 0, 0, occupancy, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0);
+  return get(context, rows, 0, waves, 0, 0, 0, 0, occupancy, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0,
+             0);
 }
 
 ScheduleAttr ScheduleAttr::withDefaults(ScheduleAttr defaults) const {
@@ -286,7 +288,7 @@ ScheduleAttr ScheduleAttr::withDefaults(ScheduleAttr defaults) const {
              pick(&S::getOccupancy), pick(&S::getLaunches), pick(&S::getLeadWaves),
              pick(&S::getSetup), pick(&S::getReuse), pick(&S::getPhases), pick(&S::getAhead),
              pick(&S::getMergers), pick(&S::getRoles), pick(&S::getCopy), pick(&S::getOverlap),
-             pick(&S::getPiece), pick(&S::getSpeculate), pick(&S::getTurn));
+             pick(&S::getPiece), pick(&S::getSpeculate), pick(&S::getTurn), pick(&S::getSwap));
 }
 
 ScheduleAttr tile::getSchedule(Operation *op) {
@@ -295,12 +297,18 @@ ScheduleAttr tile::getSchedule(Operation *op) {
                                     /*occupancy=*/1, /*launches=*/2, /*lead_waves=*/32, /*setup=*/0,
                                     /*reuse=*/1, /*phases=*/1, /*ahead=*/1, /*mergers=*/64,
                                     /*roles=*/1, /*copy=*/1, /*overlap=*/1, /*piece=*/0,
-                                    /*speculate=*/1, /*turn=*/1);
+                                    /*speculate=*/1, /*turn=*/1, /*swap=*/1);
   auto grid = isa<GridOp>(op) ? cast<GridOp>(op) : op->getParentOfType<GridOp>();
   ScheduleAttr schedule = grid ? grid.getSchedule().withDefaults(defaults) : defaults;
   if (auto role = dyn_cast_or_null<RoleOp>(getCrew(op)))
     return ScheduleAttr::forRows(op->getContext(), 0, role.getWaves()).withDefaults(schedule);
   return schedule;
+}
+
+bool tile::swapsOperands(ScheduleAttr schedule, const Target *target) {
+  return target && schedule.getSwap() > 1 && llvm::any_of(target->atoms, [&](const Atom &atom) {
+           return atom.isSwapped() && atom.n == schedule.getMma();
+         });
 }
 
 bool tile::copiesThroughRegisters(ScheduleAttr schedule, const Target *target) {

@@ -213,6 +213,8 @@ LogicalResult DotAsyncOp::verify() {
     return emitOpError() << "acc is " << getAcc().getType() << ", but the result is " << getType();
   if (getLhsSlot() && !isa<SharedType>(getLhs().getType()))
     return emitOpError("has a slot for an lhs that is no buffer");
+  if (isTile(getRhs().getType()) && (getRhsSlot() || isTile(getLhs().getType())))
+    return emitOpError("has an rhs that is no buffer, so it needs an lhs that is, and no rhs slot");
   Operation *user = (*this)->hasOneUse() ? *(*this)->user_begin() : nullptr;
   if (!isa_and_nonnull<DotAsyncOp, DotWaitOp>(user) || user->getBlock() != (*this)->getBlock())
     return emitOpError("needs one use in its own block: a 'tile.dot_wait' or a 'tile.dot_async'");

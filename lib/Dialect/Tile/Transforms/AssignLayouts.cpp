@@ -215,6 +215,9 @@ struct TileAssignLayouts : impl::TileAssignLayoutsBase<TileAssignLayouts> {
         return signalPassFailure();
       if (isAssigned(grid))
         continue;
+      if (getSchedule(grid).getSwap() > 1 && !swapsOperands(grid))
+        remarkMissed(grid.getLoc(), getArgument(), "NoSwap",
+                     "the schedule's swap is ignored, since its mma has no swapped form");
       for (Operation *crew : grid.getCrews()) {
         LayoutAnalysis analysis(crew, *target);
         if (failed(analysis.run()))

@@ -48,8 +48,10 @@ void lengthenRuns(DotMapping &mapping, DotOp dot, const Target &target) {
   Type stored = storedType(dot);
   int64_t run = std::min<int64_t>(8 * kAccessBytes / bitsPerElement(stored),
                                   dot.getK() / dot.getParts() >> rhs.lanes.size());
+  // Under the copy engine's swizzle, two rows meet in no bank if lanes take every other run.
+  bool skips = mapping.atom->isSwapped() && run << rhs.lanes.size() < dot.getK() / dot.getParts();
   for (auto [bit, basis] : llvm::enumerate(rhs.lanes))
-    mapping.ofAtom[basis] = along(K, run << bit);
+    mapping.ofAtom[basis] = along(K, run << (bit + skips));
   Bases inRun = bitsAlong(K, 1, run);
   Coord *pair = llvm::find(inRun, along(K, target.getWidening(stored).pairDistance));
   if (pair != inRun.end() && isWidened(dot))
@@ -123,15 +125,15 @@ Bases chooseWaves(DotOp dot, const Atom &atom, unsigned leastColumns) {
   return waves;
 }
 
-/// Those of one warpgroup.
-int64_t countColumns(DotOp dot, const Bases &waves) {
-  return dot.getN() >> llvm::count_if(waves, [](Coord basis) { return positionOf(basis, N) != 0; });
+/// What one warpgroup has of an axis of this `size`.
+int64_t countAlong(DotAxis axis, int64_t size, const Bases &waves) {
+  return size >> llvm::count_if(waves, [&](Coord basis) { return positionOf(basis, axis) != 0; });
 }
 
 /// Without transposing reads, a lane reads a run of columns from each of its rows, and transposes
 /// that block in its registers.
 unsigned columnsPerAccess(DotOp dot, const Atom &atom) {
-  return std::clamp<int64_t>(countColumns(dot, chooseWaves(dot, atom, atom.n)) / atom.n, 1,
+  return std::clamp<int64_t>(countAlong(N, dot.getN(), chooseWaves(dot, atom, atom.n)) / atom.n, 1,
                              8 * kAccessBytes / bitsPerElement(storedType(dot)));
 }
 
@@ -139,7 +141,7 @@ unsigned columnsPerAccess(DotOp dot, const Atom &atom) {
 /// widest that a warpgroup has columns for is the fastest.
 DotMapping mapSharedAtom(DotOp dot, const Atom &atom, const Target &target) {
   Bases waves = chooseWaves(dot, atom, atom.n);
-  int64_t columns = countColumns(dot, waves);
+  int64_t columns = countAlong(N, dot.getN(), waves);
   // One instruction must fit the registers that a thread starts with, whatever its role gets later.
   constexpr int64_t kBesideSums = 32;
   if (auto role = dot->getParentOfType<RoleOp>(); role && target.specialization) {
@@ -169,8 +171,8 @@ LogicalResult checkFit(DotOp dot, const Atom &atom) {
 }
 } // namespace
 
-std::vector<DotOperand> tile::getDotOperands(DotOp dot, const Atom &atom) {
-  auto lhs = [stacked = shapeOf(dot.getLhs()).size() == 3,
+std::vector<DotOperand> tile::getDotOperands(DotLike dot, const Atom &atom) {
+  auto lhs = [stacked = dot.getLhsTile().getRank() == 3,
               run = dot.getN() / dot.getGroups()](unsigned block) {
     return [=](Coord c) {
       return placeIn(stacked, positionOf(c, N) / run, positionOf(c, M), positionOf(c, K) / block);
@@ -181,18 +183,21 @@ std::vector<DotOperand> tile::getDotOperands(DotOp dot, const Atom &atom) {
       return along(kAxis, positionOf(c, K) / block) | along(1 - kAxis, positionOf(c, N));
     };
   };
-  auto acc = [stacked = dot.getType().getRank() == 3, run = dot.getK() / dot.getParts()](Coord c) {
+  auto acc = [stacked = dot.getAccTile().getRank() == 3,
+              run = dot.getK() / dot.getParts()](Coord c) {
     return placeIn(stacked, positionOf(c, K) / run, positionOf(c, M), positionOf(c, N));
   };
-  std::vector<DotOperand> operands = {{&dot.getLhsMutable(), embed(atom.lhs, M, K), lhs(1)},
-                                      {&dot.getRhsMutable(), embed(atom.rhs, K, N), rhs(1)},
-                                      {&dot.getAccMutable(), embed(atom.acc, M, N), acc}};
+  std::vector<DotOperand> operands = {
+      {&dot.getLhsMutable(), dot.getLhsTile(), embed(atom.lhs, M, K), lhs(1)},
+      {&dot.getRhsMutable(), dot.getRhsTile(), embed(atom.rhs, K, N), rhs(1)},
+      {&dot.getAccMutable(), dot.getAccTile(), embed(atom.acc, M, N), acc}};
   if (atom.lhsScale) {
     constexpr unsigned kBlock = DotOp::kScaleBlock;
-    operands.push_back(
-        {&dot.getLhsScaleMutable()[0], embed(*atom.lhsScale, M, K, kBlock), lhs(kBlock)});
-    operands.push_back(
-        {&dot.getRhsScaleMutable()[0], embed(*atom.rhsScale, K, N, kBlock), rhs(kBlock)});
+    auto scaled = cast<DotOp>(dot);
+    operands.push_back({&scaled.getLhsScaleMutable()[0], scaled.getLhsScale().getType(),
+                        embed(*atom.lhsScale, M, K, kBlock), lhs(kBlock)});
+    operands.push_back({&scaled.getRhsScaleMutable()[0], scaled.getRhsScale().getType(),
+                        embed(*atom.rhsScale, K, N, kBlock), rhs(kBlock)});
   }
   return operands;
 }
@@ -201,9 +206,9 @@ Layout DotMapping::layoutFor(const DotOperand &operand) const {
   Layout layout = operand.atomLayout.map([&](Coord basis) { return ofAtom.lookup(basis); });
   layout.waves = waves;
   layout = layout.map(operand.place);
-  layout.fillRegisters(shapeOf(operand.operand->get()));
+  layout.fillRegisters(operand.tile.getShape());
   // Sums that are rounded to bytes fill the words of an lhs if those of a row are neighbours.
-  if (atom->needsTransposed && shapeOf(operand.operand->get()).size() == 2) {
+  if (atom->needsTransposed && operand.tile.getRank() == 2) {
     auto *row = llvm::find_if(layout.registers, [](Coord bit) { return positionOf(bit, 0) != 0; });
     if (row != layout.registers.end())
       std::rotate(row, row + 1, layout.registers.end());
@@ -211,12 +216,87 @@ Layout DotMapping::layoutFor(const DotOperand &operand) const {
   return layout;
 }
 
+Bases DotMapping::findRepeats(DotLike dot) const {
+  Coord covered = combine(waves, ~0ULL);
+  for (auto [basis, bit] : ofAtom)
+    covered |= bit;
+  Bases repeats = bitsAlong(M, 1, dot.getM());
+  repeats.append(bitsAlong(N, 1, dot.getN()));
+  // In the order of the registers, which is that of the reads.
+  Layout rhs = *layoutOf(dot.getRhsTile());
+  for (Coord basis : rhs.registers)
+    repeats.push_back(along(K, positionOf(basis, dot.getTransposed())));
+  llvm::erase_if(repeats, [&](Coord bit) { return !bit || (bit & covered); });
+  return repeats;
+}
+
+/// The lhs lies as the rhs does: beside a transposed one, k runs along memory. Otherwise the rows
+/// do, since a thread holds pairs of rows of another swapped dot's sums.
+SwizzleAttr DotMapping::lhsSwizzle(DotLike dot) const {
+  RankedTensorType tile = dot.getLhsTile();
+  SwizzleAttr plain = operandSwizzle(*atom->shared, tile, dot.getTransposed());
+  Bases relabelled = llvm::map_to_vector<8>(bitsAlong(K, 1, atom->k),
+                                            [&](Coord bit) { return ofAtom.lookup(bit); });
+  if (relabelled == bitsAlong(K, 1, atom->k))
+    return plain;
+  for (Coord bit : bitsAlong(K, 1, dot.getK()))
+    if (!llvm::is_contained(relabelled, bit))
+      relabelled.push_back(bit);
+  SharedLayout shared{
+      SmallVector<int64_t, kMaxRank>(tile.getShape()), plain.getMinor(), plain.getPanel(), {}};
+  SmallVector<unsigned> order;
+  for (Coord bit : shared.storageOrder()) {
+    if (uint64_t k = positionOf(bit, 1))
+      bit = along(1, positionOf(relabelled[llvm::Log2_64(k)], K));
+    order.push_back(llvm::Log2_32(shared.offsetOf(bit)));
+  }
+  return SwizzleAttr::get(tile.getContext(), plain.getMinor(), plain.getPanel(), plain.getMasks(),
+                          order);
+}
+
+/// The columns are the instruction's rows, which may be any. Neighbouring lanes take neighbouring
+/// rows of a transposed rhs, and the waves the next, so a thread's sums lie far apart. Of another
+/// rhs, a thread takes what a transposing read gives it, and a wave one run of columns.
+DotMapping tile::mapSwappedAtom(DotOp dot, const Atom &atom, const Target &target) {
+  auto isColumn = [](Coord bit) { return positionOf(bit, N) != 0; };
+  Layout own = embed(atom.acc, M, N);
+  int64_t lanes = 1 << llvm::count_if(own.lanes, isColumn),
+          threads = lanes * atom.getWarpgroupSize();
+  int64_t skip = dot.getTransposed()
+                     ? 1
+                     : std::min<int64_t>(columnsPerGranule(dot, target), dot.getN() / lanes);
+  DotMapping mapping{&atom, DenseMap<Coord, Coord>(),
+                     chooseWaves(dot, atom, std::max<int64_t>(atom.n, skip * threads))};
+  if (!dot.getAtom())
+    mapping.atom =
+        target.findSwappedAtom(dot.getLhsTile().getElementType(), dot.getRhsTile().getElementType(),
+                               atom.n, countAlong(M, dot.getM(), mapping.waves));
+  for (Coord bit : bitsOf({mapping.atom->m, 1, atom.k}))
+    mapping.ofAtom[bit] = bit;
+  if (dot.getTransposed() && isWidened(dot))
+    lengthenRuns(mapping, dot, target);
+
+  for (auto [bit, basis] : llvm::enumerate(llvm::make_filter_range(own.lanes, isColumn)))
+    mapping.ofAtom[basis] = along(N, skip << bit);
+  Bases free = bitsAlong(N, 1, skip);
+  free.append(bitsAlong(N, skip * lanes, dot.getN()));
+  // Waves for which no columns are left repeat the work of others.
+  size_t forWaves = std::min<size_t>(llvm::count_if(mapping.waves, isColumn),
+                                     free.size() - std::max(llvm::Log2_64(skip), 1U));
+  if (!dot.getTransposed())
+    std::rotate(free.begin(), free.end() - forWaves, free.end());
+  Bases apart = takeFront(free, forWaves);
+  for (Coord &basis : llvm::make_filter_range(mapping.waves, isColumn))
+    basis = takeFront(apart, 1).front();
+  mapping.ofAtom[*llvm::find_if(own.registers, isColumn)] = free.front();
+  return mapping;
+}
+
 FailureOr<DotMapping> tile::chooseDotMapping(DotOp dot, const Target &target,
                                              const std::optional<Layout> &lhsLayout) {
   Type lhs = getElementTypeOrSelf(dot.getLhs()), rhs = getElementTypeOrSelf(dot.getRhs());
   unsigned rows = getSchedule(dot).getMma();
-  const Atom *atom =
-      dot.getAtom() ? target.findAtom(*dot.getAtom(), lhs, rhs) : target.findAtom(lhs, rhs, rows);
+  const Atom *atom = findAtomFor(dot, target);
   if (!atom)
     return dot.emitOpError() << "multiplies " << lhs << " by " << rhs << ", for which "
                              << target.name << " has no instruction "
@@ -226,7 +306,8 @@ FailureOr<DotMapping> tile::chooseDotMapping(DotOp dot, const Target &target,
   if (failed(checkFit(dot, *atom)))
     return failure();
   if (atom->shared)
-    return mapSharedAtom(dot, *atom, target);
+    return atom->isSwapped() ? mapSwappedAtom(dot, *atom, target)
+                             : mapSharedAtom(dot, *atom, target);
 
   int64_t k = dot.getK() / dot.getParts();
   unsigned skip = dot.getTransposed()    ? 1
@@ -258,14 +339,17 @@ FailureOr<DotMapping> tile::recoverDotMapping(DotOp dot, const Target &target) {
                              << " reads shared memory; run --tile-stage-operands first";
   if (failed(checkFit(dot, *atom)))
     return failure();
+  return recoverDotMapping(dot, *atom);
+}
 
+FailureOr<DotMapping> tile::recoverDotMapping(DotLike dot, const Atom &atom) {
   // The accumulator shows the bits of m and n, and the rhs those of k.
-  std::vector<DotOperand> operands = getDotOperands(dot, *atom);
+  std::vector<DotOperand> operands = getDotOperands(dot, atom);
   Bases space = bitsOf({dot.getM(), dot.getN(), dot.getK()}),
-        used = usedBitsOfK(*atom, dot.getK() / dot.getParts());
-  DotMapping mapping{atom, DenseMap<Coord, Coord>(), {}};
+        used = usedBitsOfK(atom, dot.getK() / dot.getParts());
+  DotMapping mapping{&atom, DenseMap<Coord, Coord>(), {}};
   for (const DotOperand &shown : {operands[1], operands[2]}) {
-    Layout layout = layoutOf(shown.operand->get().getType())->map([&](Coord basis) {
+    Layout layout = layoutOf(shown.tile)->map([&](Coord basis) {
       return *llvm::find_if(space, [&](Coord bit) { return shown.place(bit) == basis; });
     });
     for (auto member : {&Layout::registers, &Layout::lanes})
@@ -274,11 +358,11 @@ FailureOr<DotMapping> tile::recoverDotMapping(DotOp dot, const Target &target) {
           mapping.ofAtom[basis] = bit;
     mapping.waves = layout.waves;
   }
-  for (const DotOperand &operand : operands) {
-    Type type = operand.operand->get().getType();
+  for (const DotOperand &operand : llvm::drop_begin(operands, atom.isSwapped())) {
+    Type type = operand.tile;
     if (!mapping.layoutFor(operand).sameThreads(*layoutOf(type)))
       return dot.emitOpError() << "operand " << operand.operand->getOperandNumber() << " is "
-                               << type << ", but instruction " << atom->name
+                               << type << ", but instruction " << atom.name
                                << " and the accumulator need "
                                << withLayout(type, mapping.layoutFor(operand));
   }

@@ -121,7 +121,8 @@ LogicalResult LayoutAnalysis::seedDot(DotOp dot) {
   dot.setAtom(mapping->atom->name);
   for (const DotOperand &operand : getDotOperands(dot, *mapping->atom)) {
     OpOperand *use = operand.operand;
-    bool inRegisters = !mapping->atom->shared || use == &dot.getAccMutable();
+    bool inRegisters = !mapping->atom->shared || use == &dot.getAccMutable() ||
+                       (mapping->atom->isSwapped() && use == &dot.getRhsMutable());
     needed[use] = inRegisters ? mapping->layoutFor(operand) : blocked(use->get());
     if (!inRegisters)
       sharedOperands.push_back(use);
@@ -129,7 +130,7 @@ LogicalResult LayoutAnalysis::seedDot(DotOp dot) {
   fix(dot, needed[&dot.getAccMutable()]);
   // What has left its buffer by then must stay in registers.
   if (auto read = dot.getLhs().getDefiningOp<ReadOp>();
-      read && mapping->atom->shared && !lastsUntil(read, dot))
+      read && mapping->atom->shared && !mapping->atom->isSwapped() && !lastsUntil(read, dot))
     fix(read, lhsLayoutFor(dot, *mapping->atom, withLayout(dot.getType(), fixed[dot])));
   return success();
 }
@@ -207,6 +208,25 @@ Layout LayoutAnalysis::layoutOfTransposed(ReadOp read) const {
   return layout;
 }
 
+/// A thread loads all runs that its writes take their elements from. Lanes that write together
+/// differ in rows too, and a wave takes whole rows.
+Layout LayoutAnalysis::layoutOfReordered(LoadOp load, SharedType buffer) const {
+  ArrayRef<int64_t> shape = shapeOf(load);
+  auto runOf = [](RankedTensorType tile) { return 8 * kAccessBytes / bitsPerElement(tile); };
+  Bases stored = sharedLayoutOf(buffer).storageOrder(), rows = bitsAlong(0, 1, shape[0]),
+        columns = bitsAlong(1, std::min<int64_t>(runOf(load.getType()), shape[1]), shape[1]);
+  for (Coord bit : takeFront(stored, llvm::Log2_32(runOf(buffer.getTile()))))
+    llvm::erase(columns, bit);
+  Layout layout{{}, takeFront(columns, 1), {}};
+  size_t waveBits = llvm::Log2_32(getSchedule(crew).getWaves());
+  std::rotate(rows.begin(), rows.end() - std::min(waveBits, rows.size()), rows.end());
+  layout.waves = takeFront(rows, waveBits);
+  layout.lanes.append(takeFront(rows, std::min<size_t>(rows.size(), 2)));
+  layout.lanes.append(takeFront(columns, llvm::Log2_32(target.lanes) - layout.lanes.size()));
+  layout.fillRegisters(shape);
+  return layout;
+}
+
 /// A producer converts bytes that it has copied.
 void LayoutAnalysis::seedWrite(WriteOp write, ReadOp read) {
   if (!RingOp::of(write.getBuffer()) || shapeOf(read).size() != 2 ||
@@ -224,6 +244,11 @@ void LayoutAnalysis::seedWrite(WriteOp write) {
   auto load = originOf(write.getValue()).getDefiningOp<LoadOp>();
   if (!load || shapeOf(load).size() != 2 || !hasRuns(load))
     return;
+  if (SharedType buffer = write.getBuffer().getType();
+      buffer.getSwizzle() && !buffer.isTransposed() && !buffer.getSwizzle().getOrder().empty()) {
+    fix(load, layoutOfReordered(load, buffer));
+    return;
+  }
   unsigned wideBits = bitsPerElement(write.getValue().getType());
   // Waves that do not share rows may also multiply a tile as they load it.
   ScheduleAttr schedule = getSchedule(crew);

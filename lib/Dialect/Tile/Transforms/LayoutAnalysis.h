@@ -31,6 +31,7 @@ private:
   Layout layoutOfTransposed(LoadOp load) const;
   Layout layoutOfTransposed(ReadOp read) const;
   Layout layoutOfWidened(Value load, unsigned wideBits) const;
+  Layout layoutOfReordered(LoadOp load, SharedType buffer) const;
   Layout layoutOfRescaled(LoadOp load) const;
   void seedWrite(WriteOp write);
   void seedWrite(WriteOp write, ReadOp read);

@@ -165,7 +165,7 @@ private:
   /// Whether an instruction without scales takes the rhs as it lies in memory.
   bool takesAsStored(DotOp dot, const Operand &rhs) const {
     const Atom *atom = target.findAtom(rhs.element(), rhs.element(), getSchedule(dot).getMma());
-    if (!isNarrow(rhs) || rhs.scale || !atom || atom->lhsScale)
+    if (!isNarrow(rhs) || rhs.scale || !atom || atom->lhsScale || swapsOperands(dot))
       return false;
     // Rows that another dot widens would be in shared memory twice.
     if (roundsToOneTerm(dot, rhs))

@@ -8,7 +8,11 @@
 using namespace mlac;
 using namespace mlac::tile;
 
-/// The bytes of the buffers that are in no ring, those that operands will get included.
+static bool endsChain(Operation *op) {
+  return isa<DotOp>(op) && llvm::none_of(op->getUsers(), llvm::IsaPred<DotOp>);
+}
+
+/// The bytes of the buffers that are in no ring, with those that operands and parts will get.
 static int64_t countOwnBytes(RolePlan &plan, const Target &target) {
   int64_t bytes = 0;
   DenseSet<Value> counted;
@@ -24,6 +28,8 @@ static int64_t countOwnBytes(RolePlan &plan, const Target &target) {
     if (willReadShared(dot, target) && !dot.getLhs().getDefiningOp<ReadOp>() &&
         !mayStayInRegisters && counted.insert(dot.getLhs()).second)
       bytes += 4 * wordsOf(dot.getLhs());
+    if (dot.getParts() > 1 && endsChain(dot))
+      bytes += 4 * wordsOf(dot);
   }
   return bytes;
 }
@@ -71,10 +77,6 @@ static int64_t countRegisters(RolePlan &plan, Role role, const Target &target,
   return llvm::divideCeilSigned(words, std::max(plan.waves[role], 1U) * target.lanes);
 }
 
-static bool endsChain(Operation *op) {
-  return isa<DotOp>(op) && llvm::none_of(op->getUsers(), llvm::IsaPred<DotOp>);
-}
-
 /// Those for the lhs of the main role's chained dots.
 static int64_t countOperandRegisters(RolePlan &plan, const Target &target) {
   llvm::SetVector<Value> held;
@@ -98,9 +100,10 @@ static bool namesRows(LoadOp list, scf::ForOp loop) {
 
 namespace {
 /// What a role needs beside its tiles, and what is plenty.
-constexpr int64_t kBesideSums = 32, kBesideSoftmax = 40, kBesidePages = 72, kBesideBlocks = 56,
-                  kForTensors = 40, kPlentyForTensors = 56, kPlentyForPlanning = 64,
-                  kPlentyForGathers = 104, kPlenty = 240;
+constexpr int64_t kBesideSums = 32, kBesideSwappedSums = 88, kBesideSoftmax = 40, kBesidePages = 72,
+                  kBesideBlocks = 56, kForTensors = 40, kPlentyForTensors = 56,
+                  kPlentyForPlanning = 64, kPlentyForGathers = 104, kForMixedGathers = 120,
+                  kPlenty = 240;
 
 /// What the producer's loop needs registers for.
 struct ProducerNeeds {
@@ -117,7 +120,7 @@ struct ProducerNeeds {
     for (CopyAsyncOp copy : plan.loop.getOps<CopyAsyncOp>())
       widths.insert(copy.getTileType().getDimSize(1));
     least = tiles                        ? tiles + (pages ? kBesidePages : kBesideBlocks)
-            : pages && widths.size() > 1 ? kPlentyForGathers
+            : pages && widths.size() > 1 ? kForMixedGathers
                                          : 0;
   }
 
@@ -145,7 +148,13 @@ void tile::chooseRegisters(RolePlan &plan, const Target &target) {
   int64_t sums = countRegisters(plan, kMain, target, endsChain);
   auto [loads, least, gathers] = ProducerNeeds(plan, target);
   bool speculates = schedule.getSpeculate() == 2;
-  if (plan.waves[kLead]) {
+  bool swaps = swapsOperands(plan.grid);
+  if (swaps) {
+    // Waves that widen their own operands need all that the others can spare.
+    counts[kProducer] = gathers ? kBesidePages : kPlentyForTensors;
+    counts[kLead] = share - offer.registerStep;
+    counts[kMain] = std::min(roundUp(kBesideSwappedSums + sums), leftFor(kMain));
+  } else if (plan.waves[kLead]) {
     int64_t scores = countRegisters(plan, kLead, target, endsChain);
     // A producer that loads takes all that is left, so room for the lead's own loads comes first.
     // Of a list of slots it keeps only which are valid.
@@ -165,11 +174,12 @@ void tile::chooseRegisters(RolePlan &plan, const Target &target) {
   int64_t margin = gathers && !plan.waves[kLead] ? 2 * offer.registerStep : 0;
   if (least)
     margin = std::clamp<int64_t>(leftFor(kProducer) - roundUp(least), 0, margin);
-  counts[kProducer] = std::clamp(leftFor(kProducer) - margin, kForTensors,
-                                 loads               ? kPlenty
-                                 : gathers           ? kPlentyForGathers
-                                 : plan.waves[kLead] ? kPlentyForPlanning
-                                                     : kPlentyForTensors);
+  if (!swaps)
+    counts[kProducer] = std::clamp(leftFor(kProducer) - margin, kForTensors,
+                                   loads               ? kPlenty
+                                   : gathers           ? std::max(kPlentyForGathers, least)
+                                   : plan.waves[kLead] ? kPlentyForPlanning
+                                                       : kPlentyForTensors);
   Role last = plan.waves[kLead] ? kLead : kMain;
   counts[last] = leftFor(last);
   if (counts[kMain] > share && counts[kMain] <= offer.mostRegisters &&

@@ -135,7 +135,8 @@ private:
     for (OpOperand *use : uses) {
       // A dot leaves its operand where it is, unless its role has registers to spare.
       OpBuilder beside(use->getOwner());
-      if ((from == kMain || producerLoads) && isa<DotOp>(use->getOwner()))
+      if ((from == kMain || producerLoads || swapsOperands(plan.loop)) &&
+          isa<DotOp>(use->getOwner()))
         use->set(ReadOp::create(beside, value.getLoc(), type, buffer, Value()));
       else
         use->set(shared = shared ? shared : ReadOp::create(b, type, buffer, Value()));

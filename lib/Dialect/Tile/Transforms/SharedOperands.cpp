@@ -15,23 +15,31 @@ const Atom *tile::findSharedAtom(DotLike dot, StringRef name, const Target &targ
   return atom && atom->shared ? atom : nullptr;
 }
 
-const Atom *tile::willReadShared(DotOp dot, const Target &target) {
+const Atom *tile::findAtomFor(DotOp dot, const Target &target) {
+  Type lhs = dot.getLhsTile().getElementType(), rhs = dot.getRhsTile().getElementType();
   if (dot.getAtom())
-    return findSharedAtom(dot, *dot.getAtom(), target);
-  const Atom *atom = target.findAtom(dot.getLhsTile().getElementType(),
-                                     dot.getRhsTile().getElementType(), getSchedule(dot).getMma());
+    return target.findAtom(*dot.getAtom(), lhs, rhs);
+  unsigned rows = getSchedule(dot).getMma();
+  // An rhs from outside the loop must not stay in registers.
+  bool swaps = swapsOperands(dot) && !isLoopInvariant(dot.getRhs(), dot);
+  const Atom *swapped = swaps ? target.findSwappedAtom(lhs, rhs, rows, 0) : nullptr;
+  return swapped ? swapped : target.findAtom(lhs, rhs, rows);
+}
+
+const Atom *tile::willReadShared(DotOp dot, const Target &target) {
+  const Atom *atom = findAtomFor(dot, target);
   return atom && atom->shared ? atom : nullptr;
 }
 
 bool tile::schedulesSharedAtom(Operation *op, const Target &target) {
   return llvm::any_of(target.atoms, [rows = getSchedule(op).getMma()](const Atom &atom) {
-    return atom.shared && atom.m == rows;
+    return atom.shared && !atom.isSwapped() && atom.m == rows;
   });
 }
 
 bool tile::widensOnce(Operation *op, const Target &target) {
   return copiesThroughRegisters(getSchedule(op), &target) ||
-         (getSchedule(op).getRoles() > 1 && schedulesSharedAtom(op, target));
+         (getSchedule(op).getRoles() > 1 && schedulesSharedAtom(op, target) && !swapsOperands(op));
 }
 
 bool tile::hasLeadRole(Operation *op) {
@@ -100,18 +108,28 @@ bool tile::lastsUntil(ReadOp read, Operation *later) {
                       [&](Operation &op) { return mayReplace(&op, read.getBuffer()); });
 }
 
+/// The waves of a swapped atom may all take the same columns.
+static unsigned leastColumns(const Atom &atom) {
+  return atom.isSwapped() ? atom.n / atom.getWarpgroupSize() : atom.n;
+}
+
+bool tile::fillsAtom(DotLike dot, const Atom &atom) {
+  return dot.getLhsTile().getRank() == 2 && dot.getM() >= atom.m &&
+         dot.getN() >= leastColumns(atom) && dot.getK() / dot.getParts() >= atom.k;
+}
+
 LogicalResult tile::checkSharedFit(DotLike dot, const Atom &atom) {
   auto refuse = [&] { return dot.emitOpError() << "instruction " << atom.name << " needs "; };
   if (unsigned waves = getSchedule(dot).getWaves(); waves < atom.getWarpgroupSize())
     return refuse() << atom.getWarpgroupSize() << " waves, but the schedule gives it " << waves;
   if (dot.getLhsTile().getRank() != 2)
     return refuse() << "an lhs without groups, but has " << dot.getLhsTile();
-  if (int64_t k = dot.getK() / dot.getParts();
-      dot.getM() < atom.m || dot.getN() < atom.n || k < atom.k)
-    return refuse() << "m, n and k of at least " << atom.m << ", " << atom.n << " and " << atom.k
-                    << ", but has " << dot.getM() << ", " << dot.getN() << " and " << k;
+  if (!fillsAtom(dot, atom))
+    return refuse() << "m, n and k of at least " << atom.m << ", " << leastColumns(atom) << " and "
+                    << atom.k << ", but has " << dot.getM() << ", " << dot.getN() << " and "
+                    << dot.getK() / dot.getParts();
   if (unsigned bytes = rowBytes(dot.getRhsTile(), !transposesRhs(dot, atom));
-      bytes < atom.shared->leastPitch)
+      !atom.isSwapped() && bytes < atom.shared->leastPitch)
     return refuse() << "rows of at least " << atom.shared->leastPitch
                     << " bytes, but those of the rhs have " << bytes;
   return success();
@@ -147,4 +165,10 @@ SwizzleAttr tile::operandSwizzle(DotLike dot, const Atom &atom, bool isRhs) {
 unsigned tile::operandAlignment(const OperandRule &rule, SharedType buffer) {
   return rule.getPeriod(operandPitch(rule, buffer.getTile(),
                                      buffer.getSwizzle() ? buffer.getSwizzle().getMinor() : 1));
+}
+
+bool tile::takesVote(AnyOp any) {
+  const Target *target = findTargetOf(any);
+  return target && target->specialization &&
+         any->user_begin()->walk([](WriteOp) { return WalkResult::interrupt(); }).wasInterrupted();
 }

@@ -1,5 +1,6 @@
 // The tile-stage-operands pass: dots whose instruction reads shared memory take buffers.
 
+#include "mla/Dialect/Tile/Transforms/DotLayout.h"
 #include "mla/Dialect/Tile/Transforms/Passes.h"
 #include "mla/Dialect/Tile/Transforms/SharedOperands.h"
 #include "mla/Dialect/Tile/Utils/Slice.h"
@@ -12,7 +13,7 @@ namespace mlac::tile {
 
 namespace {
 struct Place {
-  /// A buffer, or an lhs that stays in registers.
+  /// A buffer, or a tile that stays in registers.
   Value operand, slot;
 };
 
@@ -53,8 +54,17 @@ Operation *placeForWait(DotWaitOp wait) {
 
 class OperandStager {
 public:
-  void stage(DotOp dot, const Atom &atom) {
-    Place lhs = place(dot.getLhsMutable(), atom), rhs = place(dot.getRhsMutable(), atom);
+  LogicalResult stage(DotOp dot, const Atom &atom) {
+    Place lhs, rhs{dot.getRhs(), Value()};
+    if (atom.isSwapped()) {
+      FailureOr<DotMapping> mapping = recoverDotMapping(dot, atom);
+      if (failed(mapping))
+        return failure();
+      lhs = place(dot.getLhsMutable(), atom, mapping->lhsSwizzle(dot));
+    } else {
+      lhs = place(dot.getLhsMutable(), atom, operandSwizzle(dot, atom, /*isRhs=*/false));
+      rhs = place(dot.getRhsMutable(), atom, operandSwizzle(dot, atom, /*isRhs=*/true));
+    }
     ImplicitLocOpBuilder b(dot.getLoc(), dot);
     // A sum that only goes on to this dot needs no wait.
     auto before = dot.getAcc().getDefiningOp<DotWaitOp>();
@@ -69,21 +79,21 @@ public:
     dot.erase();
     if (before)
       before.erase();
+    return success();
   }
 
 private:
-  Place place(OpOperand &use, const Atom &atom) {
+  Place place(OpOperand &use, const Atom &atom, SwizzleAttr swizzle) {
     auto dot = cast<DotOp>(use.getOwner());
     auto operand = cast<TypedValue<RankedTensorType>>(use.get());
-    SwizzleAttr swizzle = operandSwizzle(dot, atom, &use == &dot.getRhsMutable());
     if (auto read = operand.getDefiningOp<ReadOp>();
         read && lastsUntil(read, dot) && adoptSwizzle(read, swizzle))
       return {read.getBuffer(), read.getSlot()};
     std::optional<Layout> held = layoutOf(operand.getType()),
                           wanted = lhsLayoutFor(dot, atom, dot.getType());
     // ptxas 13.0 overwrites the registers of an lhs that comes from outside the loop.
-    if (&use == &dot.getLhsMutable() && held && wanted && wanted->sameThreads(*held) &&
-        !isLoopInvariant(operand, dot))
+    if (&use == &dot.getLhsMutable() && !atom.isSwapped() && held && wanted &&
+        wanted->sameThreads(*held) && !isLoopInvariant(operand, dot))
       return {operand, Value()};
     Value &buffer = written[{operand, swizzle}];
     if (!buffer)
@@ -123,6 +133,8 @@ LogicalResult stageGrid(GridOp grid, const Target &target) {
         return dot.emitOpError("uses a tile from outside its grid");
     if (failed(checkSharedFit(dot, *atom)))
       return failure();
+    if (atom->isSwapped() && !(layoutOf(dot.getRhsTile()) && layoutOf(dot.getType())))
+      return dot.emitOpError("has no layouts; run --tile-assign-layouts first");
   }
   // Dots that add to each other go side by side, so that one barrier serves all their operands.
   // With rings, though, each can start as soon as its own operand has come.
@@ -133,7 +145,8 @@ LogicalResult stageGrid(GridOp grid, const Target &target) {
       before->moveBefore(dot);
   OperandStager stager;
   for (auto [dot, atom] : dots)
-    stager.stage(dot, *atom);
+    if (failed(stager.stage(dot, *atom)))
+      return failure();
   if (dots.empty())
     return success();
   eraseDeadOps(grid);

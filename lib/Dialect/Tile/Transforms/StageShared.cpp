@@ -1,3 +1,4 @@
+#include "mla/Dialect/Tile/Transforms/DotLayout.h"
 #include "mla/Dialect/Tile/Transforms/Passes.h"
 #include "mla/Dialect/Tile/Transforms/SharedOperands.h"
 #include "mla/Dialect/Tile/Utils/Slice.h"
@@ -107,7 +108,7 @@ void writeOperands(scf::ForOp loop, const Target &target) {
     for (OpOperand *operand : {&dot.getLhsMutable(), &dot.getRhsMutable()}) {
       SmallVector<Operation *> path = pathFromLoad(*operand);
       const Atom *atom = willReadShared(dot, target);
-      if (path.empty() || !atom || shapeOf(operand->get()).size() != 2)
+      if (path.empty() || !atom || atom->isSwapped() || shapeOf(operand->get()).size() != 2)
         continue;
       auto load = cast<LoadOp>(path.front());
       bool reorders = transposesRhs(dot, *atom) && dot.getK() >= atom->k;
@@ -131,6 +132,30 @@ void writeOperands(scf::ForOp loop, const Target &target) {
   if (fitTwice(converted.getArrayRef(), loop, target))
     for (LoadOp load : converted)
       stageLoad(load, loop);
+}
+
+/// Where the dots widen their own rhs, a producer loads its scales.
+void writeScalesOfRhs(scf::ForOp loop) {
+  DenseMap<Value, Value> buffers;
+  for (DotOp dot : loop.getOps<DotOp>()) {
+    for (Operation *op : pathFromLoad(dot.getRhsMutable())) {
+      if (!isa<DequantOp, arith::MulFOp>(op))
+        continue;
+      auto spread = op->getOperand(1).getDefiningOp<BroadcastOp>();
+      OpOperand &scale = spread ? spread.getSourceMutable() : op->getOpOperand(1);
+      if (!isTile(scale.get().getType()) ||
+          llvm::none_of(sliceOf(scale.get(), loop.getBody()), llvm::IsaPred<LoadOp>))
+        continue;
+      Value &buffer = buffers[scale.get()];
+      if (!buffer) {
+        ImplicitLocOpBuilder b(dot.getLoc(), loop);
+        buffer = allocate(b, scale.get());
+        b.setInsertionPointAfterValue(scale.get());
+        WriteOp::create(b, scale.get(), buffer);
+      }
+      readBeside(scale, buffer);
+    }
+  }
 }
 
 /// Whether no two waves need the same part of an operand, and each lane takes it in whole accesses.
@@ -253,17 +278,28 @@ bool invariantsCrowd(scf::ForOp loop, const Target &target) {
   return schedulesSharedAtom(loop, target) || 3 * words > 2 * target.registers;
 }
 
+/// The swizzle of the buffer for the lhs, if a swapped instruction needs its k in another order.
+SwizzleAttr findReordering(DotOp dot, const Target &target) {
+  const Atom *atom = willReadShared(dot, target);
+  if (!atom || !atom->isSwapped() || !fillsAtom(dot, *atom))
+    return {};
+  SwizzleAttr swizzle = mapSwappedAtom(dot, *atom, target).lhsSwizzle(dot);
+  return swizzle.getOrder().empty() ? SwizzleAttr() : swizzle;
+}
+
 void stageInvariants(scf::ForOp loop, const Target &target) {
   bool crowds = invariantsCrowd(loop, target);
   for (DotOp dot : findInvariantLhs(loop)) {
     ImplicitLocOpBuilder b(dot.getLoc(), loop);
     auto load = dot.getLhs().getDefiningOp<LoadOp>();
-    bool copies = getSchedule(loop).getRoles() > 1 && load && load->hasOneUse() &&
+    SwizzleAttr reordered =
+        getSchedule(loop).getRoles() > 1 ? findReordering(dot, target) : nullptr;
+    bool copies = getSchedule(loop).getRoles() > 1 && !reordered && load && load->hasOneUse() &&
                   load->getBlock() == loop->getBlock() && isCopyable(load, target) &&
                   !mayChange(load.getMemref());
-    if (!copies && (!crowds || willReadShared(dot, target)))
+    if (!copies && !reordered && (!crowds || willReadShared(dot, target)))
       continue;
-    Value buffer = allocate(b, dot.getLhs());
+    Value buffer = allocate(b, dot.getLhs(), reordered);
     if (copies)
       copyAndWait(b, load, buffer);
     else
@@ -327,6 +363,8 @@ struct TileStageShared : impl::TileStageSharedBase<TileStageShared> {
         stageThroughRegisters(loop, *target);
       if (getSchedule(loop).getRoles() > 1)
         writeOperands(loop, *target);
+      if (getSchedule(loop).getRoles() > 1 && swapsOperands(loop))
+        writeScalesOfRhs(loop);
       stageLoop(loop, *target);
       stageInvariants(loop, *target);
     });

@@ -3,6 +3,7 @@
 // what needs a barrier, and then what needs a fence.
 
 #include "mla/Dialect/Tile/Transforms/Passes.h"
+#include "mla/Dialect/Tile/Transforms/SharedOperands.h"
 #include "mla/Support/Remarks.h"
 
 #include "PackBuffers.h"
@@ -139,10 +140,11 @@ private:
       guarded.push_back(op);
       barriersBefore.insert(op);
     }
-    // A barrier for a later conflict may have made an earlier one needless.
+    // A barrier for a later conflict may have made an earlier one needless, and a product may need
+    // one only before its loop.
     for (Operation *op : guarded) {
       barriersBefore.erase(op);
-      if (findConflict())
+      if (findConflict() && !(readsInPlace(op) && tryBeforeLoop(op)))
         barriersBefore.insert(op);
     }
     for (Operation *op : std::exchange(barriersBefore, {})) {
@@ -155,12 +157,21 @@ private:
     }
   }
 
+  bool tryBeforeLoop(Operation *op) {
+    Operation *loop = op->getParentOp();
+    if (!isa<scf::ForOp>(loop) || !barriersBefore.insert(loop).second)
+      return false;
+    return !findConflict() || !barriersBefore.erase(loop);
+  }
+
   /// A fence goes where it serves the most: on the last barrier before the dot. That one is known
   /// to follow the writes, or the dot would race with them.
   void addFence(Operation *dot) {
     Operation *op = dot->getPrevNode();
     while (op && !isa<BarrierOp>(op))
       op = op->getPrevNode();
+    if (!op && isa<scf::ForOp>(dot->getParentOp()))
+      op = dyn_cast_or_null<BarrierOp>(dot->getParentOp()->getPrevNode());
     OpBuilder b(dot);
     if (op && !cast<BarrierOp>(op).getFenced())
       cast<BarrierOp>(op).setFenced(true);
@@ -176,7 +187,8 @@ private:
 
   Operation *findConflict(Region &region, Unordered &state) {
     for (Operation &op : region.getOps()) {
-      if (isa<BarrierOp>(op) || barriersBefore.contains(&op))
+      if (isa<BarrierOp>(op) || barriersBefore.contains(&op) ||
+          (isa<AnyOp>(op) && takesVote(cast<AnyOp>(op))))
         state.passBarrier();
       if (Operation *conflict = op.getNumRegions() ? findInRegions(&op, state) : step(&op, state))
         return conflict;

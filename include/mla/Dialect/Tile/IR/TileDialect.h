@@ -40,6 +40,11 @@ ScheduleAttr getSchedule(Operation *op);
 /// Whether tiles are loaded and then written to shared memory, by choice or for want of other
 /// copies. The target may be null.
 bool copiesThroughRegisters(ScheduleAttr schedule, const Target *target);
+/// Whether 16-bit dots take their instruction in its swapped form. The target may be null.
+bool swapsOperands(ScheduleAttr schedule, const Target *target);
+inline bool swapsOperands(Operation *op) {
+  return swapsOperands(getSchedule(op), findTargetOf(op));
+}
 /// The role at or around `op`, or else the grid: the waves that run `op` together.
 Operation *getCrew(Operation *op);
 

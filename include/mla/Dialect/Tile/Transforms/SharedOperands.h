@@ -9,14 +9,15 @@ namespace mlac::tile {
 
 /// The atom `name` for the types of `dot`, if there is one and it reads shared memory.
 const Atom *findSharedAtom(DotLike dot, StringRef name, const Target &target);
-/// The instruction that `dot` names, or else the schedule's, if it reads shared memory.
+/// The instruction that `dot` names, or else the schedule's. Null if the target has none.
+const Atom *findAtomFor(DotOp dot, const Target &target);
+/// That one, if it reads shared memory.
 const Atom *willReadShared(DotOp dot, const Target &target);
 
 /// Whether the schedule's instruction for 16-bit operands reads shared memory.
 bool schedulesSharedAtom(Operation *op, const Target &target);
 /// Whether narrow operands are widened on their way to shared memory, once for all their dots. A
-/// producer does so for such an instruction, and so does a copy through
-/// registers.
+/// producer does so for an instruction that reads them there, and so does a copy through registers.
 bool widensOnce(Operation *op, const Target &target);
 /// Whether the schedule gives the first of such dots to a role of their own.
 bool hasLeadRole(Operation *op);
@@ -40,6 +41,8 @@ bool mayReplace(Operation *op, Value buffer);
 /// Whether the buffer of `read` still holds what was read when `later` runs.
 bool lastsUntil(ReadOp read, Operation *later);
 
+/// Whether the dot has no groups, and is at least as large as the atom.
+bool fillsAtom(DotLike dot, const Atom &atom);
 /// Reports a dot that is too small for the atom, or whose grid has too few waves.
 LogicalResult checkSharedFit(DotLike dot, const Atom &atom);
 
@@ -51,6 +54,9 @@ SwizzleAttr operandSwizzle(const OperandRule &rule, RankedTensorType tile, unsig
 SwizzleAttr operandSwizzle(DotLike dot, const Atom &atom, bool isRhs);
 /// The bytes that the place of such a buffer must be a multiple of.
 unsigned operandAlignment(const OperandRule &rule, SharedType buffer);
+
+/// Whether all waves meet at `any`, since they would exchange tiles in its branch.
+bool takesVote(AnyOp any);
 
 /// Whether `user` is in a loop that `value` is defined outside of.
 bool isLoopInvariant(Value value, Operation *user);
