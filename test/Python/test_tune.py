@@ -161,7 +161,9 @@ def test_the_built_in_table_has_a_swept_schedule_for_every_kernel(pytestconfig):
 
 
 def test_the_sweep_for_sm_90a_tries_wgmma_where_it_has_the_rows(tools):
-    assert not any("mma = 64" in each for each in schedules(Kernel(heads=32), CHOICES["sm_90a"]))
+    for heads, expected in (16, []), (32, ["mma = 64, swap = 2"]):
+        swept = schedules(Kernel(heads=heads), CHOICES["sm_90a"])
+        assert [each for each in swept if "mma = 64" in each] == expected
     kernel = Kernel(heads=64)
     swept = list(schedules(kernel, CHOICES["sm_90a"]))
     led = [each for each in swept if each.endswith("lead_waves = 4")]

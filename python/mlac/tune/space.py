@@ -93,7 +93,7 @@ def all_kernels(target: str) -> Iterator[Kernel]:
 def _is_worth_trying(chosen: Mapping[str, int], rows: int) -> bool:
     lead = chosen.get("lead_waves", _ALL_WAVES)
     return (
-        chosen["row_waves"] * chosen["mma"] <= rows
+        (chosen["row_waves"] * chosen["mma"] <= rows or chosen.get("swap") == 2)
         and chosen["row_waves"] * chosen["k_waves"] <= chosen["waves"]
         and (lead == _ALL_WAVES or (lead < chosen["waves"] and chosen["mma"] == _SHARED_MMA))
     )
@@ -102,9 +102,11 @@ def _is_worth_trying(chosen: Mapping[str, int], rows: int) -> bool:
 def schedules(kernel: Kernel, choices: Choices) -> Iterator[str]:
     """Every combination whose waves all have work and whose `lead_waves` has an effect, or is all of them.
 
-    The compiler may still refuse one.
+    With too few rows for `wgmma`, its swapped form comes last. The compiler may still refuse a schedule.
     """
     for values in product(*choices.values()):
         chosen = dict(zip(choices, values, strict=True))
         if _is_worth_trying(chosen, rows_of(kernel)):
             yield ", ".join(f"{name} = {value}" for name, value in chosen.items())
+    if _SHARED_MMA in choices["mma"] and "swap" not in choices and rows_of(kernel) == _SHARED_MMA // 2:
+        yield f"mma = {_SHARED_MMA}, swap = 2"
