@@ -83,6 +83,13 @@ def _append_kv(
     launch(kernel, tensors)
 
 
+def _append_pool(
+    rows: Tensor, pool: Tensor, slot_mapping: Tensor, padding_slot: int, scale: Tensor | None, kv_format: str
+) -> None:
+    _append_kv(rows, rows, pool, pool, slot_mapping, padding_slot, scale, scale, kv_format, kv_format)
+
+
+_append_pool_op = torch.library.custom_op("mlac::append_pool", _append_pool, mutates_args=("pool", "scale"))
 _append_op = torch.library.custom_op("mlac::append", _append, mutates_args=("kv", "kv_scale"))
 _append_kv_op = torch.library.custom_op(
     "mlac::append_kv", _append_kv, mutates_args=("k", "v", "k_scale", "v_scale")
@@ -138,4 +145,11 @@ def append_kv(
     run = _append_kv if is_eager(key) else _append_kv_op
     scales = as_scalar("k_scale", k_scale, key), as_scalar("v_scale", v_scale, key)
     formats = as_text("kv_format", kv_format), as_text("v_format", v_format)
-    run(key, value, k, v, slot_mapping, as_integer("padding_slot", padding_slot, -1), *scales, *formats)
+    padding = as_integer("padding_slot", padding_slot, -1)
+    # Inductor 2.11 loses what one op writes to the second of two inputs that share their storage,
+    # and a trace cannot tell whether they do.
+    if torch.compiler.is_compiling() and k.shape[:-1] == v.shape[:-1]:
+        _append_pool_op(key, k, slot_mapping, padding, scales[0], formats[0])
+        _append_pool_op(value, v, slot_mapping, padding, scales[1], formats[1] or formats[0])
+    else:
+        run(key, value, k, v, slot_mapping, padding, *scales, *formats)

@@ -396,6 +396,16 @@ def test_sdpa_refuses(wrong, message):
         scaled_dot_product_attention(**given | {"enable_gqa": True} | wrong())
 
 
+def test_inductor_appends_to_caches_that_share_a_tensor(device):
+    def layer(q, k, v, k_cache, v_cache, lengths):
+        return flash_attn.flash_attn_with_kvcache(q, k_cache, v_cache, k, v, cache_seqlens=lengths)
+
+    new, lengths, eager = draw_batch(3, 3), int32(7, 20), torch.stack([draw(2, 50), -draw(2, 50)])
+    ours = eager.clone()
+    found = torch.compile(layer, fullgraph=True)(*new, *ours, lengths)
+    assert torch.equal(found, layer(*new, *eager, lengths)) and torch.equal(ours, eager)
+
+
 @pytest.mark.parametrize("dynamic", [False, True])
 def test_torch_compile(device, dynamic):
     def layer(q, k, v, k_cache, v_cache, lengths):

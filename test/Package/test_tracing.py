@@ -124,6 +124,18 @@ def test_torch_compile(dynamic, default_device, device):
         torch.testing.assert_close(*pair, atol=0.01 * (name == "flashinfer"), rtol=0, msg=name)
 
 
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize("axis", [0, 1])
+def test_inductor_writes_both_pools_of_one_tensor(device, axis, dynamic):
+    rows, slots = draw(device, 2, 2, 2, 32), int32(device, 0, 1)
+    eager = draw(device, 2, 2, 2, 32).neg()
+    ours = eager.clone()
+    torch._dynamo.reset()
+    torch.compile(mlac.append_kv, fullgraph=True, dynamic=dynamic)(*rows, *ours.unbind(axis), slots)
+    mlac.append_kv(*rows, *eager.unbind(axis), slots)
+    assert torch.equal(ours, eager) and torch.equal(torch.stack(ours.unbind(axis)), rows)
+
+
 def test_each_function_has_its_own_limit_of_compilations(device):
     made = calls(device)
     with torch._dynamo.config.patch(recompile_limit=1):

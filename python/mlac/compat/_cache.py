@@ -32,7 +32,9 @@ class Cache:
         """Skips the tokens of no request, and those that do not fit."""
         if self.batch == 0 or self.capacity == 0:
             return
-        k, v, pitch = view_as_slots(self.k, self.v) or (self.k, self.v, self.page_size)
+        # Inductor 2.11 adds an input's storage offset twice if an op writes to a view of it.
+        flat = None if torch.compiler.is_compiling() else view_as_slots(self.k, self.v)
+        k, v, pitch = flat or (self.k, self.v, self.page_size)
         fits = (requests < self.batch) & (positions >= 0) & (positions < self.capacity)
         slots = self._find_slots(requests * fits, positions * fits, pitch)
         if self.table is not None and slots.is_cpu:

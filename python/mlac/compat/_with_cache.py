@@ -35,7 +35,10 @@ class _Tokens(NamedTuple):
     def locate(self, firsts: Tensor) -> tuple[Tensor, Tensor]:
         """Each token's request and position. Tokens after the last request's get request B and position 0."""
         tokens = torch.arange(self.rows.shape[0], dtype=torch.int32, device=self.rows.device)
-        requests = torch.searchsorted(self.offsets[1:], tokens, right=True, out_int32=True)
+        if torch.compiler.is_compiling():  # Inductor 2.11 cannot search a slice on a GPU, and fuses this.
+            requests = (self.offsets[1:] <= tokens[:, None]).sum(1, dtype=torch.int32)
+        else:
+            requests = torch.searchsorted(self.offsets[1:], tokens, right=True, out_int32=True)
         shifts = torch.nn.functional.pad(firsts - self.offsets[:-1], (0, 1))
         return requests, (tokens + shifts[requests]) * (requests < firsts.shape[0])
 
