@@ -15,6 +15,10 @@ def Tile_RoleOp : Tile_Op<"role", [NoTerminator, SingleBlock, NoRegionArguments,
 
     With `registers`, each thread of the role has that many. Either all roles say so or none.
 
+    `waves` is a power of two, or 12. Those three warpgroups have layouts for four, so a tile that
+    they share lacks a quarter. It cannot go to a buffer. It can be stored if that quarter is the last
+    of its rows, and `rows`, or a mask `tile.iota < n`, is bounded by a constant that leaves them out.
+
     ```mlir
     tile.role waves 8 from 0 registers 232 { ... }
     tile.role waves 4 from 8 registers 40 { ... }

@@ -128,6 +128,8 @@ def TileOverlap : Tile_Pass<"tile-overlap"> {
     With `overlap = 2` in the schedule, a loop in which one set of dots makes the lhs of another is
     skewed by one iteration. The arithmetic between the sets then needs only the newer dots, and runs
     while the older ones do. The first iteration's start and the last one's end stand outside the loop.
+    With `overlap = 3` both sets start together too, but end before the arithmetic. That takes fewer
+    registers, and leaves it to other warpgroups to keep the matrix unit busy.
 
     A producer's loop is skewed too. Its copies run an iteration ahead of its writes, and of those for the
     later dots. One that only gathers stays as it is.

@@ -85,8 +85,10 @@ State lower(Emitter &e, ReloadOp op, Operands) {
 State lower(Emitter &e, FinalizeOp op, Operands operands) {
   State keys = State::of(operands[0]), state = keys;
   StateType type = op.getState().getType();
+  // Three warpgroups need to see that the rows of a fourth are not stored.
+  int64_t owned = tile::getSchedule(op).getRows();
   RowAddress at(e, op.getLse(), op.emitRowAfter(e.b, op.getFirst(), e.iota(type.getRows())),
-                op.getCount());
+                owned == tile::kRowsOfThree ? e.min(op.getCount(), owned) : op.getCount());
   if (op.getSinks()) {
     Type stored = withElement(state.l.getType(), op.getSinks().getType().getElementType());
     Value sinks = tile::LoadOp::create(e.b, stored, op.getSinks(), at.head, at.mask, Value());

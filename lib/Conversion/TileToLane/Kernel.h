@@ -141,6 +141,8 @@ LogicalResult lower(Kernel &k, tile::BarrierOp op);
 LogicalResult lower(Kernel &k, scf::ForOp op);
 LogicalResult lower(Kernel &k, scf::IfOp op);
 
+/// Refuses a role of three warpgroups that would need a fourth. The grid has its layouts.
+LogicalResult checkAbsentWaves(tile::GridOp grid);
 LogicalResult lowerRoles(Kernel &k, tile::GridOp grid);
 LogicalResult lower(Kernel &k, tile::TakeTurnOp op);
 LogicalResult lower(Kernel &k, tile::PassTurnOp op);

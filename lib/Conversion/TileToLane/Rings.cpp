@@ -52,8 +52,7 @@ template <typename Op>
 unsigned countArrivals(RingOp ring, Side side, const Target &target) {
   DenseMap<Operation *, unsigned> crews;
   for (Operation *user : llvm::make_filter_range(ring->getUsers(), llvm::IsaPred<Op>))
-    crews[tile::getCrew(user)] =
-        Arrivals(user, side).count(tile::getSchedule(user).getWaves(), target.lanes);
+    crews[tile::getCrew(user)] = Arrivals(user, side).count(tile::countWaves(user), target.lanes);
   return std::max(llvm::sum_of(llvm::make_second_range(crews), 0U), 1U);
 }
 

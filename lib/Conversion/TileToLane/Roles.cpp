@@ -124,7 +124,7 @@ LogicalResult lane::emitBarrier(Kernel &k, Operation *op, bool global, bool fenc
 Value lane::emitVote(Kernel &k, Operation *op, Value vote) {
   return GroupBarrierOp::create(
              k.b, k.e.i32(kFirstRoleBarrier + (k.getRole() ? placeOf(k.getRole()) : 0)),
-             tile::getSchedule(op).getWaves(), /*signal=*/false, /*fenced=*/false, vote)
+             tile::countWaves(op), /*signal=*/false, /*fenced=*/false, vote)
       .getAny();
 }
 

@@ -98,7 +98,7 @@ LogicalResult outline(tile::GridOp grid, ModuleOp kernels, const Target &target,
   tile::upgradeLeadLayouts(grid);
   FailureOr<int64_t> sharedBytes = measureShared(grid);
   if (failed(sharedBytes) || failed(checkInputs(grid)) ||
-      failed(tile::requireLayouts(grid, target)))
+      failed(tile::requireLayouts(grid, target)) || failed(lane::checkAbsentWaves(grid)))
     return failure();
   auto b = ImplicitLocOpBuilder::atBlockEnd(grid.getLoc(), kernels.getBody());
   unsigned threads = grid.countWaves() * target.lanes;

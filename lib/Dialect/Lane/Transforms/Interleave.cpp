@@ -31,17 +31,14 @@ void batchReads(ArrayRef<Operation *> run, const Target &target) {
   reorder(leaders, run);
 }
 
-/// A wait for no sum frees the operands of a batch of asynchronous products. Each such batch then
-/// makes its own just before it starts.
-void sinkOperands(Block &block) {
-  if (llvm::none_of(block.getOps<MmaWaitOp>(),
-                    [](MmaWaitOp wait) { return wait.getValues().empty(); }))
-    return;
-  // For each op, the first that needs it: a fence, or one that stays.
+/// Moves each op to just before the first that needs it, if that is an `Op`.
+template <typename Op>
+void sinkTo(Block &block) {
+  // For each op, the first that needs it: an `Op`, or one that stays.
   DenseMap<Operation *, Operation *> places;
   for (Operation &op : llvm::reverse(block)) {
     Operation *&place = places[&op];
-    place = isa_and_nonnull<MmaFenceOp>(place) && isMovable(&op) && !isa<ReadOp>(op) ? place : &op;
+    place = isa_and_nonnull<Op>(place) && isMovable(&op) && !isa<ReadOp>(op) ? place : &op;
     op.walk([&, place = place](Operation *user) {
       for (Value operand : user->getOperands())
         if (Operation *&first = places[operand.getDefiningOp()];
@@ -52,6 +49,15 @@ void sinkOperands(Block &block) {
   for (Operation *op : llvm::to_vector(llvm::make_pointer_range(block)))
     if (places[op] != op)
       op->moveBefore(places[op]);
+}
+
+/// Whether `block` is in a role with too few registers to hold the addresses of a whole tile.
+bool isCramped(Block *block) {
+  constexpr unsigned kFewRegisters = 32;
+  for (; block; block = block->getParentOp()->getBlock())
+    if (auto shares = block->getOps<RegistersOp>(); !shares.empty())
+      return (*shares.begin()).getCount() <= kFewRegisters;
+  return false;
 }
 
 /// Puts the signal behind three eighths of the exponentials that follow it, and all that needs only
@@ -79,7 +85,13 @@ struct LaneInterleave : impl::LaneInterleaveBase<LaneInterleave> {
     SmallVector<Block *> blocks;
     getOperation().walk([&](Block *block) { blocks.push_back(block); });
     for (Block *block : blocks) {
-      sinkOperands(*block);
+      // A wait for no sum frees the operands of a batch of asynchronous products. Each such batch
+      // then makes its own just before it starts.
+      if (llvm::any_of(block->getOps<MmaWaitOp>(),
+                       [](MmaWaitOp wait) { return wait.getValues().empty(); }))
+        sinkTo<MmaFenceOp>(*block);
+      if (!block->getOps<CopyAsyncOp>().empty() && isCramped(block))
+        sinkTo<CopyAsyncOp>(*block);
       for (GroupBarrierOp barrier : llvm::to_vector(block->getOps<GroupBarrierOp>()))
         if (barrier.getLate())
           delaySignal(barrier);

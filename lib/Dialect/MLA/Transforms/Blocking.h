@@ -32,6 +32,14 @@ struct Blocking {
     Value query, head, rows;
   };
   Block find(Emitter &e, Value block, Value queries) const {
+    // Blocks of three warpgroups do not end with the tiles anyway. So the short one comes first,
+    // where a causal mask leaves it few keys.
+    if (packs && !span && !llvm::isPowerOf2_64(rows)) {
+      Value later = e.sub(e.sub(count(e, queries), block), 1);
+      Value end = e.sub(e.mul(queries, group), e.mul(later, rows)),
+            first = e.max(e.sub(end, rows), 0);
+      return {e.div(first, group), e.rem(first, group), e.sub(end, first)};
+    }
     if (packs) {
       Value first = e.mul(span ? e.rem(block, blocksPerSpan()) : block, rows);
       if (span) {

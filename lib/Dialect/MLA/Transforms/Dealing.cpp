@@ -84,8 +84,8 @@ private:
   }
 
   void emitWorker(Value id, Partials &partials) {
-    PrefixSums items(e, schedule.getWaves(), e.i32(0), work.grid.getCount(),
-                     [&](Value requests, Value mask) {
+    PrefixSums items(e, 1 << llvm::countr_zero(tile::countWaves(work.grid)), e.i32(0),
+                     work.grid.getCount(), [&](Value requests, Value mask) {
                        return e.mul(work.lift(e, work.op.getBlocks(), requests, mask).front(),
                                     work.op.getHeads());
                      });

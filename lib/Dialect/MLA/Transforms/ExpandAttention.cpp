@@ -306,7 +306,7 @@ private:
                 Value groupNumber, Value number) {
     Value kvHead = group == op.getGroup() ? groupNumber : e.div(groupNumber, op.getGroup());
     auto [origin, length] = request.keys;
-    int64_t rows = blocking.rows;
+    auto rows = static_cast<int64_t>(llvm::PowerOf2Ceil(blocking.rows));
     Blocking::Block block = blocking.find(e, number, request.queries);
     Value firstPosition = e.sub(request.length, request.queries),
           firstHead = e.mul(groupNumber, group);

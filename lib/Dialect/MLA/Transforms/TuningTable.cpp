@@ -56,7 +56,7 @@ json::Array valuesOf(StringRef key) {
   else if (key == "score_kind")
     values = json::Array{"none", "mask", "linear", "nonlinear"};
   else if (key == "rows")
-    values = json::Array{1, 2, 4, 8, 16, 32, 64, 128, 256};
+    values = json::Array{1, 2, 4, 8, 16, 32, 64, 128, 192, 256};
   else if (key == "head_dim" || key == "v_dim")
     values = json::Array{64, 128, 256, 512, 1024};
   else

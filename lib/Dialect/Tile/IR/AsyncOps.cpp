@@ -11,8 +11,7 @@ SmallVector<Operation *> GridOp::getCrews() {
 }
 
 unsigned GridOp::countWaves() {
-  return llvm::sum_of(llvm::map_range(
-      getCrews(), [](Operation *crew) { return tile::getSchedule(crew).getWaves(); }));
+  return llvm::sum_of(llvm::map_range(getCrews(), tile::countWaves));
 }
 
 static bool mayStandBesideRoles(Operation *op) {
@@ -23,9 +22,9 @@ static bool mayStandBesideRoles(Operation *op) {
 
 LogicalResult RoleOp::verify() {
   constexpr unsigned kMaxWaves = 32, kMaxRoles = 7;
-  if (!llvm::isPowerOf2_32(getWaves()) || getWaves() > kMaxWaves)
+  if ((!llvm::isPowerOf2_32(getWaves()) && getWaves() != kWavesOfThree) || getWaves() > kMaxWaves)
     return emitOpError() << "has " << getWaves() << " waves, but needs a power of two up to "
-                         << kMaxWaves;
+                         << kMaxWaves << ", or " << kWavesOfThree;
   auto roles = llvm::to_vector((*this)->getBlock()->getOps<RoleOp>());
   RoleOp *own = llvm::find(roles, *this);
   unsigned next = own == roles.begin() ? 0 : own[-1].getFirst() + own[-1].getWaves();

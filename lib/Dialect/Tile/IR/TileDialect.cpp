@@ -249,24 +249,38 @@ LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError,
     StringRef name;
     unsigned value, least, most;
     bool powerOfTwo;
+    /// One more value that it may have, for three warpgroups.
+    unsigned also = 0;
   };
-  for (Choice choice :
-       {Choice{"rows", rows, 1, 256, true},  {"tile", tile, 16, 512, true},
-        {"waves", waves, 1, 32, true},       {"row_waves", row_waves, 1, 32, true},
-        {"k_waves", k_waves, 1, 32, true},   {"depth", depth, 1, 16, false},
-        {"mma", mma, 16, 64, true},          {"occupancy", occupancy, 1, 16, false},
-        {"launches", launches, 1, 2, false}, {"lead_waves", lead_waves, 1, 32, true},
-        {"setup", setup, 1, 64, false},      {"reuse", reuse, 1, 2, false},
-        {"phases", phases, 1, 2, false},     {"ahead", ahead, 1, 16, false},
-        {"mergers", mergers, 1, 64, true},   {"roles", roles, 1, 2, false},
-        {"copy", copy, 1, 3, false},         {"overlap", overlap, 1, 2, false},
-        {"piece", piece, 64, 512, true},     {"speculate", speculate, 1, 3, false},
-        {"turn", turn, 1, 3, false},         {"swap", swap, 1, 2, false}}) {
-    if (choice.value && (choice.value < choice.least || choice.value > choice.most ||
-                         (choice.powerOfTwo && !llvm::isPowerOf2_32(choice.value))))
+  for (Choice choice : {Choice{"rows", rows, 1, 256, true, kRowsOfThree},
+                        {"tile", tile, 16, 512, true},
+                        {"waves", waves, 1, 32, true, kWavesOfThree},
+                        {"row_waves", row_waves, 1, 32, true},
+                        {"k_waves", k_waves, 1, 32, true},
+                        {"depth", depth, 1, 16, false},
+                        {"mma", mma, 16, 64, true},
+                        {"occupancy", occupancy, 1, 16, false},
+                        {"launches", launches, 1, 2, false},
+                        {"lead_waves", lead_waves, 1, 32, true},
+                        {"setup", setup, 1, 64, false},
+                        {"reuse", reuse, 1, 2, false},
+                        {"phases", phases, 1, 2, false},
+                        {"ahead", ahead, 1, 16, false},
+                        {"mergers", mergers, 1, 64, true},
+                        {"roles", roles, 1, 2, false},
+                        {"copy", copy, 1, 3, false},
+                        {"overlap", overlap, 1, 3, false},
+                        {"piece", piece, 64, 512, true},
+                        {"speculate", speculate, 1, 3, false},
+                        {"turn", turn, 1, 3, false},
+                        {"swap", swap, 1, 2, false}}) {
+    if (choice.value && choice.value != choice.also &&
+        (choice.value < choice.least || choice.value > choice.most ||
+         (choice.powerOfTwo && !llvm::isPowerOf2_32(choice.value))))
       return emitError() << "the schedule's " << choice.name << " is " << choice.value
                          << ", but must be " << (choice.powerOfTwo ? "a power of two from " : "")
-                         << choice.least << " to " << choice.most;
+                         << choice.least << " to " << choice.most
+                         << (choice.also ? ", or " + std::to_string(choice.also) : "");
   }
   return success();
 }
@@ -291,7 +305,7 @@ ScheduleAttr ScheduleAttr::withDefaults(ScheduleAttr defaults) const {
              pick(&S::getPiece), pick(&S::getSpeculate), pick(&S::getTurn), pick(&S::getSwap));
 }
 
-ScheduleAttr tile::getSchedule(Operation *op) {
+static ScheduleAttr getScheduleAsStated(Operation *op) {
   auto defaults = ScheduleAttr::get(op->getContext(), /*rows=*/16, /*tile=*/64, /*waves=*/4,
                                     /*row_waves=*/1, /*k_waves=*/1, /*depth=*/2, /*mma=*/16,
                                     /*occupancy=*/1, /*launches=*/2, /*lead_waves=*/32, /*setup=*/0,
@@ -304,6 +318,14 @@ ScheduleAttr tile::getSchedule(Operation *op) {
     return ScheduleAttr::forRows(op->getContext(), 0, role.getWaves()).withDefaults(schedule);
   return schedule;
 }
+
+ScheduleAttr tile::getSchedule(Operation *op) {
+  ScheduleAttr stated = getScheduleAsStated(op);
+  return ScheduleAttr::forRows(op->getContext(), 0, llvm::bit_ceil(stated.getWaves()))
+      .withDefaults(stated);
+}
+
+unsigned tile::countWaves(Operation *op) { return getScheduleAsStated(op).getWaves(); }
 
 bool tile::swapsOperands(ScheduleAttr schedule, const Target *target) {
   return target && schedule.getSwap() > 1 && llvm::any_of(target->atoms, [&](const Atom &atom) {

@@ -95,16 +95,19 @@ std::optional<Layout> LayoutAnalysis::getNeeded(OpOperand &use) const {
   return result ? std::optional(neededFor(use, *result)) : std::nullopt;
 }
 
-Layout LayoutAnalysis::blocked(Value value) const {
-  unsigned run = 8 * kAccessBytes / std::max(bitsPerElement(value.getType()), 4U);
-  return blockedLayout(shapeOf(value), run, target.lanes, getSchedule(crew).getWaves());
-}
-
-Layout LayoutAnalysis::withinWave(Value value) const {
-  Layout layout = blockedLayout(shapeOf(value), kAccessBytes, target.lanes, 1);
+Layout LayoutAnalysis::repeated(Value value, unsigned run, unsigned waves) const {
+  Layout layout = blockedLayout(shapeOf(value), run, target.lanes, waves);
   layout.waves.resize(llvm::Log2_32(getSchedule(crew).getWaves()));
   return layout;
 }
+
+/// Of three warpgroups, each holds the whole tile.
+Layout LayoutAnalysis::blocked(Value value) const {
+  unsigned run = 8 * kAccessBytes / std::max(bitsPerElement(value.getType()), 4U);
+  return repeated(value, run, 1U << llvm::countr_zero(countWaves(crew)));
+}
+
+Layout LayoutAnalysis::withinWave(Value value) const { return repeated(value, kAccessBytes, 1); }
 
 bool LayoutAnalysis::fix(Value value, const std::optional<Layout> &layout) {
   if (!layout || !fixed.try_emplace(value, *layout).second)

@@ -38,6 +38,8 @@ private:
   Layout layoutOfLoad(LoadOp load) const;
   Layout layoutOfStored(Operation *op) const;
   Layout layoutOfSum(ReduceOp reduce, const Layout &source) const;
+  /// Blocked over some `waves`, which the others repeat.
+  Layout repeated(Value value, unsigned run, unsigned waves) const;
   Layout blocked(Value value) const;
   Layout withinWave(Value value) const;
 

@@ -75,7 +75,8 @@ Ops takeScalarLoads(Ops &start, scf::ForOp loop, const DotSets &dots) {
 }
 
 /// Each stage up to its last dot, and then the rest of each. The next operands of the chained dots
-/// are made last, since they take the registers of those in use.
+/// are made last, since they take the registers of those in use. With `overlap = 3` the late stage
+/// ends first, which frees those registers for all the arithmetic.
 Ops orderOverlapped(scf::ForOp loop, const DotSets &dots, const OpSet &late) {
   Ops earlyStart, lateStart, earlyEnd, lateEnd, operands;
   for (Operation &op : loop.getBody()->without_terminator()) {
@@ -90,6 +91,8 @@ Ops orderOverlapped(scf::ForOp loop, const DotSets &dots, const OpSet &late) {
           .push_back(&op);
   }
   Ops deferred = takeScalarLoads(earlyStart, loop, dots);
+  if (getSchedule(loop).getOverlap() > 2)
+    std::swap(earlyEnd, lateEnd);
   return llvm::to_vector(
       llvm::concat<Operation *>(earlyStart, lateStart, deferred, earlyEnd, lateEnd, operands));
 }

@@ -74,7 +74,7 @@ static int64_t countRegisters(RolePlan &plan, Role role, const Target &target,
     if (counts(&op) && plan.slices[role].getOps().contains(&op) &&
         shapeOf(op.getResult(0)).size() > 1)
       words += wordsOf(op.getResult(0));
-  return llvm::divideCeilSigned(words, std::max(plan.waves[role], 1U) * target.lanes);
+  return llvm::divideCeilSigned(words, llvm::bit_ceil(plan.waves[role]) * target.lanes);
 }
 
 /// Those for the lhs of the main role's chained dots.
@@ -87,7 +87,7 @@ static int64_t countOperandRegisters(RolePlan &plan, const Target &target) {
   // Waves that share the columns of the sums each hold the same rows.
   ScheduleAttr schedule = getSchedule(plan.grid);
   unsigned apart =
-      std::clamp(schedule.getRowWaves(), target.specialization->warpgroupSize, plan.waves[kMain]);
+      std::clamp(schedule.getRowWaves(), target.specialization->warpgroupSize, schedule.getWaves());
   return llvm::sum_of(llvm::map_range(held, wordsOf), int64_t{0}) / (apart * target.lanes);
 }
 
@@ -101,7 +101,7 @@ static bool namesRows(LoadOp list, scf::ForOp loop) {
 namespace {
 /// What a role needs beside its tiles, and what is plenty.
 constexpr int64_t kBesideSums = 32, kBesideSwappedSums = 88, kBesideSoftmax = 40, kBesidePages = 72,
-                  kBesideBlocks = 56, kForTensors = 40, kPlentyForTensors = 56,
+                  kBesideBlocks = 56, kBesideThree = 32, kForTensors = 40, kPlentyForTensors = 56,
                   kPlentyForPlanning = 64, kPlentyForGathers = 104, kForMixedGathers = 120,
                   kPlenty = 240;
 
@@ -129,60 +129,95 @@ struct ProducerNeeds {
   /// Whether its threads work out addresses.
   bool gathers;
 };
-} // namespace
 
-void tile::chooseRegisters(RolePlan &plan, const Target &target) {
-  const Specialization &offer = *target.specialization;
-  auto roundUp = [&](int64_t count) -> int64_t { return llvm::alignTo(count, offer.registerStep); };
-  ScheduleAttr schedule = getSchedule(plan.grid);
-  int64_t waves = llvm::sum_of(plan.waves);
-  int64_t share = target.shareRegisters(waves * target.lanes * schedule.getOccupancy());
-  std::array<int64_t, kRoles> counts = {};
-  auto leftFor = [&](Role role) {
-    int64_t left = share * waves;
-    for (unsigned other = 0; other < kRoles; ++other)
-      left -= other == role ? 0 : counts[other] * plan.waves[other];
-    return std::min(left / plan.waves[role] / offer.registerStep * offer.registerStep, kPlenty);
-  };
+/// Deals out the registers of a workgroup.
+class RegisterBudget {
+public:
+  RegisterBudget(RolePlan &plan, const Target &target)
+      : plan(plan), target(target), offer(*target.specialization), schedule(getSchedule(plan.grid)),
+        producer(plan, target),
+        share(target.shareRegisters(llvm::sum_of(plan.waves) * target.lanes *
+                                    schedule.getOccupancy())),
+        sums(countRegisters(plan, kMain, target, endsChain)) {}
 
-  int64_t sums = countRegisters(plan, kMain, target, endsChain);
-  auto [loads, least, gathers] = ProducerNeeds(plan, target);
-  bool speculates = schedule.getSpeculate() == 2;
-  bool swaps = swapsOperands(plan.grid);
-  if (swaps) {
-    // Waves that widen their own operands need all that the others can spare.
-    counts[kProducer] = gathers ? kBesidePages : kPlentyForTensors;
+  void deal() {
+    if (swapsOperands(plan.grid))
+      dealToSwapped();
+    else if (plan.waves[kLead])
+      dealWithLead();
+    else
+      dealWithoutLead();
+    // What is left goes to the softmax, whose score region may need any number.
+    Role last = plan.waves[kLead] ? kLead : kMain;
+    counts[last] = leftFor(last);
+    if (counts[kMain] > share && counts[kMain] <= offer.mostRegisters &&
+        counts[last] >= offer.leastRegisters)
+      llvm::copy(counts, plan.registers.begin());
+  }
+
+private:
+  /// Waves that widen their own operands need all that the others can spare.
+  void dealToSwapped() {
+    counts[kProducer] = producer.gathers ? kBesidePages : kPlentyForTensors;
     counts[kLead] = share - offer.registerStep;
     counts[kMain] = std::min(roundUp(kBesideSwappedSums + sums), leftFor(kMain));
-  } else if (plan.waves[kLead]) {
+  }
+
+  void dealWithLead() {
     int64_t scores = countRegisters(plan, kLead, target, endsChain);
     // A producer that loads takes all that is left, so room for the lead's own loads comes first.
     // Of a list of slots it keeps only which are valid.
     bool leadLoads = llvm::any_of(plan.loop.getOps<LoadOp>(), [&](LoadOp load) {
       return plan.slices[kLead].getOps().contains(load) && !namesRows(load, plan.loop);
     });
-    int64_t beside = kBesideSoftmax + (loads && leadLoads ? offer.registerStep : 0);
-    counts[kLead] = roundUp(speculates ? kBesideSums + scores + scores / 2 : beside + scores);
-    counts[kMain] = roundUp(kBesideSums + sums + (loads ? 0 : countOperandRegisters(plan, target)));
-  } else {
-    // A speculative softmax keeps its scores beside their weights, and overlap adds the last
-    // weights. Without either, only a producer with much to hold gets the room for those.
-    int64_t copies = std::max<int64_t>(speculates + schedule.getOverlap() - 1, !least);
-    counts[kMain] = roundUp(kBesideSoftmax + sums + copies * countOperandRegisters(plan, target));
+    int64_t beside = kBesideSoftmax + (producer.loads && leadLoads ? offer.registerStep : 0);
+    counts[kLead] = roundUp(speculates() ? kBesideSums + scores + scores / 2 : beside + scores);
+    counts[kMain] =
+        roundUp(kBesideSums + sums + (producer.loads ? 0 : countOperandRegisters(plan, target)));
+    giveProducer(leftFor(kProducer), kForTensors, kPlentyForPlanning);
   }
-  // What is left is shared with the softmax, whose score region may need any number.
-  int64_t margin = gathers && !plan.waves[kLead] ? 2 * offer.registerStep : 0;
-  if (least)
-    margin = std::clamp<int64_t>(leftFor(kProducer) - roundUp(least), 0, margin);
-  if (!swaps)
-    counts[kProducer] = std::clamp(leftFor(kProducer) - margin, kForTensors,
-                                   loads               ? kPlenty
-                                   : gathers           ? std::max(kPlentyForGathers, least)
-                                   : plan.waves[kLead] ? kPlentyForPlanning
-                                                       : kPlentyForTensors);
-  Role last = plan.waves[kLead] ? kLead : kMain;
-  counts[last] = leftFor(last);
-  if (counts[kMain] > share && counts[kMain] <= offer.mostRegisters &&
-      counts[last] >= offer.leastRegisters)
-    llvm::copy(counts, plan.registers.begin());
+
+  /// A speculative softmax keeps its scores beside their weights, and `overlap = 2` adds the last
+  /// weights. Without either, only a producer with much to hold gets the room for those.
+  void dealWithoutLead() {
+    int64_t copies =
+        std::max<int64_t>(speculates() + (schedule.getOverlap() == 2), !producer.least);
+    counts[kMain] = roundUp(kBesideSoftmax + sums + copies * countOperandRegisters(plan, target));
+    int64_t margin = producer.gathers ? 2 * offer.registerStep : 0;
+    if (producer.least)
+      margin = std::clamp<int64_t>(leftFor(kProducer) - roundUp(producer.least), 0, margin);
+    giveProducer(leftFor(kProducer) - margin,
+                 plan.waves[kMain] == kWavesOfThree ? kBesideThree : kForTensors,
+                 kPlentyForTensors);
+  }
+
+  void giveProducer(int64_t offered, int64_t fewest, int64_t plentyForTensors) {
+    counts[kProducer] = std::clamp(offered, fewest,
+                                   producer.loads     ? kPlenty
+                                   : producer.gathers ? std::max(kPlentyForGathers, producer.least)
+                                                      : plentyForTensors);
+  }
+
+  bool speculates() const { return schedule.getSpeculate() == 2; }
+  int64_t roundUp(int64_t count) const { return llvm::alignTo(count, offer.registerStep); }
+  int64_t leftFor(Role role) const {
+    int64_t left = share * llvm::sum_of(plan.waves);
+    for (unsigned other = 0; other < kRoles; ++other)
+      left -= other == role ? 0 : counts[other] * plan.waves[other];
+    return std::min(left / plan.waves[role] / offer.registerStep * offer.registerStep, kPlenty);
+  }
+
+  RolePlan &plan;
+  const Target &target;
+  const Specialization &offer;
+  ScheduleAttr schedule;
+  ProducerNeeds producer;
+  /// What each thread starts with, and what the main role's sums take.
+  int64_t share, sums;
+  std::array<int64_t, kRoles> counts = {};
+};
+} // namespace
+
+void tile::chooseRegisters(RolePlan &plan, const Target &target) {
+  RegisterBudget(plan, target).deal();
 }

@@ -112,7 +112,7 @@ public:
         addToChannel(op);
     });
     ScheduleAttr schedule = getSchedule(plan.grid);
-    plan.waves = {schedule.getWaves(), lead.empty() ? 0 : schedule.getLeadWaves(),
+    plan.waves = {countWaves(plan.grid), lead.empty() ? 0 : schedule.getLeadWaves(),
                   target.specialization->warpgroupSize};
     return plan;
   }

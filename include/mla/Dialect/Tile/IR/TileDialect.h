@@ -30,13 +30,18 @@ namespace mlac::tile {
 
 constexpr StringLiteral kTargetAttr = "tile.target";
 
+/// The only counts that are no powers of two: those of three warpgroups.
+constexpr unsigned kWavesOfThree = 12, kRowsOfThree = 192;
+
 /// The target that the nearest module around `op` names. Null, with an error, if there is none.
 const Target *getTarget(Operation *op);
 /// Likewise, without the error.
 const Target *findTargetOf(Operation *op);
 /// The schedule of the grid at or around `op`, with the dialect's defaults filled in. In a role, it
-/// has that role's waves.
+/// has that role's waves. They are the waves of a layout, and so rounded up to a power of two.
 ScheduleAttr getSchedule(Operation *op);
+/// Those of the waves that exist.
+unsigned countWaves(Operation *op);
 /// Whether tiles are loaded and then written to shared memory, by choice or for want of other
 /// copies. The target may be null.
 bool copiesThroughRegisters(ScheduleAttr schedule, const Target *target);
