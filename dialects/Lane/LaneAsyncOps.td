@@ -12,19 +12,18 @@ def Lane_GroupBarrierOp : Lane_Op<"group_barrier"> {
   let description = [{
     Numbers are from 1 to 15. With `signal`, the wave is counted, but goes on at once and learns nothing
     of the others. With `any`, all waves must vote, and the result says whether a lane of any of them
-    gave true. No arithmetic crosses a `late` signal, once `lane-interleave` has placed it.
+    gave true.
   }];
   let arguments = (ins I32:$number, ConfinedAttr<I32Attr, [IntPositive, IntMaxValue<32>]>:$waves,
-                       UnitAttr:$signal, UnitAttr:$fenced, UnitAttr:$late, Optional<I1>:$vote);
+                       UnitAttr:$signal, UnitAttr:$fenced, Optional<I1>:$vote);
   let results = (outs Optional<I1>:$any);
   let assemblyFormat = [{
-    $number `waves` $waves (`signal` $signal^)? (`late` $late^)? (`fenced` $fenced^)?
+    $number `waves` $waves (`signal` $signal^)? (`fenced` $fenced^)?
     (`any` $vote^ `->` type($any))? attr-dict
   }];
   let builders = [OpBuilder<(ins "::mlir::Value":$number, "unsigned":$waves, "bool":$signal,
                                  "bool":$fenced, CArg<"::mlir::Value", "{}">:$vote), [{
-    build($_builder, $_state, vote ? vote.getType() : Type(), number, waves, signal, fenced,
-          /*late=*/false, vote);
+    build($_builder, $_state, vote ? vote.getType() : Type(), number, waves, signal, fenced, vote);
   }]>];
   let hasVerifier = 1;
 }

@@ -11,8 +11,8 @@ def LaneInterleave : Pass<"lane-interleave", "::mlir::ModuleOp"> {
     description allows, so that their latencies overlap. No op crosses a barrier, a write or a region.
 
     Where asynchronous products go in batches, the arithmetic for a batch's operands moves down to its
-    `lane.mma_fence`. A `late` signal moves behind three eighths of the exponentials that follow it. In a
-    role of 32 registers or fewer, the arithmetic for each copy's address moves down to that copy.
+    `lane.mma_fence`. In a role of 32 registers or fewer, the arithmetic for each copy's address moves
+    down to that copy.
 
     A kernel with `lane.ahead` is *woven* instead: each read goes that many matrix instructions before
     its use, so that the matrix unit never waits for a batch. Copies through a window, and the conversions

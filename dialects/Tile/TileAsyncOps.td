@@ -54,11 +54,8 @@ def Tile_TakeTurnOp : Tile_TurnOp<"take_turn"> {
 def Tile_PassTurnOp : Tile_TurnOp<"pass_turn"> {
   let summary = "Give the turn to the next warpgroup of the role, without waiting";
   let description = [{
-    A back end may move this op across arithmetic. If it is `late`, each thread first does some of the
-    exponentials that follow it.
+    A back end may move this op across arithmetic.
   }];
-  let arguments = (ins UnitAttr:$late);
-  let assemblyFormat = "(`late` $late^)? attr-dict";
 }
 
 //===- Rings ------------------------------------------------------------------------------------===

@@ -122,6 +122,10 @@ def Tile_AnyOp : Tile_Op<"any", [NoMemoryEffect]> {
   let results = (outs I1:$result);
   let assemblyFormat = "$mask attr-dict `:` type($mask)";
   let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    /// Whether all waves meet here, since they would exchange tiles in its branch.
+    bool takesVote();
+  }];
 }
 
 def Tile_ConvertLayoutOp : Tile_Op<"convert_layout", [Pure]> {

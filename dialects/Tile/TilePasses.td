@@ -146,8 +146,7 @@ def TileStagger : Tile_Pass<"tile-stagger"> {
     next iteration are then one phase, and the arithmetic between them is the other.
 
     In a role, warpgroups take turns at those dots instead, and never wait for each other's arithmetic. With
-    `turn = 2` a turn lasts until the first `math.exp2` of a matrix, which keeps them further apart. With
-    `turn = 3` it is passed `late`.
+    `turn = 2` a turn lasts until the first `math.exp2` of a matrix, which keeps them further apart.
 
     A remark says why, if the target or the grid cannot be staggered.
   }];

@@ -11,6 +11,7 @@ PREFILL = Kernel(op="attention", heads=2, kv_heads=1, head_dim=64)
 LATENT = Kernel(heads=64, latent_dim=128, rope_dim=64)
 KERNELS = (
     PREFILL,
+    replace(PREFILL, prefill=True),
     replace(PREFILL, layout="block-table", page_size=16),
     replace(PREFILL, kv_format="fp8", q_format="fp8", precision="fast"),
     LATENT,
@@ -42,7 +43,8 @@ def mutants(source, stage):
 @pytest.mark.parametrize("kernel", KERNELS, ids=str)
 def test_each_deletion_is_an_error(tools, tmp_path, kernel, stage):
     tools = replace(tools, target="sm_90a")
-    source = tools.lower(tools.generate(kernel), f"schedule='depth = 2' stop-after={stage}")
+    rows = "rows = 192, " if kernel.prefill else ""
+    source = tools.lower(tools.generate(kernel), f"schedule='{rows}depth = 2' stop-after={stage}")
     # One workgroup takes them all, so every ring wraps. The first rows of the second see no key.
     q_lens = (1,) * 4 if kernel.is_latent else (70, 65, 40, 50)
     inputs = tmp_path / "in.safetensors"

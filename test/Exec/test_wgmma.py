@@ -53,9 +53,8 @@ CHOICES = {
     "lead_waves": (4, 32),
     "depth": (1, 2, 3),
     "piece": (64, 512),
-    **dict.fromkeys(("copy", "overlap", "phases", "launches"), (1, 2)),
-    "turn": (1, 2, 3),
-    "speculate": (1, 2, 3),
+    **dict.fromkeys(("copy", "turn", "phases", "launches"), (1, 2)),
+    **dict.fromkeys(("overlap", "speculate"), (1, 2, 3)),
 }
 
 

@@ -3,7 +3,7 @@
 // DEFINE: %{ptx} = mla-translate --mla-to-asm %t
 
 // Speculative weights are copied while the next scores' product runs. No vector of f32 reaches LLVM.
-// RUN: mla-gen --op=attention --head-dim=64 | %{lower}
+// RUN: mla-gen --op=attention --v-dim=64 | %{lower}
 // RUN: %{ptx} | FileCheck %s --check-prefix=COPY
 // RUN: FileCheck %s --check-prefix=SCALAR < %t
 // SCALAR-NOT: llvm.fmul {{.*}}xf32>

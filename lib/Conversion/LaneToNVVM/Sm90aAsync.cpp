@@ -26,16 +26,9 @@ SmallVector<Value> Sm90aSelector::select(GroupBarrierOp op) {
   if (op.getVote())
     return {intrinsic("nvvm.barrier.cta.red.or.aligned.count", b.getI1Type(),
                       {op.getNumber(), count, op.getVote()})};
-  // ptxas orders only within a block, and cannot know that this loop never repeats.
-  if (op.getSignal() && op.getLate())
-    assembly(
-        "{ .reg .pred never; .reg .b32 zero; mov.u32 zero, %ctaid.y; setp.ne.u32 never, zero, 0;\n"
-        "again:\n\tbar.arrive $0, $1; @never bra.uni again; }",
-        "r,n,~{memory}", {op.getNumber(), count});
-  else
-    intrinsic(op.getSignal() ? "nvvm.barrier.cta.arrive.aligned.count"
-                             : "nvvm.barrier.cta.sync.aligned.count",
-              Type(), {op.getNumber(), count});
+  intrinsic(op.getSignal() ? "nvvm.barrier.cta.arrive.aligned.count"
+                           : "nvvm.barrier.cta.sync.aligned.count",
+            Type(), {op.getNumber(), count});
   return {};
 }
 

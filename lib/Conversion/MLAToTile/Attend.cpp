@@ -21,7 +21,7 @@ namespace {
 /// A producer can wait for a page's number, and then needs no address for each row.
 bool prefersBlock(AttendOp op) {
   tile::ScheduleAttr schedule = tile::getSchedule(op);
-  return schedule.getRoles() > 1 && isMultiple(op.getBegin(), *op.getLimit());
+  return schedule.getRoles() > 1 && tile::isMultiple(op.getBegin(), *op.getLimit());
 }
 
 class AttendEmitter {
@@ -150,7 +150,7 @@ private:
     if (cache.getScaling() != Scaling::tokens)
       return {};
     int64_t block = cache.getRowFormat().getTokens(), alike = std::gcd(block, run.size);
-    while (alike > 1 && !isMultiple(run.begin, alike))
+    while (alike > 1 && !tile::isMultiple(run.begin, alike))
       alike /= 2;
     Value firsts = e.add(e.mul(e.iota(run.size / alike), alike), run.begin);
     return loadBlockScales(b, cache.getScale(), head.getRequest(), head.getHead(),

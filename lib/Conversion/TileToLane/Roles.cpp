@@ -23,11 +23,11 @@ unsigned countWarpgroups(Kernel &k) {
 }
 
 /// Two warpgroups meet: the one whose turn it is, and the one before it.
-GroupBarrierOp meetForTurn(Kernel &k, Value warpgroup, bool passes) {
+void meetForTurn(Kernel &k, Value warpgroup, bool passes) {
   unsigned size = k.target.specialization->warpgroupSize;
-  return GroupBarrierOp::create(
-      k.b, k.e.add(warpgroup, kFirstTurnBarrier + k.getRole().getFirst() / size), 2 * size, passes,
-      /*fenced=*/false);
+  GroupBarrierOp::create(k.b, k.e.add(warpgroup, kFirstTurnBarrier + k.getRole().getFirst() / size),
+                         2 * size, passes,
+                         /*fenced=*/false);
 }
 
 Value ownWarpgroup(Kernel &k) {
@@ -136,7 +136,6 @@ LogicalResult lane::lower(Kernel &k, tile::TakeTurnOp) {
 LogicalResult lane::lower(Kernel &k, tile::PassTurnOp op) {
   if (!takesTurns(k.getRole()))
     return op.emitOpError("is in a role that takes no turn");
-  meetForTurn(k, k.e.rem(k.e.add(ownWarpgroup(k), 1), countWarpgroups(k)), /*passes=*/true)
-      .setLate(op.getLate());
+  meetForTurn(k, k.e.rem(k.e.add(ownWarpgroup(k), 1), countWarpgroups(k)), /*passes=*/true);
   return success();
 }

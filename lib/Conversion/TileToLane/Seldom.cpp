@@ -104,7 +104,7 @@ LogicalResult lane::lower(Kernel &k, tile::AnyOp op) {
       llvm::all_of(op->getUsers(), [&](Operation *branch) {
         return isMemoryEffectFree(branch) && llvm::all_of(branch->getResultTypes(), hasSameRows);
       });
-  bool votes = tile::takesVote(op);
+  bool votes = op.takesVote();
   Value holds = k.e.constant(mask.type, !isOwn && !votes);
   for (Element element : mask.elements)
     holds = k.e.bitOr(holds, pack(k.e, element, mask.type));

@@ -15,8 +15,8 @@ _FURTHER: dict[str, Choices] = {
     "gfx942": _ON_AMD,
     "gfx950": _ON_AMD | {"occupancy": (1, 2), "copy": (1, 3)},
     "sm_90a": _WAVES
-    | dict.fromkeys(("roles", "copy", "phases"), (1, 2))
-    | dict.fromkeys(("overlap", "speculate", "turn"), (1, 2, 3)),
+    | dict.fromkeys(("roles", "copy", "phases", "turn"), (1, 2))
+    | dict.fromkeys(("overlap", "speculate"), (1, 2, 3)),
 }
 _TOGETHER: list[Schedule] = [
     {"waves": 4, "row_waves": 4},

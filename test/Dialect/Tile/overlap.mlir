@@ -74,13 +74,19 @@
 // LONG-NEXT: tile.pass_turn
 // LONG-NEXT: math.exp2
 
-// A longer one ends when three eighths of them are done.
-// RUN: mla-gen --op=attention --prefill --head-dim=64 \
-// RUN:   | mla-opt --mla-lower="target=sm_90a schedule='turn = 3' stop-after=lane-schedule" \
-// RUN:   | grep -o 'exp2\|signal late\|lane.any' | uniq -c | grep -C1 late | FileCheck %s --check-prefix=LATE
-// LATE:      24 exp2
-// LATE-NEXT:  1 signal late
-// LATE-NEXT: 40 exp2
+// With overlap = 3 both products end before the arithmetic, whose lhs then needs no registers of its own.
+// REDEFINE: %{schedule} = waves = 4, row_waves = 4, roles = 2, overlap = 3
+// RUN: %{lower}='target=sm_90a stop-after=tile-synchronize' | FileCheck %s --check-prefix=BOTH
+// RUN: %{agrees}
+// BOTH:      scf.for {{.*}} iter_args
+// BOTH:        %[[NEW:.+]] = tile.dot_async %{{.+}}, transposed
+// BOTH-NEXT:   tile.await
+// BOTH-NEXT:   %[[OLD:.+]] = tile.dot_async
+// BOTH-NEXT:   tile.dot_wait %[[NEW]]
+// BOTH-NEXT:   tile.release
+// BOTH-NEXT:   tile.dot_wait %[[OLD]]
+// BOTH-NEXT:   tile.release
+// BOTH-NEXT:   math.roundeven
 
 // Warpgroups that share rows exchange the lhs, and cannot meet for that within a turn.
 // REDEFINE: %{schedule} = waves = 8, roles = 2, overlap = 2, phases = 2

@@ -2,8 +2,6 @@
 
 #include "Runs.h"
 
-#include "mlir/Dialect/Math/IR/Math.h"
-
 namespace mlac::lane {
 #define GEN_PASS_DEF_LANEINTERLEAVE
 #include "mla/Dialect/Lane/Transforms/Passes.h.inc"
@@ -60,23 +58,6 @@ bool isCramped(Block *block) {
   return false;
 }
 
-/// Puts the signal behind three eighths of the exponentials that follow it, and all that needs only
-/// those.
-void delaySignal(GroupBarrierOp signal) {
-  Run run;
-  for (Operation *op = signal->getNextNode(); isMovable(op); op = op->getNextNode())
-    run.push_back(op);
-  Run powers = llvm::filter_to_vector(run, llvm::IsaPred<math::Exp2Op>);
-  DenseSet<Operation *> later(llvm::from_range, ArrayRef(powers).drop_front(powers.size() * 3 / 8));
-  auto comesLater = [&](Value value) { return later.contains(value.getDefiningOp()); };
-  for (Operation *op : run) {
-    if (later.contains(op) || isa<ReadOp>(op) || llvm::any_of(op->getOperands(), comesLater))
-      later.insert(op);
-    else
-      op->moveBefore(signal);
-  }
-}
-
 struct LaneInterleave : impl::LaneInterleaveBase<LaneInterleave> {
   void runOnOperation() override {
     const Target *target = tile::getTarget(getOperation());
@@ -92,9 +73,6 @@ struct LaneInterleave : impl::LaneInterleaveBase<LaneInterleave> {
         sinkTo<MmaFenceOp>(*block);
       if (!block->getOps<CopyAsyncOp>().empty() && isCramped(block))
         sinkTo<CopyAsyncOp>(*block);
-      for (GroupBarrierOp barrier : llvm::to_vector(block->getOps<GroupBarrierOp>()))
-        if (barrier.getLate())
-          delaySignal(barrier);
       if (unsigned ahead = getAhead(block)) {
         weave(block, ahead, *target);
         continue;

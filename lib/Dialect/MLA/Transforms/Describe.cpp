@@ -117,7 +117,6 @@ llvm::json::Object mla::describe(AttentionOp op, bool isLong, const Target &targ
                             {"v_dim", llvm::PowerOf2Ceil(std::max(latent, kLeastHeadDim))},
                             {"gathered", !isa<RaggedOp>(op.getView())},
                             {"two_loops", hasTwoLoops(op)},
-                            {"causal", op.getCausal()},
                             {"sparse", isa<SparseOp>(op.getView())},
                             {"narrow_q", op.getQScale() != nullptr},
                             {"narrow_p", roundsWeightsToFp8(op, target)},

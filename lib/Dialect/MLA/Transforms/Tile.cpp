@@ -33,7 +33,7 @@ WalkResult tileAttend(AttendOp attend) {
   ImplicitLocOpBuilder b(attend.getLoc(), attend);
   unsigned step = tile::getSchedule(attend).getTile();
   auto listed = attend.getKeys().getDefiningOp<ListedOp>();
-  if (listed && (listed.getPitch() % step || !isMultiple(attend.getBegin(), step)))
+  if (listed && (listed.getPitch() % step || !tile::isMultiple(attend.getBegin(), step)))
     return attend.emitOpError() << "has listed views, so their pitch and its range's start must be "
                                 << "multiples of the tile, which is " << step;
   auto loop = scf::ForOp::create(b, attend.getBegin(), attend.getEnd(), Emitter(b).i32(step),

@@ -109,6 +109,10 @@ int64_t bytesOfRun(GlobalAccess access) {
 }
 } // namespace
 
+bool tile::isMultiple(Value value, int64_t factor) {
+  return (int64_t{1} << TrailingZeros().of(value)) % factor == 0;
+}
+
 unsigned tile::rowAlignment(MemRefType type) {
   int64_t element = llvm::divideCeil(bitsPerElement(type), 8);
   if (type.getRank() < 2 || type.isDynamicDim(type.getRank() - 1))

@@ -272,7 +272,7 @@ LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                         {"overlap", overlap, 1, 3, false},
                         {"piece", piece, 64, 512, true},
                         {"speculate", speculate, 1, 3, false},
-                        {"turn", turn, 1, 3, false},
+                        {"turn", turn, 1, 2, false},
                         {"swap", swap, 1, 2, false}}) {
     if (choice.value && choice.value != choice.also &&
         (choice.value < choice.least || choice.value > choice.most ||

@@ -131,6 +131,13 @@ LogicalResult RescaleOp::verify() {
   return verifyProjection(*this, "factor", getType(), getFactor().getType(), getDims());
 }
 
+bool AnyOp::takesVote() {
+  const Target *target = findTargetOf(*this);
+  Operation *branch = *getResult().user_begin();
+  return target && target->specialization &&
+         branch->walk([](WriteOp) { return WalkResult::interrupt(); }).wasInterrupted();
+}
+
 LogicalResult AnyOp::verify() {
   if (failed(verifyElement(*this, "mask", getMask().getType(), getType())))
     return failure();

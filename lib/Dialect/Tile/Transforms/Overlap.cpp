@@ -76,7 +76,7 @@ Ops takeScalarLoads(Ops &start, scf::ForOp loop, const DotSets &dots) {
 
 /// Each stage up to its last dot, and then the rest of each. The next operands of the chained dots
 /// are made last, since they take the registers of those in use. With `overlap = 3` the late stage
-/// ends first, which frees those registers for all the arithmetic.
+/// ends before the arithmetic, which frees those registers for it.
 Ops orderOverlapped(scf::ForOp loop, const DotSets &dots, const OpSet &late) {
   Ops earlyStart, lateStart, earlyEnd, lateEnd, operands;
   for (Operation &op : loop.getBody()->without_terminator()) {
@@ -91,8 +91,10 @@ Ops orderOverlapped(scf::ForOp loop, const DotSets &dots, const OpSet &late) {
           .push_back(&op);
   }
   Ops deferred = takeScalarLoads(earlyStart, loop, dots);
-  if (getSchedule(loop).getOverlap() > 2)
-    std::swap(earlyEnd, lateEnd);
+  if (getSchedule(loop).getOverlap() > 2) {
+    earlyEnd.insert(llvm::find_if_not(earlyEnd, llvm::IsaPred<ReleaseOp>), lateEnd.begin(), lateEnd.end());
+    lateEnd.clear();
+  }
   return llvm::to_vector(
       llvm::concat<Operation *>(earlyStart, lateStart, deferred, earlyEnd, lateEnd, operands));
 }

@@ -166,9 +166,3 @@ unsigned tile::operandAlignment(const OperandRule &rule, SharedType buffer) {
   return rule.getPeriod(operandPitch(rule, buffer.getTile(),
                                      buffer.getSwizzle() ? buffer.getSwizzle().getMinor() : 1));
 }
-
-bool tile::takesVote(AnyOp any) {
-  const Target *target = findTargetOf(any);
-  return target && target->specialization &&
-         any->user_begin()->walk([](WriteOp) { return WalkResult::interrupt(); }).wasInterrupted();
-}

@@ -71,6 +71,20 @@ void readBeside(OpOperand &use, Value buffer) {
   use.set(ReadOp::create(b, use.get().getType(), buffer, Value()));
 }
 
+/// Has `use` read its tile from a buffer before `loop`, which is written where the tile is made.
+/// `buffers` has those of earlier calls.
+void passThroughBuffer(OpOperand &use, scf::ForOp loop, DenseMap<Value, Value> &buffers,
+                       SwizzleAttr swizzle = {}) {
+  Value &buffer = buffers[use.get()];
+  if (!buffer) {
+    ImplicitLocOpBuilder b(use.getOwner()->getLoc(), loop);
+    buffer = allocate(b, use.get(), swizzle);
+    b.setInsertionPointAfterValue(use.get());
+    WriteOp::create(b, use.get(), buffer);
+  }
+  readBeside(use, buffer);
+}
+
 /// Has a copy bring the tile of `load` to a buffer, and reads it there.
 void stageLoad(LoadOp load, scf::ForOp loop) {
   ImplicitLocOpBuilder b(load.getLoc(), loop);
@@ -117,16 +131,9 @@ void writeOperands(scf::ForOp loop, const Target &target) {
       // Widening nibbles keeps a producer too busy for a second pass through shared memory.
       if (isCopyable(load, target) && bitsPerElement(load.getType()) == 8)
         converted.insert(load);
-      Value &buffer = buffers[operand->get()];
-      if (!buffer) {
-        ImplicitLocOpBuilder b(dot.getLoc(), loop);
-        buffer = allocate(b, operand->get(),
-                          reorders ? operandSwizzle(dot, *atom, operand == &dot.getRhsMutable())
-                                   : SwizzleAttr());
-        b.setInsertionPointAfter(path.back());
-        WriteOp::create(b, operand->get(), buffer);
-      }
-      readBeside(*operand, buffer);
+      passThroughBuffer(*operand, loop, buffers,
+                        reorders ? operandSwizzle(dot, *atom, operand == &dot.getRhsMutable())
+                                 : SwizzleAttr());
     }
   }
   if (fitTwice(converted.getArrayRef(), loop, target))
@@ -143,17 +150,9 @@ void writeScalesOfRhs(scf::ForOp loop) {
         continue;
       auto spread = op->getOperand(1).getDefiningOp<BroadcastOp>();
       OpOperand &scale = spread ? spread.getSourceMutable() : op->getOpOperand(1);
-      if (!isTile(scale.get().getType()) ||
-          llvm::none_of(sliceOf(scale.get(), loop.getBody()), llvm::IsaPred<LoadOp>))
-        continue;
-      Value &buffer = buffers[scale.get()];
-      if (!buffer) {
-        ImplicitLocOpBuilder b(dot.getLoc(), loop);
-        buffer = allocate(b, scale.get());
-        b.setInsertionPointAfterValue(scale.get());
-        WriteOp::create(b, scale.get(), buffer);
-      }
-      readBeside(scale, buffer);
+      if (isTile(scale.get().getType()) &&
+          llvm::any_of(sliceOf(scale.get(), loop.getBody()), llvm::IsaPred<LoadOp>))
+        passThroughBuffer(scale, loop, buffers);
     }
   }
 }

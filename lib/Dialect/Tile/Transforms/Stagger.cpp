@@ -69,7 +69,7 @@ bool takeTurns(scf::ForOp loop) {
   b.setInsertionPoint(dots.areInOrder() ? dots.chained.front() : dots.first.front());
   TakeTurnOp::create(b);
   b.setInsertionPointAfter(findEndOfTurn(loop, dots));
-  PassTurnOp::create(b, /*late=*/getSchedule(loop).getTurn() > 2);
+  PassTurnOp::create(b);
   return true;
 }
 

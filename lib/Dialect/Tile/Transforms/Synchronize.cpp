@@ -12,6 +12,7 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Matchers.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 namespace mlac::tile {
 #define GEN_PASS_DEF_TILESYNCHRONIZE
@@ -144,8 +145,8 @@ private:
     // one only before its loop.
     for (Operation *op : guarded) {
       barriersBefore.erase(op);
-      if (findConflict() && !(readsInPlace(op) && tryBeforeLoop(op)))
-        barriersBefore.insert(op);
+      if (findConflict())
+        barriersBefore.insert(isSafeBeforeLoop(op) ? op->getParentOp() : op);
     }
     for (Operation *op : std::exchange(barriersBefore, {})) {
       // Loads that come just before copies are meant to be in flight with them.
@@ -157,11 +158,13 @@ private:
     }
   }
 
-  bool tryBeforeLoop(Operation *op) {
-    Operation *loop = op->getParentOp();
-    if (!isa<scf::ForOp>(loop) || !barriersBefore.insert(loop).second)
+  /// Whether a barrier before the loop of `op` would leave no conflict.
+  bool isSafeBeforeLoop(Operation *op) {
+    if (!readsInPlace(op) || !isa<scf::ForOp>(op->getParentOp()))
       return false;
-    return !findConflict() || !barriersBefore.erase(loop);
+    llvm::SaveAndRestore trial(barriersBefore);
+    barriersBefore.insert(op->getParentOp());
+    return !findConflict();
   }
 
   /// A fence goes where it serves the most: on the last barrier before the dot. That one is known
@@ -188,7 +191,7 @@ private:
   Operation *findConflict(Region &region, Unordered &state) {
     for (Operation &op : region.getOps()) {
       if (isa<BarrierOp>(op) || barriersBefore.contains(&op) ||
-          (isa<AnyOp>(op) && takesVote(cast<AnyOp>(op))))
+          (isa<AnyOp>(op) && cast<AnyOp>(op).takesVote()))
         state.passBarrier();
       if (Operation *conflict = op.getNumRegions() ? findInRegions(&op, state) : step(&op, state))
         return conflict;

@@ -78,21 +78,6 @@ SmallVector<Value> mlac::liftSlice(Emitter &e, ValueRange values, Block *block, 
   return lookUp(values, mapping);
 }
 
-bool mlac::isMultiple(Value value, int64_t factor) {
-  auto holds = [&](Value operand) { return isMultiple(operand, factor); };
-  if (APInt constant; matchPattern(value, m_ConstantInt(&constant)))
-    return constant.getSExtValue() % factor == 0;
-  if (scf::ForOp loop = scf::getForInductionVarOwner(value))
-    return holds(loop.getLowerBound()) && holds(loop.getStep());
-  Operation *op = value.getDefiningOp();
-  if (isa_and_nonnull<arith::MulIOp>(op))
-    return llvm::any_of(op->getOperands(), holds);
-  if (isa_and_nonnull<arith::SelectOp>(op))
-    return llvm::all_of(op->getOperands().drop_front(), holds);
-  return isa_and_nonnull<arith::AddIOp, arith::MaxSIOp, arith::MinSIOp, arith::RemUIOp>(op) &&
-         llvm::all_of(op->getOperands(), holds);
-}
-
 bool mlac::isAlias(Operation *op) {
   return isa_and_nonnull<tile::ViewOp, memref::CastOp, arith::SelectOp>(op) &&
          isa<MemRefType>(op->getResultTypes().front());

@@ -79,6 +79,9 @@ inline Projection project(Value large, Value small, ArrayRef<int64_t> dims) {
   return {shapeOf(large), shapeOf(small), dims};
 }
 
+/// Whether the ops that compute an integer show it to be a multiple of a power of two.
+bool isMultiple(Value value, int64_t factor);
+
 /// The alignment in bytes that the rows of a memref are taken to have: 16 where its static sizes
 /// and strides allow it, else less.
 unsigned rowAlignment(MemRefType type);

@@ -55,9 +55,6 @@ SwizzleAttr operandSwizzle(DotLike dot, const Atom &atom, bool isRhs);
 /// The bytes that the place of such a buffer must be a multiple of.
 unsigned operandAlignment(const OperandRule &rule, SharedType buffer);
 
-/// Whether all waves meet at `any`, since they would exchange tiles in its branch.
-bool takesVote(AnyOp any);
-
 /// Whether `user` is in a loop that `value` is defined outside of.
 bool isLoopInvariant(Value value, Operation *user);
 

@@ -24,9 +24,6 @@ SmallVector<Value> liftSlice(Emitter &e, ValueRange values, Block *block, IRMapp
 Value liftOp(Emitter &e, Operation *op, SmallVector<Value> operands, ArrayRef<int64_t> shape,
              Value mask);
 
-/// Whether the ops that compute an integer show it to be a multiple of a power of two.
-bool isMultiple(Value value, int64_t factor);
-
 /// Whether `op` gives the memory of its memref operands: a view, a cast or a select.
 bool isAlias(Operation *op);
 /// The arguments and the scratch that `memref` may stand for.
