@@ -28,7 +28,7 @@ CHOICES = {
     "depth": (1, 2, 3),
     "piece": (64, 512, 512),
     "speculate": (1, 2, 3),
-    "turn": (1, 2, 3),
+    "turn": (1, 2),
     **dict.fromkeys(("roles", "copy", "overlap", "phases", "launches"), (1, 2)),
 }
 
