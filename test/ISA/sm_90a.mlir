@@ -16,6 +16,9 @@
 // RUN: mla-gen --heads=128 --kv-format=fp8-block | %{assemble}
 // RUN: mla-gen --heads=32 --kv-format=fp8-block --layout=sparse | %{assemble}
 // RUN: mla-gen --heads=128 --layout=block-table --page-size=16 --alibi | %{assemble}
+// These spill at the first try, and the last one at the second too.
+// RUN: mla-gen --heads=128 --kv-format=fp8-block --layout=block-table --page-size=16 | %{assemble}
+// RUN: mla-gen --heads=128 --kv-format=mxfp4 --layout=block-table --page-size=256 --max-q-len=2 | %{assemble}
 // DEFINE: %{sparse} = mla-gen --layout=sparse
 // RUN: %{sparse} --heads=64 --kv-format=fp8-block | %{assemble}
 // RUN: %{sparse} --heads=64 --kv-format=fp8-block --page-size=64 | %{assemble}

@@ -17,6 +17,11 @@ namespace {
 /// The first release that takes PTX 8.3.
 constexpr llvm::VersionTuple kOldestPtxas(12, 3);
 
+/// For kernels that spill. These hoist nothing, so values live less long.
+constexpr StringLiteral kLocalPasses =
+                            "function(early-cse,instcombine<no-verify-fixpoint>,simplifycfg)",
+                        kFewestPasses = "function(early-cse,simplifycfg)";
+
 /// Empty if the program does not tell.
 llvm::Expected<llvm::VersionTuple> readRelease(StringRef ptxas) {
   TemporaryFile log;
@@ -108,7 +113,7 @@ const Backend &mlac::getNVPTXBackend() {
                    "+ptx83",
                    llvm::CodeGenFileType::AssemblyFile,
                    [](llvm::Module &, StringRef) -> Error { return Error::success(); },
-                   "default<O2>",
+                   {"default<O2>", kLocalPasses, kFewestPasses},
                    assemble};
   }();
   return backend;

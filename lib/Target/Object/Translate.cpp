@@ -70,8 +70,11 @@ llvm::Error optimize(llvm::Module &module, llvm::TargetMachine &machine, StringR
   return llvm::Error::success();
 }
 
-llvm::Expected<std::string> generate(llvm::Module &module, const Backend &backend, StringRef chip,
-                                     OutputKind kind, std::vector<Resources> &resources) {
+llvm::Expected<std::string> generate(const llvm::Module &source, const Backend &backend,
+                                     StringRef chip, StringRef pipeline, OutputKind kind,
+                                     std::vector<Resources> &resources) {
+  std::unique_ptr<llvm::Module> copy = llvm::CloneModule(source);
+  llvm::Module &module = *copy;
   std::string errors;
   llvm::Triple triple(backend.triple);
   llvm::TargetOptions options;
@@ -86,7 +89,7 @@ llvm::Expected<std::string> generate(llvm::Module &module, const Backend &backen
   module.getContext().setDiagnosticHandler(std::make_unique<ErrorCollector>(errors));
   if (llvm::Error error = backend.prepare(module, chip))
     return error;
-  if (llvm::Error error = optimize(module, *machine, backend.passes))
+  if (llvm::Error error = optimize(module, *machine, pipeline))
     return error;
   allowContraction(module);
 
@@ -104,6 +107,41 @@ llvm::Expected<std::string> generate(llvm::Module &module, const Backend &backen
   if (!errors.empty())
     return llvm::createStringError(errors);
   return kind == OutputKind::Assembly ? code.str().str() : backend.link(code, resources);
+}
+
+/// Products that wait for each other cost more than a spill, so they compare first.
+struct Faults {
+  explicit Faults(ArrayRef<Resources> resources) {
+    for (const Resources &used : resources) {
+      serializedKernels += used.serialized;
+      spilledBytes += used.spilledBytes;
+    }
+  }
+  auto operator<=>(const Faults &) const = default;
+
+  unsigned serializedKernels = 0, spilledBytes = 0;
+};
+
+/// Whether a kernel that nearly fills its registers spills depends on small things, such as what
+/// LLVM has hoisted. So a module that spills is tried with the back end's other pipelines too.
+llvm::Expected<std::string> generateWithFewestSpills(const llvm::Module &module,
+                                                     const Backend &backend, StringRef chip,
+                                                     OutputKind kind,
+                                                     std::vector<Resources> &resources) {
+  std::optional<std::string> best;
+  for (StringRef pipeline : backend.pipelines) {
+    std::vector<Resources> used;
+    llvm::Expected<std::string> output = generate(module, backend, chip, pipeline, kind, used);
+    if (!output)
+      return output;
+    if (!best || Faults(used) < Faults(resources)) {
+      best = std::move(*output);
+      resources = std::move(used);
+    }
+    if (!Faults(resources).spilledBytes)
+      break;
+  }
+  return best.value_or("");
 }
 
 void report(ModuleOp kernels, const Resources &used, const Target &target, bool remarks) {
@@ -135,7 +173,7 @@ llvm::Error warnOfDrains(ModuleOp kernels, const llvm::Module &module, const Bac
                          StringRef chip) {
   std::vector<Resources> unused;
   llvm::Expected<std::string> assembly =
-      generate(*llvm::CloneModule(module), backend, chip, OutputKind::Assembly, unused);
+      generate(module, backend, chip, backend.pipelines.front(), OutputKind::Assembly, unused);
   if (!assembly)
     return assembly.takeError();
   for (const std::string &kernel : backend.findDrains(*assembly))
@@ -205,7 +243,8 @@ LogicalResult mlac::translate(ModuleOp module, OutputKind kind, bool remarks, ra
     if (llvm::Error error = warnOfDrains(kernels, *exported, backend, target->name))
       return refuse(module, std::move(error));
   std::vector<Resources> resources;
-  llvm::Expected<std::string> output = generate(*exported, backend, target->name, kind, resources);
+  llvm::Expected<std::string> output =
+      generateWithFewestSpills(*exported, backend, target->name, kind, resources);
   if (!output)
     return refuse(module, output.takeError());
   // A linker or an assembler may have met a full disk without saying so.
