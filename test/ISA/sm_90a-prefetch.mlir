@@ -19,3 +19,13 @@
 // SLOTS:     tile.prefetch %[[POOL]]
 // SLOTS:     tile.publish
 // SLOTS:     tile.prefetch %[[LIST]]
+
+// It has L2 fetch a request's first tile before it waits for room for that request's Q.
+// RUN: mla-gen --heads=64 --kv-format=fp8 --rope-dim=0 --layout=block-table --page-size=64 \
+// RUN:   | mla-opt --mla-lower='target=sm_90a stop-after=tile-pipeline' | FileCheck %s --check-prefix=FIRST
+// FIRST:      tile.prefetch %[[CACHE:arg[0-9]+]]
+// FIRST-NEXT: }
+// FIRST-NEXT: tile.acquire
+// FIRST-NEXT: tile.copy_async %arg0
+// FIRST:      scf.for
+// FIRST:      tile.load %[[CACHE]]

@@ -8,13 +8,30 @@
 using namespace mlac;
 using namespace mlac::tile;
 
+/// Whether `op` would give the same at an earlier time.
+static bool mayRunEarlier(Operation *op) {
+  return isa<LoadOp, memref::LoadOp>(op) ? !mayChange(op->getOperand(0)) : isMemoryEffectFree(op);
+}
+
+/// Moves `op` before `earlier`, with what it depends on, if all of that can go.
+static void raiseAbove(Operation *op, Operation *earlier) {
+  SmallVector<Value> used;
+  op->walk([&](Operation *inner) { llvm::append_range(used, inner->getOperands()); });
+  SmallVector<Operation *> needed = sliceOf(used, op->getBlock());
+  llvm::erase_if(needed, [&](Operation *each) { return each->isBeforeInBlock(earlier); });
+  if (!llvm::all_of(needed, mayRunEarlier))
+    return;
+  for (Operation *each : needed)
+    each->moveBefore(earlier);
+  op->moveBefore(earlier);
+}
+
 /// Whether the address of `load` follows from the induction variable alone.
 static bool isKnownAhead(LoadOp load, scf::ForOp loop) {
   SmallVector<Operation *> ops = sliceOf(load.getResult(), loop.getBody());
   return llvm::all_of(ops, [&](Operation *op) {
-    return (isa<LoadOp, memref::LoadOp>(op) ? !mayChange(op->getOperand(0))
-                                            : isMemoryEffectFree(op)) &&
-           !op->getNumRegions() && llvm::none_of(op->getOperands(), [&](Value value) {
+    return mayRunEarlier(op) && !op->getNumRegions() &&
+           llvm::none_of(op->getOperands(), [&](Value value) {
              return llvm::is_contained(loop.getRegionIterArgs(), value);
            });
   });
@@ -64,19 +81,33 @@ void tile::prefetchForProducer(scf::ForOp loop) {
                        later.getType(), later.getColumns(), later.getAlong());
   };
 
+  auto prefetchAll = [&](IRMapping &mapping) {
+    for (auto [number, load] : llvm::enumerate(loads))
+      if (llvm::none_of(ArrayRef(loads).take_front(number),
+                        [&](LoadOp earlier) { return comesWith(load, earlier); }))
+        prefetch(load, mapping);
+  };
+
   // The next lists are loaded with this iteration's, so that the producer waits once for all.
   IRMapping next = ahead(1);
   cloneSlice(b, findLists(loads, loop), loop.getBody(), next);
   b.setInsertionPointAfter(loads.back());
-  for (auto [number, load] : llvm::enumerate(loads))
-    if (llvm::none_of(ArrayRef(loads).take_front(number),
-                      [&](LoadOp earlier) { return comesWith(load, earlier); }))
-      prefetch(load, next);
+  prefetchAll(next);
   // Choosing between the lists of two caches once more costs as much as the wait.
   b.setInsertionPoint(loop.getBody()->getTerminator());
   IRMapping later = ahead(3);
   for (Value list : findLists(loads.back(), loop))
     if (loop.isDefinedOutsideOfLoop(list.getDefiningOp<LoadOp>().getMemref()))
       prefetch(list, later);
-  eraseDeadOps(loop);
+
+  // The first tile can come while the producer waits for the slot of an item's own operand.
+  auto waits = loop->getBlock()->getOps<AcquireOp>();
+  if (!waits.empty() && (*waits.begin())->isBeforeInBlock(loop)) {
+    b.setInsertionPoint(loop);
+    IRMapping first;
+    first.map(loop.getInductionVar(), loop.getLowerBound());
+    e.emitIf(e.lt(loop.getLowerBound(), loop.getUpperBound()), [&] { prefetchAll(first); });
+    raiseAbove(loop->getPrevNode(), *waits.begin());
+  }
+  eraseDeadOps(loop->getParentOp());
 }

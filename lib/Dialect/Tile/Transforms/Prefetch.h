@@ -6,7 +6,8 @@
 namespace mlac::tile {
 
 /// A producer that loads rows has no registers for those of its next iteration, so it has L2 hold
-/// them, and the list of slots for the rows after those. Any other loop stays as it is.
+/// them, the list of slots for the rows after those, and the rows of its first iteration while it
+/// waits to begin. Any other loop stays as it is.
 void prefetchForProducer(mlir::scf::ForOp loop);
 
 } // namespace mlac::tile
