@@ -1,5 +1,6 @@
 """How tokens are shared among workgroups: batch invariance, merging in one launch, and hidden tiles."""
 
+import random
 from dataclasses import replace
 
 import numpy as np
@@ -70,6 +71,37 @@ def test_batches_on_either_side_of_the_planner_s_limits(tools, requests, longer)
     lengths = [70] * requests
     lengths[requests // 2] += longer
     tools.check(make_problem(Kernel(latent_dim=128, rope_dim=0), lengths, scores="gaussian"))
+
+
+def planned(sm_90a, kernel):
+    return sm_90a.lower(sm_90a.generate(kernel), "stop-after=mla-split-kv")
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_gangs_with_a_producer_cover_their_ranges_in_either_direction(sm_90a, seed):
+    rng = random.Random(seed)
+    kernel = Kernel(heads=rng.choice([64, 128]), max_q_len=rng.choice([1, 2]), latent_dim=128, rope_dim=0)
+    kv_lens = [rng.choice([0, 3, 64, rng.randrange(900)]) for _ in range(rng.randint(5, 14))]
+    q_lens = [min(length, rng.choice([0, 1, 1, 2, 3])) for length in kv_lens]
+    problem, source = make_problem(kernel, kv_lens, q_lens), planned(sm_90a, kernel)
+    for units in rng.sample(range(4, 24), 2):
+        check_result(problem, sm_90a.evaluate(source, problem.tensors, f"--units={units}"))
+
+
+@pytest.mark.parametrize(("shortest", "is_cut"), [(1970, False), (900, True)])
+def test_nearly_equal_requests_stay_whole(sm_90a, shortest, is_cut):
+    kernel = Kernel(heads=64, latent_dim=128, rope_dim=0)
+    problem, source = make_problem(kernel, [2048] * 7 + [shortest]), planned(sm_90a, kernel)
+    shared, whole = (sm_90a.evaluate(source, problem.tensors, flag) for flag in ("--units=9", "--splits=1"))
+    check_result(problem, shared)
+    assert same_bits(shared, whole) != is_cut
+
+
+@pytest.mark.parametrize("units", [2, 4, 8, 17])
+def test_nearly_equal_requests_in_runs(sm_90a, units):
+    kernel = Kernel(heads=64, latent_dim=128, rope_dim=0)
+    problem = make_problem(kernel, [1400, 1408, 1300, 1345])
+    check_result(problem, sm_90a.evaluate(planned(sm_90a, kernel), problem.tensors, f"--units={units}"))
 
 
 @pytest.mark.parametrize("exponent", [-100, -30, 0, 30, 100])

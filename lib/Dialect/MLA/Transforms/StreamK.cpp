@@ -5,9 +5,9 @@
 // with more blocks is read in several *rounds*. All rounds lie end to end, each as long as its
 // tiles plus the schedule's `setup`, and each gang takes an equal range.
 //
-// A gang splits at most its first round and its last. The partial that gang g makes of a round
-// begun by gang f has slot f + g. So a round's slots are consecutive, and there are two for each
-// worker.
+// A gang splits at most the first round of its range and the last. The partial that gang g makes of
+// a round begun by gang f has slot f + g. So a round's slots are consecutive, and there are two for
+// each worker.
 
 #include "Partials.h"
 #include "PrefixSums.h"
@@ -22,6 +22,9 @@ namespace {
 constexpr int64_t kInvariantSplits = 16;
 /// All lengths of a pool add up to at most this, so that positions fit in i32.
 constexpr int64_t kLongestPool = 1 << 30;
+/// Sequences count as equally long if they lack no more of the longest than these steps for each
+/// gang, which is about what a cut costs, and than this part of their length.
+constexpr int64_t kSlackSteps = 2, kSlackPart = 32;
 
 /// The gangs that share some sequences. By default that is all of both. If requests are planned
 /// apart, each sequence has a pool of its own. The constructor emits host code.
@@ -44,9 +47,11 @@ struct Pool {
   }
 };
 
-/// A gang's range, the sequences that it touches, and where the first of those starts.
+/// A gang's range, the sequences that it touches, and the start of the one that it takes first.
 struct Range {
   Value from, share, first, end, start;
+  /// Whether it takes them from the last to the first.
+  Value backward;
 };
 
 /// The size of a sequence. A step is a tile, or a whole round if that is not to be cut.
@@ -133,6 +138,7 @@ private:
           return e.mul(size.rounds, size.roundLength);
         });
     Value total = lengths.emitTotal(), longest = lengths.emitLargest();
+    Value forward = e.constant(b.getI1Type(), 0);
 
     // Here positions count from the start of the run, whose first setup no gang needs a share of.
     auto inRuns = [&] {
@@ -141,19 +147,27 @@ private:
       Value share = e.ceilDiv(span, pool.gangsPerRun),
             from = e.mul(e.rem(number, pool.gangsPerRun), share);
       Value end = e.min(e.add(first, pool.sequencesPerRun), e.add(begin, pool.sequences));
-      return Values{e.add(from, schedule.getSetup()), share, first,
-                    e.select(e.lt(from, span), end, first), e.i32(0)};
+      return Values{e.add(from, schedule.getSetup()),       share,    first,
+                    e.select(e.lt(from, span), end, first), e.i32(0), forward};
     };
     // The longest share sets the time, so all get that one. Fewer workers mean fewer partials.
     auto anywhere = [&] {
       Value share = e.ceilDiv(total, pool.gangs), from = e.mul(number, share);
       PrefixSums::Place first = lengths.emitSearch(from);
-      Value last = lengths.emitSearch(e.sub(e.min(e.add(from, share), total), 1)).index;
-      return Values{from, share, first.index, e.add(last, 1), first.start};
+      PrefixSums::Place last = lengths.emitSearch(e.sub(e.min(e.add(from, share), total), 1));
+      // Neighbours then come to the sequence that they share together, and meet on its Q in L2.
+      Value backward = schedule.getRoles() > 1 ? e.lt(0, e.bitAnd(number, 1)) : forward;
+      return Values{from,
+                    share,
+                    first.index,
+                    e.add(last.index, 1),
+                    e.select(backward, last.start, first.start),
+                    backward};
     };
-    Value equal = e.eq(e.mul(longest, pool.sequences), total);
+    Value lacking = e.sub(e.mul(longest, pool.sequences), total);
+    Value equal = e.le(lacking, e.min(e.mul(pool.gangs, kSlackSteps), e.div(total, kSlackPart)));
     Values range = e.emitChoice(e.both(pool.hasRuns, equal), inRuns, anywhere);
-    return {range[0], range[1], range[2], range[3], range[4]};
+    return {range[0], range[1], range[2], range[3], range[4], range[5]};
   }
 
   /// The members of a gang lie far apart in the grid, which puts them on one die if there are
@@ -176,18 +190,25 @@ private:
     else
       emitPlan();
     partials.begin(worker.id);
-    e.emitFor(range.first, range.end, e.i32(1), e.sub(range.from, range.start),
-              [&](Value sequence, ValueRange from) {
-                return Values{
-                    e.sub(from[0], emitSequence(sequence, from[0], range.share, partials))};
-              });
+    auto emitTurn = [&](Value turn, ValueRange carried) {
+      Value mirrored = e.sub(e.add(range.first, e.sub(range.end, 1)), turn);
+      Value sequence = e.select(range.backward, mirrored, turn);
+      WorkCopy request(e, work, e.div(sequence, sequencesPerRequest));
+      Values own = request.emitAll(describeSequence());
+      Size size = measure(own[0], own[1], own[2]);
+      // The start moves by the length of the earlier of two sequences, whichever way the gang goes.
+      Value length = e.mul(size.rounds, size.roundLength);
+      Value from =
+          e.add(carried[0], e.select(e.both(range.backward, e.lt(range.first, turn)), length, 0));
+      emitSequence(request, sequence, size, from, range.share, partials);
+      return Values{e.select(range.backward, from, e.sub(from, length))};
+    };
+    e.emitFor(range.first, range.end, e.i32(1), e.sub(range.from, range.start), emitTurn);
   }
 
-  /// `from` counts from the sequence's start. Returns the sequence's length.
-  Value emitSequence(Value sequence, Value from, Value share, Partials &partials) {
-    WorkCopy request(e, work, e.div(sequence, sequencesPerRequest));
-    Values own = request.emitAll(describeSequence());
-    Size size = measure(own[0], own[1], own[2]);
+  /// `from` counts from the sequence's start.
+  void emitSequence(WorkCopy &request, Value sequence, const Size &size, Value from, Value share,
+                    Partials &partials) {
     Value head = e.add(e.mul(e.rem(sequence, sequencesPerRequest), gangHeads),
                        e.rem(worker.member, gangHeads));
     Values rounds = {e.i32(0), size.rounds};
@@ -204,7 +225,6 @@ private:
       e.emitIf(e.both(e.lt(first, end), e.lt(block, size.blocks)),
                [&] { emitSteps(request.forItem(head, block), size, first, end, share, partials); });
     });
-    return e.mul(size.rounds, size.roundLength);
   }
 
   void emitSteps(WorkCopy item, const Size &size, Value first, Value end, Value share,
