@@ -48,7 +48,7 @@ LogicalResult lane::lower(Kernel &k, tile::CopyTensorOp op) {
       indices.back() = e.add(column, panel * pitch);
       CopyTensorOp::create(k.b, map, indices, along, rows, height,
                            slotAddress(k, op.getBuffer(), op.getSlot()), panel * height * pitch,
-                           barrier, tile::getSchedule(op).getReuse() > 1);
+                           barrier, isReused(op, op.getBuffer()));
     }
   });
   return success();

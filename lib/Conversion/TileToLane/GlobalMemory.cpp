@@ -333,8 +333,7 @@ LogicalResult lane::lower(Kernel &k, tile::CopyAsyncOp op) {
       Coord coord = combine(layout.registers, number);
       Address at = addresser.forRead(coord);
       CopyAsyncOp::create(k.b, at.base, at.offset, at.immediate, at.mask, at.position, at.limit,
-                          destination, place(coord), scattered,
-                          tile::getSchedule(op).getReuse() > 1);
+                          destination, place(coord), scattered, isReused(op, op.getBuffer()));
     }
   });
   return success();

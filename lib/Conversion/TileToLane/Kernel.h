@@ -164,6 +164,8 @@ LogicalResult checkLaidOut(Operation *op, StringRef name, Value buffer, const Op
                            tile::SwizzleAttr swizzle, const Twine &unit);
 /// The byte address of a slot of a buffer; `slot` may be null.
 Value slotAddress(Kernel &k, Value buffer, Value slot);
+/// Whether L2 should keep what `copy` brings to `buffer`.
+bool isReused(Operation *copy, Value buffer);
 
 } // namespace mlac::lane
 

@@ -14,6 +14,19 @@ Value lane::slotAddress(Kernel &k, Value buffer, Value slot) {
   return slot ? k.e.add(k.e.mul(k.scalar(slot), alloc.getType().getSlotBytes()), start) : start;
 }
 
+static bool isInnermost(scf::ForOp loop) {
+  return !loop.getBody()->walk([](scf::ForOp) { return WalkResult::interrupt(); }).wasInterrupted();
+}
+
+bool lane::isReused(Operation *copy, Value buffer) {
+  auto isInMainLoop = [](Operation *user) {
+    auto loop = user->getParentOfType<scf::ForOp>();
+    return isa<tile::CopyAsyncOp, tile::CopyTensorOp>(user) && loop && isInnermost(loop);
+  };
+  unsigned reuse = tile::getSchedule(copy).getReuse();
+  return reuse == 2 || (reuse == 3 && llvm::none_of(buffer.getUsers(), isInMainLoop));
+}
+
 LogicalResult lane::checkLaidOut(Operation *op, StringRef name, Value buffer,
                                  const OperandRule &rule, tile::SwizzleAttr swizzle,
                                  const Twine &unit) {

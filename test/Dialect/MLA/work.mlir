@@ -14,8 +14,12 @@
 // REUSE-NEXT: @attention_3
 // REUSE-NEXT: evict_normal
 
-// A gang of neighbours needs no tile kept. One that reads a list of slots lies apart.
-// RUN: mla-gen --heads=128 | mla-opt --mla-lower=target=sm_90a | not grep L2::evict_normal
+// A gang of neighbours needs only Q kept. One that reads a list of slots lies apart.
+// RUN: mla-gen --heads=128 | mla-opt --mla-lower=target=sm_90a | grep L2::evict_ \
+// RUN:   | FileCheck %s --check-prefix=KEPT --implicit-check-not='evict_normal{{.*}}bulk'
+// KEPT: evict_normal{{.*}}cp.async.cg
+// KEPT: evict_first{{.*}}cp.async.bulk
+// RUN: mla-gen --heads=128 | mla-opt --mla-lower="target=sm_90a schedule='reuse = 1'" | not grep L2::evict_normal
 // RUN: mla-gen --heads=128 --layout=sparse --kv-format=fp8-block | mla-opt --mla-lower=target=sm_90a \
 // RUN:   | not grep L2::evict_first
 
