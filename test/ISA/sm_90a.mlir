@@ -16,9 +16,10 @@
 // RUN: mla-gen --heads=128 --kv-format=fp8-block | %{assemble}
 // RUN: mla-gen --heads=32 --kv-format=fp8-block --layout=sparse | %{assemble}
 // RUN: mla-gen --heads=128 --layout=block-table --page-size=16 --alibi | %{assemble}
-// These spill at the first try, and the last one at the second too.
-// RUN: mla-gen --heads=128 --kv-format=fp8-block --layout=block-table --page-size=16 | %{assemble}
+// These spill at first, and fit at the second try and the third.
 // RUN: mla-gen --heads=128 --kv-format=mxfp4 --layout=block-table --page-size=256 --max-q-len=2 | %{assemble}
+// RUN: mla-gen --op=attention --heads=32 --kv-heads=2 --head-dim=256 --kv-format=fp16 --max-q-len=4 \
+// RUN:   --layout=block-table --page-size=16 | %{assemble}
 // DEFINE: %{sparse} = mla-gen --layout=sparse
 // RUN: %{sparse} --heads=64 --kv-format=fp8-block | %{assemble}
 // RUN: %{sparse} --heads=64 --kv-format=fp8-block --page-size=64 | %{assemble}

@@ -202,7 +202,7 @@ const Backend &mlac::getAMDGPUBackend() {
     gfx950::registerFixes();
     shortenCodeGeneration();
     return Backend{
-        "amdgcn-amd-amdhsa", "", llvm::CodeGenFileType::ObjectFile, prepare, {kPasses}, link,
+        "amdgcn-amd-amdhsa", "", llvm::CodeGenFileType::ObjectFile, prepare, kPasses, link,
         findDrains};
   }();
   return backend;

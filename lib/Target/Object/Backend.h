@@ -31,7 +31,7 @@ struct Backend {
   llvm::Error (*prepare)(llvm::Module &module, StringRef chip);
   /// LLVM's optimizations, as `opt -passes` takes them. Any after the first are tried in turn for
   /// as long as the module spills.
-  SmallVector<StringRef, 3> pipelines;
+  ArrayRef<StringLiteral> pipelines;
   /// Makes the code object, and measures its kernels.
   llvm::Expected<std::string> (*link)(StringRef input, std::vector<Resources> &resources);
   /// Names the kernels in commented assembly that have an innermost loop which copies to shared

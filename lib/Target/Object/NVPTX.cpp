@@ -17,10 +17,11 @@ namespace {
 /// The first release that takes PTX 8.3.
 constexpr llvm::VersionTuple kOldestPtxas(12, 3);
 
-/// For kernels that spill. These hoist nothing, so values live less long.
-constexpr StringLiteral kLocalPasses =
-                            "function(early-cse,instcombine<no-verify-fixpoint>,simplifycfg)",
-                        kFewestPasses = "function(early-cse,simplifycfg)";
+/// Those after the first hoist nothing, so values live less long. The second cures most spills.
+constexpr StringLiteral kPipelines[] = {
+    "default<O2>", "function(early-cse,simplifycfg)",
+    "function(early-cse,instcombine<no-verify-fixpoint>,simplifycfg,sink)",
+    "function(early-cse,reassociate,instcombine<no-verify-fixpoint>,gvn<no-pre>,simplifycfg)"};
 
 /// Empty if the program does not tell.
 llvm::Expected<llvm::VersionTuple> readRelease(StringRef ptxas) {
@@ -113,7 +114,7 @@ const Backend &mlac::getNVPTXBackend() {
                    "+ptx83",
                    llvm::CodeGenFileType::AssemblyFile,
                    [](llvm::Module &, StringRef) -> Error { return Error::success(); },
-                   {"default<O2>", kLocalPasses, kFewestPasses},
+                   kPipelines,
                    assemble};
   }();
   return backend;
