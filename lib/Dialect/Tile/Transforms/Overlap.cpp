@@ -92,7 +92,8 @@ Ops orderOverlapped(scf::ForOp loop, const DotSets &dots, const OpSet &late) {
   }
   Ops deferred = takeScalarLoads(earlyStart, loop, dots);
   if (getSchedule(loop).getOverlap() > 2) {
-    earlyEnd.insert(llvm::find_if_not(earlyEnd, llvm::IsaPred<ReleaseOp>), lateEnd.begin(), lateEnd.end());
+    earlyEnd.insert(llvm::find_if_not(earlyEnd, llvm::IsaPred<ReleaseOp>), lateEnd.begin(),
+                    lateEnd.end());
     lateEnd.clear();
   }
   return llvm::to_vector(
