@@ -47,11 +47,10 @@ struct Pool {
   }
 };
 
-/// A gang's range, the sequences that it touches, and the start of the one that it takes first.
+/// A gang's range, its turns, and the start of the sequence that it takes first. A turn is the
+/// number of a sequence, or the complement of that if the gang goes from its last to its first.
 struct Range {
   Value from, share, first, end, start;
-  /// Whether it takes them from the last to the first.
-  Value backward;
 };
 
 /// The size of a sequence. A step is a tile, or a whole round if that is not to be cut.
@@ -123,6 +122,10 @@ private:
     return {work.op.getBlocks(), work.op.getStream()[0], work.op.getStream()[1]};
   }
 
+  /// Whether every other gang goes backward. Neighbours then come together to the sequence that
+  /// they share, and meet on its Q in L2.
+  Value alternates() { return e.constant(b.getI1Type(), schedule.getRoles() > 1); }
+
   Range plan(Value gang) {
     // The first loads wait for this, so the usual case is spared the division.
     Value begin = e.emitChoice(
@@ -138,7 +141,6 @@ private:
           return e.mul(size.rounds, size.roundLength);
         });
     Value total = lengths.emitTotal(), longest = lengths.emitLargest();
-    Value forward = e.constant(b.getI1Type(), 0);
 
     // Here positions count from the start of the run, whose first setup no gang needs a share of.
     auto inRuns = [&] {
@@ -147,27 +149,23 @@ private:
       Value share = e.ceilDiv(span, pool.gangsPerRun),
             from = e.mul(e.rem(number, pool.gangsPerRun), share);
       Value end = e.min(e.add(first, pool.sequencesPerRun), e.add(begin, pool.sequences));
-      return Values{e.add(from, schedule.getSetup()),       share,    first,
-                    e.select(e.lt(from, span), end, first), e.i32(0), forward};
+      return Values{e.add(from, schedule.getSetup()), share, first,
+                    e.select(e.lt(from, span), end, first), e.i32(0)};
     };
     // The longest share sets the time, so all get that one. Fewer workers mean fewer partials.
     auto anywhere = [&] {
       Value share = e.ceilDiv(total, pool.gangs), from = e.mul(number, share);
       PrefixSums::Place first = lengths.emitSearch(from);
       PrefixSums::Place last = lengths.emitSearch(e.sub(e.min(e.add(from, share), total), 1));
-      // Neighbours then come to the sequence that they share together, and meet on its Q in L2.
-      Value backward = schedule.getRoles() > 1 ? e.lt(0, e.bitAnd(number, 1)) : forward;
-      return Values{from,
-                    share,
-                    first.index,
-                    e.add(last.index, 1),
-                    e.select(backward, last.start, first.start),
-                    backward};
+      Value backward = e.both(alternates(), e.lt(0, e.bitAnd(number, 1)));
+      return Values{from, share, e.select(backward, e.bitXor(last.index, -1), first.index),
+                    e.add(e.select(backward, e.bitXor(first.index, -1), last.index), 1),
+                    e.select(backward, last.start, first.start)};
     };
     Value lacking = e.sub(e.mul(longest, pool.sequences), total);
     Value equal = e.le(lacking, e.min(e.mul(pool.gangs, kSlackSteps), e.div(total, kSlackPart)));
     Values range = e.emitChoice(e.both(pool.hasRuns, equal), inRuns, anywhere);
-    return {range[0], range[1], range[2], range[3], range[4], range[5]};
+    return {range[0], range[1], range[2], range[3], range[4]};
   }
 
   /// The members of a gang lie far apart in the grid, which puts them on one die if there are
@@ -191,19 +189,19 @@ private:
       emitPlan();
     partials.begin(worker.id);
     auto emitTurn = [&](Value turn, ValueRange carried) {
-      Value mirrored = e.sub(e.add(range.first, e.sub(range.end, 1)), turn);
-      Value sequence = e.select(range.backward, mirrored, turn);
+      Value backward = e.both(alternates(), e.lt(turn, 0));
+      Value sequence = e.select(backward, e.bitXor(turn, -1), turn);
       WorkCopy request(e, work, e.div(sequence, sequencesPerRequest));
       Values own = request.emitAll(describeSequence());
       Size size = measure(own[0], own[1], own[2]);
       // The start moves by the length of the earlier of two sequences, whichever way the gang goes.
       Value length = e.mul(size.rounds, size.roundLength);
-      Value from =
-          e.add(carried[0], e.select(e.both(range.backward, e.lt(range.first, turn)), length, 0));
+      Value from = e.add(carried[0], e.select(e.both(alternates(), carried[1]), length, 0));
       emitSequence(request, sequence, size, from, range.share, partials);
-      return Values{e.select(range.backward, from, e.sub(from, length))};
+      return Values{e.select(backward, from, e.sub(from, length)), backward};
     };
-    e.emitFor(range.first, range.end, e.i32(1), e.sub(range.from, range.start), emitTurn);
+    e.emitFor(range.first, range.end, e.i32(1),
+              {e.sub(range.from, range.start), e.constant(b.getI1Type(), 0)}, emitTurn);
   }
 
   /// `from` counts from the sequence's start.
