@@ -27,7 +27,7 @@ def _shape(text: str) -> tuple[int, int]:
         raise argparse.ArgumentTypeError(error) from None
 
 
-def _split_count(text: str) -> int:
+def _count(text: str) -> int:
     if not text.isdecimal():
         raise argparse.ArgumentTypeError(f"expected a count, found {text!r}")
     return int(text)
@@ -59,8 +59,9 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     add("--formats", nargs="+", choices=FORMATS, default=FORMATS)
     add("--shapes", nargs="+", type=_shape, default=SHAPES, help="of the decode suite, such as 64x8k")
     add("--schedule", action="append", help="may be repeated; '' is the compiler's own choice")
-    add("--splits", nargs="+", type=_split_count, default=[0], help="limits to try; 0 lets the object choose")
+    add("--splits", nargs="+", type=_count, default=[0], help="limits to try; 0 lets the object choose")
     add("--rest", type=_seconds, metavar="SECONDS", help="for the card to rest before each timing")
+    add("--rounds", type=_count, default=1, help="how often the contenders of a case take turns")
     add("--no-ours", action="store_true", help="time only the read and the peers")
     peers = parser.add_mutually_exclusive_group()
     peers.add_argument("--no-peers", action="store_true", help="time only the read and our kernels")
@@ -68,6 +69,8 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     options = parser.parse_args(arguments)
     if options.compile_only and not options.objects:
         parser.error("--compile-only needs --objects")
+    if not options.rounds:
+        parser.error("--rounds must be at least 1")
     if options.keep and not options.compile_only:
         parser.error("--keep needs --compile-only")
     if not (options.compile_only or options.list or options.redraw) and not find_spec("torch"):
@@ -107,8 +110,9 @@ def _run(options: argparse.Namespace, cases: Sequence[Case], objects: Objects | 
     settings = tune_triton(cases, output / STORED.name) if options.tune_triton else read_settings()
     peer_settings = None if options.no_peers else settings
     rest = REST_SECONDS if options.rest is None else options.rest
+    schedules = options.schedule or []
     results = run(
-        cases, Choices(objects, options.schedule or [], options.splits, against, peer_settings, rest)
+        cases, Choices(objects, schedules, options.splits, against, peer_settings, rest, options.rounds)
     )
     (output / "results.json").write_text(to_json(results))
     return _report(results, output)

@@ -100,6 +100,7 @@ class Choices:
     peer_settings: dict[str, Settings] | None
     """None leaves out the peers."""
     rest_seconds: float
+    rounds: int
 
 
 def run(cases: Sequence[Case], choices: Choices) -> Results:
@@ -113,6 +114,8 @@ def run(cases: Sequence[Case], choices: Choices) -> Results:
                 ours[case] = current.contenders(schedules, choices.splits)
         others = [_Ours(stack, objects) for objects in choices.against]
         results = Results(machine, tuple(dict.fromkeys(chain(*ours.values()))))
+        if choices.rounds > 1:
+            results.notes.append(f"Each time is the median of {choices.rounds} rounds.")
         for other in choices.against:
             if lacking := [case for case in cases if "" not in other.schedules(case.kernel)]:
                 results.notes.append(f"{other.folder} has no object for {len(lacking)} of the cases.")
@@ -126,6 +129,7 @@ def run(cases: Sequence[Case], choices: Choices) -> Results:
             for build in others:
                 if "" in build.objects.schedules(case.kernel):
                     contenders[str(build.objects.folder)] = build.contenders([""], [0])[OURS]
-            if not measure_case(Workload(case, choices.rest_seconds), contenders | ours[case], results):
+            contenders |= ours[case]
+            if not measure_case(Workload(case, choices.rest_seconds), contenders, results, choices.rounds):
                 break
         return results

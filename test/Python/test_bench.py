@@ -7,6 +7,7 @@ import statistics
 import subprocess
 import sys
 from dataclasses import replace
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -249,6 +250,32 @@ def test_a_time_is_printed_before_the_next_contender_starts(capsys):
     assert seen == ["decode: bf16 4x1k | a: 12.3 | b: "]
     assert capsys.readouterr().out == "refused (no such tile)\n"
     assert list(results.rows[0].outcomes) == ["a", "b"]
+
+
+def measure_rounds(rounds, **times):
+    """The order in which the contenders ran, and their outcomes. A time of None is a wrong result."""
+    order = []
+
+    def measure(name, _):
+        order.append(name)
+        time = times[name].pop(0)
+        return Outcome("right" if time else "wrong", time)
+
+    workload, results = SimpleNamespace(case=select_cases(["decode"])[0]), Results("a test", ())
+    assert measure_case(workload, {name: partial(measure, name) for name in times}, results, rounds)
+    return "".join(order), results.rows[0].outcomes
+
+
+def test_contenders_take_turns_back_and_forth_and_the_median_counts():
+    order, outcomes = measure_rounds(3, a=[5, 9, 1], b=[2, 3, 4], c=[9, 8, 7])
+    assert order == "abccbaabc"
+    assert [(name, each.microseconds) for name, each in outcomes.items()] == [("a", 5), ("b", 3), ("c", 8)]
+
+
+def test_a_contender_that_is_wrong_in_one_round_has_no_time():
+    order, outcomes = measure_rounds(4, a=[5, None, 5, 5], b=[4, 1, 3, 2])
+    assert order == "abbabb"
+    assert outcomes == {"a": Outcome("wrong"), "b": Outcome("right", 2)}
 
 
 def test_input_sets_are_equal_copies_that_exceed_the_cold_size():

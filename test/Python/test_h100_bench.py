@@ -118,6 +118,13 @@ def test_a_pattern_that_selects_nothing_is_refused(capsys):
     assert "matches 'h33*'" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize("rounds", ["0", "-1", "many"])
+def test_rounds_must_be_a_positive_count(rounds, capsys):
+    with pytest.raises(SystemExit):
+        main(["--list", f"--rounds={rounds}"])
+    assert "--rounds" in capsys.readouterr().err.splitlines()[-1]
+
+
 def test_a_wrong_result_is_marked_and_enters_no_figure(sweep):
     lines = table_lines(sweep)
     assert lines["a"] == ["4.0", "100.0", "20.0", "-"]
