@@ -62,13 +62,14 @@ private:
     Number fp8 = target ? target->ownFp8 : Number::FP8;
     Type plain = findUnscaledType(cache);
     bool rounds = op.getPrecision() != tile::Precision::accurate;
-    bool inFp8 = rounds && !tile::swapsOperands(op) && plain && numberOf(plain) == fp8;
+    bool swaps = tile::swapsOperands(schedule, target);
+    bool inFp8 = rounds && !swaps && plain && numberOf(plain) == fp8;
     bool isFast = rounds && cache != getCacheOf(op.getKeys());
     // Values that are widened on their way to shared memory take weights of their new width.
     bool throughRegisters = tile::copiesThroughRegisters(schedule, target);
     bool widensToFp8 = throughRegisters && isFast && target && suitScaledProducts(cache, *target);
-    bool staysNarrow = throughRegisters ? (inFp8 && !isFast) || widensToFp8
-                                        : schedule.getRoles() < 2 && !tile::swapsOperands(op);
+    bool staysNarrow =
+        throughRegisters ? (inFp8 && !isFast) || widensToFp8 : schedule.getRoles() < 2 && !swaps;
     if (schedule.getSpeculate() > 1 && !cache.isWide() && staysNarrow)
       remarkMissed(op.getLoc(), "convert-mla-to-tile", "NoSpeculation",
                    "the schedule's speculate is ignored, since the values are multiplied in their "
