@@ -18,6 +18,16 @@ llvm::Error refuse(const Twine &place) {
                                  " levels deep");
 }
 
+/// This runs on every byte of the input, where a search of a string would be a call.
+template <char... Choices>
+bool isOneOf(char c) {
+  return ((c == Choices) || ...);
+}
+
+bool continuesWord(char c, bool isName) {
+  return llvm::isAlnum(c) || isOneOf<'_', '$', '.'>(c) || (isName && c == '-');
+}
+
 /// Follows the depth of text. A level is an open bracket, or an operator of an affine expression.
 /// An alias brings the levels of its definition with it.
 class TextScanner {
@@ -26,7 +36,7 @@ public:
 
   /// The text from the first token that lies too deep, if there is one.
   std::optional<StringRef> findExcess() {
-    while (!rest.empty()) {
+    while (skipSpaces()) {
       StringRef from = rest;
       unsigned brought = take(nextToken());
       if (depth() + brought > kMaxNesting)
@@ -46,6 +56,12 @@ private:
 
   unsigned depth() const { return open.empty() ? 0 : open.back().depth + open.back().operators; }
 
+  /// False at the end of the text.
+  bool skipSpaces() {
+    rest = rest.ltrim(' ');
+    return !rest.empty();
+  }
+
   StringRef nextToken() {
     size_t size = 1;
     if (rest.starts_with("//")) {
@@ -56,10 +72,10 @@ private:
       while (size < rest.size() && rest[size] != '"' && rest[size] != '\n')
         size += rest[size] == '\\' ? 2 : 1;
       ++size;
-    } else if (bool isName = StringRef("#!%^@").contains(rest.front());
+    } else if (bool isName = isOneOf<'#', '!', '%', '^', '@'>(rest.front());
                isName || llvm::isAlpha(rest.front())) {
-      StringRef marks = isName ? "_$.-" : "_$.";
-      size = rest.find_if_not([&](char c) { return llvm::isAlnum(c) || marks.contains(c); }, 1);
+      while (size < rest.size() && continuesWord(rest[size], isName))
+        ++size;
     }
     StringRef token = rest.take_front(size);
     rest = rest.drop_front(token.size());
@@ -75,7 +91,7 @@ private:
       defining = &(aliases[token] = 0);
     } else if (first == '\n' && open.empty() && defining && *defining) {
       defining = nullptr;
-    } else if (StringRef("([{<").contains(first)) {
+    } else if (isOneOf<'(', '[', '{', '<'>(first)) {
       open.push_back({first, depth() + 1, 0});
     } else if (!open.empty()) {
       takeInBrackets(token);
@@ -84,17 +100,17 @@ private:
   }
 
   void takeInBrackets(StringRef token) {
-    if (token == ")" || token == "]" || token == "}") {
+    if (isOneOf<')', ']', '}'>(token.front())) {
       // What is left open inside was a comparison.
       while (open.pop_back_val().opener == '<' && !open.empty())
         continue;
-    } else if (token == ">" && open.back().opener == '<') {
+    } else if (token.front() == '>' && open.back().opener == '<') {
       open.pop_back();
-    } else if (token == ",") {
+    } else if (token.front() == ',') {
       open.back().operators = 0;
-    } else if (StringRef("([").contains(open.back().opener)) {
-      open.back().operators +=
-          llvm::is_contained({"+", "-", "*", "mod", "floordiv", "ceildiv"}, token);
+    } else if (isOneOf<'(', '['>(open.back().opener)) {
+      static constexpr StringLiteral kOperators[] = {"+", "-", "*", "mod", "floordiv", "ceildiv"};
+      open.back().operators += llvm::is_contained(kOperators, token);
     }
   }
 

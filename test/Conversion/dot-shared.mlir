@@ -58,6 +58,12 @@
 // PTX:          wgmma.commit_group
 // PTX:          wgmma.wait_group.sync.aligned 0
 
+// The type of an instruction's sums is spelled out once.
+// RUN: mla-opt %s --mla-lower=target=sm_90a \
+// RUN:   | FileCheck %s --check-prefix=ALIAS --implicit-check-not='struct<(f32'
+// ALIAS-COUNT-2: !registers{{[0-9]*}} = !llvm.struct<(f32,
+// ALIAS:         llvm.extractvalue {{.*}} : !registers
+
 !operand = tensor<64x256xbf16>
 !middle = tensor<64x64xf32>
 !sum = tensor<64x256xf32>

@@ -11,12 +11,28 @@ using namespace mlac::lane;
 #define GET_OP_CLASSES
 #include "mla/Dialect/Lane/IR/op.cpp.inc"
 
+namespace {
+/// A matrix instruction returns its sums in one struct, and the op that takes out each of them
+/// repeats that type. Spelled out, it would be half the text of a lowered kernel.
+struct Aliases : OpAsmDialectInterface {
+  using OpAsmDialectInterface::OpAsmDialectInterface;
+  AliasResult getAlias(Type type, raw_ostream &os) const override {
+    constexpr size_t kMostSpelledOut = 8;
+    auto members = dyn_cast<LLVM::LLVMStructType>(type);
+    if (!members || members.isIdentified() || members.getBody().size() <= kMostSpelledOut)
+      return AliasResult::NoAlias;
+    os << "registers";
+    return AliasResult::OverridableAlias;
+  }
+};
+} // namespace
+
 void LaneDialect::initialize() {
   addOperations<
 #define GET_OP_LIST
 #include "mla/Dialect/Lane/IR/op.cpp.inc"
       >();
-  addInterfaces<tile::BytecodeVersion>();
+  addInterfaces<Aliases, tile::BytecodeVersion>();
 }
 
 unsigned lane::bitsOfValue(Type type) {
