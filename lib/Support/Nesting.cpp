@@ -19,13 +19,8 @@ llvm::Error refuse(const Twine &place) {
 }
 
 /// This runs on every byte of the input, where a search of a string would be a call.
-template <char... Choices>
-bool isOneOf(char c) {
-  return ((c == Choices) || ...);
-}
-
 bool continuesWord(char c, bool isName) {
-  return llvm::isAlnum(c) || isOneOf<'_', '$', '.'>(c) || (isName && c == '-');
+  return llvm::isAlnum(c) || llvm::is_contained({'_', '$', '.'}, c) || (isName && c == '-');
 }
 
 /// Follows the depth of text. A level is an open bracket, or an operator of an affine expression.
@@ -72,7 +67,7 @@ private:
       while (size < rest.size() && rest[size] != '"' && rest[size] != '\n')
         size += rest[size] == '\\' ? 2 : 1;
       ++size;
-    } else if (bool isName = isOneOf<'#', '!', '%', '^', '@'>(rest.front());
+    } else if (bool isName = llvm::is_contained({'#', '!', '%', '^', '@'}, rest.front());
                isName || llvm::isAlpha(rest.front())) {
       while (size < rest.size() && continuesWord(rest[size], isName))
         ++size;
@@ -91,7 +86,7 @@ private:
       defining = &(aliases[token] = 0);
     } else if (first == '\n' && open.empty() && defining && *defining) {
       defining = nullptr;
-    } else if (isOneOf<'(', '[', '{', '<'>(first)) {
+    } else if (llvm::is_contained({'(', '[', '{', '<'}, first)) {
       open.push_back({first, depth() + 1, 0});
     } else if (!open.empty()) {
       takeInBrackets(token);
@@ -100,7 +95,7 @@ private:
   }
 
   void takeInBrackets(StringRef token) {
-    if (isOneOf<')', ']', '}'>(token.front())) {
+    if (llvm::is_contained({')', ']', '}'}, token.front())) {
       // What is left open inside was a comparison.
       while (open.pop_back_val().opener == '<' && !open.empty())
         continue;
@@ -108,7 +103,7 @@ private:
       open.pop_back();
     } else if (token.front() == ',') {
       open.back().operators = 0;
-    } else if (isOneOf<'(', '['>(open.back().opener)) {
+    } else if (llvm::is_contained({'(', '['}, open.back().opener)) {
       static constexpr StringLiteral kOperators[] = {"+", "-", "*", "mod", "floordiv", "ceildiv"};
       open.back().operators += llvm::is_contained(kOperators, token);
     }

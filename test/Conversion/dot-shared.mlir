@@ -42,7 +42,8 @@
 
 // Each chain has one fence and one wait. The descriptors' high words are the 128-byte swizzle and
 // 1024 bytes for 8 rows; the low ones step by 32 bytes along k, or by 16 rows.
-// RUN: mla-opt %s --mla-lower=target=sm_90a | FileCheck %s --check-prefix=PTX --implicit-check-not=wgmma
+// RUN: mla-opt %s --mla-lower=target=sm_90a -o %t.lowered
+// RUN: FileCheck %s --check-prefix=PTX --implicit-check-not=wgmma < %t.lowered
 // PTX:          fence.proxy.async.shared::cta
 // PTX:          wgmma.fence
 // PTX:          wgmma.mma_async.sync.aligned.m64n32k16.f32.bf16.bf16 {{.*}} 0, 1, 1, 0, 0;
@@ -59,8 +60,7 @@
 // PTX:          wgmma.wait_group.sync.aligned 0
 
 // The type of an instruction's sums is spelled out once.
-// RUN: mla-opt %s --mla-lower=target=sm_90a \
-// RUN:   | FileCheck %s --check-prefix=ALIAS --implicit-check-not='struct<(f32'
+// RUN: FileCheck %s --check-prefix=ALIAS --implicit-check-not='struct<(f32' < %t.lowered
 // ALIAS-COUNT-2: !registers{{[0-9]*}} = !llvm.struct<(f32,
 // ALIAS:         llvm.extractvalue {{.*}} : !registers
 
