@@ -97,6 +97,17 @@ def test_nearly_equal_requests_stay_whole(sm_90a, shortest, is_cut):
     assert same_bits(shared, whole) != is_cut
 
 
+@pytest.mark.parametrize(("tiles", "is_cut"), [(140, False), (170, True)])
+def test_equal_requests_are_cut_if_a_gang_would_idle_for_long(sm_90a, tiles, is_cut):
+    """A ninth gang relieves each of eight of a ninth of its tiles, which pays from 16 on."""
+    kernel = Kernel(heads=16, latent_dim=128, rope_dim=0)
+    problem = make_problem(kernel, [16 * tiles] * 8)
+    source = sm_90a.lower(sm_90a.generate(kernel), "schedule='tile = 16' stop-after=mla-split-kv")
+    shared, whole = (sm_90a.evaluate(source, problem.tensors, flag) for flag in ("--units=9", "--splits=1"))
+    check_result(problem, shared)
+    assert same_bits(shared, whole) != is_cut
+
+
 @pytest.mark.parametrize("units", [2, 4, 8, 17])
 def test_nearly_equal_requests_in_runs(sm_90a, units):
     kernel = Kernel(heads=64, latent_dim=128, rope_dim=0)

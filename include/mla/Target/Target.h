@@ -160,6 +160,8 @@ struct Target {
   unsigned dies = 1;
   /// Memory stays busy while one compute unit in so many idles.
   unsigned mayIdle = 8;
+  /// The steps of a main loop that the others may take over from those that idle. 0 is any number.
+  unsigned mayTakeOver = 0;
   /// The most rows that pay for a workgroup with a long request.
   unsigned mostRows = 128;
   /// Into how many independent chains a thread must cut a long reduction to run at full rate.

@@ -120,6 +120,7 @@ const Target &mlac::getSm90a() {
                 {8, true, 32, {1, 2, 4, 8}},
                 {16, true, 32, {1, 2, 4}}},
       .swaps = {{1, 4, true}, {2, 4, true}},
+      .mayTakeOver = 16,
       .reductionChains = 4,
       .specialization = {{.warpgroupSize = 4,
                           .leastRegisters = 24,

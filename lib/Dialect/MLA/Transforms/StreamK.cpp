@@ -25,6 +25,8 @@ constexpr int64_t kLongestPool = 1 << 30;
 /// Sequences count as equally long if they lack no more of the longest than these steps for each
 /// gang, which is about what a cut costs, and than this part of their length.
 constexpr int64_t kSlackSteps = 2, kSlackPart = 32;
+/// More than any device holds at once, and few enough to be squared.
+constexpr int64_t kMostGangs = 4096;
 
 /// The gangs that share some sequences. By default that is all of both. If requests are planned
 /// apart, each sequence has a pool of its own. The constructor emits host code.
@@ -33,17 +35,24 @@ struct Pool {
   /// Moving on to another sequence costs a worker a refill of its pipeline. So equally long ones go
   /// in runs, each to some gangs of its own; one of the two counts is 1.
   Value sequencesPerRun, gangsPerRun;
-  /// Whether that idles at most one gang in `mayIdle`.
-  Value hasRuns;
+  /// Runs leave some gangs idle. They pay only if those are few, and all sequences together have at
+  /// most so many steps.
+  Value mostInRuns;
 
   Pool() = default;
-  Pool(Emitter &e, Value gangs, Value sequences, int64_t mayIdle)
+  Pool(Emitter &e, Value gangs, Value sequences, const Target &target)
       : gangs(gangs), sequences(sequences) {
     Value some = e.max(sequences, 1);
     sequencesPerRun = e.ceilDiv(some, gangs);
     gangsPerRun = e.max(e.div(gangs, some), 1);
     Value idle = e.sub(gangs, e.mul(e.ceilDiv(some, sequencesPerRun), gangsPerRun));
-    hasRuns = e.le(e.mul(idle, mayIdle), gangs);
+    Value most = e.i32(INT32_MAX);
+    if (int64_t steps = target.mayTakeOver) {
+      // Each gang that works takes over about `idle / gangs` of a share.
+      Value share = e.div(e.mul(e.min(gangs, kMostGangs), steps), e.max(idle, 1));
+      most = e.select(e.lt(0, idle), e.mul(share, e.min(gangs, kMostGangs)), most);
+    }
+    mostInRuns = e.select(e.le(e.mul(idle, target.mayIdle), gangs), most, -1);
   }
 };
 
@@ -86,7 +95,7 @@ public:
     Value splits = e.select(e.lt(0, options.splits), options.splits, kInvariantSplits);
     pool =
         Pool(e, e.select(options.apart, splits, resident), e.select(options.apart, any, sequences),
-             target ? target->mayIdle : Target().mayIdle);
+             target ? *target : Target());
     gangs = e.mul(e.max(e.select(options.apart, sequences, any), emitMustPad(e, pad)), pool.gangs);
     // Apart, a gang has at most one partial, and so one slot.
     mostCutRounds = e.select(options.apart, 1, INT32_MAX);
@@ -164,7 +173,7 @@ private:
     };
     Value lacking = e.sub(e.mul(longest, pool.sequences), total);
     Value equal = e.le(lacking, e.min(e.mul(pool.gangs, kSlackSteps), e.div(total, kSlackPart)));
-    Values range = e.emitChoice(e.both(pool.hasRuns, equal), inRuns, anywhere);
+    Values range = e.emitChoice(e.both(e.le(total, pool.mostInRuns), equal), inRuns, anywhere);
     return {range[0], range[1], range[2], range[3], range[4]};
   }
 
