@@ -28,6 +28,7 @@
 // RUN:   --extra-format=deepseek-v4 --extra-page-size=64 | %{assemble}
 // DEFINE: %{gqa} = mla-gen --op=attention --heads=32 --kv-heads=8
 // RUN: %{gqa} --head-dim=64 --mask | %{assemble}
+// RUN: mla-gen --op=attention --heads=28 --kv-heads=4 --head-dim=64 | %{assemble}
 // RUN: %{gqa} --head-dim=96 --layout=block-table --page-size=16 | %{assemble}
 // RUN: %{gqa} --head-dim=128 | %{assemble}
 // RUN: %{gqa} --head-dim=128 --layout=block-table --page-size=16 | %{assemble}

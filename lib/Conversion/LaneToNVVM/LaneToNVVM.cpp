@@ -174,9 +174,21 @@ std::string Sm90aSelector::declarePolicy(bool reused) {
                        reused ? "evict_normal" : "evict_first");
 }
 
+/// A destination that LLVM hoisted out of the loop over the items would keep a register during the
+/// main loop.
+Value Sm90aSelector::threadFor(CopyAsyncOp op) {
+  auto loop = op->getParentOfType<scf::ForOp>();
+  if (!loop || isInnermost(loop))
+    return select(ThreadOp());
+  Value &pinned = pinnedThreads[op->getBlock()];
+  if (!pinned)
+    pinned = pin(select(ThreadOp()));
+  return pinned;
+}
+
 void Sm90aSelector::select(CopyAsyncOp op) {
   auto [source, wanted] = addressOf(op);
-  Value lane = e.bitAnd(select(ThreadOp()), target.lanes - 1);
+  Value lane = e.bitAnd(threadFor(op), target.lanes - 1);
   Value destination = e.add(e.add(shared, e.mul(lane, kAccessBytes)), op.getDestination());
   Value bytes = wanted ? e.select(wanted, kAccessBytes, 0) : e.i32(kAccessBytes);
   // With a policy, ptxas 13.0 emits an illegal instruction if it can split a uniform term off the

@@ -41,6 +41,7 @@ private:
   Value vectorOfStruct(Value members);
   /// PTX that declares `policy`, for bytes that other workgroups will want or not.
   static std::string declarePolicy(bool reused);
+  Value threadFor(CopyAsyncOp op);
   Value sharedAddress(Value address, unsigned immediate);
 
   // Sm90aNumbers.cpp
@@ -74,6 +75,7 @@ private:
   /// The address of shared memory, as an i32.
   Value shared;
   bool usesDescriptors = false;
+  DenseMap<Block *, Value> pinnedThreads;
 };
 
 } // namespace mlac::lane

@@ -2,6 +2,7 @@
 
 #include "mla/Dialect/Tile/Transforms/SharedAccess.h"
 #include "mla/Dialect/Tile/Transforms/SharedOperands.h"
+#include "mla/Dialect/Tile/Utils/Slice.h"
 
 #include "Kernel.h"
 
@@ -12,10 +13,6 @@ Value lane::slotAddress(Kernel &k, Value buffer, Value slot) {
   auto alloc = buffer.getDefiningOp<tile::AllocOp>();
   Value start = k.e.i32(*alloc.getOffset());
   return slot ? k.e.add(k.e.mul(k.scalar(slot), alloc.getType().getSlotBytes()), start) : start;
-}
-
-static bool isInnermost(scf::ForOp loop) {
-  return !loop.getBody()->walk([](scf::ForOp) { return WalkResult::interrupt(); }).wasInterrupted();
 }
 
 bool lane::isReused(Operation *copy, Value buffer) {

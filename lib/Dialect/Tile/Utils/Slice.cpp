@@ -108,6 +108,10 @@ bool mlac::mayChange(Value memref) {
                       llvm::IsaPred<tile::StoreOp, memref::StoreOp, tile::ArriveOp>);
 }
 
+bool mlac::isInnermost(scf::ForOp loop) {
+  return !loop.getBody()->walk([](scf::ForOp) { return WalkResult::interrupt(); }).wasInterrupted();
+}
+
 void mlac::eraseDeadOps(Operation *root) {
   root->walk<WalkOrder::PostOrder, ReverseIterator>([&](Operation *op) {
     if (op != root && isOpTriviallyDead(op))

@@ -34,6 +34,8 @@ SmallVector<Operation *> usersOfMemory(Value memref);
 /// Whether some op stores to `memref`, so that loading from it elsewhere may give something else.
 bool mayChange(Value memref);
 
+bool isInnermost(scf::ForOp loop);
+
 /// Erases the unused ops without effects in `root`.
 void eraseDeadOps(Operation *root);
 
