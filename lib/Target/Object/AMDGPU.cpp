@@ -37,6 +37,7 @@ constexpr StringLiteral kPasses =
     "simplifycfg,loop(indvars),gvn<no-pre>,vector-combine,instcombine<no-verify-fixpoint>,"
     "amdgpu-uniform-intrinsic-combine,simplifycfg,div-rem-pairs),"
     "amdgpu-attributor,globaldce";
+constexpr Attempt kAttempt = {kPasses};
 
 /// The back end would repeat some of `kPasses`, and its schedulers weigh hundreds of candidates for
 /// each instruction of a prologue. Only LLVM's flags reach these; any that the user gave stay.
@@ -149,7 +150,8 @@ Error measure(StringRef object, std::vector<Resources> &resources) {
   return error;
 }
 
-llvm::Expected<std::string> link(StringRef object, std::vector<Resources> &resources) {
+llvm::Expected<std::string> link(StringRef object, const Attempt &,
+                                 std::vector<Resources> &resources) {
   TemporaryFile input, output;
   if (Error error = llvm::joinErrors(input.create("o", object), output.create("hsaco")))
     return error;
@@ -202,7 +204,7 @@ const Backend &mlac::getAMDGPUBackend() {
     gfx950::registerFixes();
     shortenCodeGeneration();
     return Backend{
-        "amdgcn-amd-amdhsa", "", llvm::CodeGenFileType::ObjectFile, prepare, kPasses, link,
+        "amdgcn-amd-amdhsa", "", llvm::CodeGenFileType::ObjectFile, prepare, kAttempt, link,
         findDrains};
   }();
   return backend;

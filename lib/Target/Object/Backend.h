@@ -23,17 +23,25 @@ struct Resources {
   bool serialized = false;
 };
 
+/// One way to generate code.
+struct Attempt {
+  /// LLVM's optimizations, as `opt -passes` takes them.
+  StringLiteral pipeline;
+  /// Whether an assembler that allocates the registers should rather save some than hide latency.
+  bool sparesRegisters = false;
+};
+
 struct Backend {
   StringRef triple, features;
   /// What `link` takes from LLVM.
   llvm::CodeGenFileType linkInput;
   /// Readies a module for optimization.
   llvm::Error (*prepare)(llvm::Module &module, StringRef chip);
-  /// LLVM's optimizations, as `opt -passes` takes them. Any after the first are tried in turn for
-  /// as long as the module spills.
-  ArrayRef<StringLiteral> pipelines;
+  /// Any after the first are made in turn for as long as the module spills.
+  ArrayRef<Attempt> attempts;
   /// Makes the code object, and measures its kernels.
-  llvm::Expected<std::string> (*link)(StringRef input, std::vector<Resources> &resources);
+  llvm::Expected<std::string> (*link)(StringRef input, const Attempt &attempt,
+                                      std::vector<Resources> &resources);
   /// Names the kernels in commented assembly that have an innermost loop which copies to shared
   /// memory and also waits for every load. Null if the assembly does not show that.
   std::vector<std::string> (*findDrains)(StringRef assembly) = nullptr;

@@ -17,11 +17,18 @@ namespace {
 /// The first release that takes PTX 8.3.
 constexpr llvm::VersionTuple kOldestPtxas(12, 3);
 
-/// Those after the first hoist nothing, so values live less long. The second cures most spills.
-constexpr StringLiteral kPipelines[] = {
-    "default<O2>", "function(early-cse,simplifycfg)",
-    "function(early-cse,instcombine<no-verify-fixpoint>,simplifycfg,sink)",
-    "function(early-cse,reassociate,instcombine<no-verify-fixpoint>,gvn<no-pre>,simplifycfg)"};
+constexpr StringLiteral kUsual = "default<O2>",
+                        kSinking =
+                            "function(early-cse,instcombine<no-verify-fixpoint>,simplifycfg,sink)";
+/// The short pipelines hoist nothing, so values live less long. The first of them cures most
+/// spills. Most that remain are of values which ptxas itself has computed early, to fill a wait.
+constexpr Attempt kAttempts[] = {
+    {kUsual},
+    {"function(early-cse,simplifycfg)"},
+    {kSinking},
+    {"function(early-cse,reassociate,instcombine<no-verify-fixpoint>,gvn<no-pre>,simplifycfg)"},
+    {kSinking, /*sparesRegisters=*/true},
+    {kUsual, /*sparesRegisters=*/true}};
 
 /// Empty if the program does not tell.
 llvm::Expected<llvm::VersionTuple> readRelease(StringRef ptxas) {
@@ -82,7 +89,8 @@ void measure(StringRef log, std::vector<Resources> &resources) {
     });
 }
 
-llvm::Expected<std::string> assemble(StringRef ptx, std::vector<Resources> &resources) {
+llvm::Expected<std::string> assemble(StringRef ptx, const Attempt &attempt,
+                                     std::vector<Resources> &resources) {
   llvm::Expected<std::string> ptxas = findPtxas();
   if (!ptxas)
     return ptxas.takeError();
@@ -90,10 +98,14 @@ llvm::Expected<std::string> assemble(StringRef ptx, std::vector<Resources> &reso
   if (Error error = llvm::joinErrors(
           llvm::joinErrors(input.create("ptx", ptx), output.create("cubin")), log.create("log")))
     return error;
+  SmallVector<StringRef> arguments = {*ptxas,       "-arch=sm_90a", "-v",
+                                      input.path(), "-o",           output.path()};
+  if (attempt.sparesRegisters)
+    arguments.push_back("--register-usage-level=3");
   std::string problem;
   int status = llvm::sys::ExecuteAndWait(
-      *ptxas, {*ptxas, "-arch=sm_90a", "-v", input.path(), "-o", output.path()}, std::nullopt,
-      {StringRef(), StringRef(log.path()), StringRef(log.path())}, 0, 0, &problem);
+      *ptxas, arguments, std::nullopt, {StringRef(), StringRef(log.path()), StringRef(log.path())},
+      0, 0, &problem);
   llvm::Expected<std::string> messages = log.read();
   if (!messages)
     return messages.takeError();
@@ -114,7 +126,7 @@ const Backend &mlac::getNVPTXBackend() {
                    "+ptx83",
                    llvm::CodeGenFileType::AssemblyFile,
                    [](llvm::Module &, StringRef) -> Error { return Error::success(); },
-                   kPipelines,
+                   kAttempts,
                    assemble};
   }();
   return backend;

@@ -71,7 +71,7 @@ llvm::Error optimize(llvm::Module &module, llvm::TargetMachine &machine, StringR
 }
 
 llvm::Expected<std::string> generate(const llvm::Module &source, const Backend &backend,
-                                     StringRef chip, StringRef pipeline, OutputKind kind,
+                                     StringRef chip, const Attempt &attempt, OutputKind kind,
                                      std::vector<Resources> &resources) {
   std::unique_ptr<llvm::Module> copy = llvm::CloneModule(source);
   llvm::Module &module = *copy;
@@ -89,7 +89,7 @@ llvm::Expected<std::string> generate(const llvm::Module &source, const Backend &
   module.getContext().setDiagnosticHandler(std::make_unique<ErrorCollector>(errors));
   if (llvm::Error error = backend.prepare(module, chip))
     return error;
-  if (llvm::Error error = optimize(module, *machine, pipeline))
+  if (llvm::Error error = optimize(module, *machine, attempt.pipeline))
     return error;
   allowContraction(module);
 
@@ -106,7 +106,7 @@ llvm::Expected<std::string> generate(const llvm::Module &source, const Backend &
   passes.run(module);
   if (!errors.empty())
     return llvm::createStringError(errors);
-  return kind == OutputKind::Assembly ? code.str().str() : backend.link(code, resources);
+  return kind == OutputKind::Assembly ? code.str().str() : backend.link(code, attempt, resources);
 }
 
 /// Products that wait for each other cost more than a spill, so they compare first.
@@ -123,15 +123,15 @@ struct Faults {
 };
 
 /// Whether a kernel that nearly fills its registers spills depends on small things, such as what
-/// LLVM has hoisted. So a module that spills is tried with the back end's other pipelines too.
+/// LLVM has hoisted. So a module that spills is generated in the back end's other ways too.
 llvm::Expected<std::string> generateWithFewestSpills(const llvm::Module &module,
                                                      const Backend &backend, StringRef chip,
                                                      OutputKind kind,
                                                      std::vector<Resources> &resources) {
   std::optional<std::string> best;
-  for (StringRef pipeline : backend.pipelines) {
+  for (const Attempt &attempt : backend.attempts) {
     std::vector<Resources> used;
-    llvm::Expected<std::string> output = generate(module, backend, chip, pipeline, kind, used);
+    llvm::Expected<std::string> output = generate(module, backend, chip, attempt, kind, used);
     if (!output)
       return output;
     if (!best || Faults(used) < Faults(resources)) {
@@ -173,7 +173,7 @@ llvm::Error warnOfDrains(ModuleOp kernels, const llvm::Module &module, const Bac
                          StringRef chip) {
   std::vector<Resources> unused;
   llvm::Expected<std::string> assembly =
-      generate(module, backend, chip, backend.pipelines.front(), OutputKind::Assembly, unused);
+      generate(module, backend, chip, backend.attempts.front(), OutputKind::Assembly, unused);
   if (!assembly)
     return assembly.takeError();
   for (const std::string &kernel : backend.findDrains(*assembly))
