@@ -106,7 +106,7 @@ def Tile_ScheduleAttr : Tile_Attr<"Schedule", "schedule"> {
     Tile_Choice<"1 to merge splits in the same launch, 2 in a second one">:$launches,
     Tile_Choice<"waves of a role that does the first dots of a loop for the others">:$lead_waves,
     Tile_Choice<"steps of the main loop that take as long as starting another">:$setup,
-    Tile_Choice<"1 if copied bytes are read once, 2 if other workgroups read them too, 3 if they read only those from outside the main loop">:$reuse,
+    Tile_Choice<"1 if copied bytes are read once, 2 if other workgroups read them too, 3 if they read only those from outside the main loop, 4 if only those from within it">:$reuse,
     Tile_Choice<"2 if half of the waves multiply while the other half does the rest">:$phases,
     Tile_Choice<"matrix instructions by which reads of shared memory run ahead">:$ahead,
     Tile_Choice<"the most workgroups of a second launch for each one of the first">:$mergers,

@@ -21,7 +21,7 @@ bool lane::isReused(Operation *copy, Value buffer) {
     return isa<tile::CopyAsyncOp, tile::CopyTensorOp>(user) && loop && isInnermost(loop);
   };
   unsigned reuse = tile::getSchedule(copy).getReuse();
-  return reuse == 2 || (reuse == 3 && llvm::none_of(buffer.getUsers(), isInMainLoop));
+  return reuse == 2 || reuse == (llvm::any_of(buffer.getUsers(), isInMainLoop) ? 4U : 3U);
 }
 
 LogicalResult lane::checkLaidOut(Operation *op, StringRef name, Value buffer,

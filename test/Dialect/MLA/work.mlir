@@ -22,6 +22,12 @@
 // RUN: mla-gen --heads=128 | mla-opt --mla-lower="target=sm_90a schedule='reuse = 1'" | not grep L2::evict_normal
 // RUN: mla-gen --heads=128 --layout=sparse --kv-format=fp8-block | mla-opt --mla-lower=target=sm_90a \
 // RUN:   | not grep L2::evict_first
+// The tokens of a sparse prefill share keys, but no queries. Only a copy of Q takes whole lines.
+// RUN: mla-gen --heads=128 --layout=sparse | mla-opt --mla-lower=target=sm_90a | grep L2::evict_ \
+// RUN:   | FileCheck %s --check-prefix=SHARED --implicit-check-not='evict_normal{{.*}}L2::128B' \
+// RUN:     --implicit-check-not='evict_first{{.*}}cache_hint ['
+// SHARED: evict_first{{.*}}L2::128B
+// SHARED: evict_normal{{.*}}cache_hint [
 
 // Five query tokens fill a block of the first grid. Longer requests are for the second.
 // WORK:      mla.pad
