@@ -19,6 +19,9 @@
 // These spill at first, and fit at a later try. The first needs ptxas to spare registers.
 // RUN: mla-gen --heads=128 --kv-format=mxfp4 --layout=paged --page-size=64 | %{assemble}
 // RUN: mla-gen --heads=96 --kv-format=fp8-block --max-q-len=3 | %{assemble}
+// DEFINE: %{blocks} = mla-gen --heads=96 --kv-format=fp8-block --max-q-len=2 --layout=block-table
+// RUN: %{blocks} --page-size=16 | %{assemble}
+// RUN: %{blocks} --page-size=64 | %{assemble}
 // RUN: mla-gen --op=attention --heads=32 --kv-heads=2 --head-dim=256 --kv-format=fp16 --max-q-len=4 \
 // RUN:   --layout=block-table --page-size=16 | %{assemble}
 // DEFINE: %{sparse} = mla-gen --layout=sparse

@@ -16,3 +16,11 @@
 
 // RUN: FileCheck %s --check-prefix=LAST < %t
 // LAST: tile = 32,
+
+// Pages are small if a tile of 64 tokens may span two.
+// DEFINE: %{describe} = mla-opt --mla-expand=target=sm_90a --remarks-filter-analyse=mla-expand -o %t 2>&1
+// RUN: mla-gen --layout=paged --page-size=96 | %{describe} | FileCheck %s --check-prefix=PAGES -DSMALL=true
+// RUN: mla-gen --layout=block-table --page-size=128 | %{describe} | FileCheck %s --check-prefix=PAGES -DSMALL=false
+// RUN: mla-gen --layout=sparse | %{describe} | FileCheck %s --check-prefix=PAGES -DSMALL=false
+// RUN: mla-gen | %{describe} | FileCheck %s --check-prefix=PAGES -DSMALL=false
+// PAGES: "small_pages":[[SMALL]]

@@ -42,6 +42,12 @@ bool hasDependent(AttentionOp op, unsigned argument, function_ref<bool(Operation
   return llvm::any_of(dependents, matches);
 }
 
+bool hasSmallPages(AttentionOp op) {
+  constexpr int64_t kUsualTile = 64;
+  return !isa<RaggedOp, SparseOp>(op.getView()) &&
+         getCacheOf(op.getKeys()).getPageSize() % kUsualTile;
+}
+
 bool roundsWeightsToFp8(AttentionOp op, const Target &target) {
   CacheOp values = getCacheOf(op.getValues());
   return op.getPrecision() != tile::Precision::accurate && !op.isLatent() && values.hasOneScale() &&
@@ -116,6 +122,7 @@ llvm::json::Object mla::describe(AttentionOp op, bool isLong, const Target &targ
                             {"head_dim", headDim},
                             {"v_dim", llvm::PowerOf2Ceil(std::max(latent, kLeastHeadDim))},
                             {"gathered", !isa<RaggedOp>(op.getView())},
+                            {"small_pages", hasSmallPages(op)},
                             {"two_loops", hasTwoLoops(op)},
                             {"sparse", isa<SparseOp>(op.getView())},
                             {"narrow_q", op.getQScale() != nullptr},

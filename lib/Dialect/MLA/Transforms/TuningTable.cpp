@@ -15,10 +15,10 @@ namespace {
 constexpr int64_t kVersion = 1;
 constexpr size_t kMaxBytes = 1 << 20;
 constexpr int kMaxNesting = 16;
-constexpr StringLiteral kKeys[] = {"target",   "op",       "format",     "precision", "rows",
-                                   "head_dim", "v_dim",    "gathered",   "sparse",    "scored",
-                                   "narrow_q", "score",    "score_kind", "key_loads", "block_mask",
-                                   "narrow_p", "two_loops"};
+constexpr StringLiteral kKeys[] = {"target",   "op",        "format",     "precision", "rows",
+                                   "head_dim", "v_dim",     "gathered",   "sparse",    "scored",
+                                   "narrow_q", "score",     "score_kind", "key_loads", "block_mask",
+                                   "narrow_p", "two_loops", "small_pages"};
 
 constexpr char kBuiltIn[] = {
 #include "mla/Dialect/MLA/Transforms/DefaultTable.inc"
