@@ -79,15 +79,17 @@ def _read_table() -> bytes | None:
         raise CompileError(f"MLAC_TUNING_TABLE: cannot read {path}: {error.strerror}") from None
 
 
-def _lower(source: bytes, target: str, schedule: str, table: bytes | None) -> bytes:
-    options = f"target={target}" + (f" schedule='{schedule}'" if schedule else "")
+def _lower(source: bytes, target: str, spec: Spec, table: bytes | None) -> bytes:
+    options = f"target={target}" + (f" schedule='{spec.schedule}'" if spec.schedule else "")
     # The bytes that are in the key, under a name that needs no quoting.
     with _process.memory_file(table or b"") as file:
         if table is not None:
             options += f" table=/dev/fd/{file.fileno()}"
         lowered = _run("mla-opt", f"--mla-lower={options}", NO_LOCATIONS, stdin=source, files=[file])
     ptxas = _find_ptxas() if target == "sm_90a" else None
-    return _run("mla-translate", f"--mla-to-{OBJECT_FORMATS[target]}", stdin=lowered, ptxas=ptxas)
+    # A user's own variant is compiled while they wait, and most spill a few bytes at any try.
+    hurry = ["--mla-hurry"] if spec.score_mod or spec.mask_mod or spec.block_queries else []
+    return _run("mla-translate", f"--mla-to-{OBJECT_FORMATS[target]}", *hurry, stdin=lowered, ptxas=ptxas)
 
 
 def has_compiler() -> bool:
@@ -112,4 +114,4 @@ def compile_kernel(spec: Spec, target: str) -> bytes:
     source = generate(spec)
     table = _read_table()
     key = repr((source, spec.schedule, table, target, _compiler_version(target)))
-    return cached(key, lambda: _lower(source, target, spec.schedule, table))
+    return cached(key, lambda: _lower(source, target, spec, table))

@@ -24,7 +24,7 @@ using Level = SourceMgrDiagnosticVerifierHandler::Level;
 struct Options {
   std::string input, output, inputMarker, outputMarker;
   OutputKind kind;
-  bool remarks, lineTables, unregistered, explicitModule, errorsOnly;
+  bool remarks, hurries, lineTables, unregistered, explicitModule, errorsOnly;
   std::optional<Level> verify;
 };
 
@@ -42,6 +42,8 @@ struct Flags {
   cl::opt<bool> remarks{
       "mla-remarks",
       cl::desc("With a code object, report each kernel's registers, shared memory and occupancy")};
+  cl::opt<bool> hurries{
+      "mla-hurry", cl::desc("Generate a cubin again at most once, and only after a large spill")};
   cl::opt<bool> lineTables{"g", cl::desc("Write line tables, from the locations of the ops")};
 
   cl::opt<bool> unregistered{"allow-unregistered-dialect", cl::desc("Parse unknown ops")};
@@ -65,6 +67,7 @@ struct Flags {
             outputMarker,
             kind,
             remarks,
+            hurries,
             lineTables,
             unregistered,
             explicitModule,
@@ -98,7 +101,7 @@ LogicalResult translatePart(const Options &options, const DialectRegistry &regis
       return top->emitOpError("must be inside a module");
     if (options.lineTables && failed(requestLineTables(module)))
       return failure();
-    return translate(module, options.kind, options.remarks, os);
+    return translate(module, options.kind, options.remarks, os, options.hurries);
   };
   if (options.verify) {
     context.printOpOnDiagnostic(false);

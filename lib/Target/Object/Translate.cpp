@@ -126,10 +126,12 @@ struct Faults {
 /// LLVM has hoisted. So a module that spills is generated in the back end's other ways too.
 llvm::Expected<std::string> generateWithFewestSpills(const llvm::Module &module,
                                                      const Backend &backend, StringRef chip,
-                                                     OutputKind kind,
+                                                     OutputKind kind, bool hurries,
                                                      std::vector<Resources> &resources) {
+  // Such spills cost the variants of the benchmark no time that can be measured.
+  constexpr unsigned kSmallSpill = 32;
   std::optional<std::string> best;
-  for (const Attempt &attempt : backend.attempts) {
+  for (const Attempt &attempt : hurries ? backend.attempts.take_front(2) : backend.attempts) {
     std::vector<Resources> used;
     llvm::Expected<std::string> output = generate(module, backend, chip, attempt, kind, used);
     if (!output)
@@ -138,7 +140,7 @@ llvm::Expected<std::string> generateWithFewestSpills(const llvm::Module &module,
       best = std::move(*output);
       resources = std::move(used);
     }
-    if (!Faults(resources).spilledBytes)
+    if (Faults(resources).spilledBytes <= (hurries ? kSmallSpill : 0))
       break;
   }
   return best.value_or("");
@@ -212,7 +214,8 @@ LogicalResult checkKind(ModuleOp module, const Target &target, OutputKind kind) 
 }
 } // namespace
 
-LogicalResult mlac::translate(ModuleOp module, OutputKind kind, bool remarks, raw_ostream &os) {
+LogicalResult mlac::translate(ModuleOp module, OutputKind kind, bool remarks, raw_ostream &os,
+                              bool hurries) {
   // As it is when the tool before it in a pipe has failed.
   if (module.getBody()->empty())
     return emitError(module.getLoc()) << "the input is empty, and so has no lowered kernel";
@@ -244,7 +247,7 @@ LogicalResult mlac::translate(ModuleOp module, OutputKind kind, bool remarks, ra
       return refuse(module, std::move(error));
   std::vector<Resources> resources;
   llvm::Expected<std::string> output =
-      generateWithFewestSpills(*exported, backend, target->name, kind, resources);
+      generateWithFewestSpills(*exported, backend, target->name, kind, hurries, resources);
   if (!output)
     return refuse(module, output.takeError());
   // A linker or an assembler may have met a full disk without saying so.
