@@ -102,7 +102,7 @@ def Tile_PublishOp : Tile_Op<"publish"> {
   let summary = "The slot is full once what was written or copied to it has landed";
   let description = [{
     It does not wait for that. A dot that reads the slot where it lies sees what was copied, but what
-    was written only if this op is `fenced`.
+    was written only if this op is `fenced`, or another since the write.
   }];
   let arguments = (ins Tile_RingType:$ring, I32:$slot, UnitAttr:$fenced);
   let assemblyFormat = "$ring `[` $slot `]` (`fenced` $fenced^)? attr-dict";

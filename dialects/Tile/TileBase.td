@@ -116,7 +116,8 @@ def Tile_ScheduleAttr : Tile_Attr<"Schedule", "schedule"> {
     Tile_Choice<"the most channels of a head in one tile, each of which has its own ring">:$piece,
     Tile_Choice<"2 if the softmax tries the old maximum before it looks for a new one, 3 if each thread tests it first">:$speculate,
     Tile_Choice<"2 if a warpgroup keeps its turn at the dots until its exponentials start">:$turn,
-    Tile_Choice<"2 if an instruction that reads shared memory takes each dot's operands the other way round">:$swap);
+    Tile_Choice<"2 if an instruction that reads shared memory takes each dot's operands the other way round">:$swap,
+    Tile_Choice<"2 if the producer publishes all that it writes in an iteration behind one fence">:$publish);
   let assemblyFormat = "`<` struct(params) `>`";
   let genVerifyDecl = 1;
   let extraClassDeclaration = [{

@@ -83,7 +83,8 @@ def TileSpecialize : Tile_Pass<"tile-specialize"> {
 
     Buffers become rings, which run on from one run of the loop into the next. They get `depth` slots, or
     as many as fit; a second slot for an lhs comes before any third. With `copy = 2`, a block of rows goes
-    by `tile.copy_tensor`. The main role gets the registers that the others can spare.
+    by `tile.copy_tensor`. The main role gets the registers that the others can spare. With
+    `publish = 2` and no `overlap`, the producer publishes an iteration's writes together.
 
     A remark says why, if the target or the grid cannot be specialized.
   }];
@@ -201,7 +202,7 @@ def TileSynchronize : Tile_Pass<"tile-synchronize"> {
 
     Each role is treated by itself, and the buffers of a ring need no barrier. If an operand that a dot
     reads in place has changed since the last fence, the barrier before that dot is `fenced`, or in a ring
-    the `tile.publish`. A role that needs a barrier within a turn loses its turns, with a remark.
+    the first `tile.publish` of a run. A role that needs a barrier within a turn loses its turns, with a remark.
 
     On a target without barriers in memory, a ring becomes groups of copies, waits and barriers.
 

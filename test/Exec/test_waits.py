@@ -16,6 +16,7 @@ KERNELS = (
     replace(PREFILL, kv_format="fp8", q_format="fp8", precision="fast"),
     LATENT,
     replace(LATENT, kv_format="fp8", layout="sparse", page_size=64),
+    replace(LATENT, kv_format="mxfp4"),
     Kernel(heads=32, kv_format="mxfp4"),
 )
 

@@ -119,6 +119,20 @@ def test_sparse_attention_takes_more_rows_unless_a_choice_was_made(check_lanes, 
     check_lanes(kernel, schedule)
 
 
+@pytest.mark.parametrize(("publish", "fences"), [(1, 3), (2, 1)])
+def test_pieces_that_are_published_together_share_a_fence(sm_90a, publish, fences):
+    options = f"schedule='piece = 256, publish = {publish}' stop-after=tile-synchronize"
+    program = sm_90a.lower(sm_90a.generate(Kernel(heads=64, kv_format="mxfp4")), options)
+    assert program.rpartition("tile.role")[2].count(" fenced") == fences
+
+
+@pytest.mark.parametrize("overlap", [1, 2, 3])
+@pytest.mark.parametrize("depth", [1, 2])
+def test_publishing_keys_with_values_never_deadlocks(check_lanes, overlap, depth):
+    kernel = replace(PREFILL, kv_format="fp8")
+    check_lanes(kernel, f"tile = 32, publish = 2, overlap = {overlap}, depth = {depth}")
+
+
 def test_lead_waves_need_a_producer(check_lanes):
     lanes = check_lanes(SMALL, "mma = 16, lead_waves = 4")
     assert "lane.mma_async" not in lanes

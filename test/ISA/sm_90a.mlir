@@ -16,8 +16,8 @@
 // RUN: mla-gen --heads=128 --kv-format=fp8-block | %{assemble}
 // RUN: mla-gen --heads=32 --kv-format=fp8-block --layout=sparse | %{assemble}
 // RUN: mla-gen --heads=128 --layout=block-table --page-size=16 --alibi | %{assemble}
-// These spill at first, and fit at a later try. The first needs ptxas to spare registers.
 // RUN: mla-gen --heads=128 --kv-format=mxfp4 --layout=paged --page-size=64 | %{assemble}
+// These spill at first, and fit at a later try.
 // RUN: mla-gen --heads=96 --kv-format=fp8-block --max-q-len=3 | %{assemble}
 // DEFINE: %{blocks} = mla-gen --heads=96 --kv-format=fp8-block --max-q-len=2 --layout=block-table
 // RUN: %{blocks} --page-size=16 | %{assemble}

@@ -48,6 +48,10 @@
 // CROWD: NoLead {{.*}}lead_waves are ignored
 // CROWD: RepeatedDot {{.*}}waves compute the same part of a dot of 64 by 16
 
+// RUN: mla-gen --op=attention --kv-format=fp8 \
+// RUN:   | mla-opt --mla-lower="target=sm_90a schedule='publish = 2' stop-after=tile-specialize" %{ask} --check-prefix=JOINT
+// JOINT: NoJointPublish {{.*}}publish is ignored, since with overlap
+
 // RUN: mla-gen --layout=sparse --extra-format=fp8 | mla-opt --mla-expand=target=gfx950 %{ask} --check-prefix=TWO
 // TWO: TwoLoops {{.*}}the extra cache gets a loop of its own
 

@@ -46,7 +46,19 @@ CHOICES: dict[str, Choices] = {
 }
 """The values that a sweep tries, for each target."""
 
-UNSWEPT = "phases", "ahead", "mergers", "roles", "copy", "overlap", "piece", "speculate", "turn", "swap"
+UNSWEPT = (
+    "phases",
+    "ahead",
+    "mergers",
+    "roles",
+    "copy",
+    "overlap",
+    "piece",
+    "speculate",
+    "turn",
+    "swap",
+    "publish",
+)
 """Further choices, which keep their built-in values unless they are varied."""
 
 _ROWS = (16, 32, 64)

@@ -244,7 +244,7 @@ LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                                    unsigned setup, unsigned reuse, unsigned phases, unsigned ahead,
                                    unsigned mergers, unsigned roles, unsigned copy,
                                    unsigned overlap, unsigned piece, unsigned speculate,
-                                   unsigned turn, unsigned swap) {
+                                   unsigned turn, unsigned swap, unsigned publish) {
   struct Choice {
     StringRef name;
     unsigned value, least, most;
@@ -273,7 +273,8 @@ LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                         {"piece", piece, 64, 512, true},
                         {"speculate", speculate, 1, 3, false},
                         {"turn", turn, 1, 2, false},
-                        {"swap", swap, 1, 2, false}}) {
+                        {"swap", swap, 1, 2, false},
+                        {"publish", publish, 1, 2, false}}) {
     if (choice.value && choice.value != choice.also &&
         (choice.value < choice.least || choice.value > choice.most ||
          (choice.powerOfTwo && !llvm::isPowerOf2_32(choice.value))))
@@ -289,7 +290,7 @@ LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError,
 ScheduleAttr ScheduleAttr::forRows(MLIRContext *context, unsigned rows, unsigned waves,
                                    unsigned occupancy) {
   return get(context, rows, 0, waves, 0, 0, 0, 0, occupancy, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0,
-             0);
+             0, 0);
 }
 
 ScheduleAttr ScheduleAttr::withDefaults(ScheduleAttr defaults) const {
@@ -302,7 +303,8 @@ ScheduleAttr ScheduleAttr::withDefaults(ScheduleAttr defaults) const {
              pick(&S::getOccupancy), pick(&S::getLaunches), pick(&S::getLeadWaves),
              pick(&S::getSetup), pick(&S::getReuse), pick(&S::getPhases), pick(&S::getAhead),
              pick(&S::getMergers), pick(&S::getRoles), pick(&S::getCopy), pick(&S::getOverlap),
-             pick(&S::getPiece), pick(&S::getSpeculate), pick(&S::getTurn), pick(&S::getSwap));
+             pick(&S::getPiece), pick(&S::getSpeculate), pick(&S::getTurn), pick(&S::getSwap),
+             pick(&S::getPublish));
 }
 
 static ScheduleAttr getScheduleAsStated(Operation *op) {
@@ -311,7 +313,7 @@ static ScheduleAttr getScheduleAsStated(Operation *op) {
                                     /*occupancy=*/1, /*launches=*/2, /*lead_waves=*/32, /*setup=*/0,
                                     /*reuse=*/1, /*phases=*/1, /*ahead=*/1, /*mergers=*/64,
                                     /*roles=*/1, /*copy=*/1, /*overlap=*/1, /*piece=*/0,
-                                    /*speculate=*/1, /*turn=*/1, /*swap=*/1);
+                                    /*speculate=*/1, /*turn=*/1, /*swap=*/1, /*publish=*/1);
   auto grid = isa<GridOp>(op) ? cast<GridOp>(op) : op->getParentOfType<GridOp>();
   ScheduleAttr schedule = grid ? grid.getSchedule().withDefaults(defaults) : defaults;
   if (auto role = dyn_cast_or_null<RoleOp>(getCrew(op)))

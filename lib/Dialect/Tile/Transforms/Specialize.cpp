@@ -121,6 +121,16 @@ RingOp emitRing(ImplicitLocOpBuilder &b, const Channel &channel, const Target &t
   return RingOp::create(b, buffers, IntegerAttr());
 }
 
+/// A fence waits for all the writes before it, and publishes that stand together share one.
+void gatherPublishes(Block &body) {
+  auto written = llvm::filter_to_vector(body.getOps<PublishOp>(), [](PublishOp publish) {
+    return llvm::any_of(publish.getSlot().getUsers(), llvm::IsaPred<WriteOp>);
+  });
+  for (PublishOp publish : written)
+    if (publish != written.back())
+      publish->moveBefore(written.back());
+}
+
 /// No role has other work to do while it waits for one of these at the start of an item.
 void hoistConstantLoads(GridOp grid) {
   grid.walk([&](memref::LoadOp load) {
@@ -154,6 +164,10 @@ void remarkOnPlan(const RolePlan &plan, const Target &target) {
                                  "memory is full",
                                  tile, channel.slots, schedule.getDepth()));
   }
+  if (schedule.getPublish() > 1 && schedule.getOverlap() > 1)
+    remarkMissed(plan.grid->getLoc(), kPass, "NoJointPublish",
+                 "the schedule's publish is ignored, since with overlap the next keys are needed "
+                 "before the values' slot comes free");
   if (schedule.getLeadWaves() < schedule.getWaves() && !plan.waves[kLead])
     remarkMissed(plan.grid->getLoc(), kPass, "NoLead",
                  "the schedule's lead_waves are ignored, since a lead needs an instruction that "
@@ -175,6 +189,7 @@ void specialize(GridOp grid, const Target &target) {
   SmallVector<RingOp> rings = llvm::map_to_vector(
       plan.channels, [&](const Channel &channel) { return emitRing(b, channel, target, common); });
 
+  ScheduleAttr schedule = getSchedule(grid);
   unsigned first = 0;
   for (auto [slice, waves, registers] : llvm::zip_equal(plan.slices, plan.waves, plan.registers)) {
     if (!waves)
@@ -192,6 +207,10 @@ void specialize(GridOp grid, const Target &target) {
         use.surroundReads();
       }
     }
+    if (&slice == &plan.slices[kProducer] && schedule.getPublish() > 1 &&
+        schedule.getOverlap() == 1)
+      if (Block *body = mapping.lookupOrNull(plan.loop.getBody()))
+        gatherPublishes(*body);
   }
   grid.erase();
 }

@@ -280,6 +280,10 @@ private:
 
 /// The writer fences, since a fence would stall a reader that has products in flight.
 void fenceWrites(PublishOp publish) {
+  for (auto before = dyn_cast_or_null<PublishOp>(publish->getPrevNode()); before;
+       before = dyn_cast_or_null<PublishOp>(before->getPrevNode()))
+    if (before.getFenced())
+      return;
   for (Value buffer : publish.getRing().getDefiningOp<RingOp>().getBuffers())
     if (isGuarded(buffer) && llvm::any_of(buffer.getUsers(), llvm::IsaPred<WriteOp>) &&
         llvm::any_of(buffer.getUsers(), readsInPlace))
