@@ -93,9 +93,8 @@ public:
     members = e.mul(gangBlocks, gangHeads);
     Value resident = e.max(e.div(e.mul(options.computeUnits, schedule.getOccupancy()), members), 1);
     Value splits = e.select(e.lt(0, options.splits), options.splits, kInvariantSplits);
-    pool =
-        Pool(e, e.select(options.apart, splits, resident), e.select(options.apart, any, sequences),
-             target ? *target : Target());
+    pool = Pool(e, e.select(options.apart, splits, resident),
+                e.select(options.apart, any, sequences), target ? *target : Target());
     gangs = e.mul(e.max(e.select(options.apart, sequences, any), emitMustPad(e, pad)), pool.gangs);
     // Apart, a gang has at most one partial, and so one slot.
     mostCutRounds = e.select(options.apart, 1, INT32_MAX);
