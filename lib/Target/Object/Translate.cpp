@@ -128,7 +128,7 @@ llvm::Expected<std::string> generateWithFewestSpills(const llvm::Module &module,
                                                      const Backend &backend, StringRef chip,
                                                      OutputKind kind, bool hurries,
                                                      std::vector<Resources> &resources) {
-  // Such spills cost the variants of the benchmark no time that can be measured.
+  // So few bytes cost the variants of the benchmark next to no time.
   constexpr unsigned kSmallSpill = 32;
   std::optional<std::string> best;
   for (const Attempt &attempt : hurries ? backend.attempts.take_front(2) : backend.attempts) {
