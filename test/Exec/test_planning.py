@@ -73,8 +73,16 @@ def test_batches_on_either_side_of_the_planner_s_limits(tools, requests, longer)
     tools.check(make_problem(Kernel(latent_dim=128, rope_dim=0), lengths, scores="gaussian"))
 
 
-def planned(sm_90a, kernel):
-    return sm_90a.lower(sm_90a.generate(kernel), "stop-after=mla-split-kv")
+def planned(sm_90a, kernel, options=""):
+    return sm_90a.lower(sm_90a.generate(kernel), f"stop-after=mla-split-kv {options}")
+
+
+def is_cut_on_nine_units(sm_90a, problem, options=""):
+    """Also checks the result."""
+    source = planned(sm_90a, problem.kernel, options)
+    shared, whole = (sm_90a.evaluate(source, problem.tensors, flag) for flag in ("--units=9", "--splits=1"))
+    check_result(problem, shared)
+    return not same_bits(shared, whole)
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -91,10 +99,7 @@ def test_gangs_with_a_producer_cover_their_ranges_in_either_direction(sm_90a, se
 @pytest.mark.parametrize(("shortest", "is_cut"), [(1970, False), (900, True)])
 def test_nearly_equal_requests_stay_whole(sm_90a, shortest, is_cut):
     kernel = Kernel(heads=64, latent_dim=128, rope_dim=0)
-    problem, source = make_problem(kernel, [2048] * 7 + [shortest]), planned(sm_90a, kernel)
-    shared, whole = (sm_90a.evaluate(source, problem.tensors, flag) for flag in ("--units=9", "--splits=1"))
-    check_result(problem, shared)
-    assert same_bits(shared, whole) != is_cut
+    assert is_cut_on_nine_units(sm_90a, make_problem(kernel, [2048] * 7 + [shortest])) == is_cut
 
 
 @pytest.mark.parametrize(("tiles", "is_cut"), [(140, False), (170, True)])
@@ -102,10 +107,7 @@ def test_equal_requests_are_cut_if_a_gang_would_idle_for_long(sm_90a, tiles, is_
     """A ninth gang relieves each of eight of a ninth of its tiles, which pays from 16 on."""
     kernel = Kernel(heads=16, latent_dim=128, rope_dim=0)
     problem = make_problem(kernel, [16 * tiles] * 8)
-    source = sm_90a.lower(sm_90a.generate(kernel), "schedule='tile = 16' stop-after=mla-split-kv")
-    shared, whole = (sm_90a.evaluate(source, problem.tensors, flag) for flag in ("--units=9", "--splits=1"))
-    check_result(problem, shared)
-    assert same_bits(shared, whole) != is_cut
+    assert is_cut_on_nine_units(sm_90a, problem, "schedule='tile = 16'") == is_cut
 
 
 @pytest.mark.parametrize("units", [2, 4, 8, 17])

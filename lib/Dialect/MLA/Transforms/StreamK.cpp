@@ -49,8 +49,8 @@ struct Pool {
     Value most = e.i32(INT32_MAX);
     if (int64_t steps = target.mayTakeOver) {
       // Each gang that works takes over about `idle / gangs` of a share.
-      Value share = e.div(e.mul(e.min(gangs, kMostGangs), steps), e.max(idle, 1));
-      most = e.select(e.lt(0, idle), e.mul(share, e.min(gangs, kMostGangs)), most);
+      Value all = e.min(gangs, kMostGangs), share = e.div(e.mul(all, steps), e.max(idle, 1));
+      most = e.select(e.lt(0, idle), e.mul(share, all), most);
     }
     mostInRuns = e.select(e.le(e.mul(idle, target.mayIdle), gangs), most, -1);
   }

@@ -191,7 +191,8 @@ void specialize(GridOp grid, const Target &target) {
 
   ScheduleAttr schedule = getSchedule(grid);
   unsigned first = 0;
-  for (auto [slice, waves, registers] : llvm::zip_equal(plan.slices, plan.waves, plan.registers)) {
+  for (auto [kind, slice, waves, registers] :
+       llvm::enumerate(plan.slices, plan.waves, plan.registers)) {
     if (!waves)
       continue;
     auto role = RoleOp::create(b, waves, std::exchange(first, first + waves),
@@ -207,8 +208,7 @@ void specialize(GridOp grid, const Target &target) {
         use.surroundReads();
       }
     }
-    if (&slice == &plan.slices[kProducer] && schedule.getPublish() > 1 &&
-        schedule.getOverlap() == 1)
+    if (kind == kProducer && schedule.getPublish() > 1 && schedule.getOverlap() == 1)
       if (Block *body = mapping.lookupOrNull(plan.loop.getBody()))
         gatherPublishes(*body);
   }
